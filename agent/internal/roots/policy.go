@@ -1,0 +1,192 @@
+package roots
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/glob"
+)
+
+// Policy says what, inside the roots, file tools may not read or change.
+type Policy struct {
+	// Hide and Protect are globs (see package glob) that add to the defaults.
+	// One that starts with "!" makes an exception, to a default as well. An
+	// absolute one that lies in a root is taken from that root.
+	Hide, Protect []string
+
+	// StateDir is out of reach wherever it lies. It need not exist yet.
+	StateDir string
+}
+
+// DefaultHide lists what is hidden with no flag: environment files, but not
+// their templates, and private keys.
+func DefaultHide() []string {
+	return []string{
+		".env", ".env.*", "!.env*.example", "!.env*.sample", "!.env*.template",
+		"id_{rsa,dsa,ecdsa,ecdsa_sk,ed25519,ed25519_sk}", "ssh_host_*_key",
+		"*.pem", "*.key", "*.p12", "*.pfx", "*.ppk",
+	}
+}
+
+// DefaultProtect lists what is protected with no flag: the files from which
+// an editor or a client on the host takes commands to run.
+func DefaultProtect() []string {
+	return []string{".devcontainer", ".devcontainer.json", ".vscode", ".claude", ".mcp.json"}
+}
+
+type rules struct {
+	scopes []scope
+	state  string
+}
+
+// scope is the rules as seen from one of the set's directories.
+type scope struct {
+	dir           string
+	hide, protect glob.List
+}
+
+func (p Policy) compile(dirs []string) (rules, error) {
+	var r rules
+	var err error
+	if p.StateDir != "" {
+		if r.state, err = realPath(p.StateDir); err != nil {
+			return r, fault.New(fault.InvalidSetting, "cannot find the state directory %s: %w", p.StateDir, bare(err)).
+				Next("Choose another with --state-dir.")
+		}
+	}
+	for _, dir := range dirs {
+		if r.inState(dir) {
+			return r, fault.New(fault.InvalidSetting, "the root %s lies in the state directory", dir).
+				Next("Choose another --root or --state-dir.")
+		}
+		s := scope{dir: dir}
+		if s.hide, err = compileFor(dir, "--hide", DefaultHide(), p.Hide); err != nil {
+			return r, err
+		}
+		if s.protect, err = compileFor(dir, "--protect", DefaultProtect(), p.Protect); err != nil {
+			return r, err
+		}
+		r.scopes = append(r.scopes, s)
+	}
+	return r, nil
+}
+
+func compileFor(dir, flag string, patterns, added []string) (glob.List, error) {
+	for _, written := range added {
+		if _, err := glob.Compile(written); err != nil {
+			return glob.List{}, fault.New(fault.InvalidSetting, "%s %q is not a valid glob", flag, written).
+				Next("Write one such as *.secret or config/prod/**.")
+		}
+		patterns = append(patterns, written)
+		text := strings.TrimPrefix(written, "!")
+		if rel, ok := below(dir, strings.TrimRight(text, "/")); ok {
+			if rel == "." {
+				rel = "*"
+			}
+			patterns = append(patterns, strings.TrimSuffix(written, text)+"/"+rel)
+		}
+	}
+	return glob.Compile(patterns...)
+}
+
+func (r *rules) inState(abs string) bool {
+	n := len(r.state)
+	return n > 0 && len(abs) >= n && strings.EqualFold(abs[:n], r.state) && (len(abs) == n || abs[n] == '/' || n == 1)
+}
+
+// holds reports whether test is true of abs as seen from any directory.
+func (r *rules) holds(abs string, test func(s *scope, rel string) bool) bool {
+	for i := range r.scopes {
+		if rel, ok := below(r.scopes[i].dir, abs); ok && rel != "." && test(&r.scopes[i], rel) {
+			return true
+		}
+	}
+	return false
+}
+
+// ruled is holds for p and for each link by which it was reached.
+func (p Path) ruled(test func(s *scope, rel string) bool) bool {
+	r := &p.Root.set.rules
+	return r.holds(p.Abs, test) || slices.ContainsFunc(p.links, func(link string) bool { return r.holds(link, test) })
+}
+
+// InState reports whether p is the state directory or lies in it.
+func (p Path) InState() bool { return p.Root.set.rules.inState(p.Abs) }
+
+// Hidden reports whether tools must neither show nor change p. It does no I/O.
+func (p Path) Hidden() bool {
+	return p.InState() || p.ruled(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
+}
+
+// HiddenHere is Hidden for a walk, which has already judged p's parents.
+func (p Path) HiddenHere() bool {
+	return p.InState() || p.ruled(func(s *scope, rel string) bool { return s.hide.Match(rel) })
+}
+
+// Protected reports whether p is in a .git or matches a protect rule. It does
+// no I/O, so it knows nothing of git directories by other names; CheckWrite does.
+func (p Path) Protected() bool {
+	return p.ruled(func(s *scope, rel string) bool { return inDotGit(s, rel) || s.protect.Covers(rel) })
+}
+
+func inDotGit(_ *scope, rel string) bool {
+	for element := range strings.SplitSeq(rel, "/") {
+		if strings.EqualFold(element, ".git") {
+			return true
+		}
+	}
+	return false
+}
+
+// IsGitDir reports whether git would take p for a repository's own directory,
+// whatever its name: a bare repository, say.
+func (p Path) IsGitDir() bool {
+	has := func(name string) bool {
+		_, err := os.Lstat(p.Abs + "/" + name)
+		return err == nil
+	}
+	return has("HEAD") && (has("objects") && has("refs") || has("commondir"))
+}
+
+func (p Path) inGitDir() bool {
+	for ; !p.IsGitDir(); p = p.Parent() {
+		if p.Rel == "." {
+			return false
+		}
+	}
+	return true
+}
+
+// CheckRead refuses a hidden path.
+func (p Path) CheckRead() error {
+	if p.Hidden() {
+		return fault.New(Hidden, "%s is hidden from file tools, as it may hold secrets", p).
+			Next("Ask the user for what you need from it. They can lift the rule with --hide '!%s'.", p.Name())
+	}
+	return nil
+}
+
+// CheckWrite refuses a path that is hidden, protected or in a git directory.
+func (p Path) CheckWrite() error {
+	if err := p.CheckRead(); err != nil {
+		return err
+	}
+	if p.ruled(inDotGit) || p.inGitDir() {
+		return fault.New(Protected, "%s belongs to a git directory, which file tools do not change", p).Next("Use the git tools.")
+	}
+	if p.Protected() {
+		return fault.New(Protected, "%s is protected from changes by file tools", p).
+			Next("Ask the user to make the change. They can lift the rule with --protect '!GLOB'.")
+	}
+	return nil
+}
+
+// Pinned reports whether p is, or holds, one of the set's directories or the
+// state directory. Such a path cannot be moved or deleted.
+func (p Path) Pinned() bool {
+	set := p.Root.set
+	return set.rules.state != "" && within(strings.ToLower(p.Abs), strings.ToLower(set.rules.state)) ||
+		slices.ContainsFunc(set.dirs, func(dir string) bool { return within(p.Abs, dir) })
+}
