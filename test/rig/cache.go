@@ -1,0 +1,88 @@
+package rig
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func cachePath(t testing.TB, name string) string {
+	t.Helper()
+	base, err := os.UserCacheDir()
+	must(t, err)
+	path := filepath.Join(base, "bulkhead", name)
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	return path
+}
+
+// Lock waits until no other test, in this process or another, holds name.
+func Lock(t testing.TB, name string) (unlock func()) {
+	t.Helper()
+	file, err := os.Create(cachePath(t, filepath.Join("locks", name)))
+	must(t, err)
+	must(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	return func() { _ = file.Close() }
+}
+
+// Cached returns the cache's folder called name, such as "tools/node-22",
+// after having fill make it if no earlier call has. A fill that fails, skips
+// or is killed counts for nothing. It works in the folder's final place,
+// because installers record their own path.
+func Cached(t testing.TB, name string, fill func(dir string)) string {
+	t.Helper()
+	defer Lock(t, name)()
+	dir := cachePath(t, name)
+	complete := filepath.Join(dir, ".complete")
+	if _, err := os.Stat(complete); err != nil {
+		must(t, os.RemoveAll(dir))
+		must(t, os.Mkdir(dir, 0o755))
+		fill(dir)
+		must(t, os.WriteFile(complete, nil, 0o644))
+	}
+	must(t, os.Chtimes(dir, time.Time{}, time.Now()))
+	return dir
+}
+
+// prune removes the folders under group that Cached has not lately returned.
+func prune(t testing.TB, group string, unused time.Duration) {
+	t.Helper()
+	dir := cachePath(t, group)
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unused {
+			must(t, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+}
+
+// digest names the present content of some paths in the repository, leaving
+// out tests. Reading them here also tells `go test` that a cached pass is void
+// once they change.
+func digest(t testing.TB, paths ...string) string {
+	t.Helper()
+	repository := os.DirFS(Repository(t))
+	sum := sha256.New()
+	for _, top := range paths {
+		must(t, fs.WalkDir(repository, top, func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return err
+			case entry.Name() == "testdata":
+				return fs.SkipDir
+			case !entry.Type().IsRegular() || strings.HasSuffix(path, "_test.go"):
+				return nil
+			}
+			content, err := fs.ReadFile(repository, path)
+			fmt.Fprintf(sum, "%s %d\n%s", path, len(content), content)
+			return err
+		}))
+	}
+	return fmt.Sprintf("%.6x", sum.Sum(nil))
+}

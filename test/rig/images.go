@@ -1,0 +1,121 @@
+package rig
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// Image is an image in the local engine. Each has the user dev (1000:1000).
+type Image struct {
+	Name string
+	// Flags are the flags of `docker run` that complete it.
+	Flags []string
+}
+
+// Debian returns an image with bash, git, curl and ps.
+func Debian(t testing.TB) Image {
+	t.Helper()
+	return image(t, "debian", "buildpack-deps:bookworm-scm", func() bool {
+		if os.Geteuid() != 0 {
+			return false
+		}
+		Apt(t, "debootstrap", "debootstrap")
+		return true
+	})
+}
+
+// BusyBox returns an image that has BusyBox alone: no bash and no git.
+func BusyBox(t testing.TB) Image {
+	t.Helper()
+	return image(t, "busybox", "busybox:stable", func() bool {
+		if runtime.GOOS != "linux" {
+			return false
+		}
+		Apt(t, "busybox-static", "/usr/share/doc/busybox-static")
+		return true
+	})
+}
+
+// image builds images/test on the stock image if the engine has it, and else
+// on the root file system that images/test/KIND.sh makes.
+func image(t testing.TB, kind, stock string, canBootstrap func() bool) Image {
+	t.Helper()
+	Engine(t)
+	script := "images/test/" + kind + ".sh"
+	name := "bulkhead-test-" + kind + ":" + digest(t, script, "images/test/Dockerfile")
+	defer Lock(t, "image-"+kind)()
+	if HasImage(name) {
+		return Image{Name: name}
+	}
+	base := stock
+	if !HasImage(stock) {
+		if !canBootstrap() {
+			Lacks(t, "the image %s (docker pull %[1]s)", stock)
+		}
+		dir := Cached(t, "images/"+kind+"-"+digest(t, script), func(dir string) {
+			Output(t, exec.Command(filepath.Join(Repository(t), script), filepath.Join(dir, "root.tar")))
+		})
+		base = Docker(t, "import", filepath.Join(dir, "root.tar"))
+	}
+	Build(t, "--tag", name, "--build-arg", "BASE="+base, filepath.Join(Repository(t), "images/test"))
+	return Image{Name: name}
+}
+
+// HasImage reports whether the engine has an image, so that naming it pulls nothing.
+func HasImage(name string) bool {
+	return exec.Command("docker", "image", "inspect", name).Run() == nil
+}
+
+// Build runs `docker build` with no network. Every base image must exist.
+func Build(t testing.TB, args ...string) {
+	t.Helper()
+	build := exec.Command("docker", append([]string{"build", "--network=none", "--force-rm"}, args...)...)
+	// BuildKit may ask a registry even about an image that is here.
+	build.Env = append(os.Environ(), "DOCKER_BUILDKIT=0")
+	Output(t, build)
+}
+
+// Compilers returns the Debian image with this machine's programs mounted
+// read-only: all of /usr/bin (gcc, make, node, python3), and Go and Rust from
+// wherever they are installed. It requires the programs that are named.
+func Compilers(t testing.TB, programs ...string) Image {
+	t.Helper()
+	lent := Debian(t)
+	if Docker(t, "run", "--rm", "--pull=never", "--network=none", lent.Name, "sh", "-c", printRelease) !=
+		strings.TrimSpace(Run(t, exec.Command("sh", "-c", printRelease)).Stdout) {
+		Lacks(t, "a test image of its own Debian release, to lend compilers to")
+	}
+	lend := func(from, to string) {
+		if _, err := os.Stat(from); err == nil {
+			lent.Flags = append(lent.Flags, "--volume", from+":"+to+":ro")
+		}
+	}
+	// All of /usr would also cover /usr/sbin, where the engine puts its init.
+	for _, dir := range []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/include", "/usr/share", "/etc/alternatives"} {
+		lend(dir, dir)
+	}
+	path := "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+	lend(Output(t, exec.Command("go", "env", "GOROOT")), "/usr/local/go")
+	path += ":/usr/local/go/bin"
+	if sysroot, err := exec.Command("rustc", "--print", "sysroot").Output(); err == nil {
+		lend(strings.TrimSpace(string(sysroot)), "/opt/rust")
+		path += ":/opt/rust/bin"
+	}
+	lent.Flags = append(lent.Flags, "--env", "PATH="+path)
+	for _, program := range programs {
+		switch {
+		case program == "go", (program == "cargo" || program == "rustc") && locate("rustc") != "":
+		case program == "node":
+			Apt(t, "nodejs", "/usr/bin/node")
+		default:
+			Apt(t, program, "/usr/bin/"+program)
+		}
+	}
+	return lent
+}
+
+const printRelease = `. /etc/os-release && echo "$VERSION_CODENAME"`
