@@ -1,16 +1,29 @@
-DIR    ?= .
-PREFIX ?= /usr/local
-DIST   ?= dist
-ARCHES ?= amd64 arm64
+# docs/testing.md describes these targets.
 
-VERSION  ?= dev
+DIR      = .
+PREFIX  ?= /usr/local
+DIST     = dist
+VERSION  = dev
+ARCHES   = amd64 arm64
+SYSTEMS  = linux darwin windows
+BENCH    = .
+
 HOST_OS   := $(shell go env GOHOSTOS)
 HOST_ARCH := $(shell go env GOHOSTARCH)
+AGENT     := $(DIST)/linux-$(HOST_ARCH)/bulkhead
 BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X bulkhead/agent/contract.Version=$(VERSION)'
 
-.PHONY: agent hostctl feature install FORCE
+GOLANGCI_LINT := test/rig/tool.sh github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.15.0
+# gotestsum runs `go test`, and ends with every skip and failure by name.
+GO_TEST       := "$$(test/rig/tool.sh gotest.tools/gotestsum v1.13.0)" --format-hide-empty-pkg --
 
-agent: $(DIST)/linux-$(HOST_ARCH)/bulkhead
+# Recipes read these from the environment, so that a path stays one word.
+export DIR PREFIX
+
+.PHONY: agent hostctl feature install release run test lint cross unit e2e bench FORCE
+.NOTPARALLEL:
+
+agent: $(AGENT)
 
 hostctl:
 	$(BUILD) -o $(DIST)/hostctl ./hostctl
@@ -26,12 +39,70 @@ feature: $(ARCHES:%=$(DIST)/linux-%/bulkhead)
 	for arch in $(ARCHES); do cp $(DIST)/linux-$$arch/bulkhead $(DIST)/feature/bulkhead/bin/bulkhead-linux-$$arch || exit; done
 
 install: agent hostctl feature
-	mkdir -p "$(PREFIX)/bin" "$(PREFIX)/lib/bulkhead"
-	install $(DIST)/hostctl "$(PREFIX)/bin/"
-	install $(DIST)/feature/bulkhead/bin/* "$(PREFIX)/lib/bulkhead/"
-	rm -rf "$(PREFIX)/lib/bulkhead/feature"
-	cp -R $(DIST)/feature/bulkhead "$(PREFIX)/lib/bulkhead/feature"
+	mkdir -p "$$PREFIX/bin" "$$PREFIX/lib/bulkhead"
+	install $(DIST)/hostctl "$$PREFIX/bin/"
+	install $(DIST)/feature/bulkhead/bin/* "$$PREFIX/lib/bulkhead/"
+	rm -rf "$$PREFIX/lib/bulkhead/feature"
+	cp -R $(DIST)/feature/bulkhead "$$PREFIX/lib/bulkhead/feature"
 ifeq ($(HOST_OS),linux)
-	install $(DIST)/linux-$(HOST_ARCH)/bulkhead "$(PREFIX)/bin/"
-	ln -sf bulkhead "$(PREFIX)/bin/bulkhead-shell"
+	install $(AGENT) "$$PREFIX/bin/"
+	ln -sf bulkhead "$$PREFIX/bin/bulkhead-shell"
 endif
+
+ifeq ($(HOST_OS),linux)
+PORTABLE := ./agent/... ./hostctl/...
+E2E      := ./test/...
+
+run: agent
+	@exec $(AGENT) serve --root "$$DIR" --print-url $(FLAGS)
+else
+PORTABLE := ./agent/contract/... ./agent/fault/... ./agent/mcpserver/... ./hostctl/...
+E2E      := ./test/e2e/feature/... ./test/e2e/hostctl/...
+
+run:
+	$(MAKE) install PREFIX=$(DIST)/host ARCHES=$(HOST_ARCH)
+	@exec $(DIST)/host/bin/hostctl up "$$DIR" $(FLAGS)
+endif
+
+test: lint cross unit e2e
+
+lint:
+	go mod tidy -diff
+	GOOS=linux go vet ./...
+	linter=$$($(GOLANGCI_LINT)) && GOOS=linux "$$linter" run ./...
+	if test/rig/require.sh shellcheck shellcheck; then \
+		find . -path ./dist -prune -o \( -name '*.sh' -o -path ./.ci/run \) -exec shellcheck {} +; \
+	else [ $$? = 1 ]; fi
+
+cross:
+	GOOS=darwin GOARCH=arm64 $(BUILD) -o /dev/null ./hostctl
+	GOOS=windows GOARCH=amd64 $(BUILD) -o /dev/null ./hostctl
+
+# The race detector needs a C compiler.
+unit:
+	if test/rig/require.sh build-essential cc; then $(GO_TEST) -race $(PORTABLE); \
+	else [ $$? = 1 ] && $(GO_TEST) $(PORTABLE); fi
+
+# Go's test cache cannot see the engine or the kernel, hence -count=1.
+e2e:
+	test/rig/with-engine.sh $(GO_TEST) -count=1 -timeout=30m $(E2E)
+
+bench:
+	test/rig/with-engine.sh go test -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./test/bench
+
+# An archive unpacks to the layout of `make install`.
+release: feature
+	rm -rf $(DIST)/release
+	set -e; for os in $(SYSTEMS); do for arch in $(ARCHES); do \
+		name=bulkhead-$(VERSION)-$$os-$$arch; tree=$(DIST)/release/$$name; \
+		mkdir -p $$tree/bin $$tree/lib/bulkhead; \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o $$tree/bin/ ./hostctl; \
+		cp -R $(DIST)/feature/bulkhead $$tree/lib/bulkhead/feature; \
+		ln $$tree/lib/bulkhead/feature/bin/* $$tree/lib/bulkhead/; \
+		if [ $$os = linux ]; then \
+			ln $$tree/lib/bulkhead/bulkhead-linux-$$arch $$tree/bin/bulkhead; \
+			ln -s bulkhead $$tree/bin/bulkhead-shell; \
+		fi; \
+		tar -C $(DIST)/release -czf $$tree.tar.gz $$name; rm -r $$tree; \
+	done; done
+	cd $(DIST)/release && shasum -a 256 *.tar.gz >SHA256SUMS

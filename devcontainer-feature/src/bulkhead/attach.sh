@@ -1,0 +1,6 @@
+#!/bin/sh
+# Shows how to connect, each time an editor attaches. If the daemon could not
+# start with the container, starting it again here shows why. It never fails,
+# since the container is still of use without the agent.
+/usr/local/bin/bulkhead start >/dev/null && /usr/local/bin/bulkhead url
+exit 0

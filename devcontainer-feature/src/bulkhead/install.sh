@@ -1,0 +1,75 @@
+#!/bin/sh
+# Installs the agent from the binaries beside this script, and writes its
+# settings. It needs only a POSIX shell, and downloads nothing. Options arrive
+# as variables named after them, in capitals.
+set -eu
+cd "$(dirname "$0")"
+
+fail() {
+	printf 'bulkhead feature: %s\n' "$1" >&2
+	exit 1
+}
+
+[ "$(id -u)" = 0 ] || fail "install.sh must run as root."
+
+case $(uname -m) in
+x86_64) binary=bin/bulkhead-linux-amd64 ;;
+aarch64 | arm64) binary=bin/bulkhead-linux-arm64 ;;
+*) fail "there is no agent for $(uname -m). Use an amd64 or arm64 image." ;;
+esac
+[ -f "$binary" ] ||
+	fail "$binary is missing from this copy of the feature. Run 'hostctl init' in the project, or use the folder that 'make feature' builds."
+
+# Outside a dev container build, SHELL is not our option but a path.
+case ${SHELL:-} in
+true) shell=true ;;
+false | /* | '') shell=false ;;
+*) fail "the option shell is '$SHELL'. Use true or false." ;;
+esac
+
+port=${PORT:-3001}
+case $port in
+*[!0-9]* | ??????*) false ;;
+*) [ "$port" -ge 1 ] && [ "$port" -le 65535 ] ;;
+esac || fail "the option port is '$port'. Use a number from 1 to 65535."
+
+mode=${MODE:-mcpAct}
+case $mode in
+mcpAct | mcpPlan) ;;
+*) fail "the option mode is '$mode'. Use mcpAct or mcpPlan." ;;
+esac
+
+# The user is kept by name, because uids are remapped after this script has run.
+# DevPod reports the remote user as root whoever it is, so root counts only when
+# the option says it. With no user, the agent takes the workspace's owner.
+user=${USER:-}
+if [ -z "$user" ] && [ "${_REMOTE_USER:-root}" != root ]; then
+	user=$_REMOTE_USER
+fi
+
+# setting OPTION NAME VALUE prints a line of the config file, if there is a value.
+setting() {
+	[ "$(printf %s "$3" | tr -d '\r\n')" = "$3" ] || fail "the option $1 holds a line break. Put it on one line."
+	[ -z "$3" ] || printf '%s=%s\n' "$2" "$3"
+}
+config=$(
+	echo BULKHEAD_CONFIG_VERSION=1
+	setting shell BULKHEAD_SHELL "$shell"
+	setting port BULKHEAD_LISTEN "127.0.0.1:$port"
+	setting mode BULKHEAD_MODE "$mode"
+	setting memoryBudget BULKHEAD_MEMORY_BUDGET "${MEMORYBUDGET:-}"
+	setting user BULKHEAD_USER "$user"
+	setting flags BULKHEAD_FLAGS "${FLAGS:-}"
+)
+
+umask 022
+mkdir -p /usr/local/bin /usr/local/share/bulkhead /etc/bulkhead /var/lib/bulkhead
+cp -f "$binary" /usr/local/bin/bulkhead
+ln -sf bulkhead /usr/local/bin/bulkhead-shell
+cp -f entrypoint.sh attach.sh /usr/local/share/bulkhead/
+chmod 755 /usr/local/bin/bulkhead /usr/local/share/bulkhead/*.sh
+printf '%s\n' "$config" >/etc/bulkhead/config
+
+# A new volume takes this mode, so the agent can keep its state there whichever
+# user the container starts as.
+chmod 1777 /var/lib/bulkhead
