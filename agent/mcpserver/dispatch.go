@@ -1,0 +1,134 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"bulkhead/agent/fault"
+)
+
+// Calls past maxRunning wait their turn; past maxWaiting more they are refused.
+const (
+	maxRunning = 128
+	maxWaiting = 1024
+)
+
+// The codes of calls that never reach a handler.
+const (
+	UnknownTool fault.Code = "UNKNOWN_TOOL"
+	Busy        fault.Code = "BUSY"
+)
+
+// Request is a tool call, free of its transport.
+type Request struct {
+	Tool string
+	Args json.RawMessage
+	// Progress, if not nil, takes the handler's progress reports.
+	Progress func(message string)
+}
+
+// Call runs a tool. A failure of any kind comes back as a reply that is
+// flagged Failed; the error is that same failure, for callers that tell kinds
+// apart.
+func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
+	began := time.Now()
+	tool, known := s.byName[req.Tool]
+
+	var reply Reply
+	var err error
+	if known {
+		reply, err = s.run(ctx, tool, req)
+	} else {
+		err = fault.New(UnknownTool, "there is no tool named %q", clip(req.Tool)).Next("List the tools and use one of their names.")
+	}
+
+	outcome := "ok"
+	if err != nil {
+		err = s.explain(req.Tool, err)
+		notices := reply.Notices
+		reply, outcome = failure(tool.Spec, err), string(fault.CodeOf(err))
+		reply.Notices = notices
+	}
+	if s.options.Notices != nil {
+		reply.Notices = append(reply.Notices, s.options.Notices()...)
+	}
+	s.log.DebugContext(ctx, "call", "tool", clip(req.Tool), "outcome", outcome, "took", time.Since(began))
+	return reply.fit(s.options.MaxReply), err
+}
+
+func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("a tool panicked", "tool", tool.Name, "cause", cause, "stack", string(debug.Stack()))
+			reply, err = Reply{}, errors.New("it hit a bug")
+		}
+	}()
+	if tool.Withheld != nil {
+		return Reply{}, tool.Withheld
+	}
+	handle, err := tool.bind(req.Args)
+	if err != nil {
+		return Reply{}, err
+	}
+	// A tool that steers, such as job_stop, must work when all else is stuck.
+	if tool.Effect != Steers {
+		if err := s.admit(ctx); err != nil {
+			return Reply{}, err
+		}
+		defer func() { <-s.running }()
+	}
+
+	call := &Call{
+		Tool:     tool.Spec,
+		Args:     req.Args,
+		Budget:   s.options.MaxReply - noticeRoom(s.options.MaxReply),
+		Planning: s.options.Mode.Mode() == Plan,
+	}
+	if req.Progress != nil {
+		progress := &progressGate{send: req.Progress}
+		defer progress.shut()
+		call.progress = progress.report
+	}
+
+	switch {
+	case !tool.Effect.Mutates():
+		return handle(ctx, call)
+	case call.Planning:
+		return Reply{}, s.options.Mode.refusal(tool.Name)
+	case s.options.Step == nil:
+		return handle(ctx, call)
+	default:
+		return s.options.Step(ctx, call, func(ctx context.Context) (Reply, error) { return handle(ctx, call) })
+	}
+}
+
+func (s *Server) admit(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	defer s.waiting.Add(-1)
+	if s.waiting.Add(1) > maxWaiting {
+		return fault.New(Busy, "%d calls are running and %d more are waiting", maxRunning, maxWaiting).Next("Let some finish, then call again.")
+	}
+	select {
+	case s.running <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// explain gives a code and a next step to an error that has neither.
+func (s *Server) explain(tool string, err error) error {
+	if _, ok := errors.AsType[*fault.Error](err); ok {
+		return err
+	}
+	if errors.Is(err, context.Canceled) {
+		return fault.New(fault.Cancelled, "%s was cancelled", tool).Next("Call it again if you still need it.")
+	}
+	s.log.Error("a tool failed unexpectedly", "tool", tool, "error", err)
+	return fault.New(fault.Internal, "%s failed: %w", tool, err).Next("Try once more; if it fails again, tell the user to check the server's log.")
+}

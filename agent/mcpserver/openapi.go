@@ -1,0 +1,139 @@
+package mcpserver
+
+import (
+	_ "embed"
+	"html/template"
+	"net/http"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/contract"
+)
+
+// Argument is one row of a tool's reference entry.
+type Argument struct {
+	Name     string // a member of an array's items is written edits[].oldText
+	Type     string
+	Required bool
+	Default  string
+	Doc      string
+}
+
+// Arguments lists what the tool takes, for people.
+func (t Tool) Arguments() []Argument { return t.params.arguments("") }
+
+func (s *shape) arguments(prefix string) []Argument {
+	var rows []Argument
+	for _, f := range s.fields {
+		row := Argument{Name: prefix + f.name, Type: string(f.kind), Required: f.required, Default: string(f.fallback), Doc: f.doc}
+		if len(f.enum) > 0 {
+			row.Type = strings.Join(f.enum, " or ")
+		}
+		if f.kind != kindArray {
+			rows = append(rows, row)
+			continue
+		}
+		row.Type = string(f.elem.kind) + "[]"
+		rows = append(append(rows, row), f.elem.arguments(row.Name+"[].")...)
+	}
+	return rows
+}
+
+func (s *Server) listed() []Tool {
+	return slices.DeleteFunc(slices.Clone(s.options.Tools), func(t Tool) bool { return !t.Listed() })
+}
+
+// The parts of OpenAPI 3.1 that describe the REST routes. Its maps are the format's own.
+type (
+	openAPI struct {
+		OpenAPI    string                `json:"openapi"`
+		Info       apiInfo               `json:"info"`
+		Servers    []apiServer           `json:"servers"`
+		Security   []map[string][]string `json:"security"`
+		Paths      map[string]apiPath    `json:"paths"`
+		Components struct {
+			Schemes map[string]apiScheme `json:"securitySchemes"`
+		} `json:"components"`
+	}
+	apiInfo struct {
+		Title   string `json:"title"`
+		Version string `json:"version"`
+	}
+	apiServer struct {
+		URL string `json:"url"`
+	}
+	apiScheme struct {
+		Type   string `json:"type"`
+		Scheme string `json:"scheme"`
+	}
+	apiPath struct {
+		Post apiOperation `json:"post"`
+	}
+	apiOperation struct {
+		ID          string          `json:"operationId"`
+		Summary     string          `json:"summary,omitempty"`
+		Description string          `json:"description"`
+		Body        apiBody         `json:"requestBody"`
+		Responses   map[int]apiBody `json:"responses"`
+	}
+	apiBody struct {
+		Description string `json:"description,omitempty"`
+		Content     struct {
+			JSON struct {
+				Schema Schema `json:"schema"`
+			} `json:"application/json"`
+		} `json:"content"`
+	}
+)
+
+func bodyOf(description string, schema Schema) apiBody {
+	body := apiBody{Description: description}
+	body.Content.JSON.Schema = schema
+	return body
+}
+
+func (s *Server) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	object := func(members ...Property) Schema { return Schema{Type: "object", Properties: members} }
+	text := func(name string) Property { return Property{name, Schema{Type: "string"}} }
+	result := object(
+		Property{"isError", Schema{Type: "boolean"}},
+		Property{"content", Schema{Type: "array", Items: new(object(text("type"), text("text")))}},
+	)
+	responses := map[int]apiBody{
+		http.StatusCreated:             bodyOf("The tool's result.", result),
+		http.StatusBadRequest:          bodyOf("The arguments are not valid.", object(text("error"), text("details"))),
+		http.StatusUnauthorized:        bodyOf("The token is missing or wrong.", object(text("error"), text("message"))),
+		http.StatusNotFound:            bodyOf("The tool is unknown or turned off.", object(text("error"), text("message"))),
+		http.StatusInternalServerError: bodyOf("The tool failed or was refused.", result),
+	}
+	doc := openAPI{
+		OpenAPI:  "3.1.0",
+		Info:     apiInfo{Title: s.options.Name, Version: contract.Version},
+		Servers:  []apiServer{{URL: "."}}, // relative, so that it keeps a /t/TOKEN prefix
+		Security: []map[string][]string{{"token": {}}},
+		Paths:    map[string]apiPath{},
+	}
+	doc.Components.Schemes = map[string]apiScheme{"token": {Type: "http", Scheme: "bearer"}}
+	for _, t := range s.listed() {
+		doc.Paths["/api/"+t.Name] = apiPath{Post: apiOperation{
+			ID: t.Name, Summary: t.Title, Description: t.Description, Body: bodyOf("", t.Schema()), Responses: responses,
+		}}
+	}
+	writeJSON(w, http.StatusOK, doc)
+}
+
+//go:embed apidocs.html
+var apiDocsPage string
+
+func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
+	// Parsed here and not at start-up, which the page is too rare to slow.
+	err := template.Must(template.New("").Parse(apiDocsPage)).Execute(w, struct {
+		Name  string
+		Tools []Tool
+	}{s.options.Name, s.listed()})
+	if err != nil {
+		s.log.Warn("the API page was not sent", "error", err)
+	}
+}

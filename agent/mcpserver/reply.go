@@ -1,0 +1,116 @@
+package mcpserver
+
+import (
+	"encoding/json"
+	"fmt"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"bulkhead/agent/fault"
+)
+
+// Reply is a tool's result. It has no structured half, because clients
+// disagree on which half of such a result the model sees.
+type Reply struct {
+	Text    string
+	Images  []Image
+	Notices []string // sent together, as one further text block
+	Failed  bool     // the result is flagged isError
+
+	json bool
+}
+
+// Image is a picture in a reply.
+type Image struct {
+	MIME string
+	Data []byte
+}
+
+// Text is a reply of plain text.
+func Text(text string) Reply { return Reply{Text: text} }
+
+// JSON is a reply that holds v as compact JSON.
+func JSON[T any](v T) (Reply, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return Reply{}, fmt.Errorf("encode the reply: %w", err)
+	}
+	return Reply{Text: strings.TrimSuffix(text.String(), "\n"), json: true}, nil
+}
+
+type jsonFailure struct {
+	Status string `json:"status"`
+	Error  struct {
+		Code    fault.Code `json:"code"`
+		Message string     `json:"message"`
+	} `json:"error"`
+}
+
+func failure(spec Spec, err error) Reply {
+	code := fault.CodeOf(err)
+	reply := Text(string(code) + ": " + err.Error())
+	if spec.JSONErrors {
+		body := jsonFailure{Status: "error"}
+		body.Error.Code, body.Error.Message = code, err.Error()
+		reply, _ = JSON(body) // strings always encode
+	}
+	reply.Failed = true
+	return reply
+}
+
+// noticeRoom is the part of the limit that handlers leave free for notices.
+func noticeRoom(limit int) int { return min(1024, limit/4) }
+
+// fit brings the reply's text and notices within limit bytes together. It is
+// the backstop for a handler that overran its budget.
+func (r Reply) fit(limit int) Reply {
+	notices := strings.ToValidUTF8(strings.Join(r.Notices, "\n"), "\uFFFD")
+	if !utf8.ValidString(r.Text) {
+		r.Text = strings.ToValidUTF8(r.Text, "\uFFFD")
+	}
+	if room := max(noticeRoom(limit), limit-len(r.Text)); len(notices) > room {
+		const ellipsis = " [cut]"
+		notices = cut(notices, room-len(ellipsis)) + ellipsis
+	}
+	if r.Notices = nil; notices != "" {
+		r.Notices = []string{notices}
+	}
+	if room := limit - len(notices); len(r.Text) > room {
+		r.Text = r.shorten(room)
+	}
+	return r
+}
+
+func (r Reply) shorten(room int) string {
+	const how = "Ask for less, or raise --max-reply."
+	render := func(keep int) string {
+		head := cut(r.Text, keep)
+		omitted := len(r.Text) - len(head)
+		if !r.json {
+			return fmt.Sprintf("%s\n[%d more bytes were cut. %s]", head, omitted, how)
+		}
+		wrapped, _ := JSON(struct { // strings and numbers always encode
+			Truncated    bool   `json:"truncated"`
+			OmittedBytes int    `json:"omittedBytes"`
+			Next         string `json:"next"`
+			Partial      string `json:"partial"`
+		}{true, omitted, how, head})
+		return wrapped.Text
+	}
+	tooLong := sort.Search(room, func(keep int) bool { return len(render(keep)) > room })
+	return render(max(0, tooLong-1))
+}
+
+// cut returns at most n bytes of text, breaking no character.
+func cut(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	for n > 0 && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:n]
+}

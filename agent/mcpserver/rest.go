@@ -1,0 +1,76 @@
+package mcpserver
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"bulkhead/agent/fault"
+)
+
+// RESTOptions shape the REST API, whose statuses and bodies are those that
+// aibd's clients expect.
+type RESTOptions struct {
+	// DataTools are the tools whose JSON result comes as {"type":"json","data":...}
+	// and not as text.
+	DataTools []string
+}
+
+type restResult struct {
+	IsError bool       `json:"isError"`
+	Content []restItem `json:"content"`
+}
+
+type restItem struct {
+	block
+	Data json.RawMessage `json:"data,omitempty"` // an image's base64, or a JSON result
+}
+
+type restInvalid struct {
+	Error   fault.Code `json:"error"`
+	Details string     `json:"details"`
+}
+
+func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
+	mux.HandleFunc("GET /openapi.json", s.serveOpenAPI)
+	mux.HandleFunc("GET /api-docs", s.serveAPIDocs)
+	mux.HandleFunc("POST /api/{tool}", func(w http.ResponseWriter, r *http.Request) {
+		body, status, err := s.readBody(r)
+		if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); err == nil && len(body) > 0 && !json.Valid(body) {
+			err = fault.New(fault.InvalidArgument, "the body is not JSON").Next("Send the tool's arguments as one JSON object.")
+		}
+		if err != nil {
+			writeJSON(w, status, restInvalid{Error: fault.CodeOf(err), Details: err.Error()})
+			return
+		}
+
+		name := r.PathValue("tool")
+		reply, err := s.Call(r.Context(), Request{Tool: name, Args: body})
+		switch code := fault.CodeOf(err); {
+		case code == UnknownTool || s.byName[name].Withheld != nil:
+			refuse(w, http.StatusNotFound, err)
+		case code == fault.InvalidArgument:
+			writeJSON(w, http.StatusBadRequest, restInvalid{Error: code, Details: err.Error()})
+		case reply.Failed:
+			writeJSON(w, http.StatusInternalServerError, restResultOf(reply, false))
+		default:
+			writeJSON(w, http.StatusCreated, restResultOf(reply, slices.Contains(options.DataTools, name)))
+		}
+	})
+}
+
+func restResultOf(reply Reply, asData bool) restResult {
+	result := restResult{IsError: reply.Failed}
+	for _, b := range reply.blocks() {
+		item := restItem{block: b}
+		if b.Text == nil {
+			item.Data = json.RawMessage(`"` + b.Data + `"`)
+		}
+		result.Content = append(result.Content, item)
+	}
+	if asData && json.Valid([]byte(reply.Text)) {
+		result.Content[0] = restItem{block: block{Type: "json"}, Data: json.RawMessage(reply.Text)}
+	}
+	return result
+}

@@ -1,0 +1,57 @@
+package mcpserver
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/server"
+)
+
+const (
+	sessionPrefix = "bulkhead-"
+	sessionLength = len(sessionPrefix) + 26 // rand.Text
+)
+
+// sessionIDs issues the ids of Streamable HTTP sessions and keeps no record of
+// the live ones. A session holds nothing essential and the token is what
+// authenticates, so any id in our form is good until its client ends it.
+// Clients keep their id when the server restarts; this way they carry on.
+type sessionIDs struct {
+	mu    sync.Mutex
+	ended [256]string // the latest, as a ring
+	next  int
+}
+
+// ResolveSessionIdManager is asked with no request by mcp-go's sweeper, which
+// should free an idle session's memory but not end its id.
+func (s *sessionIDs) ResolveSessionIdManager(r *http.Request) server.SessionIdManager { //nolint:revive // mcp-go's name
+	if r == nil {
+		return &sessionIDs{}
+	}
+	return s
+}
+
+func (s *sessionIDs) Generate() string { return (sessionPrefix + rand.Text())[:sessionLength] }
+
+func (s *sessionIDs) Validate(id string) (ended bool, err error) {
+	if len(id) != sessionLength || !strings.HasPrefix(id, sessionPrefix) {
+		return false, errors.New("not a session id of this server")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.ended[:], id), nil
+}
+
+func (s *sessionIDs) Terminate(id string) (notAllowed bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(id) == sessionLength {
+		s.ended[s.next] = id
+		s.next = (s.next + 1) % len(s.ended)
+	}
+	return false, nil
+}
