@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/daemon"
+)
+
+func connectCommand() *cobra.Command {
+	return withSettings(&cobra.Command{
+		Use:   "connect",
+		Short: "Bridge stdin and stdout to the daemon, starting it if need be",
+		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags apply only if the daemon has to be started.",
+	}, func(cmd *cobra.Command, settings config.Settings) error {
+		conn, err := dialDaemon(cmd, settings)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if !bridge(conn) {
+			return fault.New(daemon.NotRunning, "the daemon hung up").Next("Connect again; `bulkhead status` says whether it runs.")
+		}
+		return nil
+	})
+}
+
+// dialDaemon connects to the daemon, starting it first if need be.
+func dialDaemon(cmd *cobra.Command, settings config.Settings) (*daemon.Conn, error) {
+	dir, err := daemonState(settings)
+	if err == nil && !daemon.Running(dir) {
+		err = startApart(cmd, io.Discard)
+	}
+	if err == nil {
+		dir, err = enterDaemonState(settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return daemon.Dial(dir, credentials(os.Environ()))
+}
+
+// credentials picks the variables through which git and ssh reach the user's
+// credentials. An editor sets them up in its terminals, after the daemon has started.
+func credentials(environ []string) []string {
+	names := []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GIT_ASKPASS", "REMOTE_CONTAINERS_IPC", "GITHUB_TOKEN", "GITHUB_SERVER_URL"}
+	return slices.DeleteFunc(environ, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(names, name) && !strings.HasPrefix(name, "VSCODE_GIT_")
+	})
+}
+
+func relayCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "relay PORT",
+		Short:  "Bridge stdin and stdout to a loopback port, for forwarding through `docker exec -i`",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			conn, err := net.Dial("tcp", net.JoinHostPort("127.0.0.1", args[0]))
+			if err != nil {
+				// Node binds "localhost" to IPv6 alone.
+				var other error
+				if conn, other = net.Dial("tcp", net.JoinHostPort("::1", args[0])); other != nil {
+					return fault.New(fault.NotFound, "nothing answers on port %q: %w", args[0], err).Next("Start the server in the container first.")
+				}
+			}
+			defer conn.Close()
+			bridge(conn.(*net.TCPConn))
+			return nil
+		},
+	}
+}
+
+// bridge copies both ways until the far end closes, and reports whether stdin
+// had ended by then. The process is about to exit, which ends the copy from stdin.
+func bridge(far interface {
+	io.ReadWriter
+	CloseWrite() error
+}) (inputEnded bool) {
+	var ended atomic.Bool
+	go func() {
+		_, err := io.Copy(far, os.Stdin)
+		ended.Store(err == nil)
+		_ = far.CloseWrite() // if it fails, the far end has closed
+	}()
+	_, _ = io.Copy(os.Stdout, far) // whichever side broke, the bridge is over
+	return ended.Load()
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"os"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/daemon"
+	"bulkhead/agent/internal/state"
+)
+
+// A container has one daemon, which runs as the workspace's user, while
+// `docker exec` and entrypoints often run as root. Root therefore uses the
+// daemon's directory whoever owns it, and becomes that user before it touches
+// anything there.
+
+// commonState is the directory that root shares with the daemon's user.
+func commonState(settings config.Settings) (_ state.Dir, ok bool) {
+	if os.Geteuid() != 0 {
+		return "", false
+	}
+	if settings.StateDir != "" {
+		return state.Dir(settings.StateDir), true
+	}
+	return state.Shared(contract.StateVolume)
+}
+
+func daemonState(settings config.Settings) (state.Dir, error) {
+	if dir, ok := commonState(settings); ok {
+		return dir, nil
+	}
+	return state.Locate(settings.StateDir, contract.StateVolume)
+}
+
+// enterDaemonState finds the daemon's directory and becomes its owner.
+func enterDaemonState(settings config.Settings) (state.Dir, error) {
+	dir, err := daemonState(settings)
+	if uid, gid, exists := state.Owner(string(dir)); err == nil && exists && os.Geteuid() == 0 {
+		err = daemon.UserByID(uid, gid).Become()
+	}
+	return dir, err
+}
+
+// becomeWorkspaceUser prepares a new daemon's directory, and drops from root
+// to the user that it is to run as.
+func becomeWorkspaceUser(settings config.Settings) (state.Dir, error) {
+	dir, common := commonState(settings)
+	var user daemon.User
+	var err error
+	switch {
+	case os.Geteuid() != 0:
+		user.UID = os.Geteuid()
+	case settings.User != "":
+		user, err = daemon.LookupUser(settings.User)
+	case common:
+		uid, gid, _ := state.Owner(settings.Roots[0]) // a missing root is refused later, by name
+		user = daemon.UserByID(uid, gid)
+	}
+	if err == nil && common {
+		err = dir.HandTo(user.UID, user.GID)
+	}
+	if err == nil {
+		err = user.Become()
+	}
+	if err == nil && !common {
+		dir, err = state.Locate(settings.StateDir, contract.StateVolume)
+	}
+	if err != nil {
+		return "", err
+	}
+	return dir, dir.Prepare()
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/internal/config"
+	"bulkhead/agent/mcpserver"
+)
+
+func serveCommand() *cobra.Command {
+	var printURL bool
+	cmd := withSettings(&cobra.Command{
+		Use:   "serve",
+		Short: "Serve over HTTP, in the foreground",
+		Long:  "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse and REST at /api, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
+	}, func(cmd *cobra.Command, settings config.Settings) error {
+		ctx, stop := untilSignalled(cmd)
+		defer stop()
+		a, err := openAgent(ctx, settings)
+		if err != nil {
+			return err
+		}
+		defer a.close()
+		token, err := httpToken(a.settings, a.state)
+		if err != nil {
+			return err
+		}
+		listener, err := mcpserver.Listen(settings.Listen, "--listen")
+		if err != nil {
+			return err
+		}
+
+		address := listener.Addr().String()
+		a.log.Info("serving", "address", address, "roots", a.settings.Roots, "shell", settings.Shell, "mode", a.mode.Mode())
+		if printURL || term.IsTerminal(int(os.Stdout.Fd())) {
+			printAccess(cmd.OutOrStdout(), contract.NewAccess(baseURL(address), token))
+		} else if token != "" && settings.Token == "" {
+			a.log.Info("`bulkhead url` prints the token")
+		}
+		return a.server.ServeListener(ctx, listener, a.httpOptions())
+	})
+	cmd.Flags().BoolVar(&printURL, "print-url", false, "Print the URL with its token even if stdout is not a terminal")
+	return cmd
+}
+
+func stdioCommand() *cobra.Command {
+	return withSettings(&cobra.Command{
+		Use:   "stdio",
+		Short: "Serve one client on stdin and stdout, with no daemon",
+	}, func(cmd *cobra.Command, settings config.Settings) error {
+		ctx, stop := untilSignalled(cmd)
+		defer stop()
+		a, err := openAgent(ctx, settings)
+		if err != nil {
+			return err
+		}
+		defer a.close()
+		return a.server.ServeStream(ctx, os.Stdin, os.Stdout)
+	})
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/daemon"
+	"bulkhead/agent/internal/state"
+	"bulkhead/agent/mcpserver"
+)
+
+type urlFlags struct {
+	base, client string
+	rotate, json bool
+}
+
+func urlCommand() *cobra.Command {
+	var flags urlFlags
+	cmd := withSettings(&cobra.Command{
+		Use:   "url",
+		Short: "Print the URL and the token, and how to connect a client",
+	}, flags.run, "listen", "no-auth", "state-dir")
+	cmd.Flags().StringVar(&flags.base, "base", "", "The `URL` that the agent's port is forwarded to")
+	cmd.Flags().StringVar(&flags.client, "client", "", "Print only the configuration for this `CLIENT`: claude-code, vscode, cursor, codex or gemini")
+	cmd.Flags().BoolVar(&flags.rotate, "rotate", false, "Replace the token first; the old URL stops working")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "Print JSON")
+	return cmd
+}
+
+func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
+	if u, err := url.Parse(f.base); f.base != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http") || u.RawQuery+u.Fragment != "") {
+		return fault.New(fault.InvalidArgument, "--base cannot be %q", f.base).Next("Give a URL such as http://localhost:3001.")
+	}
+	dir, err := enterDaemonState(settings)
+	if err != nil {
+		return err
+	}
+	address, token, err := reach(cmd, settings, dir)
+	if err == nil && f.rotate {
+		token, err = rotate(dir, token)
+	}
+	if err != nil {
+		return err
+	}
+	base := strings.TrimRight(f.base, "/")
+	if base == "" {
+		base = baseURL(address)
+	}
+
+	access, out := contract.NewAccess(base, token), cmd.OutOrStdout()
+	switch {
+	case f.client != "":
+		snippet, err := contract.Client(f.client).Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP})
+		if err != nil {
+			return err
+		}
+		if f.json {
+			return json.NewEncoder(out).Encode(snippet)
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s:\n", snippet.Where)
+		fmt.Fprintln(out, snippet.Text)
+	case f.json:
+		return json.NewEncoder(out).Encode(access)
+	default:
+		printAccess(out, access)
+	}
+	return nil
+}
+
+// reach gives the running daemon's address and token, or else those that a
+// server with these settings has.
+func reach(cmd *cobra.Command, settings config.Settings, dir state.Dir) (address, token string, err error) {
+	if !daemon.Running(dir) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
+		if err := dir.Prepare(); err != nil {
+			return "", "", err
+		}
+		token, err = httpToken(settings, dir)
+		return settings.Listen, token, err
+	}
+	conn, err := daemon.Dial(dir, nil)
+	if err != nil {
+		return "", "", err
+	}
+	defer conn.Close()
+	if cause := conn.Status.ListenError; cause != "" {
+		return "", "", fault.New(mcpserver.CannotListen, "the daemon has no URL: %s", strings.TrimSuffix(cause, ".")).Next("Then run `bulkhead stop` and `bulkhead start`.")
+	}
+	return conn.Status.Listen, conn.HTTPToken, nil
+}
+
+func rotate(dir state.Dir, inUse string) (string, error) {
+	file := mcpserver.TokenFile(dir.Join(daemon.TokenFile))
+	if generated, _ := file.Load(); generated != inUse {
+		return "", fault.New(fault.InvalidArgument, "the agent does not use a generated token, so there is none to rotate").
+			Next("Change BULKHEAD_TOKEN, or drop --no-auth, and restart the agent.")
+	}
+	if err := file.Rotate(); err != nil {
+		return "", err
+	}
+	return file.Load()
+}
+
+// baseURL is how a client on this machine reaches a listening address.
+func baseURL(address string) string {
+	host, port, _ := net.SplitHostPort(address) // validated, or from a listener
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
+
+func printAccess(out io.Writer, access contract.Access) {
+	claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP}) // it takes any URL
+	fmt.Fprintf(out, "Connect Claude Code:\n\n  %s\n\nStreamable HTTP  %s\nHTTP+SSE         %s\n", claude.Text, access.MCP, access.SSE)
+	if access.Token != "" {
+		fmt.Fprintf(out, "Token            %s\n", access.Token)
+	}
+	fmt.Fprintln(out, "\nFor other clients: bulkhead url --client vscode|cursor|codex|gemini")
+}

@@ -1,0 +1,126 @@
+package config
+
+import (
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+const prefix = "BULKHEAD_"
+
+// Option describes one setting.
+type Option struct {
+	Flag     string // without dashes; empty where there is none
+	Variable string
+	Older    string // a predecessor's variable, if any
+	Arg      string // empty for a switch
+	Default  string
+	List     string // the separator in a variable, if it is a list
+	Help     string
+
+	field reflect.StructField
+}
+
+// Options describes every setting, in the order of Settings.
+func Options() []Option {
+	var options []Option
+	for f := range reflect.TypeFor[Settings]().Fields() {
+		name := f.Tag.Get("env")
+		option := Option{
+			Variable: prefix + name, Older: f.Tag.Get("older"), Arg: f.Tag.Get("arg"),
+			Default: f.Tag.Get("envDefault"), List: f.Tag.Get("list"), Help: f.Tag.Get("help"), field: f,
+		}
+		if f.Tag.Get("flag") != "-" {
+			option.Flag = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+		}
+		options = append(options, option)
+	}
+	return options
+}
+
+// expects says what a valid value looks like.
+func (o Option) expects() string {
+	switch o.field.Type {
+	case reflect.TypeFor[bool]():
+		return "true or false"
+	case reflect.TypeFor[Size]():
+		return "a size such as 512MiB or 2g"
+	case reflect.TypeFor[slog.Level]():
+		return "debug, info, warn or error"
+	case reflect.TypeFor[int]():
+		return "a whole number"
+	default:
+		return "a number"
+	}
+}
+
+// AddFlags defines the named flags on flags, or all of them if none is named.
+func AddFlags(flags *pflag.FlagSet, only ...string) {
+	for _, option := range Options() {
+		if option.Flag == "" || (len(only) > 0 && !slices.Contains(only, option.Flag)) {
+			continue
+		}
+		flag := flags.VarPF(&flagValue{option: option}, option.Flag, "", option.Help)
+		flag.DefValue = option.Default
+		if option.Arg == "" {
+			flag.NoOptDefVal = "true"
+		}
+	}
+}
+
+// flagValue only collects text. It is parsed with the variables, so that a
+// flag and its variable accept exactly the same.
+type flagValue struct {
+	option Option
+	given  []string
+}
+
+func (v *flagValue) String() string { return strings.Join(v.given, "\n") }
+
+func (v *flagValue) Type() string {
+	if v.option.Arg == "" {
+		return "bool"
+	}
+	return v.option.Arg
+}
+
+func (v *flagValue) Set(text string) error {
+	switch v.option.List {
+	case "":
+		v.given = []string{text}
+	case ",":
+		v.given = append(v.given, v.option.split(text)...)
+	default: // a path or a glob may hold its variable's separator
+		v.given = append(v.given, text)
+	}
+	return nil
+}
+
+func (o Option) split(text string) []string {
+	if o.List == "" {
+		return []string{text}
+	}
+	var items []string
+	for item := range strings.SplitSeq(text, o.List) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Given returns the settings' flags that were set, as arguments for another command.
+func Given(flags *pflag.FlagSet) []string {
+	var args []string
+	flags.Visit(func(flag *pflag.Flag) {
+		if v, ok := flag.Value.(*flagValue); ok {
+			for _, text := range v.given {
+				args = append(args, "--"+v.option.Flag+"="+text)
+			}
+		}
+	})
+	return args
+}

@@ -1,0 +1,189 @@
+package daemon
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/state"
+	"bulkhead/agent/mcpserver"
+)
+
+// maxLog is the size past which Start begins a new log.
+const maxLog = 1 << 20
+
+// Orders are what a worker is told, on its stdin: a command line or an
+// environment would show the token to other processes.
+type Orders struct {
+	Settings    config.Settings
+	Dir         state.Dir
+	ListenError string // why there is no HTTP listener
+}
+
+// Start makes sure that a daemon runs, and returns when it answers. With
+// needPort a port that is taken is an error; without, the daemon serves its
+// socket alone.
+func Start(dir state.Dir, settings config.Settings, needPort bool) (contract.Status, error) {
+	turn, err := lock(dir.Join(startLock))
+	if err != nil {
+		return contract.Status{}, cannotStart(err)
+	}
+	defer turn.Close()
+	if Running(dir) {
+		return Ask(dir)
+	}
+	if _, err := mcpserver.TokenFile(dir.Join(TokenFile)).Load(); err != nil {
+		return contract.Status{}, err
+	}
+
+	orders := Orders{Settings: settings, Dir: dir}
+	web, err := mcpserver.Listen(settings.Listen, "--listen")
+	if err != nil && needPort {
+		return contract.Status{}, err
+	} else if err != nil {
+		orders.ListenError = err.Error()
+	}
+	logged, err := spawn(orders, web)
+	if err != nil {
+		return contract.Status{}, cannotStart(err)
+	}
+	status, err := Ask(dir)
+	if err != nil {
+		// A worker that cannot start has said why, and what to do.
+		if log, _ := os.ReadFile(dir.Join(logFile)); int64(len(log)) > logged {
+			lines := strings.Split(strings.TrimSpace(string(log[logged:])), "\n")
+			return status, fault.New(CannotStart, "the daemon did not start: %s", strings.TrimSuffix(strings.TrimPrefix(lines[len(lines)-1], "bulkhead: "), ".")).
+				Next("Its log is %s.", dir.Join(logFile))
+		}
+	}
+	return status, err
+}
+
+func cannotStart(err error) error {
+	return fault.New(CannotStart, "cannot start the daemon: %w", err).Next("Run `bulkhead serve` to see the agent work in the foreground.")
+}
+
+// spawn starts the supervisor, and keeps no copy of what it hands over. It
+// returns the size of the log beforehand.
+func spawn(orders Orders, web net.Listener) (logged int64, err error) {
+	files := make([]*os.File, lockFD-socketFD+1)
+	defer func() {
+		for _, file := range files {
+			_ = file.Close() // nothing was written, or the supervisor has it
+		}
+	}()
+	if web != nil {
+		defer web.Close()
+		if files[httpFD-socketFD], err = web.(*net.TCPListener).File(); err != nil {
+			return 0, err
+		}
+	}
+	held, err := lock(orders.Dir.Join(lockFile))
+	if err != nil {
+		return 0, err
+	}
+	files[lockFD-socketFD] = held
+	if files[0], err = bindSocket(orders.Dir); err != nil {
+		return 0, err
+	}
+	log, logged, err := openLog(orders.Dir)
+	if err != nil {
+		return 0, err
+	}
+	defer log.Close()
+
+	supervisor, err := self(SuperviseCommand)
+	if err != nil {
+		return 0, err
+	}
+	supervisor.Dir = "/"
+	supervisor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BULKHEAD_TOKEN=") })
+	supervisor.Stdout, supervisor.Stderr, supervisor.ExtraFiles = log, log, files
+	supervisor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	stdin, err := supervisor.StdinPipe()
+	if err != nil {
+		return 0, err
+	}
+	if err := supervisor.Start(); err != nil {
+		return 0, err
+	}
+	_, err = held.WriteAt(fmt.Appendf(nil, "%-10d\n", supervisor.Process.Pid), 0)
+	if err == nil {
+		err = json.NewEncoder(stdin).Encode(orders)
+	}
+	return logged, errors.Join(err, stdin.Close(), supervisor.Process.Release())
+}
+
+func self(args ...string) (*exec.Cmd, error) {
+	path, err := os.Executable()
+	return exec.Command(path, args...), err
+}
+
+func bindSocket(dir state.Dir) (*os.File, error) {
+	if err := os.RemoveAll(dir.Join(socketFile)); err != nil {
+		return nil, err
+	}
+	listener, err := atSocket(dir, func(at *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", at) })
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	defer listener.Close()
+	return listener.File()
+}
+
+func openLog(dir state.Dir) (*os.File, int64, error) {
+	path, size := dir.Join(logFile), int64(0)
+	if info, err := os.Stat(path); err == nil && (info.Size() <= maxLog || os.Rename(path, path+".1") != nil) {
+		size = info.Size()
+	}
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	return log, size, err
+}
+
+// Stop ends the daemon and its commands, and returns once they are gone. It
+// reports whether there was one.
+func Stop(dir state.Dir) (bool, error) {
+	if !Running(dir) {
+		return false, nil
+	}
+	turn, err := lock(dir.Join(startLock))
+	if err != nil {
+		return true, err
+	}
+	defer turn.Close()
+	content, err := os.ReadFile(dir.Join(lockFile))
+	if err != nil {
+		return true, err
+	}
+	pid, err := strconv.Atoi(string(bytes.TrimSpace(content)))
+	if err != nil || pid <= 1 {
+		return true, fmt.Errorf("%s holds no process id", dir.Join(lockFile))
+	}
+	// FindProcess pins the process; the lock, seen after that, shows it is still ours.
+	supervisor, err := os.FindProcess(pid)
+	if err == nil && Running(dir) {
+		err = supervisor.Signal(syscall.SIGTERM)
+	}
+	for deadline := time.Now().Add(2 * stopGrace); Running(dir); time.Sleep(5 * time.Millisecond) {
+		if err == nil && time.Now().After(deadline) {
+			err = errors.New("it does not respond")
+		}
+		if err != nil {
+			return true, fault.New(fault.Internal, "cannot stop the daemon: %w", err).Next("Kill process %d.", pid)
+		}
+	}
+	return true, dir.ForgetMode()
+}

@@ -1,0 +1,43 @@
+// Package tools declares the agent's tools. A declaration decodes nothing and
+// touches nothing itself: it names the arguments, calls a domain package and
+// words the result.
+package tools
+
+import (
+	"context"
+
+	"bulkhead/agent/mcpserver"
+)
+
+type setModeArgs struct {
+	Mode mcpserver.Mode `json:"mode" enum:"mcpAct,mcpPlan"`
+}
+
+// Mode declares get_mode and set_mode.
+func Mode(mode *mcpserver.Switch) []mcpserver.Tool {
+	get := mcpserver.Declare(mcpserver.Spec{
+		Name:        "get_mode",
+		Description: "Get the server's mode: mcpAct, or mcpPlan, in which tools that change anything are refused.",
+	}, func(context.Context, *mcpserver.Call, struct{}) (mcpserver.Reply, error) {
+		return mcpserver.JSON(struct {
+			Mode mcpserver.Mode `json:"mode"`
+		}{mode.Mode()})
+	})
+
+	set := mcpserver.Declare(mcpserver.Spec{
+		Name:        "set_mode",
+		Description: "Switch every client of this server to mcpPlan (read only) or mcpAct.",
+		Effect:      mcpserver.Steers,
+		Idempotent:  true,
+	}, func(_ context.Context, _ *mcpserver.Call, args setModeArgs) (mcpserver.Reply, error) {
+		previous, err := mode.Set(args.Mode)
+		if err != nil {
+			return mcpserver.Reply{}, err
+		}
+		return mcpserver.JSON(struct {
+			Previous mcpserver.Mode `json:"previousMode"`
+			Current  mcpserver.Mode `json:"currentMode"`
+		}{previous, args.Mode})
+	})
+	return []mcpserver.Tool{get, set}
+}
