@@ -1,10 +1,13 @@
 package rig
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -62,6 +65,31 @@ func image(t testing.TB, kind, stock string, canBootstrap func() bool) Image {
 		base = Docker(t, "import", filepath.Join(dir, "root.tar"))
 	}
 	Build(t, "--tag", name, "--build-arg", "BASE="+base, filepath.Join(Repository(t), "images/test"))
+	return Image{Name: name}
+}
+
+// Golang returns the Debian image with Go added, in which the agent builds
+// with no network.
+func Golang(t testing.TB) Image {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		Lacks(t, "a Linux Go toolchain to put in an image")
+	}
+	base, repository := Debian(t), Repository(t)
+	modules := Output(t, exec.Command("go", "list", "-C", repository, "-deps", "-f", "{{with .Module}}{{.}}{{end}}", "./agent"))
+	state := fmt.Sprint(base.Name, runtime.Version(), digest(t, "images/test"),
+		slices.Compact(slices.Sorted(strings.SplitSeq(modules, "\n"))))
+	name := fmt.Sprintf("bulkhead-test-golang:%.6x", sha256.Sum256([]byte(state)))
+	defer Lock(t, "image-golang")()
+	if !HasImage(name) {
+		// Each is most of a gigabyte, and new dependencies make a new one.
+		for stale := range strings.FieldsSeq(Docker(t, "images", "--quiet", "bulkhead-test-golang")) {
+			Run(t, exec.Command("docker", "rmi", stale))
+		}
+		context := t.TempDir()
+		Output(t, exec.Command(filepath.Join(repository, "images/test/golang.sh"), context))
+		Build(t, "--tag", name, "--build-arg", "BASE="+base.Name, "--file", filepath.Join(repository, "images/test/Dockerfile.golang"), context)
+	}
 	return Image{Name: name}
 }
 

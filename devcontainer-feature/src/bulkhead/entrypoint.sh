@@ -11,8 +11,9 @@ set -eu
 folder=$(grep .)
 config=/etc/bulkhead/config
 
-# Recorded, the folder also serves a later `bulkhead start` from anywhere.
-if [ -w $config ]; then
+# Recorded, the folder also serves a later `bulkhead start` from anywhere. One
+# with a colon is not recorded, since it would be read as a list of two roots.
+if [ -w $config ] && [ "${folder#*:}" = "$folder" ]; then
 	{
 		grep -v '^BULKHEAD_ROOT=' $config
 		printf 'BULKHEAD_ROOT=%s\n' "$folder"
@@ -23,4 +24,4 @@ fi
 
 # Where it could not be recorded, the working directory is the default root.
 cd "$folder"
-exec /usr/local/bin/bulkhead start </dev/null
+exec /usr/local/bin/bulkhead start --port-optional </dev/null

@@ -73,3 +73,8 @@ printf '%s\n' "$config" >/etc/bulkhead/config
 # A new volume takes this mode, so the agent can keep its state there whichever
 # user the container starts as.
 chmod 1777 /var/lib/bulkhead
+
+# Only the agent knows its flags and sizes. Any command reads the config file,
+# and this one, finding no daemon, then exits with 3.
+/usr/local/bin/bulkhead status --state-dir /nonexistent >/dev/null || [ $? = 3 ] ||
+	fail "the agent refuses the option memoryBudget or flags, for the reason above."
