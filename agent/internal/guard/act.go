@@ -1,0 +1,147 @@
+package guard
+
+import (
+	"slices"
+	"syscall"
+
+	"bulkhead/agent/internal/guard/policy"
+	"bulkhead/agent/internal/procs"
+	"bulkhead/agent/internal/usage"
+)
+
+// signaller is procs.Signal, or a test's recorder.
+type signaller func(procs.ID, syscall.Signal) error
+
+// pause is a process that the guard has stopped.
+type pause struct {
+	watch   *Watch
+	process Holder
+}
+
+// markPaused completes a sample with what only the guard knows.
+func (g *Guard) markPaused(sample policy.Sample) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i := range sample.Commands {
+		c := &sample.Commands[i]
+		if w := g.watching(c.ID); w != nil {
+			c.Pace = g.options.Pace && w.command.Pace && !w.released && !g.watchdog.broken
+		}
+		for j := range c.Processes {
+			_, c.Processes[j].Paused = g.paused[c.Processes[j].ID]
+		}
+	}
+}
+
+func (g *Guard) watching(id int) *Watch {
+	if i := slices.IndexFunc(g.watches, func(w *Watch) bool { return w.id == id }); i >= 0 {
+		return g.watches[i]
+	}
+	return nil
+}
+
+// act brings a decision about. A command may have finished or been released
+// since it was sampled, so each is looked up again under the lock.
+func (g *Guard) act(decision policy.Decision, sample policy.Sample, filling map[int]tmpfsFile) {
+	var ending *Watch
+	g.mu.Lock()
+	for _, c := range sample.Commands {
+		w := g.watching(c.ID)
+		if w == nil {
+			continue
+		}
+		if c.ID == decision.End {
+			ending = w
+			g.kill(w, c, sample.Memory, filling[c.ID].path)
+		}
+		if c.Pace && decision.Contended {
+			g.watchdog.summon() // now, while there is time for a fork
+		}
+		for _, p := range c.Processes {
+			if !w.released && slices.Contains(decision.Pause, p.ID) {
+				g.pause(w, p, sample.Memory)
+			}
+		}
+	}
+	if len(g.paused) > 0 && !g.watchdog.summon() {
+		decision.Pause = nil
+	}
+	g.resume(func(id procs.ID, _ pause) bool { return !slices.Contains(decision.Pause, id) })
+	g.keepRecords(sample)
+	g.mu.Unlock()
+	if ending != nil {
+		ending.command.End()
+	}
+}
+
+func (g *Guard) keepRecords(sample policy.Sample) {
+	var first, second int64 // the two largest commands
+	for _, c := range sample.Commands {
+		size := total(c)
+		first, second = max(first, size), max(second, min(first, size))
+	}
+	for _, c := range sample.Commands {
+		if w := g.watching(c.ID); w != nil && w.record.endedBy == "" {
+			w.record.note(c, sample.Memory, false)
+			rival := first
+			if total(c) == first {
+				rival = second
+			}
+			w.record.rival = max(w.record.rival, rival)
+		}
+	}
+}
+
+// kill does not wait for the command's owner to list the tree again: at 2 GB a
+// second, each millisecond counts. Parents come first in a listing, so no shell
+// sees its child die and goes on to its next line.
+func (g *Guard) kill(w *Watch, c policy.Command, memory usage.Memory, tmpfs string) {
+	for _, p := range c.Processes {
+		_ = g.signal(p.ID, syscall.SIGKILL) // End covers whatever this misses
+	}
+	if w.released = true; w.record.endedBy == "" {
+		w.record.note(c, memory, true)
+		w.record.endedBy, w.record.tmpfs = ByGuard, tmpfs
+		g.emit(Ended, w.command.Name, w.record.biggest, memory)
+	}
+}
+
+// pause tells the watchdog first, so that there is no moment at which the
+// guard's death would leave the process stopped.
+func (g *Guard) pause(w *Watch, p policy.Process, memory usage.Memory) {
+	if _, already := g.paused[p.ID]; already {
+		if p.State != procs.Stopped { // a shell's `fg` continues the whole group
+			_ = g.signal(p.ID, syscall.SIGSTOP) // if it has gone, the next sample says so
+		}
+		return
+	}
+	if !g.watchdog.guard(p.ID) {
+		return
+	}
+	if g.signal(p.ID, syscall.SIGSTOP) != nil {
+		g.watchdog.forget(p.ID)
+		return
+	}
+	g.paused[p.ID] = pause{w, holderOf(p)}
+	if w.pausing++; w.pausing == 1 {
+		w.since = g.age()
+	}
+	g.emit(Paused, w.command.Name, holderOf(p), memory)
+}
+
+// resume continues the paused processes that which selects.
+func (g *Guard) resume(which func(procs.ID, pause) bool) {
+	for id, p := range g.paused {
+		if !which(id, p) {
+			continue
+		}
+		if g.signal(id, syscall.SIGCONT) == nil && p.watch.record.endedBy == "" {
+			g.emit(Resumed, p.watch.command.Name, p.process, g.Memory())
+		}
+		g.watchdog.forget(id)
+		delete(g.paused, id)
+		if p.watch.pausing--; p.watch.pausing == 0 {
+			p.watch.record.paused += g.age() - p.watch.since
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/guard/policy"
+	"bulkhead/agent/internal/usage"
+)
+
+// LowMemory means that a command was not started, for lack of room.
+const LowMemory fault.Code = "LOW_MEMORY"
+
+// Warning returns a notice if headroom is short for this container's size, and
+// otherwise "". It is made for every reply: after a healthy reading it only
+// looks at the clock, until enough time has passed to use that headroom up.
+func (g *Guard) Warning() string {
+	now := g.age()
+	if now < time.Duration(g.calmUntil.Load()) {
+		return ""
+	}
+	memory := g.Memory()
+	if above := memory.Headroom() - policy.MarginsFor(memory.Limit).Warn; above >= 0 {
+		g.calmUntil.Store(int64(now + min(policy.TimeToUse(above), 250*time.Millisecond)))
+		return ""
+	}
+	return fmt.Sprintf("Memory is low: %s.%s Stop what you no longer need before starting more; inspect_resource_limits shows what holds it.",
+		describe(memory), blameShared(memory))
+}
+
+// Admit returns once there is room to start the command line, or fails as
+// LowMemory after ten seconds.
+func (g *Guard) Admit(ctx context.Context, line string) error {
+	memory, ok := g.room()
+	if ok || freesMemory(line) {
+		return nil
+	}
+	g.emit(Delayed, "", Holder{}, memory)
+	deadline := time.After(g.patience)
+	poll := time.NewTicker(50 * time.Millisecond)
+	defer poll.Stop()
+	for !ok {
+		select {
+		case <-ctx.Done():
+			return fault.New(fault.Cancelled, "cancelled while waiting for memory: %s", describe(memory)).
+				Next("Free some memory, then run the command again.")
+		case <-deadline:
+			g.emit(Refused, "", Holder{}, memory)
+			return fault.New(LowMemory, "the command was not started, because after %v still only %s.%s The largest processes are %s",
+				g.patience, describe(memory), blameShared(memory), list(g.Largest(3))).
+				Next("Stop a job or a process that you no longer need, then try again. Commands with rm or kill are always let in.")
+		case <-poll.C:
+			memory, ok = g.room()
+		}
+	}
+	return nil
+}
+
+func (g *Guard) room() (usage.Memory, bool) {
+	memory := g.Memory()
+	return memory, memory.Headroom()+memory.Swap >= policy.MarginsFor(memory.Limit).Admit
+}
+
+// freesMemory reports whether a line may be the way out of a shortage. Refusing
+// `rm /dev/shm/big` would leave none. A false match is harmless, since the
+// command is still watched.
+func freesMemory(line string) bool {
+	return slices.ContainsFunc(words(line), func(word string) bool {
+		return slices.Contains([]string{"rm", "truncate", "kill", "pkill", "killall"}, word)
+	})
+}
+
+// words splits a command line roughly, and drops the directories of paths.
+func words(line string) []string {
+	found := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"`", r) })
+	for i, word := range found {
+		found[i] = word[strings.LastIndexByte(word, '/')+1:]
+	}
+	return found
+}
+
+// Holder is a process and the memory that it holds.
+type Holder struct {
+	PID  int
+	Name string
+	Size int64
+}
+
+// Largest returns the n largest processes that can be seen, guarded or not.
+func (g *Guard) Largest(n int) []Holder {
+	all, _ := g.proc.All() // with no table to read there is no one to name
+	holders := make([]Holder, 0, len(all))
+	for _, p := range all {
+		if size, _ := g.proc.Footprint(p.PID); size > 0 {
+			holders = append(holders, Holder{p.PID, p.Name, size})
+		}
+	}
+	return largest(holders, n)
+}
+
+func largest(holders []Holder, n int) []Holder {
+	slices.SortStableFunc(holders, func(a, b Holder) int { return cmp.Compare(b.Size, a.Size) })
+	return slices.Clone(holders[:min(n, len(holders))])
+}
+
+func list(holders []Holder) string {
+	names := make([]string, len(holders))
+	for i, h := range holders {
+		names[i] = fmt.Sprintf("%q (pid %d, %s)", h.Name, h.PID, usage.Size(h.Size))
+	}
+	return strings.Join(names, ", ")
+}
+
+func describe(m usage.Memory) string {
+	return fmt.Sprintf("%s is free of the %s limit of %s", usage.Size(m.Headroom()), usage.Size(m.Limit), m.Bound)
+}
+
+// blameShared names tmpfs where it is a large part of the usage, since no list
+// of processes would show it.
+func blameShared(m usage.Memory) string {
+	if m.Shared <= m.Used/4 {
+		return ""
+	}
+	return fmt.Sprintf(" Shared memory and files in /dev/shm or another tmpfs hold %s, and such files count until they are deleted.", usage.Size(m.Shared))
+}

@@ -1,0 +1,96 @@
+// Package guard keeps commands from running their container out of memory. It
+// warns when headroom is short, holds new commands back, pauses parallel
+// workers that would not fit together, ends a command when nothing else helps,
+// and explains what it did.
+//
+// It needs no privilege, signals only the processes of the commands that it is
+// asked to watch, leaves none of them paused even if it is killed, and uses no
+// processor while none runs. Package policy makes the decisions; this package
+// gathers its samples and carries them out.
+package guard
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bulkhead/agent/internal/procs"
+	"bulkhead/agent/internal/usage"
+)
+
+// Options configure a Guard. Only Meter is required.
+type Options struct {
+	Meter *usage.Meter
+	// Budget is a ceiling in bytes for all commands together, or 0.
+	Budget int64
+	// Pace allows pausing, for the commands that allow it too. The program's
+	// main must then run Watchdog when it is started under WatchdogName.
+	Pace bool
+	// Registry is a directory in which guards find each other, so that they
+	// rank their workers together and share the budget.
+	Registry string
+	// Observe receives every action, on the goroutine that took it. It must
+	// return quickly, and not call the guard.
+	Observe func(Event)
+}
+
+// Guard watches over any number of commands. It is safe for concurrent use.
+type Guard struct {
+	options  Options
+	proc     procs.FS
+	signal   signaller
+	patience time.Duration // of Admit
+	born     time.Time
+
+	held      atomic.Int64 // by all commands, at the last look
+	calmUntil atomic.Int64 // no warning can be due before this age
+
+	start sync.Once
+	wake  chan struct{}
+	quit  chan struct{}
+	loop  sync.WaitGroup
+
+	mu       sync.Mutex
+	watches  []*Watch
+	lastID   int
+	paused   map[procs.ID]pause
+	watchdog watchdog
+}
+
+// New returns a guard. It costs nothing until a command is watched.
+func New(options Options) *Guard {
+	if options.Observe == nil {
+		options.Observe = func(Event) {}
+	}
+	return &Guard{
+		options: options, proc: procs.System, signal: procs.Signal, patience: 10 * time.Second, born: time.Now(),
+		wake: make(chan struct{}, 1), quit: make(chan struct{}), paused: map[procs.ID]pause{},
+	}
+}
+
+// Close resumes whatever is paused and stops watching. Call it once.
+func (g *Guard) Close() {
+	g.start.Do(func() {}) // a late Watch must not start the loop
+	close(g.quit)
+	g.loop.Wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.resume(func(procs.ID, pause) bool { return true })
+	g.watchdog.dismiss()
+}
+
+// Meter returns the meter that the guard reads.
+func (g *Guard) Meter() *usage.Meter { return g.options.Meter }
+
+// Memory returns the tightest bound on commands, the budget included.
+func (g *Guard) Memory() usage.Memory { return g.budgeted(g.options.Meter.Memory()) }
+
+func (g *Guard) budgeted(memory usage.Memory) usage.Memory {
+	if g.options.Budget == 0 {
+		return memory
+	}
+	return memory.Tighter(usage.Memory{Bound: usage.Budget, Limit: g.options.Budget, Used: g.held.Load()})
+}
+
+// age is the guard's clock.
+func (g *Guard) age() time.Duration { return time.Since(g.born) }

@@ -1,0 +1,135 @@
+package guard
+
+import (
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/guard/policy"
+	"bulkhead/agent/internal/usage"
+)
+
+// run is the guard's goroutine. It reads the meter often, which is cheap, and
+// looks at processes only when the reading has moved or has grown old.
+func (g *Guard) run() {
+	preferThisThread()
+	registry := join(g.options.Registry, g.proc)
+	defer registry.leave()
+	r := &round{guard: g, sampler: newSampler(g.proc, registry), cpus: int(g.options.Meter.CPUQuota() + 0.5)}
+	for {
+		select {
+		case <-g.quit:
+			return
+		case <-g.wake:
+		}
+		for memory, active := g.Memory(), true; active; {
+			if !g.sleep(policy.Interval(memory)) {
+				return
+			}
+			memory, active = r.tick()
+		}
+	}
+}
+
+// preferThisThread asks for the shortest time slice, which since Linux 6.12
+// lets a waking thread go ahead of busy ones, and needs no privilege. Older
+// kernels ignore it. The thread ends with the goroutine.
+func preferThisThread() {
+	runtime.LockOSThread()
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime, attr.Flags = uint64(100*time.Microsecond), unix.SCHED_FLAG_RESET_ON_FORK
+		_ = unix.SchedSetAttr(0, attr, 0) // the guard works without it
+	}
+}
+
+// sleep returns false if the guard was closed. Short sleeps are left to the
+// kernel, because a Go timer must first wake another thread to wake this one.
+func (g *Guard) sleep(d time.Duration) bool {
+	if d > 20*time.Millisecond {
+		select {
+		case <-g.quit:
+		case <-time.After(d):
+		}
+	} else {
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // waking early is harmless
+	}
+	select {
+	case <-g.quit:
+		return false
+	default:
+		return true
+	}
+}
+
+// round is the state that belongs to the guard's goroutine.
+type round struct {
+	guard   *Guard
+	sampler *sampler
+	history policy.History
+	cpus    int
+
+	lookedAt time.Duration
+	looked   usage.Memory
+	tense    bool
+}
+
+// tick takes one reading, and acts on it. It reports whether any command runs.
+func (r *round) tick() (usage.Memory, bool) {
+	g := r.guard
+	g.mu.Lock()
+	watches := slices.Clone(g.watches)
+	if len(watches) == 0 {
+		g.watchdog.dismiss()
+	}
+	g.mu.Unlock()
+	if len(watches) == 0 {
+		g.held.Store(0)
+		_, r.history = policy.Decide(r.history, policy.Sample{At: g.age(), Memory: r.looked})
+		r.tense = false
+		return r.looked, false
+	}
+
+	memory := g.Memory()
+	urgent := memory.Headroom() < policy.MarginsFor(memory.Limit).Reserve
+	if !r.due(memory, urgent) {
+		return memory, true
+	}
+	sample := policy.Sample{CPUs: max(1, r.cpus), Commands: r.sampler.look(watches, g.age(), r.tense || urgent)}
+	g.held.Store(total(sample.Commands...))
+	// Read last, so that the decision rests on the freshest figure.
+	sample.Memory, sample.At = g.Memory(), g.age()
+	if urgent {
+		r.sampler.findFillers(sample)
+	}
+	g.markPaused(sample)
+
+	var decision policy.Decision
+	decision, r.history = policy.Decide(r.history, sample)
+	g.act(decision, sample, r.sampler.filling)
+	r.lookedAt, r.looked = sample.At, sample.Memory
+	r.tense = decision.Contended || len(decision.Pause) > 0
+	return sample.Memory, true
+}
+
+// due reports whether the processes must be looked at.
+func (r *round) due(memory usage.Memory, urgent bool) bool {
+	oldest, step := 200*time.Millisecond, max(1<<20, memory.Headroom()/32)
+	if r.tense || urgent {
+		oldest = 25 * time.Millisecond
+	}
+	moved := max(memory.Used-r.looked.Used, r.looked.Used-memory.Used)
+	// Use of a budget shows nowhere but in the processes.
+	return moved >= step || r.guard.age()-r.lookedAt >= oldest || r.guard.options.Budget > 0
+}
+
+func total(commands ...policy.Command) int64 {
+	var size int64
+	for _, c := range commands {
+		for _, p := range c.Processes {
+			size += p.Size
+		}
+	}
+	return size
+}

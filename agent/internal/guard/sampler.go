@@ -1,0 +1,197 @@
+package guard
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"bulkhead/agent/internal/guard/policy"
+	"bulkhead/agent/internal/procs"
+)
+
+// sampler turns commands into the policy's samples, at a cost that stays small
+// however many processes the machine has.
+type sampler struct {
+	proc     procs.FS
+	registry registry
+
+	listing  []listed
+	listedAt time.Duration
+	listCost time.Duration
+	details  map[procs.ID]details
+
+	shared  int64 // tmpfs usage when files were last looked for
+	filling map[int]tmpfsFile
+}
+
+// listed is a command's processes as last listed.
+type listed struct {
+	id        int // negative for a peer
+	line      string
+	processes []procs.Process
+}
+
+// details are the facts about a process that are too dear to read each time.
+type details struct {
+	name          string // exec changes it, and voids the rest
+	piped         bool   // whether stdin and stdout have been read
+	stdin, stdout uint64
+	// inherited is what a forked child still shares with its parent.
+	inherited int64
+	recountAt time.Duration
+}
+
+type tmpfsFile struct {
+	path   string
+	seenAt time.Duration
+}
+
+func newSampler(proc procs.FS, r registry) *sampler {
+	return &sampler{proc: proc, registry: r, filling: map[int]tmpfsFile{}}
+}
+
+// look reads every guarded process. Finding new ones may mean reading all of
+// /proc, so that gets a hundredth of the time, or a fifth when it is tense.
+func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy.Command {
+	every := min(100*s.listCost, 500*time.Millisecond)
+	if tense {
+		every = min(5*s.listCost, 10*time.Millisecond)
+	}
+	unlisted := func(w *Watch) bool {
+		return !slices.ContainsFunc(s.listing, func(l listed) bool { return l.id == w.id })
+	}
+	fresh := now-s.listedAt >= every || slices.ContainsFunc(watches, unlisted)
+	if fresh {
+		began := time.Now()
+		s.listing = s.list(watches)
+		s.listedAt, s.listCost = now, time.Since(began)
+	}
+
+	commands := make([]policy.Command, 0, len(s.listing))
+	kept := make(map[procs.ID]details, len(s.details))
+	for _, l := range s.listing {
+		if l.id > 0 && !slices.ContainsFunc(watches, func(w *Watch) bool { return w.id == l.id }) {
+			continue
+		}
+		commands = append(commands, policy.Command{
+			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, fresh, now, kept),
+		})
+	}
+	s.details = kept
+	return commands
+}
+
+// list gives each process to its nearest guard. Guards nest when
+// bulkhead-shell starts the agent, or a command runs `bulkhead run`.
+func (s *sampler) list(watches []*Watch) []listed {
+	var listing []listed
+	ceded := map[procs.ID]bool{}
+	if peers := s.registry.peers(); len(peers) > 0 {
+		tree := s.proc.Tree()
+		for _, peer := range peers {
+			ceded[peer.ID] = true
+		}
+		for _, peer := range peers {
+			theirs := descendants(tree, peer, func(p procs.Process) bool { return ceded[p.ID] || p.PID == os.Getpid() })
+			listing = append(listing, listed{-peer.PID, "peer " + strconv.Itoa(peer.PID), theirs})
+		}
+		for _, l := range listing {
+			for _, p := range l.processes {
+				ceded[p.ID] = true
+			}
+		}
+	}
+	for _, w := range watches {
+		ours := slices.DeleteFunc(slices.Clone(w.command.Processes()), func(p procs.Process) bool { return ceded[p.ID] })
+		listing = append(listing, listed{w.id, w.command.Line, ours})
+	}
+	return listing
+}
+
+// descendants leaves out the subtrees that prune selects.
+func descendants(tree procs.Tree, head procs.Process, prune func(procs.Process) bool) []procs.Process {
+	found, seen := []procs.Process{head}, map[int]bool{head.PID: true}
+	for i := 0; i < len(found); i++ {
+		for _, child := range tree.Children(found[i]) {
+			if !seen[child.PID] && !prune(child) {
+				seen[child.PID], found = true, append(found, child)
+			}
+		}
+	}
+	return found[1:]
+}
+
+func (s *sampler) measure(listed []procs.Process, fresh bool, now time.Duration, kept map[procs.ID]details) []policy.Process {
+	names := make(map[int]string, len(listed))
+	for _, p := range listed {
+		names[p.PID] = p.Name
+	}
+	measured := make([]policy.Process, 0, len(listed))
+	for _, p := range listed {
+		var err error
+		if !fresh {
+			p, err = s.proc.Reread(p.ID)
+		}
+		if err != nil || p.Ended() {
+			continue
+		}
+		size, ok := s.proc.Footprint(p.PID)
+		if !ok {
+			size = p.RSS
+		}
+		d, seen := s.details[p.ID]
+		if d.name != p.Name {
+			d, seen = details{name: p.Name}, false
+		}
+		if seen && !d.piped { // by now a shell has done its redirections
+			d.piped, d.stdin, d.stdout = true, s.proc.Pipe(p.PID, 0), s.proc.Pipe(p.PID, 1)
+		}
+		if names[p.Parent] == p.Name {
+			s.countInherited(&d, p.PID, size, seen, now)
+		}
+		kept[p.ID] = d
+		measured = append(measured, policy.Process{Process: p, Size: max(0, size-d.inherited), Stdin: d.stdin, Stdout: d.stdout})
+	}
+	return measured
+}
+
+// countInherited keeps eight forks of a 200 MiB Python from counting as 1.8 GiB.
+func (s *sampler) countInherited(d *details, pid int, size int64, seen bool, now time.Duration) {
+	const slight = 2 << 20
+	switch {
+	case !seen: // it may be about to exec, and borrowing its parent's memory until then
+		d.inherited = size
+	case d.inherited >= slight && now >= d.recountAt:
+		began := time.Now()
+		d.inherited = 0
+		if own, ok := s.proc.Unshared(pid); ok {
+			d.inherited = max(0, size-own)
+		}
+		d.recountAt = now + min(max(100*time.Since(began), 50*time.Millisecond), 2*time.Second)
+	}
+}
+
+// findFillers marks the commands that have lately had a tmpfs file open for
+// writing while tmpfs grew.
+func (s *sampler) findFillers(sample policy.Sample) {
+	const step, mostProcesses = 1 << 20, 64
+	grew := sample.Memory.Shared >= s.shared+step
+	if grew || sample.Memory.Shared < s.shared {
+		s.shared = sample.Memory.Shared
+	}
+	maps.DeleteFunc(s.filling, func(_ int, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
+	for i := range sample.Commands {
+		c := &sample.Commands[i]
+		for _, p := range c.Processes[max(0, len(c.Processes)-mostProcesses):] {
+			if !grew || p.State == procs.Stopped {
+				continue
+			}
+			if path, size := s.proc.TmpfsFile(p.PID); size >= step {
+				s.filling[c.ID] = tmpfsFile{path, sample.At}
+			}
+		}
+		_, c.Filling = s.filling[c.ID]
+	}
+}

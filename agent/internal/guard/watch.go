@@ -1,0 +1,200 @@
+package guard
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/guard/policy"
+	"bulkhead/agent/internal/procs"
+	"bulkhead/agent/internal/usage"
+)
+
+// Command is a running tree of processes, as its owner describes it.
+type Command struct {
+	// Name identifies it in events.
+	Name string
+	// Line is what was run. It picks the advice.
+	Line string
+	Pace bool
+	// Processes lists the live tree. It is called on the guard's goroutine.
+	Processes func() []procs.Process
+	// End kills the whole tree at once. It must not block or call the guard.
+	End func()
+}
+
+// Exit is how a command's first process ended.
+type Exit struct {
+	// Code is as a shell gives it: 128 plus the signal, if one ended it.
+	Code int
+	// Killed means that its owner ended it, as on a timeout.
+	Killed bool
+	// MaxRSS is from its rusage, in bytes.
+	MaxRSS int64
+}
+
+// Ender names who ended a command for its use of memory.
+type Ender string
+
+// The enders, spelled as in a result's endedBy.
+const (
+	ByGuard  Ender = "memory_guard"
+	ByKernel Ender = "oom_killer"
+)
+
+// Report is what the guard has to say about a command.
+type Report struct {
+	// Peak is the most memory that its processes held together.
+	Peak int64
+	// Paused is for how long at least one of its processes was paused.
+	Paused time.Duration
+	// EndedBy and Advice are empty when memory played no part.
+	EndedBy Ender
+	Advice  string
+}
+
+// Watch is one command under the guard.
+type Watch struct {
+	guard   *Guard
+	id      int
+	command Command
+	kills   int64 // the kernel's count when it began
+
+	// Guarded by guard.mu.
+	released bool
+	pausing  int // how many of its processes are paused
+	since    time.Duration
+	record   record
+}
+
+// record is the evidence from which a report is written.
+type record struct {
+	line    string
+	peak    int64
+	paused  time.Duration
+	endedBy Ender
+	failed  bool
+	// spared means that the kernel killed a process and the command went on.
+	spared bool
+
+	// At the peak, or when the guard ended it:
+	memory  usage.Memory
+	size    int64
+	top     []Holder
+	workers int      // processes of a size with the largest
+	names   []string // of all its processes
+	tmpfs   string   // the file in memory that it was writing
+
+	biggest Holder // the largest that any one process has been
+	rival   int64  // the largest that any other command has been meanwhile
+}
+
+// Watch puts a command under the guard until Finish.
+func (g *Guard) Watch(command Command) *Watch {
+	w := &Watch{guard: g, command: command, record: record{line: command.Line}}
+	w.kills, _ = g.options.Meter.KernelKills()
+	g.mu.Lock()
+	g.lastID++
+	w.id = g.lastID
+	g.watches = append(g.watches, w)
+	g.mu.Unlock()
+
+	g.start.Do(func() { g.loop.Go(g.run) })
+	select {
+	case g.wake <- struct{}{}:
+	default:
+	}
+	return w
+}
+
+// Release resumes the command's processes and pauses none again. Call it before
+// asking the command to end, since a paused process does not act on SIGTERM.
+func (w *Watch) Release() {
+	w.guard.mu.Lock()
+	defer w.guard.mu.Unlock()
+	w.released = true
+	w.guard.resume(func(_ procs.ID, p pause) bool { return p.watch == w })
+}
+
+// Report describes the command so far.
+func (w *Watch) Report() Report {
+	w.guard.mu.Lock()
+	r := w.record
+	if w.pausing > 0 {
+		r.paused += w.guard.age() - w.since
+	}
+	w.guard.mu.Unlock()
+	return Report{Peak: r.peak, Paused: r.paused, EndedBy: r.endedBy, Advice: r.advice()}
+}
+
+// Finish ends the watch and gives the last word on the command.
+func (w *Watch) Finish(exit Exit) Report {
+	g := w.guard
+	w.Release()
+	kills, _ := g.options.Meter.KernelKills()
+
+	g.mu.Lock()
+	g.watches = slices.DeleteFunc(g.watches, func(other *Watch) bool { return other == w })
+	r := &w.record
+	if len(g.watches) == 0 {
+		g.held.Store(0)
+	}
+	r.failed = exit.Code != 0 || exit.Killed
+	r.includeRusage(exit.MaxRSS)
+	if kills > w.kills && r.endedBy == "" && r.likelyVictim(exit) {
+		if r.memory.Limit == 0 { // it did not live to be sampled
+			r.memory = g.Memory()
+		}
+		if r.spared = exit.Killed || exit.Code == 0; !r.spared {
+			r.endedBy = ByKernel
+		}
+		g.emit(KernelKilled, w.command.Name, r.biggest, r.memory)
+	}
+	g.mu.Unlock()
+	return w.Report()
+}
+
+// includeRusage covers a peak that fell between two samples. A child starts
+// with its parent's high-water mark, so a figure below ours is only an upper
+// bound, and serves only for a command that was never sampled.
+func (r *record) includeRusage(maxRSS int64) {
+	var own unix.Rusage
+	if r.peak == 0 || unix.Getrusage(unix.RUSAGE_SELF, &own) == nil && maxRSS > own.Maxrss<<10 {
+		r.peak = max(r.peak, maxRSS)
+	}
+}
+
+// likelyVictim judges whether a kernel kill during the command's life fell on
+// it. The kernel counts kills without naming them, but it picks the largest of
+// the commands.
+func (r *record) likelyVictim(exit Exit) bool {
+	const sigkill, noticeable = 128 + int(unix.SIGKILL), 32 << 20
+	return exit.Code == sigkill && !exit.Killed || r.peak >= max(r.rival, noticeable)
+}
+
+// note keeps the evidence from a sample.
+func (r *record) note(c policy.Command, memory usage.Memory, ending bool) {
+	var size int64
+	holders := make([]Holder, len(c.Processes))
+	for i, p := range c.Processes {
+		size += p.Size
+		holders[i] = holderOf(p)
+		if p.Size > r.biggest.Size {
+			r.biggest = holders[i]
+		}
+	}
+	if size <= r.peak && !ending {
+		return
+	}
+	r.peak, r.memory, r.size = max(r.peak, size), memory, size
+	r.top, r.workers, r.names = largest(holders, 3), 0, nil
+	for _, h := range holders {
+		r.names = append(r.names, h.Name)
+		if h.Size >= r.top[0].Size/4 || h.Name == r.top[0].Name && h.Size >= policy.MarginsFor(memory.Limit).Worker {
+			r.workers++
+		}
+	}
+}
+
+func holderOf(p policy.Process) Holder { return Holder{p.PID, p.Name, p.Size} }
