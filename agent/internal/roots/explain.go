@@ -13,14 +13,15 @@ import (
 
 // The ways in which a path is refused.
 const (
-	Outside   fault.Code = "OUTSIDE_ROOTS"
-	Hidden    fault.Code = "HIDDEN"
-	Protected fault.Code = "PROTECTED"
-	WrongType fault.Code = "WRONG_FILE_TYPE"
-	Exists    fault.Code = "ALREADY_EXISTS"
-	Changed   fault.Code = "FILE_CHANGED"
-	DiskFull  fault.Code = "DISK_FULL"
-	IOFailed  fault.Code = "IO_ERROR"
+	Outside        fault.Code = "OUTSIDE_ROOTS"
+	Hidden         fault.Code = "HIDDEN"
+	Protected      fault.Code = "PROTECTED"
+	WrongExtension fault.Code = "EXTENSION_NOT_ALLOWED"
+	WrongType      fault.Code = "WRONG_FILE_TYPE"
+	Exists         fault.Code = "ALREADY_EXISTS"
+	Changed        fault.Code = "FILE_CHANGED"
+	DiskFull       fault.Code = "DISK_FULL"
+	IOFailed       fault.Code = "IO_ERROR"
 )
 
 // Explain turns the system's error from an attempt to act on name into a

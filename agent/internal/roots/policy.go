@@ -16,6 +16,10 @@ type Policy struct {
 	// absolute one that lies in a root is taken from that root.
 	Hide, Protect []string
 
+	// Extensions, unless empty, are the only kinds of file that may be read or
+	// changed. Each is an extension, with or without its dot, or a whole name.
+	Extensions []string
+
 	// StateDir is out of reach wherever it lies. It need not exist yet.
 	StateDir string
 }
@@ -37,8 +41,9 @@ func DefaultProtect() []string {
 }
 
 type rules struct {
-	scopes []scope
-	state  string
+	scopes     []scope
+	state      string
+	extensions []string
 }
 
 // scope is the rules as seen from one of the set's directories.
@@ -49,6 +54,9 @@ type scope struct {
 
 func (p Policy) compile(dirs []string) (rules, error) {
 	var r rules
+	for _, extension := range p.Extensions {
+		r.extensions = append(r.extensions, "."+strings.ToLower(strings.TrimLeft(extension, " *.")))
+	}
 	var err error
 	if p.StateDir != "" {
 		if r.state, err = realPath(p.StateDir); err != nil {
@@ -181,6 +189,20 @@ func (p Path) CheckWrite() error {
 			Next("Ask the user to make the change. They can lift the rule with --protect '!GLOB'.")
 	}
 	return nil
+}
+
+// CheckExtension refuses a file of a kind that the policy does not list.
+func (p Path) CheckExtension() error {
+	allowed := p.Root.set.rules.extensions
+	if len(allowed) == 0 {
+		return nil
+	}
+	name := "." + strings.ToLower(p.Name())
+	if slices.ContainsFunc(allowed, func(extension string) bool { return strings.HasSuffix(name, extension) }) {
+		return nil
+	}
+	return fault.New(WrongExtension, "%s does not have an allowed extension (%s)", p, strings.Join(allowed, ", ")).
+		Next("Use one of those, or ask the user to change --allowed-extensions.")
 }
 
 // Pinned reports whether p is, or holds, one of the set's directories or the

@@ -51,6 +51,9 @@ func (p Path) Join(rel string) Path {
 // Contains reports whether other is p or lies below it.
 func (p Path) Contains(other Path) bool { return within(p.Abs, other.Abs) }
 
+// Follow resolves p afresh, and so gives the target of a link.
+func (p Path) Follow() (Path, error) { return p.Root.set.Resolve(p.Abs) }
+
 // Resolve turns a client's name into a Path, following every symbolic link. A
 // relative name starts at the first directory. It refuses what lies outside
 // the roots or in the state directory; CheckRead and CheckWrite apply the rest

@@ -82,14 +82,14 @@ func (p *Page[T]) Add(key Key, size int, value T) bool {
 	return true
 }
 
-// Results ends the page. It returns what was kept, in order, and whether there
-// is more.
-func (p *Page[T]) Results() (values []T, more bool) {
+// Results ends the page. It returns what was kept, in order, and the key of
+// the first result that was not, or nil.
+func (p *Page[T]) Results() (values []T, next *Key) {
 	slices.SortFunc(p.items, func(a, b item[T]) int { return a.key.compare(b.key) })
 	for _, it := range p.items {
 		values = append(values, it.value)
 	}
-	return values, p.end.Load() != nil
+	return values, p.end.Load()
 }
 
 type item[T any] struct {

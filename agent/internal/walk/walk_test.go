@@ -185,8 +185,8 @@ func TestPagesYieldEveryResultOnceInOrderWhateverTheArrival(t *testing.T) {
 					page.Add(walk.Key{Path: want[i]}, len(want[i]), want[i])
 				}
 			}
-			var values []string
-			if values, more = page.Results(); len(values) > 1 && len(strings.Join(values, "")) > budget {
+			values, next := page.Results()
+			if more = next != nil; len(values) > 1 && len(strings.Join(values, "")) > budget {
 				t.Errorf("%q is over the budget of %d", values, budget)
 			}
 			got = append(got, values...)

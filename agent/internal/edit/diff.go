@@ -1,0 +1,183 @@
+package edit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+const (
+	contextLines = 3
+	// maxRefined is the largest changed stretch that is searched for lines
+	// that did not change.
+	maxRefined = 256 << 10
+)
+
+// run is a stretch that no edit touched, by its offsets before and after.
+// Following the edits makes the diff exact and its cost that of the change,
+// where comparing the two files would guess, at the cost of the file.
+type run struct{ before, after, length int }
+
+// cut takes out of runs what the splices replace, and moves the rest.
+func cut(runs []run, splices []splice) []run {
+	out := make([]run, 0, len(runs)+len(splices))
+	shift := 0
+	for _, r := range runs {
+		from, end := r.after, r.after+r.length
+		keep := func(to int) {
+			if to > from {
+				out = append(out, run{r.before + from - r.after, from + shift, to - from})
+			}
+		}
+		for len(splices) > 0 && splices[0].start < end {
+			sp := splices[0]
+			keep(sp.start)
+			if from = max(from, sp.end); sp.end > end {
+				break // It reaches into the next run as well.
+			}
+			shift += len(sp.with) - (sp.end - sp.start)
+			splices = splices[1:]
+		}
+		keep(end)
+	}
+	return out
+}
+
+// changes lists the replaced stretches of whole lines.
+func (r Result) changes() (changes []splice) {
+	before, after := 0, 0
+	upTo := func(next run) {
+		old, replacement := r.before[before:next.before], r.after[after:next.after]
+		if len(old)+len(replacement) > maxRefined {
+			changes = append(changes, splice{before, next.before, replacement})
+		} else if old != replacement {
+			for _, e := range udiff.Lines(old, replacement) {
+				changes = append(changes, splice{before + e.Start, before + e.End, e.New})
+			}
+		}
+		before, after = next.before+next.length, next.after+next.length
+	}
+	for _, kept := range r.kept {
+		if kept = r.wholeLines(kept); kept.length > 0 {
+			upTo(kept)
+		}
+	}
+	upTo(run{before: len(r.before), after: len(r.after)})
+	return changes
+}
+
+// wholeLines shrinks k to what are whole lines both before and after.
+func (r Result) wholeLines(k run) run {
+	startsLine := func(s string, at int) bool { return at == 0 || s[at-1] == '\n' }
+	shared := r.before[k.before : k.before+k.length]
+	if k.before+k.length < len(r.before) || k.after+k.length < len(r.after) {
+		shared = shared[:strings.LastIndexByte(shared, '\n')+1]
+	}
+	skip := 0
+	if !startsLine(r.before, k.before) || !startsLine(r.after, k.after) {
+		_, rest, _ := strings.Cut(shared, "\n")
+		skip = len(shared) - len(rest)
+	}
+	return run{k.before + skip, k.after + skip, len(shared) - skip}
+}
+
+// Diff gives the change as a unified diff of the file called name, which
+// `git apply` takes; for UTF-16 it is a diff of the text. It stops once it is
+// longer than limit, and is empty when nothing changed.
+func (r Result) Diff(name string, limit int) string {
+	if !r.Changed() {
+		return ""
+	}
+	p := printer{limit: limit}
+	fmt.Fprintf(&p.out, "--- %s\n+++ %s\n", label("a/"+name), label("b/"+name))
+	s, line, counted, added := r.before, 1, 0, 0
+	for changes := r.changes(); len(changes) > 0 && p.out.Len() <= limit; {
+		n := 1
+		for n < len(changes) && linesAhead(s, changes[n-1].end, 2*contextLines) >= changes[n].start {
+			n++
+		}
+		from, to := linesBack(s, changes[0].start, contextLines), linesAhead(s, changes[n-1].end, contextLines)
+		line, counted = line+strings.Count(s[counted:from], "\n"), from
+		oldLines, grown := countLines(s[from:to]), 0
+		for _, c := range changes[:n] {
+			grown += countLines(c.with) - countLines(s[c.start:c.end])
+		}
+		fmt.Fprintf(&p.out, "@@ -%s +%s @@\n", span(line, oldLines), span(line+added, oldLines+grown))
+		for _, c := range changes[:n] {
+			p.lines(' ', s[from:c.start])
+			p.lines('-', s[c.start:c.end])
+			p.lines('+', c.with)
+			from = c.end
+		}
+		p.lines(' ', s[from:to])
+		changes, added = changes[n:], added+grown
+	}
+	return p.out.String()
+}
+
+type printer struct {
+	out   strings.Builder
+	limit int
+}
+
+func (p *printer) lines(mark byte, s string) {
+	for line := range strings.Lines(s) {
+		if p.out.Len() > p.limit {
+			return
+		}
+		p.out.WriteByte(mark)
+		p.out.WriteString(line[:min(len(line), p.limit)])
+		if !strings.HasSuffix(line, "\n") {
+			p.out.WriteString("\n\\ No newline at end of file\n")
+		}
+	}
+}
+
+func span(first, count int) string {
+	if count == 0 {
+		first--
+	}
+	return fmt.Sprintf("%d,%d", first, count)
+}
+
+func countLines(s string) int {
+	if s == "" {
+		return 0
+	}
+	return strings.Count(s[:len(s)-1], "\n") + 1
+}
+
+func linesBack(s string, at, n int) int {
+	for ; n > 0 && at > 0; n-- {
+		at = strings.LastIndexByte(s[:at-1], '\n') + 1
+	}
+	return at
+}
+
+func linesAhead(s string, at, n int) int {
+	for ; n > 0 && at < len(s); n-- {
+		_, rest, _ := strings.Cut(s[at:], "\n")
+		at = len(s) - len(rest)
+	}
+	return at
+}
+
+// label writes a file's name as git does in a diff.
+func label(name string) string {
+	var quoted []byte
+	for _, b := range []byte(name) {
+		if b < ' ' || b == '"' || b == '\\' {
+			quoted = fmt.Appendf(quoted, `\%03o`, b)
+		} else {
+			quoted = append(quoted, b)
+		}
+	}
+	switch {
+	case len(quoted) > len(name):
+		return `"` + string(quoted) + `"`
+	case strings.Contains(name, " "):
+		return name + "\t"
+	}
+	return name
+}

@@ -1,0 +1,156 @@
+// Package edit applies text replacements to a file's bytes, with no I/O.
+// Every byte outside a match is kept, whatever the encoding and the line
+// endings. A match is exact but for line endings; anything less is refused
+// with the difference shown, since a guess could land in the wrong place.
+package edit
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/text"
+)
+
+// The ways in which an edit is refused.
+const (
+	NoMatch   fault.Code = "NO_MATCH"
+	Ambiguous fault.Code = "AMBIGUOUS_MATCH"
+	NotText   fault.Code = "NOT_TEXT"
+)
+
+// MaxMatches bounds the replacements of one call, and so its memory.
+const MaxMatches = 100_000
+
+// Edit replaces the one occurrence of Old, or with All each of them.
+type Edit struct {
+	Old, New string
+	All      bool
+}
+
+// Result is a file after its edits.
+type Result struct {
+	Content []byte
+	// Foreign is set when the file holds bytes that are not UTF-8. They were
+	// kept, and the new text is UTF-8.
+	Foreign bool
+
+	before, after string
+	kept          []run
+}
+
+// Changed reports whether Content differs from what was given.
+func (r Result) Changed() bool { return r.before != r.after }
+
+// Apply makes the edits in order, each on the result of the last: all of them
+// or none. It refuses a result of more than limit bytes.
+func Apply(content []byte, edits []Edit, limit int64) (Result, error) {
+	if len(edits) == 0 {
+		return Result{}, fault.New(fault.InvalidArgument, "there are no edits").Next("Give at least one, with oldText and newText.")
+	}
+	before, enc, err := decode(content)
+	if err != nil {
+		return Result{}, err
+	}
+	r := Result{Foreign: !utf8.ValidString(before), before: before, after: before, kept: []run{{length: len(before)}}}
+	matches := 0
+	for i, e := range edits {
+		subject := "oldText"
+		if len(edits) > 1 {
+			subject = fmt.Sprintf("the oldText of edit %d", i+1)
+		}
+		splices, err := plan(r.after, e, subject)
+		if err != nil {
+			return Result{}, err
+		}
+		if matches += len(splices); matches > MaxMatches {
+			return Result{}, fault.New(fault.TooLarge, "the edits match more than %d times", MaxMatches).
+				Next("Use a longer oldText, or write the whole file.")
+		}
+		// A character takes at most half again as much in UTF-8 as in the file.
+		size := sizeAfter(r.after, splices)
+		if int64(size)/2 > limit {
+			return Result{}, tooLarge(limit)
+		}
+		r.after, r.kept = apply(r.after, splices, size), cut(r.kept, splices)
+	}
+	r.Content, err = encode(r.after, enc, limit)
+	return r, err
+}
+
+// Append gives content with addition at its end, in the file's own encoding
+// and, where it has one kind, its own line endings.
+func Append(content []byte, addition string, limit int64) ([]byte, error) {
+	before, enc, err := decode(content)
+	if err != nil {
+		return nil, err
+	}
+	if text.EndingsOf(before) == text.CRLF {
+		addition = toCRLF(addition)
+	}
+	return encode(before+addition, enc, limit)
+}
+
+func decode(content []byte) (string, text.Encoding, error) {
+	enc, binary := text.Sniff(content)
+	if binary {
+		return "", enc, fault.New(NotText, "the file is binary, or UTF-16 without a byte order mark").
+			Next("Only text can be edited; if it is text, save it as UTF-8.")
+	}
+	if !enc.Wide() {
+		return string(content), enc, nil
+	}
+	// Decoding replaces what is malformed, so the way back is the test.
+	decoded, _ := enc.Codec().NewDecoder().Bytes(content)
+	if back, err := enc.Codec().NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(back, content) {
+		return "", enc, fault.New(NotText, "the file is marked as UTF-16 but is malformed, so an edit would change other bytes").
+			Next("Save it again from an editor, or write the whole file.")
+	}
+	return string(decoded), enc, nil
+}
+
+func encode(s string, enc text.Encoding, limit int64) (content []byte, err error) {
+	if content = []byte(s); enc.Wide() {
+		if content, err = enc.Codec().NewEncoder().Bytes(content); err != nil {
+			return nil, fault.New(NotText, "the new text cannot be written as UTF-16: %w", err).Next("Send valid UTF-8.")
+		}
+	}
+	if int64(len(content)) > limit {
+		return nil, tooLarge(limit)
+	}
+	return content, nil
+}
+
+func tooLarge(limit int64) error {
+	return fault.New(fault.TooLarge, "the file would grow past the limit of %d bytes", limit).
+		Next("Split it, or ask the user to raise --max-file-size.")
+}
+
+// splice replaces the bytes from start up to end.
+type splice struct {
+	start, end int
+	with       string
+}
+
+func sizeAfter(s string, splices []splice) int {
+	size := len(s)
+	for _, sp := range splices {
+		size += len(sp.with) - (sp.end - sp.start)
+	}
+	return size
+}
+
+func apply(s string, splices []splice, size int) string {
+	var out strings.Builder
+	out.Grow(size)
+	done := 0
+	for _, sp := range splices {
+		out.WriteString(s[done:sp.start])
+		out.WriteString(sp.with)
+		done = sp.end
+	}
+	out.WriteString(s[done:])
+	return out.String()
+}

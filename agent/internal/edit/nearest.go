@@ -1,0 +1,110 @@
+package edit
+
+import (
+	"fmt"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/text"
+)
+
+// explainMiss finds where old comes closest to occurring in s, and shows the
+// character at which the two part.
+func explainMiss(s, old, subject string) error {
+	inFile, inOld, found := anchor(s, old)
+	if !found {
+		return fault.New(NoMatch, "%s is not in the file, and nothing there is close to it", subject).
+			Next("Read the file again and copy the text exactly. Nothing was changed.")
+	}
+	if back := commonSuffix(s[:inFile], old[:inOld]); back < inOld {
+		inFile, inOld = inFile-back-1, inOld-back-1
+	} else {
+		ahead := commonPrefix(s[inFile:], old[inOld:])
+		inFile, inOld = inFile+ahead, inOld+ahead
+	}
+	theirs, ours := describe(s, inFile), describe(old, inOld)
+	next := "Copy the text exactly as the file has it."
+	if strings.HasPrefix(theirs, "the byte") {
+		next = "That byte cannot be typed, so choose an oldText that stops short of it."
+	}
+	inFile = max(inFile, 0)
+	line := 1 + strings.Count(strings.TrimSuffix(s[:min(inFile+1, len(s))], "\n"), "\n")
+	return fault.New(NoMatch, "%s is not in the file. The nearest text is on line %d, where the file has %s and oldText has %s:\n  file:    %q\n  oldText: %q\nNothing was changed",
+		subject, line, theirs, ours, lineAround(s, inFile), lineAround(old, inOld)).Next("%s", next)
+}
+
+// anchor pairs a place in s with one in old. With white space taken out of
+// both, it finds the longest start or end of old that occurs in s.
+func anchor(s, old string) (inFile, inOld int, found bool) {
+	hay, needle := squeeze(s), squeeze(old)
+	head := sort.Search(len(needle), func(n int) bool { return !strings.Contains(hay, needle[:n+1]) })
+	tail := sort.Search(len(needle), func(n int) bool { return !strings.Contains(hay, needle[len(needle)-n-1:]) })
+	// A few shared letters are chance, and would point at an unrelated line.
+	if best := max(head, tail); best == 0 || best < min(len(needle), 4) {
+		return 0, 0, false
+	}
+	if head >= tail {
+		return unsqueeze(s, strings.Index(hay, needle[:head])), unsqueeze(old, 0), true
+	}
+	from := len(needle) - tail
+	return unsqueeze(s, strings.Index(hay, needle[from:])), unsqueeze(old, from), true
+}
+
+func blank(b byte) bool { return b == ' ' || b == '\t' || b == '\n' || b == '\r' }
+
+func squeeze(s string) string {
+	var out strings.Builder
+	out.Grow(len(s))
+	for i := range len(s) {
+		if !blank(s[i]) {
+			out.WriteByte(s[i])
+		}
+	}
+	return out.String()
+}
+
+// unsqueeze gives the offset in s of byte n of squeeze(s).
+func unsqueeze(s string, n int) int {
+	for i := range len(s) {
+		if !blank(s[i]) {
+			if n == 0 {
+				return i
+			}
+			n--
+		}
+	}
+	return len(s)
+}
+
+func describe(s string, at int) string {
+	if at < 0 || at >= len(s) {
+		return "nothing"
+	}
+	r, size := utf8.DecodeRuneInString(s[text.RuneStart(s, at):])
+	switch {
+	case r == utf8.RuneError && size == 1, text.RuneStart(s, at)+size <= at:
+		return fmt.Sprintf("the byte 0x%02X, which is not UTF-8,", s[at])
+	case r == ' ':
+		return "a space"
+	case r == '\t':
+		return "a tab"
+	case r == '\n':
+		return "the end of the line"
+	}
+	return fmt.Sprintf("%q (%U)", r, r)
+}
+
+// lineAround gives the line that holds at, or of a long one the part near it.
+func lineAround(s string, at int) string {
+	const reach = 100
+	if at == len(s) {
+		s = strings.TrimSuffix(s, "\n")
+		at = len(s)
+	}
+	from, to := text.RuneStart(s, max(0, at-reach)), text.RuneStart(s, min(len(s), at+reach))
+	at = max(from, min(at, to))
+	rest, _, _ := strings.Cut(s[at:to], "\n")
+	return s[from+strings.LastIndexByte(s[from:at], '\n')+1:at] + rest
+}

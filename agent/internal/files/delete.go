@@ -1,0 +1,88 @@
+package files
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
+)
+
+// Delete removes a file, a link itself or an empty directory. With recursive,
+// if the operator allows it, it removes a directory with all that it holds,
+// unless any of that is hidden or protected.
+func (w *Workspace) Delete(ctx context.Context, name string, recursive bool) (roots.Path, error) {
+	p, err := w.removable(name)
+	if err != nil {
+		return p, err
+	}
+	recursive = recursive && w.options.RecursiveDelete
+	flags := 0
+	return p, w.Change(ctx, []roots.Path{p}, func() error {
+		stat, err := p.Lstat()
+		switch {
+		case err != nil:
+			return roots.Explain("delete", p.Abs, err)
+		case !isDir(&stat):
+			return p.CheckExtension()
+		case recursive:
+			return checkTree(ctx, p, checkDeletable)
+		}
+		flags = unix.AT_REMOVEDIR
+		return w.checkEmpty(p)
+	}, func() error {
+		dir, err := p.Parent().OpenDir()
+		if err != nil {
+			return roots.Explain("delete", p.Abs, err)
+		}
+		defer dir.Close()
+		if recursive {
+			return roots.Explain("delete all of", p.Abs, removeEntry(dir, p.Name()))
+		}
+		return roots.Explain("delete", p.Abs, unix.Unlinkat(dir.FD(), p.Name(), flags))
+	})
+}
+
+// removable resolves the name of an entry that may be taken from its place.
+func (w *Workspace) removable(name string) (roots.Path, error) {
+	p, err := w.roots.ResolveEntry(name)
+	if err != nil {
+		return p, err
+	}
+	if p.Pinned() {
+		return p, fault.New(roots.Protected, "%s is or holds an allowed directory or the state directory", p).
+			Next("Move or delete the entries in it instead.")
+	}
+	return p, p.CheckWrite()
+}
+
+func checkDeletable(p roots.Path, isDir bool) error {
+	switch {
+	case p.Hidden() || p.Protected():
+		return p.CheckWrite()
+	case isDir:
+		return nil
+	}
+	return p.CheckExtension()
+}
+
+func (w *Workspace) checkEmpty(p roots.Path) error {
+	dir, err := p.OpenDir()
+	if err != nil {
+		return roots.Explain("delete", p.Abs, err)
+	}
+	defer dir.Close()
+	if err := eachName(dir, func(string) error { return unix.ENOTEMPTY }); !errors.Is(err, unix.ENOTEMPTY) {
+		return roots.Explain("delete", p.Abs, err)
+	}
+	if w.options.RecursiveDelete {
+		return fault.New(NotEmpty, "the directory %s is not empty", p).Next("Set recursive to delete it with what it holds.")
+	}
+	return fault.New(NotEmpty, "the directory %s is not empty, and recursive deletion is off", p).
+		Next("Delete its files by name, or ask the user to start the agent with --recursive-delete.")
+}
+
+// NotEmpty is the code for a directory that only a recursive call could delete.
+const NotEmpty fault.Code = "DIRECTORY_NOT_EMPTY"

@@ -1,0 +1,133 @@
+// Package files reads and changes the files in a set of roots.
+//
+// Changes to one file are made one at a time. A refused call changes nothing,
+// and a write leaves the old content or the new, with the file's mode, owner
+// and links as they were.
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
+)
+
+// Options are the operator's limits.
+type Options struct {
+	// MaxFileSize bounds the size of a file that is written or edited.
+	MaxFileSize int64
+	// RecursiveDelete allows deleting a directory with what it holds.
+	RecursiveDelete bool
+	// StateDir holds the locks that other agents see, and the old content of a
+	// file while it is rewritten in place.
+	StateDir string
+}
+
+// Workspace is the file operations on a set of roots. It is safe for
+// concurrent use.
+type Workspace struct {
+	roots   *roots.Set
+	options Options
+	locks   locks
+}
+
+// New returns the operations on set.
+func New(set *roots.Set, options Options) *Workspace {
+	return &Workspace{roots: set, options: options}
+}
+
+// Witness is told of a change while its paths are locked. A directory stands
+// for all that it holds, and parents that are about to be made are listed.
+// One call may make several changes.
+type Witness interface {
+	// Before is called once the change has passed its checks.
+	Before(paths []roots.Path)
+	// After is called whether or not the change succeeded.
+	After(paths []roots.Path)
+}
+
+type witnessKey struct{}
+
+// WithWitness returns a context whose changes are told to w.
+func WithWitness(ctx context.Context, w Witness) context.Context {
+	return context.WithValue(ctx, witnessKey{}, w)
+}
+
+// Change is the way of every change. It locks paths, with all that lies below
+// them, runs check, which may be nil and changes nothing, and then runs apply
+// between the two calls to the context's Witness.
+func (w *Workspace) Change(ctx context.Context, paths []roots.Path, check, apply func() error) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	unlock, err := w.lock(ctx, paths)
+	if err != nil {
+		return roots.Explain("lock", paths[0].Abs, err)
+	}
+	defer unlock()
+	if check != nil {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	if witness, ok := ctx.Value(witnessKey{}).(Witness); ok {
+		paths = withMissingParents(paths)
+		witness.Before(paths)
+		defer witness.After(paths)
+	}
+	return apply()
+}
+
+// withMissingParents puts before each path its parents that do not exist.
+func withMissingParents(paths []roots.Path) (all []roots.Path) {
+	listed := map[string]bool{}
+	for _, p := range paths {
+		first := len(all)
+		for q := p; !listed[q.Abs] && (len(all) == first || missing(q)); q = q.Parent() {
+			all, listed[q.Abs] = append(all, q), true
+		}
+		slices.Reverse(all[first:])
+	}
+	return all
+}
+
+func missing(p roots.Path) bool {
+	var stat unix.Stat_t
+	return errors.Is(unix.Lstat(p.Abs, &stat), fs.ErrNotExist)
+}
+
+// unmake removes the parents that a failed change made. One that is no longer
+// empty is another call's by now, and stays.
+func unmake(made []roots.Path) {
+	for _, p := range slices.Backward(made) {
+		if dir, err := p.Parent().OpenDir(); err == nil {
+			_ = unix.Unlinkat(dir.FD(), p.Name(), unix.AT_REMOVEDIR)
+			_ = dir.Close()
+		}
+	}
+}
+
+// file resolves the name of a file that check and the allowed extensions permit.
+func (w *Workspace) file(name string, check func(roots.Path) error) (roots.Path, error) {
+	p, err := w.roots.Resolve(name)
+	if err == nil {
+		err = check(p)
+	}
+	if err == nil {
+		err = p.CheckExtension()
+	}
+	return p, err
+}
+
+func (w *Workspace) checkSize(p roots.Path, size int64) error {
+	if size > w.options.MaxFileSize {
+		return fault.New(fault.TooLarge, "at %d bytes, %s is over the limit of %d for a write or an edit", size, p, w.options.MaxFileSize).
+			Next("Split it, or ask the user to raise --max-file-size.")
+	}
+	return nil
+}

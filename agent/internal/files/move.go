@@ -1,0 +1,152 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
+)
+
+// Moved is the outcome of a move.
+type Moved struct {
+	From, To roots.Path
+	// Replaced is set when a file at To was overwritten.
+	Replaced bool
+}
+
+// Move renames a file, a directory or a link itself, also across roots and
+// mounts, and makes the destination's parents. With overwrite it replaces a
+// file, but never a directory.
+func (w *Workspace) Move(ctx context.Context, source, destination string, overwrite bool) (m Moved, err error) {
+	if m.From, err = w.removable(source); err != nil {
+		return m, err
+	}
+	if m.To, err = w.roots.ResolveEntry(destination); err != nil {
+		return m, err
+	}
+	if err := m.To.CheckWrite(); err != nil {
+		return m, err
+	}
+	if m.From.Contains(m.To) {
+		return m, fault.New(fault.InvalidArgument, "cannot move %s onto or into itself", m.From).Next("Choose another destination.")
+	}
+	var flags uint
+	err = w.Change(ctx, []roots.Path{m.From, m.To}, func() error {
+		from, err := m.From.Lstat()
+		if err != nil {
+			return roots.Explain("move", m.From.Abs, err)
+		}
+		if flags, err = m.checkDestination(&from, overwrite); err != nil {
+			return err
+		}
+		if isDir(&from) {
+			return checkTree(ctx, m.From, m.checkCarried)
+		}
+		if strings.HasSuffix(destination, "/") {
+			return m.needsFullPath()
+		}
+		if err := m.From.CheckExtension(); err != nil {
+			return err
+		}
+		return m.To.CheckExtension()
+	}, func() error { return roots.Explain("move", m.From.Abs+" to "+m.To.Abs, m.apply(ctx, flags)) })
+	return m, err
+}
+
+// checkDestination returns the flags for the rename.
+func (m *Moved) checkDestination(from *unix.Stat_t, overwrite bool) (flags uint, err error) {
+	to, err := m.To.Lstat()
+	same := identify(from) == identify(&to)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !m.To.Pinned():
+		return unix.RENAME_NOREPLACE, nil
+	case err != nil:
+		return 0, roots.Explain("move to", m.To.Abs, err)
+	case same && (isDir(from) || from.Nlink == 1) && strings.EqualFold(m.From.Abs, m.To.Abs):
+		return 0, nil // A change of case, on a file system that ignores it.
+	case same:
+		return 0, fault.New(roots.Exists, "%s and %s are the same file", m.From, m.To).Next("Delete the name that you do not want.")
+	case isDir(&to):
+		return 0, m.needsFullPath()
+	case isDir(from):
+		return 0, fault.New(roots.Exists, "%s already exists, and a directory never replaces a file", m.To).Next("Delete it first.")
+	case !overwrite:
+		return 0, fault.New(roots.Exists, "%s already exists", m.To).Next("Set overwrite to replace it, or choose another name.")
+	}
+	if target, err := m.From.Follow(); err == nil && target.Abs == m.To.Abs {
+		return 0, fault.New(roots.Exists, "%s is a link to %s, whose content the move would destroy", m.From, m.To).
+			Next("Delete the link instead.")
+	}
+	m.Replaced = true
+	return 0, nil
+}
+
+func (m *Moved) needsFullPath() error {
+	return fault.New(roots.Exists, "the destination %s is a directory", m.To).
+		Next("Give the whole new path, such as %s.", m.To.Join(m.From.Name()))
+}
+
+// checkCarried keeps a move from carrying an entry out of a rule or into one.
+// A hidden file may travel with its directory if it stays hidden.
+func (m *Moved) checkCarried(from roots.Path, _ bool) error {
+	to := m.To.Join(strings.TrimPrefix(from.Abs, m.From.Abs+"/"))
+	for _, p := range []roots.Path{from, to} {
+		if p.Protected() || p.Hidden() && from.Hidden() != to.Hidden() {
+			return p.CheckWrite()
+		}
+	}
+	return nil
+}
+
+func (m *Moved) apply(ctx context.Context, flags uint) (err error) {
+	from, err := m.From.Parent().OpenDir()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, made, err := m.To.Parent().MakeDir()
+	defer func() {
+		if err != nil {
+			unmake(made)
+		}
+	}()
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	if err := rename(from, m.From.Name(), to, m.To.Name(), flags); !errors.Is(err, unix.EXDEV) {
+		return err
+	}
+
+	// Across mounts, the source stays until a whole copy has the new name.
+	if err := unix.Access(m.From.Parent().Abs, unix.W_OK); err != nil {
+		return err
+	}
+	temporary := temporaryName()
+	if err = copyEntry(ctx, from, m.From.Name(), to, temporary); err == nil {
+		err = rename(to, temporary, to, m.To.Name(), flags)
+	}
+	if err != nil {
+		_ = removeEntry(to, temporary)
+		return err
+	}
+	if err := removeEntry(from, m.From.Name()); err != nil {
+		return fault.New(roots.IOFailed, "%s was copied whole to %s, but could not then be removed: %w", m.From, m.To, err).
+			Next("Use the copy, and delete what is left of the source.")
+	}
+	return nil
+}
+
+func rename(from roots.Dir, name string, to roots.Dir, newName string, flags uint) error {
+	err := unix.Renameat2(from.FD(), name, to.FD(), newName, flags)
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) {
+		// Network and desktop mounts take no flags. The destination has been checked.
+		return unix.Renameat(from.FD(), name, to.FD(), newName)
+	}
+	return err
+}

@@ -1,0 +1,188 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/edit"
+	"bulkhead/agent/internal/roots"
+)
+
+// Written is the outcome of a write.
+type Written struct {
+	Path    roots.Path
+	Created bool
+	// Size is that of the whole file.
+	Size int
+}
+
+// Write makes the file hold exactly content, and makes its parents.
+func (w *Workspace) Write(ctx context.Context, name, content string) (Written, error) {
+	return w.write(ctx, name, content, false)
+}
+
+// Append adds content to the file, in its encoding and with its line endings.
+// A missing file is written.
+func (w *Workspace) Append(ctx context.Context, name, content string) (Written, error) {
+	return w.write(ctx, name, content, true)
+}
+
+func (w *Workspace) write(ctx context.Context, name, content string, appending bool) (Written, error) {
+	if strings.HasSuffix(name, "/") {
+		return Written{}, fault.New(roots.WrongType, "%s ends in a slash, so it names a directory", name).
+			Next("Add the file's name, or use create_directory.")
+	}
+	p, err := w.file(name, roots.Path.CheckWrite)
+	if err != nil {
+		return Written{}, err
+	}
+	if err := w.checkSize(p, int64(len(content))); err != nil {
+		return Written{}, err
+	}
+	r, created := replacement{path: p, content: []byte(content)}, false
+	err = w.Change(ctx, []roots.Path{p}, func() error {
+		err := checkWritable(p)
+		if created = errors.Is(err, fs.ErrNotExist); created {
+			return nil
+		} else if err != nil || !appending {
+			return err
+		}
+		var old []byte
+		if old, r.basis, err = w.load(p); err != nil {
+			return err
+		}
+		r.content, err = edit.Append(old, content, w.options.MaxFileSize)
+		return err
+	}, func() error { return w.replace(r) })
+	return Written{Path: p, Created: created, Size: len(r.content)}, err
+}
+
+// Edited is the outcome of edits to a file.
+type Edited struct {
+	Path roots.Path
+	edit.Result
+}
+
+// Edit makes all the edits or none. With dryRun it makes every check and
+// writes nothing.
+func (w *Workspace) Edit(ctx context.Context, name string, edits []edit.Edit, dryRun bool) (Edited, error) {
+	p, err := w.file(name, roots.Path.CheckWrite)
+	if err != nil {
+		return Edited{}, err
+	}
+	edited := Edited{Path: p}
+	var basis *unix.Stat_t
+	prepare := func() (err error) {
+		var old []byte
+		if old, basis, err = w.load(p); err != nil {
+			return err
+		}
+		if err := checkWritable(p); err != nil {
+			return err
+		}
+		edited.Result, err = edit.Apply(old, edits, w.options.MaxFileSize)
+		return err
+	}
+	if dryRun {
+		err = prepare()
+		return edited, err
+	}
+	err = w.Change(ctx, []roots.Path{p}, prepare, func() error {
+		if !edited.Changed() {
+			return nil
+		}
+		return w.replace(replacement{path: p, content: edited.Content, basis: basis})
+	})
+	return edited, err
+}
+
+// checkWritable honours the file's own permissions, which a rename would not.
+func checkWritable(p roots.Path) error {
+	stat, err := p.Lstat()
+	if err == nil {
+		err = roots.CheckRegular(&stat)
+	}
+	if err == nil {
+		err = unix.Access(p.Abs, unix.W_OK)
+	}
+	return roots.Explain("write", p.Abs, err)
+}
+
+// load reads a whole file that is within the size limit.
+func (w *Workspace) load(p roots.Path) ([]byte, *unix.Stat_t, error) {
+	file, stat, err := p.Open()
+	if err != nil {
+		return nil, nil, roots.Explain("read", p.Abs, err)
+	}
+	defer file.Close()
+	if err := w.checkSize(p, stat.Size); err != nil {
+		return nil, nil, err
+	}
+	content := bytes.NewBuffer(make([]byte, 0, stat.Size+bytes.MinRead))
+	_, err = content.ReadFrom(io.LimitReader(file, stat.Size))
+	return content.Bytes(), &stat, roots.Explain("read", p.Abs, err)
+}
+
+// Directory is the outcome for one directory of a MakeDirectories.
+type Directory struct {
+	Path roots.Path
+	// Created is false where it was there already.
+	Created bool
+}
+
+// MakeDirectories makes the directory name with its parents, and children in
+// it: all of them or none. The result has name first.
+func (w *Workspace) MakeDirectories(ctx context.Context, name string, children []string) ([]Directory, error) {
+	names := []string{name}
+	for _, child := range children {
+		if !filepath.IsLocal(child) {
+			return nil, fault.New(fault.InvalidArgument, "the child %q does not lie inside %s", child, name).
+				Next("Give each child as a relative path, such as src or docs/api.")
+		}
+		names = append(names, name+"/"+child)
+	}
+	var dirs []Directory
+	var wanted []roots.Path
+	for _, name := range names {
+		p, err := w.roots.Resolve(name)
+		if err != nil {
+			return nil, err
+		}
+		stat, err := p.Lstat()
+		absent := errors.Is(err, fs.ErrNotExist)
+		switch {
+		case absent:
+			wanted, err = append(wanted, p), p.CheckWrite()
+		case err == nil && !isDir(&stat):
+			err = unix.EEXIST
+		}
+		if err != nil {
+			return nil, roots.Explain("create the directory", p.Abs, err)
+		}
+		dirs = append(dirs, Directory{Path: p, Created: absent})
+	}
+	return dirs, w.Change(ctx, wanted, nil, func() error { return makeAll(wanted) })
+}
+
+func makeAll(wanted []roots.Path) error {
+	var all []roots.Path
+	for _, p := range wanted {
+		dir, made, err := p.MakeDir()
+		if all = append(all, made...); err != nil {
+			unmake(all)
+			return roots.Explain("create the directory", p.Abs, err)
+		}
+		_ = dir.Close() // It was only opened.
+	}
+	return nil
+}
+
+func isDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }

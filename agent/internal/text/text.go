@@ -1,0 +1,124 @@
+// Package text is what the file tools take as text: UTF-8, or UTF-16 where a
+// byte order mark says so. Nothing is guessed.
+package text
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// Encoding is what the first bytes of a file declare.
+type Encoding string
+
+// UTF8 stands for every file that declares nothing.
+const (
+	UTF8    Encoding = "UTF-8"
+	UTF8BOM Encoding = "UTF-8 with BOM"
+	UTF16LE Encoding = "UTF-16LE with BOM"
+	UTF16BE Encoding = "UTF-16BE with BOM"
+)
+
+// HeadSize is how much of a file Sniff looks at. It is git's figure.
+const HeadSize = 8000
+
+// Sniff reads the encoding from the start of a file, and reports whether the
+// file is binary: as for git, one with a NUL character near its start.
+func Sniff(head []byte) (enc Encoding, binary bool) {
+	head = head[:min(len(head), HeadSize)]
+	enc = UTF8
+	for _, marked := range []Encoding{UTF8BOM, UTF16LE, UTF16BE} {
+		if bytes.HasPrefix(head, []byte(marked.BOM())) {
+			enc = marked
+		}
+	}
+	if enc.Wide() {
+		head, _ = enc.Codec().NewDecoder().Bytes(head)
+	}
+	return enc, bytes.IndexByte(head, 0) >= 0
+}
+
+// BOM is the mark with which a file in e starts.
+func (e Encoding) BOM() string {
+	switch e {
+	case UTF8BOM:
+		return "\xef\xbb\xbf"
+	case UTF16LE:
+		return "\xff\xfe"
+	case UTF16BE:
+		return "\xfe\xff"
+	default:
+		return ""
+	}
+}
+
+// Wide reports whether e is UTF-16.
+func (e Encoding) Wide() bool { return e == UTF16LE || e == UTF16BE }
+
+// Codec converts between e and UTF-8. It takes a BOM as any other character,
+// and passes bytes through unchanged unless e is wide.
+func (e Encoding) Codec() encoding.Encoding {
+	switch e {
+	case UTF16LE:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case UTF16BE:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	default:
+		return encoding.Nop
+	}
+}
+
+// Endings names the line endings of a text.
+type Endings string
+
+// NoEndings is a text of at most one unfinished line.
+const (
+	NoEndings Endings = "none"
+	LF        Endings = "LF"
+	CRLF      Endings = "CRLF"
+	Mixed     Endings = "mixed"
+)
+
+// EndingsOf looks at every line of s.
+func EndingsOf(s string) Endings {
+	switch all, crlf := strings.Count(s, "\n"), strings.Count(s, "\r\n"); {
+	case all == 0:
+		return NoEndings
+	case crlf == 0:
+		return LF
+	case crlf == all:
+		return CRLF
+	}
+	return Mixed
+}
+
+// Show gives as much of raw as fits in limit bytes of valid UTF-8, with a
+// replacement character for each invalid byte, and breaks no character. It
+// also says how many bytes of raw that took.
+func Show(raw []byte, limit int) (shown string, used int) {
+	if len(raw) <= limit && utf8.Valid(raw) {
+		return string(raw), len(raw)
+	}
+	out := make([]byte, 0, max(0, min(len(raw), limit)))
+	for used < len(raw) {
+		r, size := utf8.DecodeRune(raw[used:])
+		if len(out)+utf8.RuneLen(r) > limit {
+			break
+		}
+		out, used = utf8.AppendRune(out, r), used+size
+	}
+	return string(out), used
+}
+
+// RuneStart moves at back to the start of the character that it lies in.
+func RuneStart[S string | []byte](s S, at int) int {
+	for i := at; i >= 0 && i > at-utf8.UTFMax; i-- {
+		if i == len(s) || utf8.RuneStart(s[i]) {
+			return i
+		}
+	}
+	return at
+}
