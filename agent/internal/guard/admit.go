@@ -120,10 +120,8 @@ func describe(m usage.Memory) string {
 	return fmt.Sprintf("%s is free of the %s limit of %s", usage.Size(m.Headroom()), usage.Size(m.Limit), m.Bound)
 }
 
-// blameShared names tmpfs where it is a large part of the usage, since no list
-// of processes would show it.
 func blameShared(m usage.Memory) string {
-	if m.Shared <= m.Used/4 {
+	if !m.MuchIsShared() {
 		return ""
 	}
 	return fmt.Sprintf(" Shared memory and files in /dev/shm or another tmpfs hold %s, and such files count until they are deleted.", usage.Size(m.Shared))

@@ -30,6 +30,10 @@ type Memory struct {
 // Headroom is how much more can be used without swapping.
 func (m Memory) Headroom() int64 { return max(0, m.Limit-m.Used) }
 
+// MuchIsShared reports whether tmpfs is worth naming as a cause, since no list
+// of processes would show it.
+func (m Memory) MuchIsShared() bool { return m.Shared > m.Used/4 }
+
 // Tighter returns whichever has less headroom, and m if they are level.
 func (m Memory) Tighter(other Memory) Memory {
 	if other.Headroom() < m.Headroom() {
