@@ -18,18 +18,6 @@ const special = `*?[{\`
 // HasSpecial reports whether text uses any of the glob syntax.
 func HasSpecial(text string) bool { return strings.ContainsAny(text, special) }
 
-// Quote gives the pattern that matches exactly text.
-func Quote(text string) string {
-	var quoted strings.Builder
-	for i := range len(text) {
-		if strings.IndexByte(special+"]}", text[i]) >= 0 {
-			quoted.WriteByte('\\')
-		}
-		quoted.WriteByte(text[i])
-	}
-	return quoted.String()
-}
-
 // List is a sequence of patterns in which the last one that matches decides,
 // and a leading "!" makes an exception. The zero List matches nothing.
 type List struct{ patterns []pattern }
@@ -65,9 +53,6 @@ func Compile(patterns ...string) (List, error) {
 	}
 	return list, nil
 }
-
-// Empty reports whether the list has no patterns.
-func (l List) Empty() bool { return len(l.patterns) == 0 }
 
 // Match reports whether the list selects the slash-separated relative path
 // itself. Its parents are not considered.

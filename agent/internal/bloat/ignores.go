@@ -1,0 +1,62 @@
+package bloat
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+
+	"bulkhead/agent/internal/ignore"
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/walk"
+)
+
+// ignores are the ignore files at the top of a workspace. Each stands alone:
+// an exception in one does not take back what another ignores.
+type ignores struct {
+	gitStyle []*ignore.Rules
+	docker   *dockerRules
+	count    int
+}
+
+// dockerRules has a lock because the matcher compiles its patterns on first use.
+type dockerRules struct {
+	sync.Mutex
+	*patternmatcher.PatternMatcher
+}
+
+func loadIgnores(top roots.Path) (i ignores) {
+	dir, err := top.OpenDir()
+	if err != nil {
+		return i // The walk will report it.
+	}
+	defer dir.Close()
+	read := func(name string) *ignore.Rules { return new(ignore.Rules).With(".", walk.ReadIgnoreFile(dir, name)) }
+	// The walk applies .gitignore itself, together with those below it.
+	i.count = read(".gitignore").Len()
+	for _, name := range []string{".cursorignore", ".codeiumignore", ".aiignore"} {
+		rules := read(name)
+		i.gitStyle, i.count = append(i.gitStyle, rules), i.count+rules.Len()
+	}
+	// Docker refuses a malformed file whole, so such a file ignores nothing.
+	patterns, _ := ignorefile.ReadAll(bytes.NewReader(walk.ReadIgnoreFile(dir, ".dockerignore")))
+	if matcher, err := patternmatcher.New(patterns); err == nil && len(patterns) > 0 {
+		i.docker, i.count = &dockerRules{PatternMatcher: matcher}, i.count+len(patterns)
+	}
+	return i
+}
+
+func (i ignores) cover(rel string, isDir bool) bool {
+	if slices.ContainsFunc(i.gitStyle, func(rules *ignore.Rules) bool { return rules.Covers(rel, isDir) }) {
+		return true
+	}
+	if i.docker == nil {
+		return false
+	}
+	i.docker.Lock()
+	defer i.docker.Unlock()
+	matches, _ := i.docker.MatchesOrParentMatches(rel)
+	return matches
+}

@@ -1,0 +1,194 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/glob"
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/walk"
+)
+
+// maxInstructions bounds a compiled pattern, and with it the work per byte.
+const maxInstructions = 20_000
+
+// ContentQuery asks for the lines that match a pattern, in the file Path or in
+// the text files below it.
+type ContentQuery struct {
+	Path string
+	// Pattern has the syntax of package regexp unless Literal is set.
+	Pattern             string
+	Literal, IgnoreCase bool
+	// Glob, if set, selects files, or with a leading "!" leaves them out.
+	Glob string
+	// Context is the number of lines to add on each side of a match.
+	Context        int
+	IncludeIgnored bool
+	Paging[Line]
+}
+
+// Line is a matching line or one of its context.
+type Line struct {
+	// Path is absolute.
+	Path   string
+	Number int
+	// Text is valid UTF-8 with no line ending. Of a long line it is an excerpt,
+	// with "…" for what is left out.
+	Text  string
+	Match bool
+}
+
+// Content answers q.
+func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line], error) {
+	p, err := compile(q.Pattern, q.Literal, q.IgnoreCase)
+	if err != nil {
+		return Answer[Line]{}, err
+	}
+	top, err := start(set, q.Path)
+	if err != nil {
+		return Answer[Line]{}, err
+	}
+	selects, err := selector(top, q.Glob)
+	if err != nil {
+		return Answer[Line]{}, err
+	}
+	c := collect(q.Paging)
+	scanners := sync.Pool{New: func() any {
+		return newScanner(p, q.Context, bufferSize, func(l Line) bool { return c.add(walk.Key{Path: l.Path, Line: l.Number}, l) })
+	}}
+	if stat, err := top.Lstat(); err != nil || walk.KindOf(stat.Mode) != walk.Directory {
+		err := scanNamed(ctx, scanners.Get().(*scanner), top)
+		return c.finish(), roots.Explain("search", top.Abs, err)
+	}
+
+	skipIgnored := !q.IncludeIgnored && !walk.Ignored(top, true)
+	err = c.walk(ctx, top, func(e *walk.Entry) bool {
+		if !selects(e) || skipIgnored && e.Ignored() {
+			return false
+		}
+		if e.Kind != walk.File || e.Path.CheckExtension() != nil {
+			return true
+		}
+		fd, err := e.Dir().OpenFD(e.Name, unix.O_RDONLY, 0)
+		if err == nil {
+			s := scanners.Get().(*scanner)
+			err = s.scan(ctx, e.Path.Abs, descriptor(fd))
+			scanners.Put(s)
+			_ = unix.Close(fd) // It was only read.
+		}
+		if err != nil && !errors.Is(err, errBinary) && !errors.Is(err, fs.ErrNotExist) {
+			c.unreadable(e.Path, err)
+		}
+		return false
+	})
+	return c.finish(), err
+}
+
+// scanNamed searches a file that the caller named, so nothing about it is
+// passed over in silence.
+func scanNamed(ctx context.Context, s *scanner, p roots.Path) error {
+	file, _, err := p.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := p.CheckExtension(); err != nil {
+		return err
+	}
+	if err := s.scan(ctx, p.Abs, file); !errors.Is(err, errBinary) {
+		return err
+	}
+	return fault.New(roots.WrongType, "%s is binary, or UTF-16 without a byte order mark", p).Next("Only text can be searched.")
+}
+
+// selector compiles a ContentQuery's Glob. One that names a directory stands
+// for all that it holds.
+func selector(top roots.Path, pattern string) (func(*walk.Entry) bool, error) {
+	if pattern == "" {
+		return func(*walk.Entry) bool { return true }, nil
+	}
+	pattern, negated := strings.CutPrefix(pattern, "!")
+	list, err := glob.Compile(fromTop(top, pattern))
+	if negated {
+		return func(e *walk.Entry) bool { return !list.Match(relative(top, e)) }, err
+	}
+	if !glob.HasSpecial(pattern) {
+		return func(e *walk.Entry) bool { return e.Kind == walk.Directory || list.Covers(relative(top, e)) }, err
+	}
+	return func(e *walk.Entry) bool { return e.Kind == walk.Directory || list.Match(relative(top, e)) }, err
+}
+
+// descriptor reads a file without the set-up of an os.File.
+type descriptor int
+
+func (d descriptor) Read(buffer []byte) (int, error) {
+	for {
+		n, err := unix.Read(int(d), buffer)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case n == 0:
+			err = io.EOF
+		}
+		return max(n, 0), err
+	}
+}
+
+// pattern is a compiled query, which scanners share.
+type pattern struct {
+	program *syntax.Prog
+	// needles, if there are any, include one that is in every matching line.
+	needles []needle
+}
+
+func compile(source string, literal, ignoreCase bool) (*pattern, error) {
+	if source == "" {
+		return nil, fault.New(fault.InvalidArgument, "the pattern is empty").Next("Give the text or the regular expression to find.")
+	}
+	if literal {
+		source = regexp.QuoteMeta(source)
+	}
+	flags := syntax.Perl
+	if ignoreCase {
+		flags |= syntax.FoldCase
+	}
+	tree, err := syntax.Parse(source, flags)
+	if err != nil {
+		return nil, fault.New(fault.InvalidArgument, "%w", err).
+			Next("Set literal to find the text as it is. The syntax is RE2's, which has no lookaround and no backreferences.")
+	}
+	if needsNewline(tree) {
+		return nil, fault.New(fault.InvalidArgument, "the pattern has a line break, but lines are searched one at a time").
+			Next("Search for one of its lines, and set context to see the others.")
+	}
+	tree = tree.Simplify()
+	program, err := syntax.Compile(tree)
+	if err != nil || len(program.Inst) > maxInstructions {
+		return nil, fault.New(fault.TooLarge, "the pattern is too large").Next("Shorten it, or lower its repeat counts.")
+	}
+	return &pattern{program: program, needles: needlesFor(tree)}, nil
+}
+
+func needsNewline(re *syntax.Regexp) bool {
+	switch re.Op {
+	case syntax.OpLiteral:
+		return strings.ContainsRune(string(re.Rune), '\n')
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range re.Sub {
+			if needsNewline(sub) {
+				return true
+			}
+		}
+	default:
+	}
+	return false
+}

@@ -1,0 +1,63 @@
+package search
+
+import (
+	"context"
+	"strings"
+
+	"bulkhead/agent/internal/glob"
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/walk"
+)
+
+// NameQuery asks for the files and directories below Path by their names.
+type NameQuery struct {
+	Path string
+	// Pattern is a part of the name, or of the path if it has a slash. One with
+	// glob syntax is a glob as well, so "[id].tsx" still finds that very file.
+	Pattern        string
+	Exclude        []string
+	IncludeIgnored bool
+	Paging[string]
+}
+
+// Names answers q with absolute paths.
+func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], error) {
+	top, err := start(set, q.Path)
+	if err != nil {
+		return Answer[string]{}, err
+	}
+	exclude, err := glob.Compile(q.Exclude...)
+	if err != nil {
+		return Answer[string]{}, err
+	}
+	var pattern glob.List
+	if glob.HasSpecial(q.Pattern) {
+		if pattern, err = glob.Compile(fromTop(top, q.Pattern)); err != nil {
+			return Answer[string]{}, err
+		}
+	}
+	part, inPath := strings.ToLower(strings.TrimPrefix(q.Pattern, "./")), strings.Contains(q.Pattern, "/")
+	skipIgnored := !q.IncludeIgnored && !walk.Ignored(top, true)
+
+	c := collect(q.Paging)
+	err = c.walk(ctx, top, func(e *walk.Entry) bool {
+		rel, subject := relative(top, e), e.Name
+		if inPath {
+			subject = rel
+		}
+		matches := strings.Contains(strings.ToLower(subject), part) || pattern.Match(rel)
+		if !matches && e.Kind != walk.Directory || exclude.Match(rel) || skipIgnored && e.Ignored() {
+			return false
+		}
+		return !matches || c.add(walk.Key{Path: e.Path.Abs}, e.Path.Abs)
+	})
+	return c.finish(), err
+}
+
+// fromTop accepts a glob that spells out the directory being searched.
+func fromTop(top roots.Path, pattern string) string {
+	if rest, ok := strings.CutPrefix(pattern, top.Abs+"/"); ok {
+		return "/" + rest
+	}
+	return pattern
+}
