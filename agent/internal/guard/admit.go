@@ -51,7 +51,7 @@ func (g *Guard) Admit(ctx context.Context, line string) error {
 				Next("Free some memory, then run the command again.")
 		case <-deadline:
 			g.emit(Refused, "", Holder{}, memory)
-			return fault.New(LowMemory, "the command was not started, because after %v still only %s.%s The largest processes are %s",
+			return fault.New(LowMemory, "the command was not started, because after %v there was still only %s.%s The largest processes are %s",
 				g.patience, describe(memory), blameShared(memory), list(g.Largest(3))).
 				Next("Stop a job or a process that you no longer need, then try again. Commands with rm or kill are always let in.")
 		case <-poll.C:
@@ -117,7 +117,11 @@ func list(holders []Holder) string {
 }
 
 func describe(m usage.Memory) string {
-	return fmt.Sprintf("%s is free of the %s limit of %s", usage.Size(m.Headroom()), usage.Size(m.Limit), m.Bound)
+	return fmt.Sprintf("%s free under %s", usage.Size(m.Headroom()), limitOf(m))
+}
+
+func limitOf(m usage.Memory) string {
+	return fmt.Sprintf("the %s limit of %s", usage.Size(m.Limit), m.Bound)
 }
 
 func blameShared(m usage.Memory) string {

@@ -14,10 +14,10 @@ import (
 func (r record) advice() string {
 	var says []string
 	say := func(format string, args ...any) { says = append(says, fmt.Sprintf(format, args...)) }
-	limit := fmt.Sprintf("the %s limit of %s", usage.Size(r.memory.Limit), r.memory.Bound)
+	limit := limitOf(r.memory)
 	switch {
 	case r.endedBy == ByGuard:
-		say("The memory guard stopped this command, because only %s.", describe(r.memory))
+		say("The memory guard stopped this command before it ran out of memory, with %s.", describe(r.memory))
 	case r.endedBy == ByKernel:
 		say("The kernel's OOM killer ended a process of this command at %s.", limit)
 	case r.spared:

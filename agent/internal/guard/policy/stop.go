@@ -19,11 +19,12 @@ func (now *History) offender(s Sample, margins Margins, workers []*worker) int {
 	}
 	pausing := slices.ContainsFunc(workers, func(w *worker) bool { return w.pause && w.track.running })
 	if left >= floor || pausing && left >= margins.Floor {
-		now.mark = s.Memory.Used
+		now.mark, now.calmUntil = s.Memory.Used, 0
 		return 0
 	}
 	now.mark = min(now.mark, s.Memory.Used)
-	if s.Memory.Used < now.mark+mib && left > 0 || s.At < now.calmUntil {
+	rise := s.Memory.Used - now.mark
+	if s.At < now.calmUntil && (left >= margins.Floor || rise < 2*mib) || rise < mib && left > 0 {
 		return 0
 	}
 

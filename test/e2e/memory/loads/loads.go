@@ -1,0 +1,73 @@
+// Package loads holds the containers and the workloads that the memory guard's
+// tests and benchmarks share.
+package loads
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+// Generator returns the load generator, which is `load` in a container.
+func Generator(t testing.TB) string {
+	t.Helper()
+	return rig.Program(t, "test/e2e/memory/load")
+}
+
+// Container starts a container as a stock dev container is: an ordinary user,
+// no capabilities and a read-only cgroup mount. Its workspace holds files.
+func Container(t testing.TB, image rig.Image, memory string, files map[string]string, flags ...string) *rig.Container {
+	t.Helper()
+	return rig.Start(t, rig.Spec{
+		Image: image, Memory: memory, User: "1000:1000", Workspace: rig.Tree(t, files),
+		Flags: append([]string{"--cap-drop=ALL", "--init", "--volume", Generator(t) + ":/usr/local/bin/load:ro"}, flags...),
+	})
+}
+
+// Workers is a script that runs n copies of a command at once, and fails if any does.
+func Workers(n int, command string) string {
+	return fmt.Sprintf(`pids=; for i in $(seq %d); do %s & pids="$pids $!"; done; failed=0; for p in $pids; do wait $p || failed=$?; done; exit $failed`, n, command)
+}
+
+// Pipeline is three stages that grow together to 100 MiB each.
+const Pipeline = "load -mib 100 -pipe source | load -mib 100 -pipe relay | load -mib 100 -pipe sink -work 500ms"
+
+// CPlusPlus is a project of n files, each of which takes g++ about 170 MiB.
+func CPlusPlus(n int) map[string]string {
+	files := map[string]string{"Makefile": "all: $(patsubst %.cc,%.o,$(wildcard *.cc))\n"}
+	for i := range n {
+		files[fmt.Sprintf("unit%d.cc", i)] = fmt.Sprintf(`#include <algorithm>
+#include <fstream>
+#include <functional>
+#include <future>
+#include <map>
+#include <random>
+#include <regex>
+#include <sstream>
+#include <unordered_map>
+int count%d(const std::vector<std::string>& words) {
+	std::map<std::string, int> seen;
+	for (const auto& word : words) seen[word]++;
+	return seen.size();
+}
+`, i)
+	}
+	return files
+}
+
+// Go is a module of n packages that import nothing, so that they all compile
+// at once, each in about 100 MiB.
+func Go(n int) map[string]string {
+	files := map[string]string{"go.mod": "module load\n\ngo 1.22\n"}
+	for i := range n {
+		var source strings.Builder
+		fmt.Fprintf(&source, "package p%d\n", i)
+		for f := range 1200 {
+			fmt.Fprintf(&source, "func F%[1]d(s []int, m map[int]int) (n int) { for i, v := range s { if v > %[1]d { m[i] += v } else { n += m[v] * i } }; return n }\n", f)
+		}
+		files[fmt.Sprintf("p%d/p.go", i)] = source.String()
+	}
+	return files
+}
