@@ -1,0 +1,144 @@
+package mcpserver_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"bulkhead/agent/mcpserver"
+)
+
+// peer is the client's end of a stream.
+type peer struct {
+	t       *testing.T
+	in      *io.PipeWriter
+	replies *bufio.Reader
+}
+
+func (f *fixture) stream(t *testing.T) peer {
+	requests, in := io.Pipe()
+	replies, out := io.Pipe()
+	served := make(chan error, 1)
+	go func() { served <- f.ServeStream(t.Context(), requests, out) }()
+	t.Cleanup(func() {
+		_, _ = in.Close(), replies.Close()
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
+	return peer{t, in, bufio.NewReader(replies)}
+}
+
+func (p peer) send(line string) { must(io.WriteString(p.in, line+"\n")) }
+
+func (p peer) expect(wants ...string) {
+	p.t.Helper()
+	contains(p.t, must(p.replies.ReadString('\n')), wants...)
+}
+
+func request(id int, method, params string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, id, method, params)
+}
+
+func toolCall(id int, tool, args string) string {
+	return request(id, "tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, args))
+}
+
+func initialize(revision string) string {
+	return request(0, "initialize", fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"test","version":"1"}}`, revision))
+}
+
+const statelessMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
+
+func cancellation(id int) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
+}
+
+func TestAllFiveRevisionsAreServed(t *testing.T) {
+	f := newFixture(mcpserver.Options{Instructions: "Be careful."})
+	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
+		p := f.stream(t)
+		p.send(initialize(revision))
+		p.expect(`"protocolVersion":"`+revision+`"`, "Be careful.")
+		p.send(toolCall(1, "older", "{}"))
+		p.expect(`{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"done"}]}}`)
+	}
+	p := f.stream(t)
+	p.send(request(1, "server/discover", "{"+statelessMeta+"}"))
+	p.expect("2026-07-28", "Be careful.")
+	p.send(request(2, "tools/call", `{"name":"older",`+statelessMeta+"}"))
+	p.expect(`"resultType":"complete"`, `"text":"done"`)
+}
+
+func TestTheListHasAllAnnotationsAndNoUnlistedTool(t *testing.T) {
+	p := newFixture(mcpserver.Options{}).stream(t)
+	p.send(request(1, "tools/list", "{}"))
+	list := must(p.replies.ReadString('\n'))
+	contains(t, list, `{"annotations":{"readOnlyHint":false,"destructiveHint":true,"idempotentHint":false,"openWorldHint":false},"inputSchema":{"type":"object","properties":{}},"name":"mutate"}`)
+	if strings.Contains(list, `"older"`) || strings.Contains(list, `"off"`) {
+		t.Errorf("the list shows too much: %s", list)
+	}
+}
+
+func TestAStuckCallDelaysNoOtherAndACancelledOneGetsNoReply(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	p := f.stream(t)
+	for id := 1; id <= 20; id++ {
+		p.send(toolCall(id, "wait", "{}"))
+		<-f.started
+	}
+	p.send(toolCall(1, "older", "{}"))
+	p.expect(`"id":null`, "still running")
+	for id := 1; id <= 20; id++ {
+		p.send(cancellation(id))
+		<-f.ended
+	}
+	p.send(toolCall(21, "older", "{}"))
+	p.expect(`"id":21`)
+}
+
+func TestProgressComesBeforeTheResult(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	close(f.release)
+	p := f.stream(t)
+	for id := range 50 {
+		p.send(request(id, "tools/call", `{"name":"wait","_meta":{"progressToken":"p"}}`))
+		p.expect(`"notifications/progress"`, `"progressToken":"p"`, `"message":"waiting"`)
+		p.expect("released")
+	}
+}
+
+func TestHangingUpEndsCallsButPipedRequestsAreAnswered(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	var out strings.Builder
+	// As PowerShell pipes them, and with no final line break.
+	in := "\uFEFF" + toolCall(1, "wait", "{}") + "\r\n\r\n" + toolCall(2, "older", "{}")
+	if err := f.ServeStream(t.Context(), strings.NewReader(in), &out); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, out.String(), `"text":"done"`, "CANCELLED: ")
+}
+
+func TestRefusedMessagesAreAnsweredByIDAndTheStreamGoesOn(t *testing.T) {
+	p := newFixture(mcpserver.Options{MaxMessage: 100_000}).stream(t)
+	huge := `{"text":"` + strings.Repeat("x", 300_000) + `"}`
+	for _, c := range []struct{ line, id, want string }{
+		{toolCall(1, "say", huge), `"id":1,`, "limit of 100000 bytes"},
+		{`{"method":"tools/call","params":{"id":9,"arguments":` + huge + `},"jsonrpc":"2.0","id":"two"}`, `"id":"two",`, "limit of 100000 bytes"},
+		{toolCall(3, "say", strings.Repeat("[", 5000)+strings.Repeat("]", 5000)), `"id":3,`, "more than 64 levels"},
+		{toolCall(4, "say", "{\"text\":\"caf\xe9\"}"), `"id":4,`, "not valid UTF-8"},
+		{"{not json", `"id":null`, "-32700"},
+		{toolCall(5, "say", `{"text":"\\\"`+strings.Repeat("[", 5000)+`"}`), `"id":5,`, `"result"`},
+	} {
+		p.send(c.line)
+		p.expect(c.id, c.want)
+	}
+}
+
+func TestABatchGetsOneReplyForEachRequest(t *testing.T) {
+	p := newFixture(mcpserver.Options{}).stream(t)
+	p.send("[" + toolCall(1, "older", "{}") + "," + cancellation(7) + "," + request(2, "ping", "{}") + "]")
+	p.expect(`[{"jsonrpc":"2.0","id":1,`, `},{"jsonrpc":"2.0","id":2,"result":{}}]`)
+}
