@@ -5,7 +5,6 @@
 package edit
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -30,9 +29,10 @@ type Edit struct {
 	All      bool
 }
 
-// Result is a file after its edits.
+// Result is a file after its edits. A file's bytes are held in strings
+// throughout, so that a large one is not copied.
 type Result struct {
-	Content []byte
+	Content string
 	// Foreign is set when the file holds bytes that are not UTF-8. They were
 	// kept, and the new text is UTF-8.
 	Foreign bool
@@ -46,7 +46,7 @@ func (r Result) Changed() bool { return r.before != r.after }
 
 // Apply makes the edits in order, each on the result of the last: all of them
 // or none. It refuses a result of more than limit bytes.
-func Apply(content []byte, edits []Edit, limit int64) (Result, error) {
+func Apply(content string, edits []Edit, limit int64) (Result, error) {
 	if len(edits) == 0 {
 		return Result{}, fault.New(fault.InvalidArgument, "there are no edits").Next("Give at least one, with oldText and newText.")
 	}
@@ -82,10 +82,10 @@ func Apply(content []byte, edits []Edit, limit int64) (Result, error) {
 
 // Append gives content with addition at its end, in the file's own encoding
 // and, where it has one kind, its own line endings.
-func Append(content []byte, addition string, limit int64) ([]byte, error) {
+func Append(content, addition string, limit int64) (string, error) {
 	before, enc, err := decode(content)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if text.EndingsOf(before) == text.CRLF {
 		addition = toCRLF(addition)
@@ -93,32 +93,32 @@ func Append(content []byte, addition string, limit int64) ([]byte, error) {
 	return encode(before+addition, enc, limit)
 }
 
-func decode(content []byte) (string, text.Encoding, error) {
-	enc, binary := text.Sniff(content)
+func decode(content string) (string, text.Encoding, error) {
+	enc, binary := text.Sniff([]byte(content[:min(len(content), text.HeadSize)]))
 	if binary {
 		return "", enc, fault.New(NotText, "the file is binary, or UTF-16 without a byte order mark").
 			Next("Only text can be edited; if it is text, save it as UTF-8.")
 	}
 	if !enc.Wide() {
-		return string(content), enc, nil
+		return content, enc, nil
 	}
 	// Decoding replaces what is malformed, so the way back is the test.
-	decoded, _ := enc.Codec().NewDecoder().Bytes(content)
-	if back, err := enc.Codec().NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(back, content) {
+	decoded, _ := enc.Codec().NewDecoder().String(content)
+	if back, err := enc.Codec().NewEncoder().String(decoded); err != nil || back != content {
 		return "", enc, fault.New(NotText, "the file is marked as UTF-16 but is malformed, so an edit would change other bytes").
 			Next("Save it again from an editor, or write the whole file.")
 	}
-	return string(decoded), enc, nil
+	return decoded, enc, nil
 }
 
-func encode(s string, enc text.Encoding, limit int64) (content []byte, err error) {
-	if content = []byte(s); enc.Wide() {
-		if content, err = enc.Codec().NewEncoder().Bytes(content); err != nil {
-			return nil, fault.New(NotText, "the new text cannot be written as UTF-16: %w", err).Next("Send valid UTF-8.")
+func encode(s string, enc text.Encoding, limit int64) (content string, err error) {
+	if content = s; enc.Wide() {
+		if content, err = enc.Codec().NewEncoder().String(content); err != nil {
+			return "", fault.New(NotText, "the new text cannot be written as UTF-16: %w", err).Next("Send valid UTF-8.")
 		}
 	}
 	if int64(len(content)) > limit {
-		return nil, tooLarge(limit)
+		return "", tooLarge(limit)
 	}
 	return content, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sort"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"bulkhead/agent/fault"
@@ -52,28 +53,28 @@ func anchor(s, old string) (inFile, inOld int, found bool) {
 	return unsqueeze(s, strings.Index(hay, needle[from:])), unsqueeze(old, from), true
 }
 
-func blank(b byte) bool { return b == ' ' || b == '\t' || b == '\n' || b == '\r' }
+// negligible is true of white space, and of bytes that a read shows as U+FFFD.
+func negligible(r rune) bool { return r == utf8.RuneError || unicode.IsSpace(r) }
 
 func squeeze(s string) string {
-	var out strings.Builder
-	out.Grow(len(s))
-	for i := range len(s) {
-		if !blank(s[i]) {
-			out.WriteByte(s[i])
+	return strings.Map(func(r rune) rune {
+		if negligible(r) {
+			return -1
 		}
-	}
-	return out.String()
+		return r
+	}, s)
 }
 
 // unsqueeze gives the offset in s of byte n of squeeze(s).
 func unsqueeze(s string, n int) int {
-	for i := range len(s) {
-		if !blank(s[i]) {
-			if n == 0 {
-				return i
-			}
-			n--
+	for i, r := range s {
+		if negligible(r) {
+			continue
 		}
+		if n < utf8.RuneLen(r) {
+			return i + n
+		}
+		n -= utf8.RuneLen(r)
 	}
 	return len(s)
 }

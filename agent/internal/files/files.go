@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -34,6 +35,7 @@ type Workspace struct {
 	roots   *roots.Set
 	options Options
 	locks   locks
+	large   sync.Mutex
 }
 
 // New returns the operations on set.

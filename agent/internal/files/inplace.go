@@ -54,7 +54,7 @@ func (w *Workspace) inPlace(dir roots.Dir, r replacement) error {
 			Next("Nothing was changed. Free some space in the state directory, or choose another with --state-dir.")
 	}
 	if err = r.checkBasis(dir); err == nil {
-		if err = overwrite(file, r.content, old.Size); err != nil && putBack(file, saved, old.Size) != nil {
+		if err = overwrite(file, []byte(r.content), old.Size); err != nil && putBack(file, saved, old.Size) != nil {
 			return fault.New(roots.IOFailed, "writing %s failed part of the way (%w), and so did putting it back", r.path, err).
 				Next("Ask the user to copy the old content from %s.", filepath.Join(saved, rescueContent))
 		}

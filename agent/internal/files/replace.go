@@ -22,7 +22,7 @@ var errNoRename = errors.New("the file cannot be replaced by a rename")
 // replacement is the new content of one file.
 type replacement struct {
 	path    roots.Path
-	content []byte
+	content string
 	// perm, if set, takes the place of the file's own mode or the umask's.
 	perm *uint32
 	// basis, if set, is the file as it was when content was derived from it.
@@ -33,7 +33,7 @@ type replacement struct {
 // safely as Write does, and makes its parents. It applies no policy and takes
 // no lock, so it belongs inside a Change.
 func (w *Workspace) Replace(p roots.Path, content []byte, perm uint32) error {
-	return w.replace(replacement{path: p, content: content, perm: &perm})
+	return w.replace(replacement{path: p, content: string(content), perm: &perm})
 }
 
 func (w *Workspace) replace(r replacement) error {
@@ -85,7 +85,7 @@ func (r replacement) byRename(dir roots.Dir, old *unix.Stat_t) (err error) {
 	}()
 	file := os.NewFile(uintptr(fd), temporary)
 	defer file.Close()
-	if _, err := file.Write(r.content); err != nil {
+	if _, err := file.WriteString(r.content); err != nil {
 		return err
 	}
 	if old != nil && copyAttributes(dir, r.path.Name(), old, fd) != nil {

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -47,7 +46,10 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 	if err := w.checkSize(p, int64(len(content))); err != nil {
 		return Written{}, err
 	}
-	r, created := replacement{path: p, content: []byte(content)}, false
+	if appending {
+		defer w.makeRoom(p)()
+	}
+	r, created := replacement{path: p, content: content}, false
 	err = w.Change(ctx, []roots.Path{p}, func() error {
 		err := checkWritable(p)
 		if created = errors.Is(err, fs.ErrNotExist); created {
@@ -55,7 +57,7 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 		} else if err != nil || !appending {
 			return err
 		}
-		var old []byte
+		var old string
 		if old, r.basis, err = w.load(p); err != nil {
 			return err
 		}
@@ -78,10 +80,11 @@ func (w *Workspace) Edit(ctx context.Context, name string, edits []edit.Edit, dr
 	if err != nil {
 		return Edited{}, err
 	}
+	defer w.makeRoom(p)()
 	edited := Edited{Path: p}
 	var basis *unix.Stat_t
 	prepare := func() (err error) {
-		var old []byte
+		var old string
 		if old, basis, err = w.load(p); err != nil {
 			return err
 		}
@@ -104,6 +107,18 @@ func (w *Workspace) Edit(ctx context.Context, name string, edits []edit.Edit, dr
 	return edited, err
 }
 
+// makeRoom lets one call at a time load a large file, so that parallel edits
+// do not add up to the container's memory. It comes before the path's lock.
+func (w *Workspace) makeRoom(p roots.Path) (done func()) {
+	const large = 512 << 10
+	var stat unix.Stat_t
+	if unix.Lstat(p.Abs, &stat) != nil || stat.Size < large {
+		return func() {}
+	}
+	w.large.Lock()
+	return w.large.Unlock
+}
+
 // checkWritable honours the file's own permissions, which a rename would not.
 func checkWritable(p roots.Path) error {
 	stat, err := p.Lstat()
@@ -117,18 +132,19 @@ func checkWritable(p roots.Path) error {
 }
 
 // load reads a whole file that is within the size limit.
-func (w *Workspace) load(p roots.Path) ([]byte, *unix.Stat_t, error) {
+func (w *Workspace) load(p roots.Path) (string, *unix.Stat_t, error) {
 	file, stat, err := p.Open()
 	if err != nil {
-		return nil, nil, roots.Explain("read", p.Abs, err)
+		return "", nil, roots.Explain("read", p.Abs, err)
 	}
 	defer file.Close()
 	if err := w.checkSize(p, stat.Size); err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
-	content := bytes.NewBuffer(make([]byte, 0, stat.Size+bytes.MinRead))
-	_, err = content.ReadFrom(io.LimitReader(file, stat.Size))
-	return content.Bytes(), &stat, roots.Explain("read", p.Abs, err)
+	var content strings.Builder
+	content.Grow(int(stat.Size))
+	_, err = io.Copy(&content, io.LimitReader(file, stat.Size))
+	return content.String(), &stat, roots.Explain("read", p.Abs, err)
 }
 
 // Directory is the outcome for one directory of a MakeDirectories.

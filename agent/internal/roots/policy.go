@@ -171,7 +171,7 @@ func (p Path) inGitDir() bool {
 func (p Path) CheckRead() error {
 	if p.Hidden() {
 		return fault.New(Hidden, "%s is hidden from file tools, as it may hold secrets", p).
-			Next("Ask the user for what you need from it. They can lift the rule with --hide '!%s'.", p.Name())
+			Next("Ask the user for what you need from it. They can lift the rule with --hide '!GLOB'.")
 	}
 	return nil
 }
