@@ -127,7 +127,7 @@ func (m *Moved) apply(ctx context.Context, flags uint) (err error) {
 	if err := unix.Access(m.From.Parent().Abs, unix.W_OK); err != nil {
 		return err
 	}
-	temporary := temporaryName()
+	temporary := TemporaryName()
 	if err = copyEntry(ctx, from, m.From.Name(), to, temporary); err == nil {
 		err = rename(to, temporary, to, m.To.Name(), flags)
 	}

@@ -66,11 +66,25 @@ func (w *Workspace) replaceIn(dir roots.Dir, r replacement) error {
 	return w.inPlace(dir, r)
 }
 
-func temporaryName() string { return ".bulkhead-" + rand.Text()[:12] + ".tmp" }
+const (
+	temporaryPrefix = ".bulkhead-"
+	temporarySuffix = ".tmp"
+	temporaryRandom = 12
+)
+
+// TemporaryName gives a fresh name for a draft that will be renamed into place.
+func TemporaryName() string { return temporaryPrefix + rand.Text()[:temporaryRandom] + temporarySuffix }
+
+// IsTemporary reports whether name is one that TemporaryName gives. Only a
+// kill leaves such a file behind.
+func IsTemporary(name string) bool {
+	return len(name) == len(temporaryPrefix)+temporaryRandom+len(temporarySuffix) &&
+		strings.HasPrefix(name, temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
+}
 
 // byRename writes a new file beside the old one, if any, and swaps it in.
 func (r replacement) byRename(dir roots.Dir, old *unix.Stat_t) (err error) {
-	temporary, mode := temporaryName(), uint32(0o600)
+	temporary, mode := TemporaryName(), uint32(0o600)
 	if old == nil && r.perm == nil {
 		mode = 0o666
 	}

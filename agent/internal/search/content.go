@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"sync"
 
@@ -183,12 +184,8 @@ func needsNewline(re *syntax.Regexp) bool {
 	case syntax.OpLiteral:
 		return strings.ContainsRune(string(re.Rune), '\n')
 	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		for _, sub := range re.Sub {
-			if needsNewline(sub) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(re.Sub, needsNewline)
 	default:
+		return false
 	}
-	return false
 }
