@@ -4,10 +4,39 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"bulkhead/agent/internal/checkpoint"
+	"bulkhead/agent/internal/tools"
+	"bulkhead/agent/mcpserver"
 )
 
-type undoParts struct{}
+type undoParts struct {
+	history *checkpoint.History // nil with --checkpoints=false
+}
 
-func (a *agent) wireUndo(context.Context) error { return nil }
+func (a *agent) wireUndo(context.Context) error {
+	if a.settings.Checkpoints {
+		a.recordSteps()
+	}
+	a.add(tools.Checkpoints(a.roots, a.history)...)
+	return nil
+}
 
-func undoCommands() []*cobra.Command { return nil }
+func (a *agent) recordSteps() {
+	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
+		StateDir: string(a.state), MaxFileSize: int64(a.settings.MaxFileSize), Log: a.log,
+	})
+	a.options.Step = func(ctx context.Context, call *mcpserver.Call, run func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+		ctx, step := a.history.Begin(ctx, call.Tool.Name)
+		reply, err := run(ctx)
+		reply.Notices = append(reply.Notices, step.End()...)
+		return reply, err
+	}
+	a.onClose(a.history.Close)
+	if a.settings.Shell && !a.settings.ReadOnly {
+		a.history.Warm()
+	}
+	a.instruct("Changes to files, by tools or commands, can be undone with restore_checkpoint, except in ignored folders and .git.")
+}
+
+func undoCommands() []*cobra.Command { return []*cobra.Command{undoCommand()} }

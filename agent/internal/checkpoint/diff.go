@@ -1,0 +1,118 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/text"
+)
+
+// maxDiffed is the largest file whose lines are compared.
+const maxDiffed = 1 << 20
+
+// Diff shows what one step changed, in at most about budget bytes. The id 0 is
+// the newest step, and paths, if any, choose the files as for a restore.
+func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget int) (string, error) {
+	step, changes, err := h.stepForDiff(ctx, id)
+	if err != nil {
+		return "", unusable(err)
+	}
+	changes = slices.DeleteFunc(net(changes), func(c change) bool { return !among(paths, c.path) })
+	var out strings.Builder
+	fmt.Fprintf(&out, "Checkpoint %d, %s: %s\n", step.ID, step.Tool, step.Summary)
+	if len(changes) == 0 {
+		out.WriteString("It changed nothing at those paths.\n")
+	}
+	const noteRoom = 160
+	for i, c := range changes {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		part := h.diffOf(c)
+		shown, used := text.Show([]byte(part), max(0, budget-noteRoom-out.Len()))
+		if used < len(part) {
+			fmt.Fprintf(&out, "%s[Cut here, with %s not shown in full. Choose some with paths.]\n",
+				shown[:strings.LastIndexByte(shown, '\n')+1], count(len(changes)-i, "path"))
+			break
+		}
+		out.WriteString(shown)
+	}
+	return strings.TrimSuffix(out.String(), "\n"), nil
+}
+
+func (h *History) stepForDiff(ctx context.Context, id int) (Step, []change, error) {
+	if err := h.enterSettled(ctx); err != nil {
+		return Step{}, nil, err
+	}
+	defer h.leave()
+	ids, err := h.store.idsFrom(id)
+	if err != nil {
+		return Step{}, nil, err
+	}
+	return h.store.readStep(ids[0])
+}
+
+func (h *History) diffOf(c change) string {
+	name := h.nameOf(c)
+	switch {
+	case c.rewires():
+		return "modified the config or a hook in " + name + " (not covered)\n"
+	case !c.undoable():
+		return fmt.Sprintf("%s %s (not covered: %s)\n", c.verb(), name, c.gap())
+	}
+	head := c.verb() + " " + name
+	if c.before.exists() && c.after.exists() && c.before.mode != c.after.mode {
+		head += fmt.Sprintf(" (mode %o to %o)", c.before.mode, c.after.mode)
+	} else if c.before.isLink() || c.after.isLink() {
+		head += " (symbolic link)"
+	}
+	if h.hidden(c.path) || c.before.isDir() && c.after.isDir() || c.before.hash == c.after.hash {
+		return head + "\n"
+	}
+	before, why := h.textOf(c.before)
+	after, whyAfter := h.textOf(c.after)
+	if why == "" {
+		why = whyAfter
+	}
+	if why != "" {
+		return fmt.Sprintf("%s (%s; %d to %d bytes)\n", head, why, c.before.size, c.after.size)
+	}
+	label := func(s state) string {
+		if s.stored() {
+			return name
+		}
+		return "/dev/null"
+	}
+	return head + "\n" + udiff.Unified(label(c.before), label(c.after), before, after)
+}
+
+// textOf gives the content, or else why it is not shown.
+func (h *History) textOf(s state) (content, why string) {
+	switch {
+	case !s.exists() || s.isDir():
+		return "", ""
+	case !s.stored():
+		return "", s.gap.String()
+	case s.size > maxDiffed:
+		return "", "too large to compare"
+	}
+	var raw bytes.Buffer
+	if err := h.objects.copyTo(&raw, s.hash); err != nil {
+		return "", cause(err)
+	}
+	encoding, binary := text.Sniff(raw.Bytes())
+	decoded, err := encoding.Codec().NewDecoder().String(raw.String())
+	if binary || err != nil {
+		return "", "binary"
+	}
+	if s.isLink() {
+		decoded += "\n"
+	}
+	return decoded, ""
+}

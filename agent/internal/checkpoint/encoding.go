@@ -1,0 +1,87 @@
+package checkpoint
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+)
+
+// Lists of changes are binary, because a path is any bytes and a list may have
+// a hundred thousand. A frame is the length and the CRC-32 of its records, and
+// then those. A record is a path's length, the path and two states. Numbers are
+// little-endian.
+const (
+	frameHead = 8
+	stateSize = 4*8 + 20 + 4 + 1 + 1
+)
+
+var errDamaged = errors.New("it is damaged")
+
+func appendFrame(out []byte, changes []change) []byte {
+	start := len(out)
+	out = append(out, make([]byte, frameHead)...)
+	for _, c := range changes {
+		out = binary.LittleEndian.AppendUint32(out, uint32(len(c.path)))
+		out = appendState(appendState(append(out, c.path...), c.before), c.after)
+	}
+	records := out[start+frameHead:]
+	binary.LittleEndian.PutUint32(out[start:], uint32(len(records)))
+	binary.LittleEndian.PutUint32(out[start+4:], crc32.ChecksumIEEE(records))
+	return out
+}
+
+// appendState writes a single zero for nothing.
+func appendState(out []byte, s state) []byte {
+	if !s.exists() {
+		return append(out, 0)
+	}
+	mark := byte(1)
+	if s.racy {
+		mark = 2
+	}
+	out = binary.LittleEndian.AppendUint32(append(out, mark, byte(s.gap)), s.mode)
+	for _, n := range [...]uint64{s.inode, uint64(s.size), uint64(s.modified), uint64(s.changed)} {
+		out = binary.LittleEndian.AppendUint64(out, n)
+	}
+	return append(out, s.hash[:]...)
+}
+
+// readFrame decodes the frame at the start of data, whole or not at all.
+func readFrame(data []byte) (changes []change, rest []byte, err error) {
+	if len(data) < frameHead {
+		return nil, nil, errDamaged
+	}
+	size, sum := int(binary.LittleEndian.Uint32(data)), binary.LittleEndian.Uint32(data[4:])
+	if data = data[frameHead:]; size > len(data) || crc32.ChecksumIEEE(data[:size]) != sum {
+		return nil, nil, errDamaged
+	}
+	for records := data[:size]; len(records) > 0; {
+		if len(records) < 4 || int(binary.LittleEndian.Uint32(records)) > len(records)-4 {
+			return nil, nil, errDamaged
+		}
+		end := 4 + int(binary.LittleEndian.Uint32(records))
+		c := change{path: string(records[4:end])}
+		if c.before, records, err = readState(records[end:]); err != nil {
+			return nil, nil, err
+		}
+		if c.after, records, err = readState(records); err != nil {
+			return nil, nil, err
+		}
+		changes = append(changes, c)
+	}
+	return changes, data[size:], nil
+}
+
+func readState(data []byte) (s state, rest []byte, err error) {
+	if len(data) > 0 && data[0] == 0 {
+		return s, data[1:], nil
+	}
+	if len(data) < stateSize || gap(data[1]) > unsaved {
+		return s, nil, errDamaged
+	}
+	number := func(i int) uint64 { return binary.LittleEndian.Uint64(data[6+8*i:]) }
+	s = state{racy: data[0] == 2, gap: gap(data[1]), mode: binary.LittleEndian.Uint32(data[2:])}
+	s.stamp = stamp{number(0), int64(number(1)), int64(number(2)), int64(number(3))}
+	copy(s.hash[:], data[6+8*4:])
+	return s, data[stateSize:], nil
+}

@@ -1,0 +1,162 @@
+package checkpoint
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+)
+
+// index is the roots as they were last seen, by whichever agent. Its file is a
+// log of frames, of which only the states after are used. Each agent keeps a
+// copy in memory, and reads what the others have added when it takes the ledger.
+//
+// Methods that change it need the ledger. A scan reads it without.
+type index struct {
+	path string
+	file *os.File
+	// read is the length of the whole frames that have been applied, and
+	// records is how many records they hold.
+	read    int64
+	records int
+
+	mu      sync.RWMutex
+	entries map[string]*entry
+	// touched, during a scan, has the paths that a file tool has updated, and
+	// so knows better than the scan.
+	touched map[string]bool
+}
+
+type entry struct {
+	state
+	// seenBy is the last scan that met the path. Only one worker does.
+	seenBy uint64
+}
+
+func (x *index) get(path string) state {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if e := x.entries[path]; e != nil {
+		return e.state
+	}
+	return state{}
+}
+
+// meet is get for a scan.
+func (x *index) meet(path string, scan uint64) state {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if e := x.entries[path]; e != nil {
+		e.seenBy = scan
+		return e.state
+	}
+	return state{}
+}
+
+// knows reports whether the index would hold path if it existed. It would not
+// below a closed directory, nor in a root that has never been scanned.
+func (x *index) knows(path string, root string) bool {
+	return x.get(root).exists() && !x.underClosed(path)
+}
+
+func (x *index) underClosed(path string) bool {
+	for dir := range ancestors(path) {
+		if x.get(dir).closed() {
+			return true
+		}
+	}
+	return false
+}
+
+// catchUp applies what other agents have added.
+func (x *index) catchUp() error {
+	current, err := os.Stat(x.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if held, err := x.file.Stat(); err != nil || !os.SameFile(held, current) || held.Size() < x.read {
+		x.close()
+		x.mu.Lock()
+		x.entries, x.read, x.records = map[string]*entry{}, 0, 0
+		x.mu.Unlock()
+		if x.file, err = os.OpenFile(x.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+			return err
+		}
+	}
+	if current == nil || current.Size() == x.read {
+		return nil
+	}
+	data := make([]byte, current.Size()-x.read)
+	if _, err := x.file.ReadAt(data, x.read); err != nil {
+		return err
+	}
+	for len(data) > 0 {
+		updates, rest, err := readFrame(data)
+		if err != nil { // Its writer was killed, or met a full disk.
+			return x.file.Truncate(x.read)
+		}
+		x.apply(updates, len(data)-len(rest))
+		data = rest
+	}
+	return nil
+}
+
+// update sets each path to its state after, all of them or none.
+func (x *index) update(updates []change) error {
+	if len(updates) == 0 {
+		return nil
+	}
+	frame := encodeUpdates(updates)
+	if _, err := x.file.WriteAt(frame, x.read); err != nil {
+		return errors.Join(err, x.file.Truncate(x.read))
+	}
+	x.apply(updates, len(frame))
+	return nil
+}
+
+func encodeUpdates(updates []change) []byte {
+	size := frameHead
+	for i := range updates {
+		updates[i].before = state{}
+		size += 4 + len(updates[i].path) + 1 + stateSize
+	}
+	return appendFrame(make([]byte, 0, size), updates)
+}
+
+func (x *index) apply(updates []change, size int) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, u := range updates {
+		if u.after.exists() {
+			x.entries[u.path] = &entry{state: u.after}
+		} else {
+			delete(x.entries, u.path)
+		}
+		if x.touched != nil {
+			x.touched[u.path] = true
+		}
+	}
+	x.read += int64(size)
+	x.records += len(updates)
+}
+
+// compact rewrites a log that is mostly out of date. It needs the scanner too,
+// so that no scan has its copy replaced.
+func (x *index) compact(s store) error {
+	if x.records < 2*len(x.entries)+1024 {
+		return nil
+	}
+	all := make([]change, 0, len(x.entries))
+	for path, e := range x.entries {
+		all = append(all, change{path: path, after: e.state})
+	}
+	if err := s.write(x.path, encodeUpdates(all)); err != nil {
+		return err
+	}
+	return x.catchUp()
+}
+
+func (x *index) close() {
+	_ = x.file.Close() // It may be nil, and every write has been checked.
+	x.file = nil
+}

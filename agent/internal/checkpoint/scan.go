@@ -1,0 +1,308 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/walk"
+)
+
+const (
+	// maxIgnoredFile is the largest ignored file that a scan stores.
+	maxIgnoredFile = 1 << 20
+	// maxEntries bounds the memory of the index.
+	maxEntries = 250_000
+	// maxUnread is how many times the store's size one scan may have to read.
+	// Source code shrinks about that much.
+	maxUnread = 3
+	// maxReaders bounds the compressors, which take a megabyte each.
+	maxReaders = 4
+)
+
+var errTooLarge = errors.New("the workspace is too large to snapshot (list its data and build folders in .gitignore)")
+
+// scan compares the roots with the index. It first only stats, so that a tree
+// beyond the limits is refused before any of it is stored, and then reads the
+// files that may have changed. It holds the scanner, but not the ledger.
+type scan struct {
+	*History
+	serial uint64
+	began  time.Time
+	// sticky keeps what is covered so, whatever the ignore rules now say. It is
+	// set while a command runs, which may have changed them.
+	sticky bool
+	abort  context.CancelCauseFunc
+
+	mu       sync.Mutex
+	found    tree // the states that are not the index's
+	suspects []suspect
+	entries  int
+	unread   int64
+}
+
+type suspect struct {
+	path roots.Path
+	how  sight
+}
+
+func (s *scan) run(ctx context.Context) error {
+	ctx, s.abort = context.WithCancelCause(ctx)
+	defer s.abort(nil)
+	for _, top := range s.tops {
+		if !s.index.meet(top.Abs, s.serial).exists() {
+			s.found[top.Abs] = state{mode: unix.S_IFDIR}
+		}
+		walker := walk.Walker{Hidden: true, Visit: s.visit, Unreadable: s.closeDir}
+		if err := walker.Walk(ctx, top); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	var readers sync.WaitGroup
+	var taken atomic.Int64
+	for range min(runtime.GOMAXPROCS(0), maxReaders, len(s.suspects)) {
+		readers.Go(func() {
+			for i := taken.Add(1); int(i) <= len(s.suspects) && ctx.Err() == nil; i = taken.Add(1) {
+				file := s.suspects[i-1]
+				s.note(file.path.Abs, s.look(file.path, file.how))
+			}
+		})
+	}
+	readers.Wait()
+	s.suspects = nil
+	return context.Cause(ctx)
+}
+
+func (s *scan) visit(e *walk.Entry) (descend bool) {
+	if isTemporary(e.Name) {
+		return false
+	}
+	stat, err := e.Stat()
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			s.closeDir(e.Path.Parent(), err)
+		}
+		return false
+	}
+	was, now := s.index.meet(e.Path.Abs, s.serial), stateOf(&stat, s.began)
+	if now.isDir() {
+		if now.gap = s.judge(e, was, now); now.gap == gitDirectory {
+			now.hash = wiring(e.Path)
+		}
+	} else if now.stored() {
+		limit := s.options.MaxFileSize
+		if now.size > maxIgnoredFile && (!s.sticky || !was.stored()) && e.Ignored() {
+			limit = min(limit, maxIgnoredFile)
+		}
+		if now.isLink() || now.size <= limit {
+			if !was.stored() || !was.vouchesFor(now) {
+				s.suspect(suspect{e.Path, sight{limit: limit, was: was}}, now.size)
+			}
+			return false
+		}
+		now.gap = tooLarge
+	}
+	if now != was {
+		s.grow(was, 0)
+		s.note(e.Path.Abs, now)
+	}
+	return now.isDir() && now.gap == covered
+}
+
+// judge says whether a directory is covered.
+func (s *scan) judge(e *walk.Entry, was, now state) gap {
+	open := was.isDir() && was.gap == covered
+	switch {
+	case e.IsGit():
+		return gitDirectory
+	case (!s.sticky || !open) && e.Ignored():
+		return ignoredFolder
+	case (!open || !was.vouchesFor(now)) && e.Path.IsGitDir():
+		return gitDirectory
+	}
+	return covered
+}
+
+// wiring sums up the files of a git directory that name programs to run.
+func wiring(git roots.Path) (hash plumbing.Hash) {
+	names := []string{"config"}
+	hooks, _ := os.ReadDir(git.Abs + "/hooks") // It need not exist.
+	for _, hook := range hooks {
+		names = append(names, "hooks/"+hook.Name())
+	}
+	sum := fnv.New128a()
+	for _, name := range names {
+		var stat unix.Stat_t
+		if unix.Lstat(git.Abs+"/"+name, &stat) == nil {
+			fmt.Fprintln(sum, name, stat.Ino, stat.Mode, stat.Size, stat.Mtim)
+		}
+	}
+	copy(hash[:], sum.Sum(nil))
+	return hash
+}
+
+func (s *scan) closeDir(p roots.Path, err error) {
+	stat, statErr := p.Lstat()
+	switch {
+	case p.Rel == ".":
+		s.abort(roots.Explain("list", p.Abs, err))
+	case statErr == nil:
+		now := stateOf(&stat, s.began)
+		now.gap = unreadable
+		s.note(p.Abs, now)
+	}
+}
+
+func (s *scan) note(path string, now state) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found[path] = now
+}
+
+func (s *scan) suspect(file suspect, size int64) {
+	s.grow(file.how.was, size)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.suspects = append(s.suspects, file)
+}
+
+// grow counts a changed entry against the limits.
+func (s *scan) grow(was state, size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !was.exists() {
+		s.entries++
+	}
+	if s.unread += size; s.entries > maxEntries || s.unread > maxUnread*s.options.MaxBytes {
+		s.abort(errTooLarge)
+	}
+}
+
+// updates lists what the index should learn from the scan. It needs the ledger.
+func (s *scan) updates() []change {
+	for path, e := range s.index.entries {
+		if e.seenBy != s.serial {
+			s.found[path] = state{}
+		}
+	}
+	updates := make([]change, 0, len(s.found))
+	for path, now := range s.found {
+		if was := s.index.get(path); now != was && !s.index.touched[path] {
+			updates = append(updates, change{path, was, now})
+		}
+	}
+	return updates
+}
+
+// witnessed picks, from updates of the index, those that show a change. An
+// entry that has only come into view or gone out of it shows none.
+func (h *History) witnessed(updates []change, now tree) (changes []change) {
+	for _, u := range updates {
+		if u.before.same(u.after) && !u.stirs() && !u.rewires() {
+			continue
+		}
+		if p, ok := h.locate(u.path); ok && h.index.knows(u.path, p.Root.Dir) && !now.underClosed(u.path) {
+			changes = append(changes, u)
+		}
+	}
+	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
+	return changes
+}
+
+// outcome is what a scan recorded.
+type outcome struct {
+	serial  uint64
+	id      int // of the step, or 0
+	changes []change
+	spans   []string // the commands that were running
+	err     error
+}
+
+// refresh brings the index up to date, and gives what has changed to a command
+// that was running. Callers that wait together share the next scan.
+func (h *History) refresh(ctx context.Context) outcome {
+	asked := h.scans.Load()
+	if err := h.scanner.acquire(ctx); err != nil {
+		return outcome{err: err}
+	}
+	defer h.sweepIfDue()
+	defer h.scanner.release()
+	if h.lastScan.serial <= asked {
+		s := &scan{History: h, serial: h.scans.Add(1), found: tree{}}
+		h.lastScan = outcome{serial: s.serial}
+		h.lastScan.err = s.perform(&h.lastScan)
+	}
+	return h.lastScan
+}
+
+// perform outlives the caller's patience, so that a slow first snapshot ends.
+func (s *scan) perform(result *outcome) error {
+	if err := s.enter(s.life); err != nil {
+		return err
+	}
+	early, err := s.store.markers()
+	if err == nil {
+		err = s.index.catchUp()
+	}
+	s.began, s.entries, s.index.touched = time.Now(), len(s.index.entries), map[string]bool{}
+	s.sticky = slices.ContainsFunc(early, marker.started)
+	s.ledger.release()
+	if err == nil {
+		err = s.run(s.life)
+	}
+	if enterErr := s.enter(s.life); enterErr != nil {
+		return enterErr
+	}
+	defer s.ledger.release()
+	defer func() { s.index.touched = nil }()
+	if err != nil {
+		return err
+	}
+	return s.commit(early, result)
+}
+
+// commit writes the step, then the index, and only then forgets the commands
+// of dead agents. A kill between two of these repeats a step and loses none.
+func (s *scan) commit(early []marker, result *outcome) error {
+	running, err := s.store.markers()
+	if err == nil {
+		err = s.index.catchUp()
+	}
+	if err != nil {
+		return err
+	}
+	updates := s.updates()
+	if step, ok := stepOf(running); ok {
+		result.changes, result.spans = s.witnessed(updates, s.found), step.Spans
+		if result.id, err = s.record(step, result.changes); err != nil {
+			return err
+		}
+	}
+	s.found, s.index.touched = nil, nil
+	if err := s.index.update(updates); err != nil {
+		s.objects.unswept.Add(s.options.MaxBytes) // Give back the room that the scan took.
+		return err
+	}
+	for _, m := range early {
+		if m.abandoned {
+			_ = os.Remove(s.store.join(markersDir, m.name)) // The next scan tries again.
+		}
+	}
+	if err := s.index.compact(s.store); err != nil {
+		s.options.Log.Warn("the checkpoints' index was not compacted", "error", err)
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package checkpoint
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
+)
+
+// Step describes a checkpoint. Its file holds this as a line of JSON, and then
+// a frame of its changes.
+type Step struct {
+	ID      int       `json:"-"`
+	Time    time.Time `json:"time"`
+	Tool    string    `json:"tool"`
+	Summary string    `json:"summary"`
+
+	// Subject is the command's line, or what a restore took back.
+	Subject string `json:"subject,omitempty"`
+	// Doubt, if set, is why these changes may well be a person's.
+	Doubt Doubt `json:"doubt,omitempty"`
+	// Spans names the commands that ran while the changes were made.
+	Spans []string `json:"spans,omitempty"`
+	// Exact says that a directory among the changes does not stand for its entries.
+	Exact bool `json:"exact,omitempty"`
+}
+
+// Doubt marks a step that nobody was waiting for, and that may therefore span
+// hours of a person's work. It is undone only when named, or by force.
+type Doubt string
+
+// The reasons for doubt.
+const (
+	StillRunning Doubt = "still running"
+	Interrupted  Doubt = "interrupted"
+)
+
+// stepWeight is what a step counts toward the next sweep, beside its contents.
+const stepWeight = 128 << 10
+
+func encodeStep(step Step, changes []change) []byte {
+	head, _ := json.Marshal(step) // Strings and the present time always encode.
+	return appendFrame(append(head, '\n'), changes)
+}
+
+func decodeStep(data []byte) (step Step, changes []change, err error) {
+	head, frame, _ := bytes.Cut(data, []byte("\n"))
+	if json.Unmarshal(head, &step) != nil {
+		return step, nil, errDamaged
+	}
+	changes, _, err = readFrame(frame)
+	return step, changes, err
+}
+
+func (s store) stepPath(id int) string { return s.join(stepsDir, strconv.Itoa(id)) }
+
+// ids lists the steps, oldest first.
+func (s store) ids() (ids []int, err error) {
+	dir, err := os.Open(s.join(stepsDir))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+// idsFrom lists the step first, or for 0 the newest, and those after it.
+func (s store) idsFrom(first int) ([]int, error) {
+	ids, err := s.ids()
+	if err != nil {
+		return nil, err
+	}
+	if len(ids) == 0 {
+		return nil, fault.New(fault.NotFound, "there are no checkpoints").Next("A step that changes a file leaves one; there is nothing to undo yet.")
+	}
+	i := slices.Index(ids, cmp.Or(first, newest(ids)))
+	if i < 0 {
+		return nil, fault.New(fault.NotFound, "there is no checkpoint %d", first).Next("Choose one of those that are kept, from %d to %d.", ids[0], newest(ids))
+	}
+	return ids[i:], nil
+}
+
+func newest(ids []int) int {
+	if len(ids) == 0 {
+		return 0
+	}
+	return ids[len(ids)-1]
+}
+
+func (s store) readStep(id int) (Step, []change, error) {
+	data, err := os.ReadFile(s.stepPath(id))
+	if err != nil {
+		return Step{}, nil, err
+	}
+	step, changes, err := decodeStep(data)
+	if err != nil {
+		return step, nil, fault.New(Unusable, "checkpoint %d is damaged", id).Next("Only the steps after it can be undone.")
+	}
+	step.ID = id
+	return step, changes, nil
+}
+
+// readHead reads a step without its changes.
+func (s store) readHead(id int) (Step, bool) {
+	file, err := os.Open(s.stepPath(id))
+	if err != nil {
+		return Step{}, false
+	}
+	defer file.Close()
+	step := Step{ID: id}
+	head, err := bufio.NewReader(file).ReadBytes('\n')
+	return step, err == nil && json.Unmarshal(head, &step) == nil
+}
+
+// record adds a step, with the ledger held, and returns its id. If the step
+// already has an id and is still the newest, the changes join it. There is no
+// step, and the id is 0, where nothing could be undone and nothing was lost.
+func (h *History) record(step Step, changes []change) (int, error) {
+	if !slices.ContainsFunc(changes, func(c change) bool { return c.undoable() || c.destroys() }) {
+		return 0, nil
+	}
+	ids, err := h.store.ids()
+	if err != nil {
+		return 0, err
+	}
+	weight := int64(stepWeight)
+	for _, c := range changes {
+		if c.before.stored() {
+			weight += c.before.size
+		}
+	}
+	if step.ID != 0 && step.ID == newest(ids) {
+		_, earlier, err := h.store.readStep(step.ID)
+		if err != nil {
+			return 0, err
+		}
+		changes = append(earlier, changes...)
+	} else {
+		step.ID = newest(ids) + 1
+		ids = append(ids, step.ID)
+	}
+	step.Time, step.Summary = time.Now().Truncate(time.Second), h.summarize(step, changes)
+	if err := h.store.write(h.store.stepPath(step.ID), encodeStep(step, changes)); err != nil {
+		return 0, err
+	}
+	for _, old := range ids[:max(0, len(ids)-h.options.MaxSteps)] {
+		_ = os.Remove(h.store.stepPath(old)) // The next step tries again.
+	}
+	// Agents that each live for a few calls never build up enough weight.
+	if step.ID%500 == 0 {
+		weight += h.options.MaxBytes
+	}
+	h.objects.unswept.Add(weight)
+	return step.ID, nil
+}
+
+// List returns the steps that are kept, newest first.
+func (h *History) List(ctx context.Context) ([]Step, error) {
+	if err := h.enterSettled(ctx); err != nil {
+		return nil, unusable(err)
+	}
+	defer h.leave()
+	ids, err := h.store.ids()
+	var steps []Step
+	for _, id := range slices.Backward(ids) {
+		if step, ok := h.store.readHead(id); ok {
+			steps = append(steps, step)
+		}
+	}
+	return steps, unusable(err)
+}
+
+// ParseID reads the id of a checkpoint. The empty text gives 0, for the newest.
+func ParseID(text string) (int, error) {
+	id, err := strconv.Atoi(text)
+	if text != "" && (err != nil || id < 1) {
+		return 0, fault.New(fault.InvalidArgument, "%q is not the id of a checkpoint", clip(text)).Next("Give a number from the list of checkpoints.")
+	}
+	return id, nil
+}
+
+// Select reads a client's choice of a step and of paths in it. A link at the
+// end of a name is meant itself.
+func Select(set *roots.Set, idText string, names []string) (id int, paths []roots.Path, err error) {
+	for _, name := range names {
+		p, err := set.ResolveEntry(name)
+		if err != nil {
+			return 0, nil, err
+		}
+		paths = append(paths, p)
+	}
+	id, err = ParseID(idText)
+	return id, paths, err
+}

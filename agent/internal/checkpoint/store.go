@@ -1,0 +1,198 @@
+package checkpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
+)
+
+// storesDir, in the state directory, has a store for each set of roots. Its
+// last element is the version of all that a store holds, so agents of two
+// formats never read each other's.
+const storesDir = "checkpoints/v1"
+
+// What a store holds.
+const (
+	rootsFile   = "roots"   // the roots, each ended by a NUL
+	objectsDir  = "objects" // git's loose objects
+	stepsDir    = "steps"   // a file for each step, named by its id
+	markersDir  = "running" // a file for each command that has not been recorded
+	draftsDir   = "drafts"  // files that are being written
+	indexFile   = "index"   // the roots as they were last seen
+	ledgerFile  = "ledger"  // a lock, and the step that its holder has begun
+	scannerFile = "scanner" // a lock
+)
+
+type store struct {
+	dir   string
+	roots []string
+}
+
+func storeFor(stateDir string, tops []roots.Path) store {
+	var s store
+	for _, top := range tops {
+		s.roots = append(s.roots, top.Abs)
+	}
+	slices.Sort(s.roots)
+	key := sha256.Sum256(s.rootList())
+	s.dir = filepath.Join(stateDir, storesDir, hex.EncodeToString(key[:8]))
+	return s
+}
+
+func (s store) rootList() []byte { return []byte(strings.Join(s.roots, "\x00") + "\x00") }
+
+func (s store) join(names ...string) string { return s.dir + "/" + strings.Join(names, "/") }
+
+func (s store) create() error {
+	for _, dir := range []string{objectsDir, stepsDir, markersDir, draftsDir} {
+		if err := os.MkdirAll(s.join(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	return s.write(s.join(rootsFile), s.rootList())
+}
+
+// write gives path its whole content, or leaves it as it was.
+func (s store) write(path string, content []byte) error {
+	draft, err := os.CreateTemp(s.join(draftsDir), "")
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(content)
+	if err = errors.Join(err, draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name()) // Failing that, a sweep does.
+	}
+	return err
+}
+
+// stores lists those in a state directory.
+func stores(stateDir string) (all []store) {
+	entries, _ := os.ReadDir(filepath.Join(stateDir, storesDir)) // It need not exist.
+	for _, entry := range entries {
+		s := store{dir: filepath.Join(stateDir, storesDir, entry.Name())}
+		list, _ := os.ReadFile(s.join(rootsFile)) // Without it, the store has no roots.
+		s.roots = strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+		all = append(all, s)
+	}
+	return all
+}
+
+// lastUsed is when a step was last recorded or a command last run.
+func (s store) lastUsed() (last time.Time) {
+	for _, name := range []string{".", stepsDir, markersDir} {
+		if info, err := os.Stat(s.join(name)); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
+}
+
+// Find returns the roots of the history that covers the real directory dir, or
+// nil. Of several, it takes the one that was used last.
+func Find(stateDir, dir string) (found []string) {
+	var last time.Time
+	for _, s := range stores(stateDir) {
+		covers := slices.ContainsFunc(s.roots, func(root string) bool {
+			return roots.Path{Abs: root}.Contains(roots.Path{Abs: dir})
+		})
+		if used := s.lastUsed(); covers && used.After(last) {
+			found, last = s.roots, used
+		}
+	}
+	return found
+}
+
+// lock excludes this process's goroutines and other processes alike. The
+// kernel releases it when its holder dies.
+type lock struct {
+	store store
+	path  string
+	turn  chan struct{}
+	file  *os.File // while it is held
+}
+
+func newLock(s store, name string) *lock {
+	return &lock{store: s, path: s.join(name), turn: make(chan struct{}, 1)}
+}
+
+// acquire creates the store if it is missing, as it is at first and after a
+// user has deleted it.
+func (l *lock) acquire(ctx context.Context) (err error) {
+	select {
+	case l.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	l.file, err = os.OpenFile(l.path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = l.store.create(); err == nil {
+			l.file, err = os.OpenFile(l.path, os.O_RDWR|os.O_CREATE, 0o600)
+		}
+	}
+	if err != nil {
+		<-l.turn
+		return err
+	}
+	// It polls, because a waiting flock cannot be cancelled.
+	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
+		if err = tryLock(l.file); errors.Is(err, unix.EWOULDBLOCK) {
+			time.Sleep(pause)
+			if err = context.Cause(ctx); err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			l.release()
+		}
+		return err
+	}
+}
+
+func (l *lock) release() {
+	unlock(l.file)
+	<-l.turn
+}
+
+func tryLock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
+
+// unlock does not leave it to Close, since a child that is being started holds
+// a copy of the descriptor.
+func unlock(file *os.File) {
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
+	_ = file.Close()
+}
+
+// reason words an error of the store without its paths, which lie outside the roots.
+func reason(err error) string {
+	if errno, ok := errors.AsType[unix.Errno](err); ok && fault.CodeOf(err) == fault.Internal {
+		return fmt.Sprintf("the checkpoints' directory cannot be used (%v)", errno)
+	}
+	if explained, ok := errors.AsType[*fault.Error](err); ok {
+		return explained.Unwrap().Error()
+	}
+	return err.Error()
+}
+
+// unusable explains an error of the store to the caller of a tool.
+func unusable(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || fault.CodeOf(err) != fault.Internal {
+		return err
+	}
+	return fault.New(Unusable, "%s", reason(err)).Next("Check that the state directory is writable and has room, then try again.")
+}

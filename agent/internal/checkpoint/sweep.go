@@ -1,0 +1,116 @@
+package checkpoint
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+// maxIdle is how long the history of roots that nobody works in is kept.
+const maxIdle = 30 * 24 * time.Hour
+
+// sweepIfDue starts a sweep once a sixteenth of the store may be garbage. A
+// sweep takes time in the size of the tree, which no single step should pay.
+func (h *History) sweepIfDue() {
+	if h.objects.unswept.Load() < h.options.MaxBytes/16 || !h.sweeping.CompareAndSwap(false, true) {
+		return
+	}
+	h.background(func() {
+		err := h.sweep()
+		if err != nil && h.life.Err() == nil {
+			h.options.Log.Warn("old checkpoints were not removed", "error", err)
+		}
+		if h.sweeping.Store(false); err == nil {
+			h.sweepIfDue() // Steps may have come since it let go of the ledger.
+		}
+	})
+}
+
+// sweep drops the oldest steps beyond the size limit, and then the objects
+// that nothing refers to. With both locks held, nothing is about to.
+func (h *History) sweep() error {
+	if err := h.scanner.acquire(h.life); err != nil {
+		return err
+	}
+	defer h.scanner.release()
+	if err := h.enter(h.life); err != nil {
+		return err
+	}
+	defer h.ledger.release()
+	h.objects.unswept.Store(0)
+	if err := h.index.catchUp(); err != nil {
+		return err
+	}
+	live := make(map[plumbing.Hash]bool, len(h.index.entries))
+	for _, e := range h.index.entries {
+		live[e.hash] = true
+	}
+	if err := h.prune(live); err != nil {
+		return err
+	}
+	repository := h.objects.repository()
+	err := repository.ForEachObjectHash(func(hash plumbing.Hash) error {
+		if live[hash] {
+			return h.life.Err()
+		}
+		return repository.ObjectDelete(hash)
+	})
+	drafts, _ := os.ReadDir(h.store.join(draftsDir))
+	for _, draft := range drafts {
+		_ = os.Remove(h.store.join(draftsDir, draft.Name())) // It may just have been renamed.
+	}
+	for _, other := range stores(h.options.StateDir) {
+		if other.dir != h.store.dir && time.Since(other.lastUsed()) > maxIdle {
+			err = errors.Join(err, os.RemoveAll(other.dir))
+		}
+	}
+	return err
+}
+
+// prune keeps the newest step, and as many before it as fit beside the
+// snapshot, and adds their objects to live.
+func (h *History) prune(live map[plumbing.Hash]bool) error {
+	ids, err := h.store.ids()
+	if err != nil {
+		return err
+	}
+	room := h.options.MaxBytes
+	for i, id := range slices.Backward(ids) {
+		data, err := os.ReadFile(h.store.stepPath(id))
+		if err != nil {
+			return err
+		}
+		_, changes, _ := decodeStep(data) // A damaged step holds on to nothing.
+		own := map[plumbing.Hash]bool{}
+		room -= int64(len(data))
+		for _, c := range changes {
+			for _, s := range [...]state{c.before, c.after} {
+				if s.stored() && !live[s.hash] && !own[s.hash] {
+					own[s.hash] = true
+					room -= h.objects.size(s.hash)
+				}
+			}
+		}
+		if room < 0 && id != newest(ids) {
+			return h.drop(ids[:i+1])
+		}
+		for hash := range own {
+			live[hash] = true
+		}
+	}
+	return nil
+}
+
+// drop goes oldest first, so that a kill leaves no hole in the history.
+func (h *History) drop(ids []int) error {
+	for _, id := range ids {
+		if err := os.Remove(h.store.stepPath(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
