@@ -3,14 +3,51 @@ package cli
 import (
 	"context"
 
-	"github.com/spf13/cobra"
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/jobs"
+	"bulkhead/agent/internal/sandbox"
+	"bulkhead/agent/internal/tools"
+	"bulkhead/agent/internal/tripwire"
 )
 
-type commandParts struct{}
+type commandParts struct {
+	sandbox *sandbox.Sandbox
+	runner  *jobs.Runner
+}
 
-func (a *agent) wireCommands(context.Context) error { return nil }
+func (a *agent) wireCommands(context.Context) (err error) {
+	s := a.settings
+	a.sandbox = sandbox.New(sandbox.Policy{Mode: sandbox.Mode(s.Sandbox), Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
+	a.runner, err = jobs.New(jobs.Options{
+		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
+		Subreaper: true, Login: s.Shell, MaxProcesses: processCap(a.guard.Meter().ProcessLimit()),
+	})
+	if err != nil {
+		return err
+	}
+	a.onClose(a.runner.Close)
+	a.runner.Observe(tripwire.Observer(a.roots))
+
+	shell := tools.Shell(a.roots, a.runner, a.sandbox)
+	if s.Shell {
+		a.instruct("shell_exec ends a command after 5 s unless you raise its timeout, and at %d processes. Run servers, watchers and anything over a minute with background: true.", a.runner.MaxProcesses())
+	} else {
+		for i := range shell {
+			shell[i].Withheld = fault.New(tools.Disabled, "%s is off", shell[i].Name).Next("Ask the user to restart Bulkhead with --shell.")
+		}
+	}
+	a.add(shell...)
+	return nil
+}
+
+// processCap leaves room under the container's own limit, which also counts
+// threads and everybody else's processes.
+func processCap(containerLimit int) int {
+	if containerLimit == 0 {
+		return jobs.DefaultMaxProcesses
+	}
+	return min(jobs.DefaultMaxProcesses, max(1, containerLimit/2))
+}
 
 // adopt hands a client's credential variables to the commands that follow.
-func (a *agent) adopt([]string) {}
-
-func sandboxCommands() []*cobra.Command { return nil }
+func (a *agent) adopt(vars []string) { a.runner.Refresh(vars) }

@@ -1,6 +1,7 @@
 package procs
 
 import (
+	"bytes"
 	"os"
 	"strconv"
 	"strings"
@@ -39,4 +40,14 @@ func (fs FS) inodes(pid int, kind string) []uint64 {
 		}
 	}
 	return found
+}
+
+// LastPID returns the pid that the kernel gave out last, to a process or a
+// thread, or 0 if it does not say. It is a cheap sign of how much has forked.
+func (fs FS) LastPID() int {
+	var buf [128]byte
+	line, _ := readInto(string(fs)+"/loadavg", buf[:0])
+	line = bytes.TrimSpace(line)
+	pid, _ := strconv.Atoi(string(line[bytes.LastIndexByte(line, ' ')+1:]))
+	return pid
 }

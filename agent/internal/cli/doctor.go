@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/doctor"
+)
+
+func sandboxCommands() []*cobra.Command {
+	var asJSON bool
+	cmd := withSettings(&cobra.Command{
+		Use:   "doctor",
+		Short: "Try each protection on this kernel and this mount, and say which hold",
+		Long: `Try each protection on this kernel and this mount, and say which hold.
+
+Run it as the agent's user, with the agent's flags. It exits with 1 only if
+commands could not run at all.`,
+	}, func(cmd *cobra.Command, settings config.Settings) error {
+		ctx, stop := untilSignalled(cmd)
+		defer stop()
+		settings.Checkpoints = false // its trials are nothing to undo
+		a, err := openAgent(ctx, settings)
+		if err != nil {
+			return err
+		}
+		defer a.close()
+
+		report := doctor.Examine(ctx, doctor.Patient{
+			Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
+		})
+		if err := printReport(cmd.OutOrStdout(), report, asJSON); err != nil {
+			return err
+		}
+		if !report.CommandsRun {
+			return exitCode(1)
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "Print the report as JSON")
+	return []*cobra.Command{cmd}
+}
+
+func printReport(w io.Writer, report doctor.Report, asJSON bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(report)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, check := range report.Checks {
+		verdict := "NO"
+		if check.Holds {
+			verdict = "holds"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, check.Name, check.Detail)
+	}
+	for _, section := range []struct {
+		title string
+		lines []string
+	}{{"Commands may write to", slices.Sorted(slices.Values(report.Writable))}, {"Never protected", report.Limits}} {
+		if len(section.lines) > 0 {
+			fmt.Fprintf(table, "\n%s:\n", section.title)
+		}
+		for _, line := range section.lines {
+			fmt.Fprintln(table, " ", line)
+		}
+	}
+	return table.Flush()
+}

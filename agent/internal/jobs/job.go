@@ -1,0 +1,237 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/procs"
+)
+
+// linger is how long a process may outlive its command without becoming a
+// job. The `tee` in `make > >(tee log)` needs a moment to finish.
+const linger = 100 * time.Millisecond
+
+// Job is a command and every process that descends from it.
+type Job struct {
+	ID      string
+	Line    string
+	Started time.Time
+
+	runner   *Runner
+	serial   int
+	script   bool
+	pace     bool
+	confined bool
+	timeout  time.Duration
+	streams  streams
+	log      *log
+	after    []func() []string
+
+	listed bool // guarded by runner.mu
+	tree   tree
+
+	empty chan struct{} // closed when no process is left
+	stuck chan struct{} // closed when SIGKILL has been tried in vain
+	done  chan struct{} // closed when result is final
+	kills sync.Once
+
+	mu     sync.Mutex
+	reason Ender // why the agent is ending it
+	watch  *guard.Watch
+	result Result
+	cursor int64
+}
+
+// exit is how a job's first process ended.
+type exit struct {
+	known  bool
+	status syscall.WaitStatus
+	peak   int64
+}
+
+// attend sees a foreground command through to the exit of its first process.
+func (j *Job) attend(ctx context.Context) Result {
+	disarm := j.arm(ctx)
+	first := j.awaitLeader()
+	disarm()
+	if !j.poll(linger) && j.endReason() == "" {
+		return j.leaveRunning(first)
+	}
+	j.awaitEmpty()
+	result := j.account(first)
+	if size, _ := j.log.growth(); size > LogHead {
+		j.List()
+	}
+	kept := result
+	kept.Advice, kept.Notices = "", nil // they are given once
+	j.finish(kept)
+	return result
+}
+
+// leaveRunning answers for a command and carries on with what it left behind.
+func (j *Job) leaveRunning(first exit) Result {
+	result := j.account(first)
+	for _, p := range j.runner.takeCensus(linger)[j] {
+		result.Leftover = append(result.Leftover, Describe(p))
+	}
+	size, _ := j.log.growth()
+	j.Seen(size)
+	j.List()
+	j.startWatch()
+	go func() {
+		j.observe(j.runner.life)
+		j.awaitEmpty()
+		j.finish(j.account(exit{}))
+	}()
+	return result
+}
+
+func (j *Job) attendInBackground() {
+	disarm := j.arm(context.Background())
+	first := j.awaitLeader()
+	j.awaitEmpty()
+	disarm()
+	j.finish(j.account(first))
+}
+
+func (j *Job) attendOrphan() {
+	j.startWatch()
+	j.awaitEmpty()
+	j.finish(j.account(exit{}))
+}
+
+// arm ends the job at its timeout, or when ctx is done.
+func (j *Job) arm(ctx context.Context) (disarm func()) {
+	stop := context.AfterFunc(ctx, func() { j.end(Cancelled) })
+	if j.timeout == 0 {
+		return func() { stop() }
+	}
+	timer := time.AfterFunc(j.timeout, func() { j.end(Timeout) })
+	return func() { stop(); timer.Stop() }
+}
+
+// awaitLeader waits on a goroutine of its own, since a process in
+// uninterruptible I/O survives SIGKILL and its caller must still be answered.
+func (j *Job) awaitLeader() exit {
+	exited := make(chan exit, 1)
+	go func() {
+		waitID(j.tree.leader, unix.WEXITED)
+		exited <- j.runner.reapLeader(j)
+	}()
+	select {
+	case first := <-exited:
+		return first
+	case <-j.stuck:
+		return exit{}
+	}
+}
+
+// peakOf reads the largest resident size among the processes that were waited
+// for. A child starts with its parent's high-water mark, so up to the agent's
+// own size the figure says nothing, and the pages touched stand in for it.
+func peakOf(usage *syscall.Rusage) int64 {
+	var own syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) == nil && usage.Maxrss <= own.Maxrss {
+		return min(usage.Maxrss<<10, (usage.Minflt+usage.Majflt)*int64(os.Getpagesize()))
+	}
+	return usage.Maxrss << 10
+}
+
+// account closes the books on what has run so far.
+func (j *Job) account(first exit) Result {
+	result := Result{ExitCode: -1, EndedBy: Exit, Duration: time.Since(j.Started), Peak: first.peak, Confined: j.confined, Job: j}
+	result.Stdout, result.Stderr = j.streams.collect(j.log)
+	switch {
+	case first.known && first.status.Signaled():
+		result.ExitCode, result.Signal, result.EndedBy = 128+int(first.status.Signal()), first.status.Signal(), Signal
+	case first.known:
+		result.ExitCode = first.status.ExitStatus()
+	}
+	reason := j.endReason()
+	if reason != "" {
+		result.EndedBy = reason
+	}
+	advice := []string{j.finishWatch(&result, reason), j.Explain(j.complaints(result))}
+	if reason == ProcessLimit {
+		advice = append(advice, fmt.Sprintf("It was ended for having more than %d processes at once. Look for a loop or a recursion that forks, or run fewer in parallel.", j.runner.opts.MaxProcesses))
+	}
+	if isClosed(j.stuck) {
+		advice = append(advice, "A process survived SIGKILL: it is stuck in the kernel, or belongs to another user.")
+	}
+	result.Advice = strings.Join(slices.DeleteFunc(advice, func(s string) bool { return s == "" }), " ")
+	result.Notices = j.conclude()
+	return result
+}
+
+// complaints is the output in which a denial could show. That of a successful
+// `grep "Permission denied"` is not.
+func (j *Job) complaints(result Result) string {
+	if result.ExitCode > 0 || strings.Contains(j.Line, "2>&1") {
+		return result.Stdout.String() + "\n" + result.Stderr.String()
+	}
+	return result.Stderr.String()
+}
+
+// Explain returns advice if the sandbox seems to have caused an error in some
+// of the job's output, or "".
+func (j *Job) Explain(output string) string {
+	if !j.confined {
+		return ""
+	}
+	return j.runner.opts.Sandbox.Explain(output)
+}
+
+func (j *Job) finish(result Result) {
+	j.streams.close()
+	result.Stdout, result.Stderr = Excerpt{}, Excerpt{} // the log has them
+	j.mu.Lock()
+	j.result = result
+	j.mu.Unlock()
+	j.runner.retire(j)
+}
+
+func (j *Job) observe(ctx context.Context) {
+	if j.script {
+		for _, observer := range j.runner.observers {
+			j.after = append(j.after, observer(ctx, j.Line))
+		}
+	}
+}
+
+func (j *Job) conclude() (notices []string) {
+	for _, after := range j.after {
+		notices = append(notices, after()...)
+	}
+	j.after = nil
+	return notices
+}
+
+// mark is the job's value of the marker variable.
+func (j *Job) mark() string { return j.runner.name + "/" + j.ID }
+
+// Describe names a process for a reader: its pid and the start of its command line.
+func Describe(p procs.Process) string {
+	line := p.Name
+	if args, _ := procs.System.Args(p.PID); len(args) > 0 {
+		line = strings.Join(args, " ")
+	}
+	return fmt.Sprintf("%d %.80s", p.PID, line)
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

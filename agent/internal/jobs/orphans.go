@@ -1,0 +1,118 @@
+package jobs
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/procs"
+)
+
+// noteInherited remembers the children that the agent was born with, as after
+// `server & exec bulkhead serve`. They are not its to end.
+func (r *Runner) noteInherited() {
+	if some, _ := children(); some && r.opts.Subreaper {
+		for _, child := range r.ownChildren(procs.System.Tree()) {
+			r.census.inherited = append(r.census.inherited, child.ID)
+		}
+	}
+}
+
+func (r *Runner) ownChildren(view procs.Tree) []procs.Process {
+	self, err := procs.System.Read(r.self)
+	if err != nil {
+		return nil
+	}
+	return view.Children(self)
+}
+
+// sortOrphans reaps the orphans that have ended and gives each of the others
+// to a job. It needs r.mu.
+func (r *Runner) sortOrphans(view procs.Tree) map[*Job][]procs.Process {
+	if !r.opts.Subreaper {
+		return nil
+	}
+	orphans := map[*Job][]procs.Process{}
+	for _, child := range r.ownChildren(view) {
+		leads := func(j *Job) bool { return j.tree.led && j.tree.leader == child.PID }
+		if child.Session == r.session || slices.ContainsFunc(r.live, leads) {
+			continue
+		}
+		// No command can register while r.mu is held, so this is read late enough.
+		newborn := r.census.forking.Load()
+		if child.Ended() {
+			if newborn && child.Session == child.PID {
+				r.census.owed = true
+			} else {
+				_, _ = unix.Wait4(child.PID, nil, unix.WNOHANG, nil)
+			}
+			continue
+		}
+		j := r.trace(child)
+		switch {
+		case j != nil:
+		case newborn:
+			r.census.owed = true
+			continue
+		case r.self == 1 || slices.Contains(r.census.inherited, child.ID):
+			continue // a container's first process inherits everybody's orphans
+		default:
+			j = r.adopt(child)
+		}
+		orphans[j] = append(orphans[j], child)
+	}
+	if r.census.owed {
+		r.rouse()
+	}
+	return orphans
+}
+
+// trace finds an orphan's job by the cheapest sign that it still carries: it
+// is in the job's session, was seen in its tree, has its marker or writes to
+// its pipes.
+func (r *Runner) trace(orphan procs.Process) *Job {
+	find := func(match func(*Job) bool) *Job {
+		for _, j := range r.live {
+			if !isClosed(j.empty) && match(j) {
+				return j
+			}
+		}
+		return nil
+	}
+	if j := find(func(j *Job) bool {
+		return j.tree.leader == orphan.Session || slices.ContainsFunc(j.tree.members, func(p procs.Process) bool { return p.ID == orphan.ID })
+	}); j != nil {
+		return j
+	}
+	mark := markOf(orphan)
+	if j := find(func(j *Job) bool { return j.mark() == mark }); j != nil {
+		return j
+	}
+	pipes := procs.System.Pipes(orphan.PID)
+	return find(func(j *Job) bool {
+		return slices.ContainsFunc(j.streams.outputs, func(o *output) bool { return slices.Contains(pipes, o.inode) })
+	})
+}
+
+// markOf gives a busy process a moment, since one that is in the middle of
+// exec shows no environment.
+func markOf(p procs.Process) string {
+	env, _ := procs.System.Environ(p.PID)
+	for try := 0; len(env) == 0 && p.State != procs.Sleeping && try < 10; try++ {
+		time.Sleep(time.Millisecond)
+		env, _ = procs.System.Environ(p.PID)
+	}
+	return lookup(env, marker)
+}
+
+// adopt makes a job of an orphan that bears no sign of its command, so that it
+// is listed, guarded and ended like any other.
+func (r *Runner) adopt(orphan procs.Process) *Job {
+	j := r.newJob("untraced process " + Describe(orphan))
+	j.Started, j.listed, j.tree.leader = time.Now(), true, orphan.Session
+	r.live = append(r.live, j)
+	go j.attendOrphan()
+	r.rouse()
+	return j
+}

@@ -1,0 +1,92 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Explain reads what a confined command printed and returns advice if the
+// sandbox seems to have stopped it, or "". The kernel tells only the command
+// of a denial, as a plain EACCES, so its words are all there is to go by.
+func (s *Sandbox) Explain(output string) string {
+	if strings.Contains(output, `"no new privileges"`) || strings.Contains(output, "sudo: effective uid is not 0") {
+		return "sudo cannot work in the sandbox. Install system packages in the image, or ask the user to run this or to restart Bulkhead with --sandbox off."
+	}
+	var denials []string
+	for line := range strings.Lines(output) {
+		lower := strings.ToLower(line)
+		// ssh lists its methods in brackets; Rust puts the errno there.
+		remote := strings.Contains(lower, "permission denied (") && !strings.Contains(lower, "(os error")
+		if strings.Contains(lower, "permission denied") && !remote {
+			denials = append(denials, line)
+		}
+	}
+	if len(denials) == 0 {
+		return ""
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.plan == nil {
+		return ""
+	}
+	if s.provide {
+		s.env.makeCaches() // a toolchain that was installed since will then work at the next try
+	}
+	advice := ""
+	for _, line := range denials {
+		path := lastPath(line)
+		if path == "" {
+			advice = "If the sandbox denied a write: " + rule + " To allow another directory, ask the user to restart Bulkhead with --writable DIR."
+			continue
+		}
+		switch dir := nearestDirectory(path); {
+		case s.plan.allows(dir) || s.plan.allows(path):
+		case s.policy.State != "" && within(path, s.policy.State):
+			return "The sandbox keeps Bulkhead's own state from commands."
+		default:
+			return fmt.Sprintf("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with --writable %q.", path, rule, dir)
+		}
+	}
+	return advice
+}
+
+const rule = "commands may write only to the roots, temporary directories and toolchain caches."
+
+// lastPath returns the last absolute path in an error message. An earlier one
+// is usually the program's own name.
+func lastPath(line string) string {
+	for _, quotes := range []string{"''", `""`, "``", "‘’"} {
+		pair := []rune(quotes)
+		if open := strings.LastIndex(line, string(pair[0])+"/"); open >= 0 {
+			if path, _, closed := strings.Cut(line[open+len(string(pair[0])):], string(pair[1])); closed {
+				return filepath.Clean(path)
+			}
+		}
+	}
+	path := ""
+	for i, word := range strings.Fields(line) {
+		if word[0] == '/' && (i > 0 || strings.Count(line, ": ") < 2) {
+			path = filepath.Clean(strings.TrimRight(word, ":,."))
+		}
+	}
+	return path
+}
+
+// nearestDirectory returns the real path of the deepest directory that exists
+// on the way to path, since only that can be granted.
+func nearestDirectory(path string) string {
+	for ; path != "/"; path = filepath.Dir(path) {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			continue
+		}
+		if info, err := os.Stat(resolved); err == nil && info.IsDir() {
+			return resolved
+		}
+		return filepath.Dir(resolved)
+	}
+	return path
+}

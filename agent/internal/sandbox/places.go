@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// cache is a place outside the project that a toolchain writes as it works.
+type cache struct {
+	variable string // names the place, where it is set
+	home     string // otherwise the place is this, under the home directory
+	only     string // the part that is granted, if not all of it
+	programs string // a missing place is made if one of these is installed
+}
+
+func knownCaches() []cache {
+	return []cache{
+		// Go's build cache, pip, uv, Yarn 1, Deno, ccache, Bazel, Composer, Zig and others.
+		{variable: "XDG_CACHE_HOME", home: ".cache", programs: "sh"},
+
+		// GOPATH/src may hold other projects.
+		{variable: "GOPATH", home: "go", only: "pkg", programs: "go"},
+		{variable: "GOPATH", home: "go", only: "bin", programs: "go"},
+		{variable: "GOMODCACHE", programs: "go"},
+		{variable: "GOCACHE", programs: "go"},
+		{variable: "GOTMPDIR"},
+
+		{variable: "npm_config_cache", home: ".npm", programs: "npm"},
+		{variable: "NPM_CONFIG_CACHE", programs: "npm"},
+		{variable: "PNPM_HOME", home: ".local/share/pnpm", programs: "pnpm"},
+		{home: ".local/state/pnpm", programs: "pnpm"},
+		{variable: "YARN_CACHE_FOLDER", programs: "yarn"},
+		{home: ".yarn", programs: "yarn"},
+		{variable: "BUN_INSTALL", home: ".bun", only: "install", programs: "bun"},
+		{variable: "DENO_DIR", programs: "deno"},
+
+		{variable: "CARGO_HOME", home: ".cargo", programs: "cargo"},
+		{variable: "RUSTUP_HOME", home: ".rustup"},
+		{variable: "CARGO_TARGET_DIR", programs: "cargo"},
+
+		{variable: "PIP_CACHE_DIR", programs: "pip pip3"},
+		{variable: "UV_CACHE_DIR", programs: "uv"},
+		{home: ".local/share/uv", programs: "uv"},
+		{home: ".local/share/virtualenv"},
+		{variable: "WORKON_HOME", home: ".local/share/virtualenvs", programs: "pipenv"},
+		{home: ".conda", programs: "conda"},
+
+		{home: ".m2", programs: "mvn java"},
+		{variable: "GRADLE_USER_HOME", home: ".gradle", programs: "gradle java"},
+		{home: ".ivy2", programs: "sbt"},
+		{home: ".sbt", programs: "sbt"},
+
+		{variable: "NUGET_PACKAGES", home: ".nuget", programs: "dotnet"},
+		{home: ".dotnet", programs: "dotnet"},
+		{home: ".local/share/NuGet", programs: "dotnet"},
+
+		{variable: "GEM_HOME", home: ".gem", programs: "gem"},
+		{home: ".local/share/gem", programs: "gem"},
+		{home: ".bundle", programs: "bundle"},
+
+		{variable: "HEX_HOME", home: ".hex", programs: "mix"},
+		{variable: "MIX_HOME", home: ".mix", programs: "mix"},
+		{variable: "PUB_CACHE", home: ".pub-cache", programs: "dart"},
+		{variable: "CCACHE_DIR", home: ".ccache"},
+
+		// What version managers write whenever a shell starts.
+		{variable: "PYENV_ROOT", home: ".pyenv", only: "shims"},
+		{variable: "RBENV_ROOT", home: ".rbenv", only: "shims"},
+		{variable: "NODENV_ROOT", home: ".nodenv", only: "shims"},
+		{home: ".local/state/fnm_multishells"},
+		{home: ".local/state/mise"},
+	}
+}
+
+// devices are what programs write without changing any file: sinks, terminals,
+// shared memory and accelerators.
+func devices() []string {
+	gpus, _ := filepath.Glob("/dev/nvidia*")
+	return append(gpus,
+		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom",
+		"/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm", "/dev/mqueue",
+		"/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/kvm")
+}
+
+// environment is a list of KEY=value.
+type environment []string
+
+func (env environment) get(key string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, key+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// narrow rejects a place that a variable has made too wide, as TMPDIR=$HOME does.
+func (env environment) narrow(path string) bool {
+	return filepath.IsAbs(path) && !within(filepath.Clean(env.get("HOME")), filepath.Clean(path))
+}
+
+func (env environment) scratch() []string {
+	places := []string{"/tmp", "/var/tmp"}
+	for _, key := range []string{"TMPDIR", "XDG_RUNTIME_DIR"} {
+		if place := env.get(key); env.narrow(place) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+func (env environment) locate(c cache) (string, bool) {
+	place, _, _ := strings.Cut(env.get(c.variable), ":") // Go writes only to GOPATH's first entry
+	if place == "" && c.home != "" {
+		place = filepath.Join(env.get("HOME"), c.home)
+	}
+	place = filepath.Join(place, c.only)
+	return place, env.narrow(place)
+}
+
+func (env environment) caches() []string {
+	var places []string
+	for _, c := range knownCaches() {
+		if place, ok := env.locate(c); ok {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+func (env environment) makeCaches() {
+	for _, c := range knownCaches() {
+		if place, ok := env.locate(c); ok && slices.ContainsFunc(strings.Fields(c.programs), env.installed) {
+			_ = os.MkdirAll(place, 0o755) // the toolchain could not have made it either
+		}
+	}
+}
+
+func (env environment) installed(program string) bool {
+	return slices.ContainsFunc(filepath.SplitList(env.get("PATH")), func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, program))
+		return err == nil
+	})
+}

@@ -1,0 +1,167 @@
+// Package sandbox confines child processes with Landlock, which needs no
+// privileges and no namespaces and so holds in a stock container.
+//
+// A confined process writes only to the roots, temporary directories,
+// toolchain caches, a few devices and what the user added. It reads everything
+// but the agent's state. The package reports as enforced only what it has just
+// seen the kernel enforce.
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"bulkhead/agent/fault"
+)
+
+// Unavailable is the code for a command that was refused because the sandbox
+// is required and cannot be enforced.
+const Unavailable fault.Code = "SANDBOX_UNAVAILABLE"
+
+// Mode says what to do where Landlock does not work.
+type Mode string
+
+// The values of --sandbox.
+const (
+	Auto    Mode = "auto"    // run unconfined, and say so
+	Require Mode = "require" // refuse to run
+	Off     Mode = "off"     // never confine
+)
+
+// Policy is what the user chose.
+type Policy struct {
+	Mode     Mode
+	Roots    []string
+	Writable []string
+	State    string // the directory to keep from commands
+}
+
+// Status is what holds for a command that starts now.
+type Status struct {
+	Enforced bool
+	Reason   string // why not, as a clause
+	ABI      int    // the kernel's Landlock version
+	Exposed  string // why commands can reach the state directory, if they can
+	Writable []string
+}
+
+// Sandbox starts processes under a policy. It is safe for concurrent use.
+type Sandbox struct {
+	mu      sync.Mutex
+	policy  Policy
+	env     environment
+	provide bool // whether missing caches are made
+
+	plan   *plan
+	thread *thread // nil unless status.Enforced
+	status Status
+}
+
+// New touches nothing: the rules are made when the first command needs them.
+func New(policy Policy) *Sandbox {
+	return &Sandbox{policy: policy, env: os.Environ()}
+}
+
+// Allow lets later commands write to more directories.
+func (s *Sandbox) Allow(dirs ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.policy.Writable = slices.Concat(s.policy.Writable, dirs)
+	s.plan = nil
+}
+
+// ServeToolchains takes the places of caches from the environment that
+// commands will have. Landlock can grant only what exists, so from now on the
+// missing caches of installed toolchains are created.
+func (s *Sandbox) ServeToolchains(env []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.env, s.provide, s.plan = env, true, nil
+}
+
+// Status reports what is in force.
+func (s *Sandbox) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	return s.status
+}
+
+// Mode returns the user's choice.
+func (s *Sandbox) Mode() Mode { return s.policy.Mode }
+
+// Do calls fork on an operating system thread that is confined, so that the
+// processes it starts are too. Goroutines that it starts are not. Calls run
+// one at a time, and are told whether the thread is in fact confined.
+func (s *Sandbox) Do(fork func(confined bool)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	switch {
+	case s.status.Enforced:
+		s.thread.do(func() { fork(true) })
+	case s.policy.Mode == Require:
+		return fault.New(Unavailable, "the sandbox is required, but %s", s.status.Reason).
+			Next("Run `bulkhead doctor`, or restart with --sandbox auto to run commands unconfined.")
+	default:
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		fork(false)
+	}
+	return nil
+}
+
+// Close ends the confined thread. Processes that it started stay confined.
+func (s *Sandbox) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retire()
+}
+
+func (s *Sandbox) retire() {
+	if s.thread != nil {
+		s.thread.close()
+	}
+	s.thread, s.plan = nil, nil
+}
+
+// refresh makes the rules anew when the files that they name have changed.
+// Landlock binds a rule to an inode, so a cache that appeared or a
+// ~/.gitconfig that was replaced would otherwise stay out of reach.
+func (s *Sandbox) refresh() {
+	if s.policy.Mode == Off {
+		s.status = Status{Reason: "--sandbox is off"}
+		return
+	}
+	if s.plan != nil && s.plan.current() {
+		return
+	}
+	s.retire()
+	abi, err := kernelABI()
+	if err != nil {
+		s.status = Status{ABI: abi, Reason: err.Error()}
+		return
+	}
+	if s.provide {
+		s.env.makeCaches()
+	}
+	s.plan = newPlan(s.policy, s.env)
+	if s.thread, err = confine(s.plan, abi); err == nil {
+		if err = s.thread.verify(s.policy.Roots); err != nil {
+			s.thread.close()
+			s.thread = nil
+		}
+	}
+	if err != nil {
+		s.status = Status{ABI: abi, Reason: err.Error()}
+		// Only a mount's verdict lasts. A lack of descriptors, say, passes.
+		if !errors.Is(err, errMount) {
+			s.plan = nil
+		}
+		return
+	}
+	s.status = Status{Enforced: true, ABI: abi, Exposed: s.plan.exposed, Writable: s.plan.writable}
+}
