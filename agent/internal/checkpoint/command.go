@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"bulkhead/agent/internal/roots"
 )
 
 // span is the time in which one command runs.
@@ -15,6 +18,8 @@ type span struct {
 	*History
 	// since is the newest step at the start.
 	since int
+	// warns picks the protected changes to warn of.
+	warns func(roots.Path, change) bool
 
 	mu     sync.Mutex
 	marker *os.File
@@ -24,6 +29,17 @@ type span struct {
 // Observe makes a step of a shell command. Call it before the command starts,
 // and what it returns when the command has ended, for the result's notices.
 func (h *History) Observe(ctx context.Context, line string) (after func() (notices []string)) {
+	return h.observe(ctx, line, beyondTripwire)
+}
+
+// beyondTripwire reports whether a protected change is out of sight of package
+// tripwire, which warns of those near a root's top for every shell command.
+func beyondTripwire(p roots.Path, _ change) bool {
+	top, _, _ := strings.Cut(p.Rel, "/")
+	return strings.Count(p.Rel, "/") > 3 || !roots.Path{Root: p.Root, Abs: p.Root.Dir}.Join(top).Protected()
+}
+
+func (h *History) observe(ctx context.Context, line string, warns func(roots.Path, change) bool) func() []string {
 	call := callIn(ctx)
 	m := marker{Tool: "shell_exec", Subject: clip(line), Began: time.Now()}
 	if call != nil {
@@ -33,7 +49,7 @@ func (h *History) Observe(ctx context.Context, line string) (after func() (notic
 	if err != nil {
 		return func() []string { return []string{cannotUndo(err)} }
 	}
-	if call.attend(s) {
+	if s.warns = warns; call.attend(s) {
 		s.enterPhase(attended, starting)
 	} else {
 		s.enterPhase(detached, starting)
@@ -48,7 +64,8 @@ func Watch(ctx context.Context, subject string) (done func()) {
 	if call == nil {
 		return func() {}
 	}
-	after := call.history.Observe(ctx, subject)
+	// git writes to its own config as a matter of course.
+	after := call.history.observe(ctx, subject, func(_ roots.Path, c change) bool { return !c.rewires() })
 	return func() { call.notify(after()...) }
 }
 

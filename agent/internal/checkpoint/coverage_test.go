@@ -124,10 +124,16 @@ func TestHiddenFilesAreRestoredButNeverShown(t *testing.T) {
 
 func TestAChangeToAProtectedFileIsWarnedOf(t *testing.T) {
 	a := newAgent(t, layout{"sub/.git/config": "", "sub/.git/hooks/": "", "sub/.vscode/tasks.json": "{}"}, Options{})
-	says(t, a.command("echo x >> sub/.vscode/tasks.json"), "Warning", "sub/.vscode/tasks.json")
-	says(t, a.command("echo x >> sub/.git/config"), "Warning", "the config or a hook in sub/.git/")
-	says(t, a.command("echo x > sub/.git/hooks/pre-commit"), "Warning", "the config or a hook in sub/.git/")
-	omits(t, a.command("echo x > sub/.git/index; echo x > sub/a"), "Warning", "Not covered")
+	says(t, a.command("echo x >> sub/.vscode/tasks.json"), "Protected", "sub/.vscode/tasks.json")
+	says(t, a.command("echo x >> sub/.git/config"), "Protected", "the config or a hook in sub/.git/")
+	says(t, a.command("echo x > sub/.git/hooks/pre-commit"), "Protected", "the config or a hook in sub/.git/")
+	omits(t, a.command("echo x > sub/.git/index; echo x > sub/a"), "Protected", "Not covered")
+
+	pulled := a.call("git_pull", func(ctx context.Context) {
+		defer Watch(ctx, "git pull")()
+		a.sh("echo x > .mcp.json; echo y >> sub/.git/config")
+	})
+	says(t, pulled, "Protected files changed: .mcp.json. ")
 }
 
 func TestADiffShowsEachKindOfChangeWithinItsBudget(t *testing.T) {

@@ -99,13 +99,14 @@ func (c change) verb() string {
 	return "modified"
 }
 
+func (c change) onFolder() bool {
+	return (c.before.isDir() || !c.before.exists()) && (c.after.isDir() || !c.after.exists())
+}
+
 // counted picks the changes to files, or where there are none, to folders.
 func counted(changes []change) (picked []change, noun string) {
-	onFolder := func(c change) bool {
-		return (c.before.isDir() || !c.before.exists()) && (c.after.isDir() || !c.after.exists())
-	}
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) })
-	if picked = slices.DeleteFunc(slices.Clone(changes), onFolder); len(picked) > 0 {
+	if picked = slices.DeleteFunc(slices.Clone(changes), change.onFolder); len(picked) > 0 {
 		return picked, "file"
 	}
 	return changes, "folder"
@@ -149,7 +150,7 @@ func (h *History) summarize(step Step, changes []change) string {
 }
 
 // describe writes the notices of a command, whose changes are in the steps ids.
-func (h *History) describe(changes []change, ids []int, shared bool) (notices []string) {
+func (s *span) describe(changes []change, ids []int, shared bool) (notices []string) {
 	changes = net(changes)
 	if picked, noun := counted(changes); len(picked) > 0 {
 		notice := fmt.Sprintf("Changed %s (%s)", count(len(picked), noun), tally(picked))
@@ -163,17 +164,18 @@ func (h *History) describe(changes []change, ids []int, shared bool) (notices []
 	}
 	var protected []string
 	for _, c := range changes {
-		switch p, ok := h.locate(c.path); {
+		switch p, ok := s.locate(c.path); {
+		case !ok || !p.Protected() || !s.warns(p, c):
 		case c.rewires():
-			protected = append(protected, "the config or a hook in "+h.nameOf(c))
-		case ok && p.Protected() && p.Name() != ".git":
-			protected = append(protected, h.nameOf(c))
+			protected = append(protected, "the config or a hook in "+s.nameOf(c))
+		case !c.onFolder():
+			protected = append(protected, s.nameOf(c))
 		}
 	}
 	if len(protected) > 0 {
-		notices = append(notices, "Warning: this changed protected files, from which an editor or git takes programs to run: "+some(protected)+". Tell the user.")
+		notices = append(notices, "Protected files changed: "+some(protected)+". An editor or git may run code from them; tell the user if this was not asked for.")
 	}
-	return append(notices, h.describeGaps(slices.DeleteFunc(changes, func(c change) bool { return c.undoable() || c.rewires() }))...)
+	return append(notices, s.describeGaps(slices.DeleteFunc(changes, func(c change) bool { return c.undoable() || c.rewires() }))...)
 }
 
 // describeGaps names what was lost before what was only added to.

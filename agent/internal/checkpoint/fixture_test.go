@@ -86,10 +86,13 @@ func (a *agent) sh(script string) {
 // command runs a script as a step, and returns the notices.
 func (a *agent) command(script string) string {
 	a.t.Helper()
-	return a.call("shell_exec", func(ctx context.Context) {
-		defer Watch(ctx, script)()
+	var notices []string
+	a.call("shell_exec", func(ctx context.Context) {
+		after := a.Observe(ctx, script)
 		a.sh(script)
+		notices = after()
 	})
+	return strings.Join(notices, "\n")
 }
 
 // job begins a step that outlives its call.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/files"
 	"bulkhead/agent/internal/roots"
 )
 
@@ -178,7 +179,7 @@ func removeDrafts(p roots.Path) {
 	defer dir.Close()
 	entries, _ := os.ReadDir(p.Abs)
 	for _, entry := range entries {
-		if isTemporary(entry.Name()) {
+		if files.IsTemporary(entry.Name()) {
 			_ = unix.Unlinkat(dir.FD(), entry.Name(), 0)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/files"
 	"bulkhead/agent/internal/roots"
 )
 
@@ -77,7 +78,7 @@ func (p *plan) place(m *move) error {
 		}
 		return p.files.Replace(m.path, content.Bytes(), m.want.mode&permBits)
 	}
-	draft := temporaryName()
+	draft := files.TemporaryName()
 	if m.want.isFile() {
 		err = p.writeFile(dir, draft, m.want)
 	} else if err = p.objects.copyTo(&content, m.want.hash); err == nil {

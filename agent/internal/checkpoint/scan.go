@@ -17,6 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/files"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/walk"
 )
@@ -87,7 +88,7 @@ func (s *scan) run(ctx context.Context) error {
 }
 
 func (s *scan) visit(e *walk.Entry) (descend bool) {
-	if isTemporary(e.Name) {
+	if files.IsTemporary(e.Name) {
 		return false
 	}
 	stat, err := e.Stat()

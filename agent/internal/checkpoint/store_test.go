@@ -13,6 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/files"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/roots/rootstest"
 )
@@ -161,7 +162,7 @@ func TestAKilledAgentsEditIsRecordedByTheNext(t *testing.T) {
 	a := newAgent(t, layout{"a": "0"}, Options{})
 	_, call := a.Begin(t.Context(), "write_file")
 	call.Before(a.paths("a"))
-	a.sh("printf 1 > a; touch " + temporaryName())
+	a.sh("printf 1 > a; touch " + files.TemporaryName())
 	a.ledger.release()
 	a.wantSteps("modified a [interrupted]")
 	a.refused(Request{}, Conflict)

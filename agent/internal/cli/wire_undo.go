@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +33,9 @@ func (a *agent) recordSteps() {
 		reply.Notices = append(reply.Notices, step.End()...)
 		return reply, err
 	}
-	a.onClose(a.history.Close)
+	a.runner.Observe(a.history.Observe)
+	// It closes just before the roots, and so records the jobs that the runner ends.
+	a.closers = slices.Insert(a.closers, 1, a.history.Close)
 	if a.settings.Shell && !a.settings.ReadOnly {
 		a.history.Warm()
 	}
