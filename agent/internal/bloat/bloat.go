@@ -187,10 +187,11 @@ func (s *scan) visit(e *walk.Entry) bool {
 
 func (s *scan) directory(e *walk.Entry, rel string) (descend bool) {
 	ignored := e.Ignored() || s.ignores.cover(rel, true)
-	if ignored && !s.IncludeIgnored {
+	passedOver := ignored && !s.IncludeIgnored
+	if passedOver && (e.Ignored() || !s.ignores.exceptBelow(rel)) {
 		return false
 	}
-	if reason, doubtful := directoryReason(e.Name); reason != "" {
+	if reason, doubtful := directoryReason(e.Name); reason != "" && !passedOver {
 		// A project of its own may be called build or vendor too.
 		if (!doubtful || !isRepository(e.Path.Abs)) && s.clear(e.Path.Abs, doubtful) {
 			s.measured.Store(rel, s.add(Finding{Path: rel + "/", Kind: BloatDirectory, Reason: reason, Ignored: ignored}))

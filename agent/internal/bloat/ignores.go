@@ -3,6 +3,7 @@ package bloat
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/moby/patternmatcher"
@@ -46,6 +47,14 @@ func loadIgnores(top roots.Path) (i ignores) {
 		i.docker, i.count = &dockerRules{PatternMatcher: matcher}, i.count+len(patterns)
 	}
 	return i
+}
+
+// exceptBelow reports whether .dockerignore names an exception inside the
+// directory rel. Unlike git, Docker honours one in a directory that it ignores.
+func (i ignores) exceptBelow(rel string) bool {
+	return i.docker != nil && slices.ContainsFunc(i.docker.Patterns(), func(p *patternmatcher.Pattern) bool {
+		return p.Exclusion() && strings.HasPrefix(p.String(), rel+"/")
+	})
 }
 
 func (i ignores) cover(rel string, isDir bool) bool {

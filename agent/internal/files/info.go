@@ -84,7 +84,7 @@ func describe(p roots.Path) (Info, error) {
 		Modified: time.Unix(stat.Mtim.Unix()), Accessed: time.Unix(stat.Atim.Unix()),
 	}
 	var extended unix.Statx_t
-	if unix.Statx(dir.FD(), p.Name(), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &extended) == nil && extended.Mask&unix.STATX_BTIME != 0 {
+	if unix.Statx(dir.FD(), p.Name(), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &extended) == nil && extended.Mask&unix.STATX_BTIME != 0 && extended.Btime.Sec != 0 {
 		info.Created = time.Unix(extended.Btime.Sec, int64(extended.Btime.Nsec))
 	}
 	if info.Kind == walk.File && p.CheckExtension() == nil {

@@ -177,6 +177,8 @@ func (w *Workspace) MakeDirectories(ctx context.Context, name string, children [
 		switch {
 		case absent:
 			wanted, err = append(wanted, p), p.CheckWrite()
+		case p.Hidden():
+			err = p.CheckRead()
 		case err == nil && !isDir(&stat):
 			err = unix.EEXIST
 		}

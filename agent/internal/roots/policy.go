@@ -2,6 +2,7 @@ package roots
 
 import (
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -89,7 +90,12 @@ func compileFor(dir, flag string, patterns, added []string) (glob.List, error) {
 		}
 		patterns = append(patterns, written)
 		text := strings.TrimPrefix(written, "!")
-		if rel, ok := below(dir, strings.TrimRight(text, "/")); ok {
+		if !path.IsAbs(text) {
+			continue
+		}
+		// The root may have been spelt through a link, here as in --root.
+		resolved, _ := realPath(text)
+		if rel, ok := below(dir, resolved); ok {
 			if rel == "." {
 				rel = "*"
 			}
@@ -114,7 +120,7 @@ func (r *rules) holds(abs string, test func(s *scope, rel string) bool) bool {
 	return false
 }
 
-// ruled is holds for p and for each link by which it was reached.
+// ruled is holds for p and for each other name by which it was reached.
 func (p Path) ruled(test func(s *scope, rel string) bool) bool {
 	r := &p.Root.set.rules
 	return r.holds(p.Abs, test) || slices.ContainsFunc(p.links, func(link string) bool { return r.holds(link, test) })

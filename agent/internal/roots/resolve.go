@@ -22,8 +22,8 @@ type Path struct {
 	Rel string
 	Abs string
 
-	// links are the symbolic links that the client's name went through. A
-	// rule on one of them holds for what is reached by it.
+	// links are the other names by which the client reached it, one for each
+	// symbolic link on the way. A rule on any of them holds as well.
 	links []string
 }
 
@@ -126,8 +126,8 @@ func (s *Set) start(name string) (dir, rest string) {
 }
 
 // follow walks rest from the real directory at, as the kernel would, and
-// returns where it ends and the links it passed. Elements that do not exist
-// are taken as written. After an error, end is where the walk stopped.
+// returns where it ends and the name that it had at each link. Elements that
+// do not exist are taken as written. After an error, end is where it stopped.
 func follow(at, rest string, followLast bool) (end string, links []string, err error) {
 	for rest != "" {
 		var element string
@@ -146,7 +146,7 @@ func follow(at, rest string, followLast bool) (end string, links []string, err e
 		case len(links) == maxLinks:
 			return at, links, unix.ELOOP
 		}
-		links = append(links, at)
+		links = append(links, path.Join(at, rest))
 		if at = path.Dir(at); path.IsAbs(target) {
 			at = "/"
 		}

@@ -23,10 +23,10 @@ func neighbourhood(t testing.TB) (outer string, w rootstest.Workspace) {
 		"app/f": "top", "app/d/f": "nested", "app/.env": "secret", "app/state/f": "secret", "app/keys/f": "secret",
 		"app/abs": "-> " + outer + "/app/d", "app/d/up": "-> ..", "app/out": "-> ../app-secrets", "app/absout": "-> " + outer,
 		"app/loop": "-> loop", "app/env": "-> .env", "app/dangling": "-> ../nowhere", "app/d/tostate": "-> ../state",
-		"app/.git/config": "", "app/togit": "-> .git", "app/.vscode": "-> d",
+		"app/.git/config": "", "app/togit": "-> .git", "app/.vscode": "-> d", "app/conf": "-> d",
 		"app/bare/HEAD": "", "app/bare/objects/": "", "app/bare/refs/": "",
 	}.Write(t, outer)
-	policy := roots.Policy{Hide: []string{outer + "/app/keys/"}, Protect: []string{"conf/prod.yml", "!.claude"}, StateDir: outer + "/alias/state"}
+	policy := roots.Policy{Hide: []string{outer + "/alias/keys/"}, Protect: []string{"conf/prod.yml", "!.claude"}, StateDir: outer + "/alias/state"}
 	return outer, rootstest.Open(t, policy, outer+"/alias")
 }
 

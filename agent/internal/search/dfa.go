@@ -16,10 +16,10 @@ type dfa struct {
 	program *syntax.Prog
 	states  []state
 	ids     map[string]stateID
-	// table has a row of 256 for each state. wide holds the steps for
-	// characters outside ASCII.
-	table []stateID
-	wide  map[wideStep]stateID
+	// table has a row for each state, which starts as blank. wide holds the
+	// steps for characters outside ASCII.
+	table, blank []stateID
+	wide         map[wideStep]stateID
 	// weight is the number of threads in all the states.
 	weight int
 
@@ -56,7 +56,7 @@ type state struct {
 }
 
 func newDFA(program *syntax.Prog) *dfa {
-	d := &dfa{program: program, visited: make([]bool, len(program.Inst))}
+	d := &dfa{program: program, blank: slices.Repeat([]stateID{unknown}, 256), visited: make([]bool, len(program.Inst))}
 	d.reset()
 	return d
 }
@@ -76,9 +76,7 @@ func (d *dfa) intern(s state) stateID {
 	if !ok {
 		id = stateID(len(d.table))
 		d.ids[string(key)], d.states, d.weight = id, append(d.states, s), d.weight+len(s.threads)
-		for range 256 {
-			d.table = append(d.table, unknown)
-		}
+		d.table = append(d.table, d.blank...)
 	}
 	return id
 }

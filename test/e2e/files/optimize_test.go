@@ -73,12 +73,12 @@ func TestOptimizerRanksAllSixKinds(t *testing.T) {
 
 func TestOptimizerReadsEachIgnoreFileByItsOwnRules(t *testing.T) {
 	s, _ := serve(t, tree{
-		".gitignore": "dist/\n", ".cursorignore": "\uFEFFbuild\r\n", ".codeiumignore": "out\n!a/out\n", ".aiignore": "**/obj/\n", ".dockerignore": "# note\ntarget\n",
-		"a/dist/f": "x", "a/build/f": "x", "out/f": "x", "a/out/f": "x", "a/obj/f": "x", "target/f": "x", "a/target/f": "x",
+		".gitignore": "dist/\n", ".cursorignore": "\uFEFFbuild\r\n", ".codeiumignore": "out\n!a/out\n", ".aiignore": "**/obj/\n", ".dockerignore": "# note\ntarget\nweb\n!web/app\n",
+		"a/dist/f": "x", "a/build/f": "x", "out/f": "x", "a/out/f": "x", "a/obj/f": "x", "target/f": "x", "a/target/f": "x", "web/app/bin/f": "x", "web/bin/f": "x",
 	})
 	a := optimize(t, s, rig.Args{"include_already_ignored": true})
-	same(t, fmt.Sprint(a.paths(true), "; ", a.Scan.Patterns), "a/build/ a/dist/ a/obj/ out/ target/; 6")
-	same(t, fmt.Sprint(optimize(t, s, rig.Args{}).Findings), "[{a/out/ bloat_directory 1 false} {a/target/ bloat_directory 1 false}]")
+	same(t, fmt.Sprint(a.paths(true), "; ", a.Scan.Patterns), "a/build/ a/dist/ a/obj/ out/ target/ web/bin/; 8")
+	same(t, fmt.Sprint(optimize(t, s, rig.Args{}).Findings), "[{a/out/ bloat_directory 1 false} {a/target/ bloat_directory 1 false} {web/app/bin/ bloat_directory 1 false}]")
 }
 
 func TestOptimizerNeverAdvisesHidingTrackedSource(t *testing.T) {
