@@ -52,7 +52,11 @@ func (g gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasPrefix(path, "/.well-known/") || path == "/register":
 		// Clients look for OAuth here after a 401, and choke on a body that is not JSON.
 		refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "this server does not use OAuth").Next("%s", g.options.TokenHelp))
-	case g.admitToken(w, r, pathToken, inPath):
+	case !g.admitToken(w, r, pathToken, inPath):
+	case r.URL.Path == prefix:
+		// A page's relative links keep the prefix only after a slash.
+		http.Redirect(w, r, "/t/"+url.PathEscape(pathToken)+"/", http.StatusTemporaryRedirect)
+	default:
 		r = r.WithContext(context.WithValue(r.Context(), prefixKey{}, prefix))
 		r.URL = &url.URL{Path: path, RawQuery: r.URL.RawQuery}
 		g.next.ServeHTTP(w, r)

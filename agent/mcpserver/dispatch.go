@@ -26,8 +26,25 @@ const (
 type Request struct {
 	Tool string
 	Args json.RawMessage
+	Caller
 	// Progress, if not nil, takes the handler's progress reports.
 	Progress func(message string)
+}
+
+// Caller says where a call came from. Client is the caller's own claim.
+type Caller struct {
+	Transport string
+	Client    string
+}
+
+// Record tells of a call that has ended, whether it ran or was refused.
+type Record struct {
+	Request
+	Known      bool // Tool names a declared tool
+	Began      time.Time
+	Took       time.Duration
+	Outcome    string // "ok", a fault's code, or "failed" for a reply that is flagged so
+	Checkpoint string
 }
 
 // Call runs a tool. A failure of any kind comes back as a reply that is
@@ -45,17 +62,23 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 		err = fault.New(UnknownTool, "there is no tool named %q", clip(req.Tool)).Next("List the tools and use one of their names.")
 	}
 
-	outcome := "ok"
+	record := Record{Request: req, Known: known, Began: began, Took: time.Since(began), Outcome: "ok", Checkpoint: reply.Checkpoint}
 	if err != nil {
 		err = s.explain(req.Tool, err)
 		notices := reply.Notices
-		reply, outcome = failure(tool.Spec, err), string(fault.CodeOf(err))
+		reply, record.Outcome = failure(tool.Spec, err), string(fault.CodeOf(err))
 		reply.Notices = notices
+	} else if reply.Failed {
+		record.Outcome = "failed"
 	}
 	if s.options.Notices != nil {
 		reply.Notices = append(reply.Notices, s.options.Notices()...)
 	}
-	s.log.DebugContext(ctx, "call", "tool", clip(req.Tool), "outcome", outcome, "took", time.Since(began))
+	s.log.DebugContext(ctx, "call", "tool", clip(req.Tool), "outcome", record.Outcome, "took", record.Took)
+	if s.options.Observe != nil {
+		record.Tool, record.Client = clip(record.Tool), clip(record.Client)
+		s.options.Observe(record)
+	}
 	return reply.fit(s.options.MaxReply), err
 }
 

@@ -127,7 +127,7 @@ func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
 	)
 	context.AfterFunc(ctx, func() { _ = transport.Shutdown(ctx) }) // only stops its sweeper
 	mux.Handle("/mcp", transport)
-	mux.Handle("POST /mcp", s.vetted(func(w http.ResponseWriter, r *http.Request, body []byte) {
+	mux.Handle("POST /mcp", s.vetted("http", func(w http.ResponseWriter, r *http.Request, body []byte) {
 		if !isBatch(body) {
 			transport.ServeHTTP(w, r)
 		} else if responses := s.answerBatch(r.Context(), body); responses != nil {
@@ -166,7 +166,7 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 		refuse(w, http.StatusMethodNotAllowed, fault.New(fault.InvalidArgument, "/sse is for the older HTTP+SSE transport, and this client speaks Streamable HTTP").
 			Next("End the URL in /mcp, or set the client's transport to sse."))
 	})
-	mux.Handle("POST /messages", s.vetted(func(w http.ResponseWriter, r *http.Request, body []byte) {
+	mux.Handle("POST /messages", s.vetted("sse", func(w http.ResponseWriter, r *http.Request, body []byte) {
 		id := r.URL.Query().Get("sessionId")
 		stream, open := streams.Load(id)
 		switch {
@@ -187,11 +187,11 @@ func isBatch(body []byte) bool { return bytes.HasPrefix(body, []byte("[")) }
 
 // answerBatch serves the batches of revision 2025-03-26, which mcp-go refuses.
 func (s *Server) answerBatch(ctx context.Context, batch []byte) mcp.JSONRPCMessage {
-	return s.newSession(func(mcp.JSONRPCNotification) {}).accept(ctx, batch)()
+	return s.newSession(callerOf(ctx), func(mcp.JSONRPCNotification) {}).accept(ctx, batch)()
 }
 
 // vetted passes on a JSON-RPC request whose body is within the limits.
-func (s *Server) vetted(next func(w http.ResponseWriter, r *http.Request, body []byte)) http.HandlerFunc {
+func (s *Server) vetted(transport string, next func(w http.ResponseWriter, r *http.Request, body []byte)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, status, err := s.readBody(r)
 		if err != nil {
@@ -200,7 +200,7 @@ func (s *Server) vetted(next func(w http.ResponseWriter, r *http.Request, body [
 		}
 		body = s.options.Rewrite(bytes.TrimSpace(body))
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		next(w, r, body)
+		next(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, Caller{transport, r.UserAgent()})), body)
 	}
 }
 

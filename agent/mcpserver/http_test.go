@@ -216,6 +216,30 @@ func TestRESTHasAibdsStatusesAndObeysTheMode(t *testing.T) {
 	contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
 }
 
+func TestEveryCallIsRecordedWithItsCaller(t *testing.T) {
+	records := make(chan mcpserver.Record, 1)
+	f := newFixture(mcpserver.Options{Observe: func(r mcpserver.Record) { records <- r }})
+	expect := func(want string) {
+		t.Helper()
+		r := <-records
+		contains(t, strings.Join([]string{r.Transport, r.Client, r.Tool, r.Outcome}, " "), want)
+	}
+	p := f.stream(t)
+	p.send(initialize("2025-06-18"))
+	p.expect("protocolVersion")
+	p.send(toolCall(1, "off", "{}"))
+	expect("stdio test off TOOL_DISABLED")
+
+	s := f.site(t, mcpserver.HTTPOptions{})
+	id := s.expect(200, "POST", "/t/sesame/mcp", initialize("2025-06-18")).header.Get("Mcp-Session-Id")
+	s.expect(200, "POST", "/t/sesame/mcp", toolCall(1, "older", "{}"), "Mcp-Session-Id", id)
+	expect("http test older ok")
+	contains(t, s.expect(200, "POST", "/t/sesame/mcp", toolCall(2, "nope", "{}"), "Mcp-Session-Id", id).body, "-32602")
+	expect("http test nope UNKNOWN_TOOL")
+	s.expect(404, "POST", "/t/sesame/api/nope", "", "User-Agent", "curl/8")
+	expect("rest curl/8 nope UNKNOWN_TOOL")
+}
+
 func TestRacingServersAgreeOnOnePrivateToken(t *testing.T) {
 	file := mcpserver.TokenFile(filepath.Join(t.TempDir(), "token"))
 	tokens := make([]string, 8)

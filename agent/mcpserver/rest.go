@@ -46,7 +46,7 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 		}
 
 		name := r.PathValue("tool")
-		reply, err := s.Call(r.Context(), Request{Tool: name, Args: body})
+		reply, err := s.Call(r.Context(), Request{Tool: name, Args: body, Caller: Caller{"rest", r.UserAgent()}})
 		switch code := fault.CodeOf(err); {
 		case code == UnknownTool || s.byName[name].Withheld != nil:
 			refuse(w, http.StatusNotFound, err)

@@ -38,6 +38,8 @@ type Options struct {
 	Rewrite func(message []byte) []byte
 	// Notices is asked after every call for warnings to add to its reply.
 	Notices func() []string
+	// Observe is told of every call before its reply is sent, so it must be quick.
+	Observe func(Record)
 	// Step wraps the handler of every call that mutates.
 	Step func(ctx context.Context, call *Call, run func(context.Context) (Reply, error)) (Reply, error)
 }
@@ -73,6 +75,12 @@ func New(options Options) *Server {
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
 		list.Tools = slices.DeleteFunc(list.Tools, func(t mcp.Tool) bool { return !s.byName[t.Name].Listed() })
+	})
+	// MCP makes an unknown name a protocol error, which mcp-go sends. The call is still recorded.
+	hooks.AddBeforeCallTool(func(ctx context.Context, _ any, req *mcp.CallToolRequest) {
+		if _, known := s.byName[req.Params.Name]; !known {
+			_, _ = s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Caller: callerOf(ctx)})
+		}
 	})
 	s.mcp = server.NewMCPServer(options.Name, contract.Version,
 		server.WithInstructions(options.Instructions),
@@ -123,6 +131,20 @@ type connectionKey struct{}
 // its replies. Without it, mcp-go's queue is used.
 type notifierKey struct{}
 
+// callerKey holds the Caller as its transport knows it.
+type callerKey struct{}
+
+// callerOf prefers the name that the client gave over MCP to its User-Agent.
+func callerOf(ctx context.Context) Caller {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.ClientInfo != nil {
+		caller.Client = info.ClientInfo.Name
+	} else if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		caller.Client = cmp.Or(session.GetClientInfo().Name, caller.Client)
+	}
+	return caller
+}
+
 func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	// mcp-go files all calls that have no session under one key, so a
 	// cancellation could hit another client's call with the same request id.
@@ -148,7 +170,7 @@ func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp
 		token, _ = json.Marshal(meta.ProgressToken) // it came from JSON
 	}
 
-	reply, _ := s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Progress: progressTo(token, notify)})
+	reply, _ := s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Caller: callerOf(ctx), Progress: progressTo(token, notify)})
 	result := &mcp.CallToolResult{IsError: reply.Failed}
 	for _, b := range reply.blocks() {
 		if b.Text != nil {

@@ -23,17 +23,19 @@ type session struct {
 	id     string
 	notes  chan mcp.JSONRPCNotification
 	notify func(mcp.JSONRPCNotification)
+	caller Caller // only accept touches it
 
 	mu    sync.Mutex
 	calls map[string]context.CancelCauseFunc
 }
 
-func (s *Server) newSession(notify func(mcp.JSONRPCNotification)) *session {
+func (s *Server) newSession(caller Caller, notify func(mcp.JSONRPCNotification)) *session {
 	return &session{
 		server: s,
 		id:     rand.Text(),
 		notes:  make(chan mcp.JSONRPCNotification, 16),
 		notify: notify,
+		caller: caller,
 		calls:  map[string]context.CancelCauseFunc{},
 	}
 }
@@ -50,10 +52,13 @@ type envelope struct {
 	ID      json.RawMessage `json:"id"`
 	Method  mcp.MCPMethod   `json:"method"`
 	Params  struct {
-		Name      string          `json:"name"`
-		Arguments json.RawMessage `json:"arguments"`
-		RequestID json.RawMessage `json:"requestId"`
-		Meta      struct {
+		Name       string          `json:"name"`
+		Arguments  json.RawMessage `json:"arguments"`
+		RequestID  json.RawMessage `json:"requestId"`
+		ClientInfo struct {
+			Name string `json:"name"`
+		} `json:"clientInfo"`
+		Meta struct {
 			ProgressToken json.RawMessage `json:"progressToken"`
 			Revision      string          `json:"io.modelcontextprotocol/protocolVersion"`
 		} `json:"_meta"`
@@ -90,8 +95,12 @@ func (s *session) accept(ctx context.Context, message []byte) func() mcp.JSONRPC
 func (s *session) acceptOne(ctx context.Context, message []byte) func() mcp.JSONRPCMessage {
 	var e envelope
 	plain := json.Unmarshal(message, &e) == nil && e.JSONRPC == mcp.JSONRPC_VERSION
-	if e.Method == mcp.MethodNotificationCancelled {
+	switch e.Method {
+	case mcp.MethodInitialize:
+		s.caller.Client = e.Params.ClientInfo.Name
+	case mcp.MethodNotificationCancelled:
 		s.withdraw(e.Params.RequestID)
+	default:
 	}
 	if isAbsent(e.ID) || (e.Method != mcp.MethodToolsCall && e.Method != mcp.MethodSubscriptionsListen) {
 		// These are quick, and a handshake must be over before what follows it.
@@ -99,7 +108,7 @@ func (s *session) acceptOne(ctx context.Context, message []byte) func() mcp.JSON
 		return func() mcp.JSONRPCMessage { return response }
 	}
 
-	ctx, finish := s.begin(ctx, e.ID)
+	ctx, finish := s.begin(context.WithValue(ctx, callerKey{}, s.caller), e.ID)
 	if finish == nil {
 		return func() mcp.JSONRPCMessage {
 			return refusal(nil, errors.New("a call with this request id is still running; give each request its own id"))
@@ -137,6 +146,7 @@ func (s *session) call(ctx context.Context, e *envelope) mcp.JSONRPCMessage {
 	reply, _ := s.server.Call(ctx, Request{
 		Tool:     e.Params.Name,
 		Args:     e.Params.Arguments,
+		Caller:   callerOf(ctx),
 		Progress: progressTo(e.Params.Meta.ProgressToken, s.notify),
 	})
 	response := callResponse{JSONRPC: mcp.JSONRPC_VERSION, ID: e.ID}

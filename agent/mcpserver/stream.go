@@ -36,7 +36,7 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 			cancel()
 		}
 	}
-	client := s.newSession(func(note mcp.JSONRPCNotification) { send(note) })
+	client := s.newSession(Caller{Transport: "stdio"}, func(note mcp.JSONRPCNotification) { send(note) })
 
 	var calls callGroup
 	ended := make(chan error, 1)
