@@ -1,0 +1,109 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/checkpoint"
+	"bulkhead/agent/internal/roots"
+)
+
+// Clone clones source, a URL or a repository inside the roots, into a
+// directory. That defaults to the source's name.
+func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Output, error) {
+	cwd, err := Directory(c.roots, call.Dir)
+	if err != nil {
+		return Output{}, err
+	}
+	s := c.newSession(ctx, call, writing, repository{base: cwd, cwd: cwd})
+	name := strings.TrimSuffix(strings.TrimRight(source, "/"), "/.git")
+	name = strings.TrimSuffix(path.Base(name[strings.LastIndexByte(name, ':')+1:]), ".git")
+	if source, err = s.checkSource(source); err != nil {
+		return Output{}, err
+	}
+	target, err := s.follow(cmp.Or(into, name))
+	if err == nil {
+		err = target.CheckWrite()
+	}
+	if err != nil {
+		return Output{}, err
+	}
+	lock := c.sharedBy(target.Abs + "/.git").lock
+	if err := lock.Acquire(ctx, maxReaders); err != nil {
+		return Output{}, err
+	}
+	defer lock.Release(maxReaders)
+
+	defer checkpoint.Watch(ctx, "git clone into "+target.Rel)() // the URL may hold a password
+	var text string
+	if c.installed(ctx) {
+		// Without --no-local git copies a local source's files, and follows its links.
+		text, err = s.run("clone", "--no-local", "--", source, target.Abs)
+	} else {
+		text, err = s.builtinClone(source, target)
+	}
+	return Output{Text: text, Notices: s.notices}, err
+}
+
+func (s *session) follow(name string) (roots.Path, error) {
+	entry, err := s.resolve(name)
+	if err != nil {
+		return entry, err
+	}
+	return s.client.roots.Resolve(entry.Abs)
+}
+
+// checkSource returns what to give git: the URL, or a local source's real path.
+func (s *session) checkSource(source string) (string, error) {
+	invalid := fault.New(fault.InvalidArgument, "the url is not one that may be cloned").
+		Next("Give an https://, http://, ssh:// or git:// URL, user@host:path, or the path of a repository inside the roots.")
+	if source == "" || source[0] == '-' || strings.ContainsFunc(source, unicode.IsControl) {
+		return "", invalid
+	}
+	if name, local := localPath(source); local {
+		found, err := s.follow(name)
+		if err != nil {
+			return "", err
+		}
+		// Given a path that is absent, git tries others beside it.
+		if _, err := Directory(s.client.roots, found.Abs); err != nil {
+			return "", err
+		}
+		if _, isWorkTree := layoutAt(found.Abs); !isWorkTree && !found.IsGitDir() {
+			return "", fault.New(NotRepository, "%s is not the top of a repository", found.Abs).Next("Give the directory that holds .git.")
+		}
+		return found.Abs, nil
+	}
+	if !strings.Contains(source, "://") {
+		host, rest, _ := strings.Cut(source, ":")
+		if strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, "-") || strings.Contains(host, "@-") { // HELPER::ADDRESS runs a program
+			return "", invalid
+		}
+		return source, nil
+	}
+	u, err := url.Parse(source)
+	if err != nil || !slices.Contains([]string{"https", "http", "ssh", "git"}, u.Scheme) || !strings.HasPrefix(source, u.Scheme+"://") ||
+		u.Host == "" || u.Host[0] == '-' || strings.HasPrefix(u.User.Username(), "-") {
+		return "", invalid
+	}
+	return source, nil
+}
+
+// localPath gives the directory that a remote's URL names, if it names one. As
+// for git, a colon before the first slash makes it host:path.
+func localPath(source string) (string, bool) {
+	if rest, ok := strings.CutPrefix(source, "file://"); ok {
+		if decoded, err := url.PathUnescape(rest); err == nil {
+			rest = decoded
+		}
+		return rest[max(0, strings.IndexByte(rest, '/')):], true
+	}
+	before, _, hasColon := strings.Cut(source, ":")
+	return source, !hasColon || strings.Contains(before, "/")
+}

@@ -1,0 +1,241 @@
+package git
+
+import (
+	"crypto/sha256"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/checkpoint"
+)
+
+// With the shell off, or in plan mode, git must run no program that the
+// repository names. Git has no switch for that, so each such setting in the
+// repository's own config is overridden: with the user's global value if there
+// is one, else with a harmless one.
+
+// alwaysOff are the settings that lead to programs that no config need name,
+// or into other repositories with configs of their own.
+func alwaysOff() []string {
+	return []string{
+		"core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false",
+		"submodule.recurse=false", "fetch.recurseSubmodules=false", "push.recurseSubmodules=no", "status.submoduleSummary=false",
+	}
+}
+
+// harmless gives, for each setting that names a program, a value that runs
+// none of the repository's choosing. A * stands for any subsection.
+func harmless(pattern string) (value string, namesProgram bool) {
+	switch pattern {
+	case "filter.*.clean", "filter.*.smudge", "filter.*.process":
+		return "", true
+	case "diff.*.textconv":
+		return "cat", true
+	case "core.sshcommand":
+		return "ssh", true
+	case "gpg.program", "gpg.openpgp.program":
+		return "gpg", true
+	case "gpg.x509.program":
+		return "gpgsm", true
+	case "gpg.ssh.program":
+		return "ssh-keygen", true
+	case "diff.external", "diff.*.command", "merge.*.driver", "core.alternaterefscommand", "gpg.ssh.defaultkeycommand",
+		"trailer.*.cmd", "trailer.*.command", "lfs.*.path", "lfs.*.clean", "lfs.*.smudge":
+		return "false", true
+	}
+	return "", false
+}
+
+// setting is one entry of `git config --list`.
+type setting struct {
+	key, value string
+	own        bool // from the repository, and not from the user or the system
+}
+
+func parseSettings(listing string) []setting {
+	var settings []setting
+	for fields := strings.Split(listing, "\x00"); len(fields) >= 2; fields = fields[2:] {
+		key, value, _ := strings.Cut(fields[1], "\n")
+		settings = append(settings, setting{key, value, fields[0] != "global" && fields[0] != "system" && fields[0] != "command"})
+	}
+	return settings
+}
+
+// parts splits the key: pattern has a * for its subsection, and stem is all
+// before its last name.
+func (s setting) parts() (pattern, stem string) {
+	first, last := strings.IndexByte(s.key, '.'), strings.LastIndexByte(s.key, '.')
+	if first == last {
+		return s.key, s.key[:max(last, 0)]
+	}
+	return s.key[:first] + ".*" + s.key[last:], s.key[:last]
+}
+
+// restraint is what it takes to hold one repository back.
+type restraint struct {
+	settings []string // overrides, as key=value
+	skipped  []string // the keys that they override
+	noProxy  bool     // core.gitProxy is set, which only a variable overrides
+	offline  string   // a key that nothing overrides, so that no transport may be used
+}
+
+func (r *restraint) environment() []string {
+	env := []string{"GIT_ALLOW_PROTOCOL=file:git:http:https:ssh"}
+	if r.offline != "" {
+		env[0] = "GIT_ALLOW_PROTOCOL=none" // even a diff fetches, in a partial clone
+	}
+	if r.noProxy {
+		env = append(env, "GIT_PROXY_COMMAND=")
+	}
+	return env
+}
+
+// add overrides the programs that one repository's own settings name.
+func (r *restraint) add(settings []setting, how access) error {
+	for _, s := range settings {
+		if !s.own || slices.Contains(r.skipped, s.key) {
+			continue
+		}
+		overrides, names := r.override(s, settings, how)
+		if !names {
+			continue
+		}
+		if strings.Contains(s.key, "=") { // -c would split it in the wrong place
+			return fault.New(Refused, "the repository's setting %q names a program, and cannot be overridden", s.key).Next("Ask the user to remove it, or to start the agent with --shell.")
+		}
+		r.settings, r.skipped = append(r.settings, overrides...), append(r.skipped, s.key)
+	}
+	return nil
+}
+
+func (r *restraint) override(s setting, all []setting, how access) (overrides []string, namesProgram bool) {
+	pattern, stem := s.parts()
+	switch pattern {
+	case "core.gitproxy":
+		r.noProxy = true
+		return nil, true
+	case "remote.*.uploadpack", "remote.*.receivepack", "remote.*.vcs":
+		r.offline = s.key
+		return nil, true
+	case "hook.*.command", "hook.*.event":
+		return []string{stem + ".enabled=false"}, true
+	case "credential.helper", "credential.*.helper":
+		// Helpers form a list, which an empty value resets.
+		overrides = []string{"credential.helper="}
+		for _, user := range all {
+			if pattern, _ := user.parts(); !user.own && (pattern == "credential.helper" || pattern == "credential.*.helper") {
+				overrides = append(overrides, user.key+"="+user.value)
+			}
+		}
+		return overrides, true
+	}
+
+	value, names := harmless(pattern)
+	if !names {
+		if value, names = harmless(s.key); !names {
+			return nil, false
+		}
+	}
+	for _, user := range all {
+		if !user.own && user.key == s.key {
+			value = user.value
+		}
+	}
+	overrides = []string{s.key + "=" + value}
+	// A required filter may be what encrypts a file, so a change must fail without it.
+	if strings.HasPrefix(pattern, "filter.") && value == "" && how == reading {
+		overrides = append(overrides, stem+".required=false")
+	}
+	return overrides, true
+}
+
+// restrict finds what the session's repository needs.
+func (s *session) restrict(common *shared) error {
+	own := readSmall(filepath.Join(s.commonDir, "config")) + "\x00" + readSmall(filepath.Join(s.gitDir, "config.worktree"))
+	digest := sha256.Sum256([]byte(own))
+	// Asking git costs as much as a short log does. The same bytes give the
+	// same answer, unless they include other files.
+	if _, tame := common.tame.Load(digest); !tame {
+		settings, err := s.listSettings()
+		if err != nil {
+			return err
+		}
+		if err := s.add(settings, s.how); err != nil {
+			return err
+		}
+		read := slices.ContainsFunc(settings, func(s setting) bool { return s.own })
+		if read && len(s.skipped) == 0 && len(own) < maxSmall && !strings.Contains(strings.ToLower(own), "include") {
+			common.tame.Store(digest, struct{}{})
+		}
+	}
+	if s.how == reading { // and told to leave submodules' files alone
+		return nil
+	}
+	if err := s.restrictSubmodules(s.top, 0); err != nil {
+		return err
+	}
+	if len(s.skipped) > 0 {
+		s.notice("The shell is off, so git ignored these settings of the repository, which name programs: %s.", strings.Join(s.skipped, ", "))
+	}
+	return nil
+}
+
+// listSettings reads the config of the session's repository, or of the one
+// that the options choose.
+func (s *session) listSettings(options ...string) ([]setting, error) {
+	listing, err := s.query(append(options, "config", "--list", "--show-scope", "-z")...)
+	return parseSettings(listing), err
+}
+
+// maxNesting bounds submodules within submodules, which links can make a loop of.
+const maxNesting = 8
+
+// restrictSubmodules covers the repositories within one: before git changes a
+// repository it asks each of them for its status, under its own config.
+func (s *session) restrictSubmodules(top string, depth int) error {
+	if depth > maxNesting {
+		return fault.New(Refused, "submodules are nested more than %d deep", maxNesting).Next("Give the inner repository as cwd.")
+	}
+	links := gitlinks{}
+	if err := s.stream(&links, "-C", top, "--work-tree="+top, "ls-files", "--stage", "-z"); err != nil {
+		return err
+	}
+	for _, name := range links.paths {
+		inner := filepath.Join(top, name)
+		if _, err := os.Lstat(filepath.Join(inner, ".git")); err != nil {
+			continue
+		}
+		settings, err := s.listSettings("--git-dir=" + filepath.Join(inner, ".git"))
+		if err == nil {
+			err = s.add(settings, s.how)
+		}
+		if _, populated := layoutAt(inner); err == nil && populated {
+			err = s.restrictSubmodules(inner, depth+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteHooks says which of the named hooks exist and were not run.
+func (s *session) noteHooks(names ...string) {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		info, err := os.Stat(filepath.Join(s.commonDir, "hooks", name))
+		return err != nil || info.Mode()&0o111 == 0
+	})
+	if s.restricted && len(names) > 0 {
+		s.notice("The shell is off, so these hooks did not run: %s.", strings.Join(names, ", "))
+	}
+}
+
+// watchHooks makes a step of an operation that changes files only through its hooks.
+func (s *session) watchHooks(subject string) (done func()) {
+	if s.restricted {
+		return func() {}
+	}
+	return checkpoint.Watch(s.ctx, subject)
+}

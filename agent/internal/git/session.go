@@ -1,0 +1,198 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/jobs"
+)
+
+// session is one operation's use of git.
+type session struct {
+	repository
+	client *Client
+	ctx    context.Context // an operation is one call, and a session does not outlive it
+	call   Call
+	how    access
+
+	// restricted means that git runs no program that the repository names.
+	restricted bool
+	restraint
+
+	notices []string
+}
+
+func (c *Client) newSession(ctx context.Context, call Call, how access, repo repository) *session {
+	return &session{repository: repo, client: c, ctx: ctx, call: call, how: how, restricted: !c.shell || call.Planning}
+}
+
+func (s *session) notice(format string, args ...any) {
+	s.notices = append(s.notices, fmt.Sprintf(format, args...))
+}
+
+// command is git with the settings that always hold, and those that restrict it.
+func (s *session) command(args ...string) jobs.Command {
+	settings := []string{
+		"safe.bareRepository=explicit", "core.quotePath=false",
+		"color.ui=false", "color.status=false", "color.diff=false",
+		// These would print names that were not checked against the hidden ones.
+		"diff.submodule=short", "log.follow=false", "status.relativePaths=true",
+		// A detached git would outlive the call, and the lock.
+		"gc.autoDetach=false", "maintenance.autoDetach=false",
+	}
+	env := []string{
+		// With an empty GIT_ASKPASS, git tries no other askpass program either.
+		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
+		"GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true", "GIT_OPTIONAL_LOCKS=0",
+		// A name alone unsets a variable. These would point git at another
+		// repository, or change what a pathspec means.
+		"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_CONFIG",
+		"GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
+	}
+	argv := []string{"git", "--no-pager"}
+	if s.top != "" {
+		env = append(env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(s.top))
+	}
+	if s.restricted {
+		settings, env = slices.Concat(settings, alwaysOff(), s.settings), append(env, s.environment()...)
+		if s.top != "" {
+			argv = append(argv, "--work-tree="+s.top) // whatever core.worktree says
+		}
+	}
+	limit := readLimit
+	if s.how == writing {
+		limit = writeLimit
+	}
+	return jobs.Command{Args: slices.Concat(argv, asOptions(settings), args), Dir: s.base.Abs, Env: env, Timeout: limit, Keep: s.call.Budget / 4}
+}
+
+func asOptions(settings []string) []string {
+	options := make([]string, 0, 2*len(settings))
+	for _, setting := range settings {
+		options = append(options, "-c", setting)
+	}
+	return options
+}
+
+// run returns all that git printed, for a person or a model to read.
+func (s *session) run(args ...string) (string, error) { return s.execute(args[0], s.command(args...)) }
+
+func (s *session) execute(verb string, cmd jobs.Command) (string, error) {
+	result, err := s.client.runner.Run(s.ctx, cmd)
+	if err != nil {
+		return "", s.notStarted(verb, err)
+	}
+	text := strings.TrimSpace(result.Stdout.String() + "\n" + result.Stderr.String())
+	if result.EndedBy != jobs.Exit || result.ExitCode != 0 {
+		return "", s.failure(verb, text, result)
+	}
+	return text, nil
+}
+
+// sink takes git's output, and may have had enough before git has finished.
+type sink interface {
+	io.Writer
+	full() bool
+}
+
+// stream sends git's output to a sink, and makes a notice of its warnings.
+func (s *session) stream(to sink, args ...string) error {
+	cmd := s.command(args...)
+	cmd.Stdout = to
+	result, err := s.client.runner.Run(s.ctx, cmd)
+	if err != nil {
+		return s.notStarted(args[0], err)
+	}
+	warnings := strings.TrimSpace(result.Stderr.String())
+	if !to.full() && (result.EndedBy != jobs.Exit || result.ExitCode != 0) {
+		return s.failure(args[0], warnings, result)
+	}
+	if warnings != "" && !slices.Contains(s.notices, warnings) {
+		s.notices = append(s.notices, warnings)
+	}
+	return nil
+}
+
+// maxQuery bounds output that is parsed and not shown.
+const maxQuery = 16 << 20
+
+// query returns git's whole output, for parsing.
+func (s *session) query(args ...string) (string, error) {
+	all := page{room: maxQuery}
+	if err := s.stream(&all, args...); err != nil {
+		return "", err
+	}
+	if all.full() {
+		return "", tooMany()
+	}
+	return string(all.kept), nil
+}
+
+func tooMany() error {
+	return fault.New(fault.TooLarge, "git lists over %d MiB of file names", maxQuery>>20).Next("Name fewer paths or commits, or add generated folders to .gitignore.")
+}
+
+func splitNUL(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == 0 })
+}
+
+func (s *session) notStarted(verb string, err error) error {
+	if fault.CodeOf(err) == jobs.NoProgram {
+		return missing("git " + verb)
+	}
+	return err
+}
+
+func (s *session) failure(verb, message string, result jobs.Result) error {
+	how := fmt.Sprintf("failed with exit code %d", result.ExitCode)
+	next := "Act on git's message, then call again."
+	switch {
+	case s.ctx.Err() != nil:
+		return s.ctx.Err()
+	case result.EndedBy == jobs.Timeout:
+		how, next = fmt.Sprintf("was stopped at its time limit of %s", s.command().Timeout), "Ask for less, or run it as a background job."
+	case result.EndedBy != jobs.Exit:
+		how = fmt.Sprintf("was ended (%s)", result.EndedBy)
+	case strings.Contains(message, "terminal prompts disabled") || strings.Contains(message, "Permission denied (publickey"):
+		next = "Nothing can ask for a password here: the user must set up a credential helper or an SSH agent in the container."
+	case strings.Contains(message, "safe.directory"):
+		next = "The repository belongs to another user: ask the user to run that command, or to start the agent as its owner."
+	case strings.Contains(message, "user.email"):
+		next = "Ask the user to set user.name and user.email in the container."
+	}
+	if result.Advice != "" {
+		next = result.Advice
+	}
+	return fault.New(Failed, "git %s %s:\n%s", verb, how, strings.TrimSuffix(message, ".")).Next("\n%s", next)
+}
+
+// unfinished names the operation that the repository is in the middle of, if any.
+func (s *session) unfinished() string {
+	for _, marker := range []struct{ file, operation string }{
+		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+	} {
+		if _, err := os.Lstat(filepath.Join(s.gitDir, marker.file)); err == nil {
+			return marker.operation
+		}
+	}
+	return ""
+}
+
+// withState adds the repository's state to the notices of a change that git
+// refused or gave up on.
+func (s *session) withState(text string, err error) (string, error) {
+	if code := fault.CodeOf(err); code != Failed && code != Conflict {
+		return text, err
+	}
+	s.call.Budget = 600
+	if state, stateErr := s.status(true); stateErr == nil {
+		s.notice("The repository is now:\n%s", state)
+	}
+	return text, err
+}

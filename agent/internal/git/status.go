@@ -1,0 +1,95 @@
+package git
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Status gives git's short status, under a line for the branch if asked.
+func (c *Client) Status(ctx context.Context, call Call, withBranch bool) (Output, error) {
+	return c.within(ctx, call, reading, func(s *session) (string, error) { return s.status(withBranch) })
+}
+
+func (s *session) status(withBranch bool) (string, error) {
+	var listing string
+	var err error
+	if !s.client.installed(s.ctx) {
+		listing, err = s.builtinStatus(withBranch)
+	} else if withBranch {
+		listing, err = s.shortStatus([]string{"."}, "--branch")
+	} else {
+		listing, err = s.shortStatus([]string{"."})
+	}
+	if err != nil {
+		return "", err
+	}
+
+	shown, hidden, total := page{room: s.call.Budget}, 0, 0
+	for line := range strings.Lines(listing) {
+		if slices.ContainsFunc(namesIn(line), s.isHidden) {
+			hidden++
+			continue
+		}
+		if total++; !shown.full() {
+			_, _ = shown.Write([]byte(line)) // text says whether it all fitted
+		}
+	}
+	s.noteHidden(hidden)
+	text, lines, complete := shown.text()
+	if !complete {
+		s.notice("%d more lines were cut. Add generated folders to .gitignore, or use git_diff with paths.", total-lines)
+	}
+	if operation := s.unfinished(); operation != "" {
+		s.notice("A %s is in progress.", operation)
+	}
+	s.noteBase()
+	return text, nil
+}
+
+// shortStatus uses --short and not --porcelain, whose paths always start at
+// the top, which may lie above the root.
+func (s *session) shortStatus(specs []string, options ...string) (string, error) {
+	if s.whole() && slices.Equal(specs, []string{"."}) {
+		specs = nil // any pathspec turns off git's cache of untracked files
+	}
+	return s.query(slices.Concat([]string{"status", "--short", "--no-branch"}, s.submoduleOptions(), options, []string{"--"}, specs)...)
+}
+
+// submoduleOptions keeps a restricted read from running git inside submodules.
+func (s *session) submoduleOptions() []string {
+	if s.restricted {
+		return []string{"--ignore-submodules=dirty"}
+	}
+	return nil
+}
+
+func (s *session) noteBase() {
+	if s.base.Abs != s.cwd.Abs {
+		s.notice("Paths start at %s.", s.base.Abs)
+	}
+}
+
+func (s *session) isHidden(name string) bool { return s.base.Join(name).Hidden() }
+
+// namesIn reads "XY NAME" or "XY OLD -> NEW". Git quotes a name that holds a
+// space or a control character, as C does.
+func namesIn(line string) []string {
+	if len(line) < 4 || line[0] == '#' {
+		return nil
+	}
+	var names []string
+	for rest := strings.TrimSuffix(line[3:], "\n"); rest != ""; {
+		name, after, _ := strings.Cut(rest, " -> ")
+		if quoted, err := strconv.QuotedPrefix(rest); err == nil && rest[0] == '"' {
+			name, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it
+			after = strings.TrimPrefix(rest[len(quoted):], " -> ")
+		}
+		if name = strings.TrimSuffix(name, "/"); name != "." {
+			names = append(names, name)
+		}
+		rest = after
+	}
+	return names
+}

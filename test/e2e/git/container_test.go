@@ -1,0 +1,50 @@
+package git_test
+
+import (
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+func TestWithoutGitTheFallbackServesStatusLogAndClone(t *testing.T) {
+	b := newBench(t)
+	b.sh("cd repo; git commit -q --allow-empty -m second; echo changed >a.txt; echo new >'sub/new file'; echo secret >.env")
+	c := rig.Start(t, rig.Spec{Image: rig.BusyBox(t), Workspace: b.dir, User: "1000:1000"})
+	s := c.Stdio(t)
+
+	status := s.OK(t, "git_status", rig.Args{"cwd": "repo"})
+	rig.Contains(t, status.String(), "## main\n M a.txt\n?? \"sub/new file\"\n", "fallback")
+	lacks(t, status, ".env")
+	log := s.OK(t, "git_log", rig.Args{"cwd": "repo", "args": "--oneline -1"})
+	rig.Contains(t, log.String(), " second\n", "fallback")
+	lacks(t, log, "first")
+	rig.Contains(t, s.OK(t, "git_log", rig.Args{"cwd": "repo", "args": "HEAD~1"}).Text, "Author: Tester", "first")
+	s.Refused(t, "git_log", rig.Args{"cwd": "repo", "args": "-p"}, "GIT_MISSING")
+	s.Refused(t, "git_commit", rig.Args{"cwd": "repo", "message": "m", "all": true}, "GIT_MISSING", "install git")
+
+	rig.Contains(t, s.OK(t, "git_clone", rig.Args{"url": "repo", "directory": "copy"}).String(), "fallback")
+	s.Refused(t, "git_clone", rig.Args{"url": "repo", "directory": "copy"}, "ALREADY_EXISTS")
+	s.Refused(t, "git_clone", rig.Args{"url": "http://127.0.0.1:1/r.git", "directory": "new/clone"}, "GIT_FAILED")
+	rig.Contains(t, c.Sh(t, "echo $(ls) $(cat copy/a.txt copy/sub/b.txt)"), "copy repo one two")
+
+	inner := c.Stdio(t, "--root", "repo/sub")
+	lacks(t, inner.OK(t, "git_status", nil), "a.txt", "sub/")
+	lacks(t, inner.OK(t, "git_log", nil), "second")
+}
+
+func TestARepositoryOfAnotherUserNamesTheFix(t *testing.T) {
+	c := rig.Start(t, rig.Spec{Image: rig.Debian(t), User: "1000:1000"})
+	rig.Output(t, c.CommandAs("root", "git", "init", "-q", "theirs"))
+	c.Stdio(t).Refused(t, "git_status", rig.Args{"cwd": "theirs"}, "git config --global --add safe.directory /work/theirs")
+}
+
+// Here, unlike in a temporary directory, the sandbox would refuse the write
+// unless the linked git directory were granted.
+func TestALinkedWorktreeCommitsUnderTheSandbox(t *testing.T) {
+	c := rig.Start(t, rig.Spec{Image: rig.Debian(t), User: "1000:1000"})
+	c.Sh(t, `git config --global user.name Tester; git config --global user.email tester@example.com
+		git init -q main && git -C main commit -q --allow-empty -m first && git -C main worktree add -q ../linked && echo new >linked/new`)
+	s := c.Stdio(t, "--root", "linked", "--sandbox=require", "--shell")
+	s.OK(t, "git_commit", rig.Args{"message": "second", "files": "new"})
+	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "touch ../main/file"}).Text, "Permission denied")
+}

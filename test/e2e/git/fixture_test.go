@@ -1,0 +1,93 @@
+// Package git_test drives the git tools against real repositories.
+package git_test
+
+import (
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+// bench is a folder with a repository in it, and a user with a git identity.
+type bench struct {
+	t   *testing.T
+	dir string // holds repo, and whatever else a test makes
+	env []string
+}
+
+// newBench makes dir/repo, with a.txt and sub/b.txt committed on main.
+func newBench(t *testing.T) bench {
+	t.Parallel()
+	rig.Apt(t, "git", "git")
+	b := bench{t, t.TempDir(), append(rig.Environment(t), "GIT_CONFIG_NOSYSTEM=1")}
+	b.sh(`git config --global user.name Tester; git config --global user.email tester@example.com
+		git config --global init.defaultBranch main; git config --global protocol.file.allow always
+		git init -q repo; cd repo; mkdir sub; echo one >a.txt; echo two >sub/b.txt; git add .; git commit -qm first`)
+	return b
+}
+
+func (b bench) path(rel string) string { return filepath.Join(b.dir, rel) }
+
+// sh runs a script in the folder, as the user would.
+func (b bench) sh(script string) string {
+	b.t.Helper()
+	cmd := exec.CommandContext(b.t.Context(), "sh", "-ec", script)
+	cmd.Dir, cmd.Env = b.dir, b.env
+	return rig.Output(b.t, cmd)
+}
+
+// agent serves one directory of the folder.
+func (b bench) agent(root string, flags ...string) *rig.Session {
+	cmd := rig.Command(b.t, b.path(root), append([]string{"stdio"}, flags...)...)
+	cmd.Env = b.env
+	return rig.Stdio(b.t, cmd)
+}
+
+func (b bench) exists(rel string) bool {
+	_, err := os.Lstat(b.path(rel))
+	return err == nil
+}
+
+func (b bench) equal(script, want string) {
+	b.t.Helper()
+	if got := b.sh(script); got != want {
+		b.t.Errorf("%s\n got %q\nwant %q", script, got, want)
+	}
+}
+
+const helper = `'!f() { echo username=tester; echo password=sesame; }; f'`
+
+// remote serves dir/origin.git, a copy of repo and its origin, over HTTP with a password.
+func (b bench) remote() (url string) {
+	backend := &cgi.Handler{
+		Path: filepath.Join(b.sh("git --exec-path"), "git-http-backend"),
+		Env:  []string{"GIT_PROJECT_ROOT=" + b.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=tester"},
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "sesame" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	b.t.Cleanup(server.Close)
+	url = server.URL + "/origin.git"
+	b.sh("git clone -q --bare repo origin.git; git -C repo remote add origin " + url)
+	return url
+}
+
+func lacks(t *testing.T, reply rig.Reply, unwanted ...string) {
+	t.Helper()
+	for _, text := range unwanted {
+		if strings.Contains(reply.String(), text) {
+			t.Errorf("%q shows in:\n%s", text, reply)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package git_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+func TestADaysWorkOverARemoteWithAPassword(t *testing.T) {
+	b := newBench(t)
+	url := b.remote()
+	b.sh("mkdir work; git config --global credential.helper " + helper)
+	s := b.agent("work")
+	in := func(args rig.Args) rig.Args { args["cwd"] = "origin"; return args }
+
+	s.OK(t, "git_clone", rig.Args{"url": url})
+	rig.Contains(t, s.OK(t, "git_checkout_branch", in(rig.Args{"branch": "topic"})).Text, "Switched to a new branch 'topic'")
+	b.sh("cd work/origin; echo changed >a.txt; echo new >'naïve [1].txt'; echo other >'naïve 1.txt'")
+	rig.Contains(t, s.OK(t, "git_status", in(rig.Args{})).Text, "## topic\n", " M a.txt\n", `?? "naïve [1].txt"`)
+	rig.Contains(t, s.OK(t, "git_diff", in(rig.Args{})).Text, "diff --git a/a.txt b/a.txt\n", "-one\n+changed\n")
+
+	rig.Contains(t, s.OK(t, "git_add", in(rig.Args{"file": "naïve [1].txt"})).Text, "add 'naïve [1].txt'")
+	lacks(t, s.OK(t, "git_diff", in(rig.Args{"staged": true})), "a.txt", "other")
+	s.OK(t, "git_commit", in(rig.Args{"message": "--amend\n\n# $(not run)"}))
+	s.OK(t, "git_commit", in(rig.Args{"message": "new file", "files": []string{"naïve 1.txt"}}))
+	s.OK(t, "git_commit", in(rig.Args{"message": "the rest", "all": true}))
+	s.Refused(t, "git_commit", in(rig.Args{"message": "again"}), "nothing to commit", "git_add")
+	b.equal("git -C work/origin log -1 --format=%B HEAD~2", "--amend\n\n# $(not run)")
+	rig.Contains(t, s.OK(t, "git_log", in(rig.Args{"args": "-n 2 --format='%s by %an' --stat main.."})).Text, "the rest by Tester", "naïve 1.txt")
+	rig.Contains(t, s.OK(t, "git_log", in(rig.Args{"args": "--oneline a.txt"})).Text, "the rest", "first")
+	rig.Contains(t, s.OK(t, "git_diff", in(rig.Args{"ref1": "main", "ref2": "topic", "paths": "a.txt"})).Text, "+changed")
+
+	s.OK(t, "git_push", in(rig.Args{"remote": "origin"}))
+	b.equal("git -C work/origin rev-parse --abbrev-ref @{upstream}; git -C origin.git log -1 --format=%s topic", "origin/topic\nthe rest")
+
+	b.sh("cd repo; echo theirs >c.txt; git add .; git commit -qm theirs; git push -q origin main")
+	s.OK(t, "git_pull", in(rig.Args{"remote": "origin", "branch": "main"}))
+	b.equal("git -C work/origin log --format=%s", "the rest\nnew file\n--amend\ntheirs\nfirst")
+	rig.Contains(t, s.OK(t, "git_checkout_branch", in(rig.Args{"branch": "main", "create": false})).Text, "Switched to branch 'main'")
+}
+
+func TestARemoteThatWantsAPasswordFailsWithoutAsking(t *testing.T) {
+	b := newBench(t)
+	url := b.remote()
+	b.sh("printf '#!/bin/sh\\ntouch " + b.path("asked") + "\\n' >ask; chmod +x ask; git config --global core.askPass " + b.path("ask"))
+	b.env = append(b.env, "SSH_ASKPASS="+b.path("ask"), "GIT_ASKPASS="+b.path("ask"))
+	s := b.agent("repo", "--shell")
+	for tool, args := range map[string]rig.Args{"git_push": {}, "git_pull": {"branch": "main"}, "git_clone": {"url": url}} {
+		s.Refused(t, tool, args, "GIT_FAILED", "credential helper")
+	}
+	if b.exists("asked") || b.exists("repo/origin") {
+		t.Error("something prompted, or a failed clone was left")
+	}
+}
+
+func TestAPullThatConflictsIsAborted(t *testing.T) {
+	b := newBench(t)
+	b.sh(`git clone -q repo mine; (cd repo; echo theirs >a.txt; git commit -qam theirs)
+		cd mine; echo mine >a.txt; git commit -qam mine; echo untracked >note`)
+	const snapshot = "cd mine; git rev-parse HEAD; git status --porcelain; git symbolic-ref HEAD; cat a.txt"
+	before := b.sh(snapshot)
+	s := b.agent("mine")
+	s.Refused(t, "git_pull", nil, "GIT_CONFLICT", "a.txt", "aborted")
+	b.equal(snapshot, before)
+	rig.Contains(t, s.OK(t, "git_diff", rig.Args{"ref": "HEAD...FETCH_HEAD"}).Text, "+theirs")
+
+	// A person's own unfinished rebase is not the tool's to abort.
+	b.sh("cd mine; ! git rebase origin/main >/dev/null 2>&1")
+	s.Refused(t, "git_pull", nil, "a rebase is in progress")
+	rig.Contains(t, s.OK(t, "git_status", nil).String(), "UU a.txt", "A rebase is in progress")
+	rig.Contains(t, s.OK(t, "git_diff", nil).Text, "+<<<<<<<", "+mine")
+}
+
+func TestTwentyParallelAddsAllSucceed(t *testing.T) {
+	b := newBench(t)
+	b.sh("cd repo; for i in $(seq 0 19); do echo $i >f$i; done")
+	s := b.agent("repo")
+	var calls sync.WaitGroup
+	for i := range 20 {
+		calls.Go(func() {
+			if reply, err := s.Try(t.Context(), "git_add", rig.Args{"files": []string{fmt.Sprint("f", i)}}); err != nil || reply.IsError {
+				t.Errorf("%v: %s", err, reply.Text)
+			}
+		})
+	}
+	calls.Wait()
+	b.equal("git -C repo diff --cached --name-only | wc -l", "20")
+}
+
+func TestAFailedCommitGivesGitsMessageAndTheState(t *testing.T) {
+	for name, c := range map[string]struct{ setup, want string }{
+		"hook":     {`printf '#!/bin/sh\necho lint says no; exit 1\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`, "lint says no"},
+		"signer":   {"git config commit.gpgSign true; git config gpg.program false", "failed to sign"},
+		"identity": {"git config --global --remove-section user; git config user.useConfigOnly true", "user.email"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.sh("cd repo; mkdir -p .git/hooks; echo changed >a.txt; git add a.txt; " + c.setup)
+			reply := b.agent("repo", "--shell").Refused(t, "git_commit", rig.Args{"message": "m"}, "GIT_FAILED", c.want)
+			rig.Contains(t, reply.String(), "The repository is now:\n## main\nM  a.txt")
+			b.equal("git -C repo log --format=%s", "first")
+		})
+	}
+}
+
+func TestAnIdentityInTheEnvironmentAndALocalCloneWork(t *testing.T) {
+	b := newBench(t)
+	b.sh("git config --global --remove-section user")
+	b.env = append(b.env, "GIT_AUTHOR_NAME=Env", "GIT_AUTHOR_EMAIL=env@example.com", "GIT_COMMITTER_NAME=Env", "GIT_COMMITTER_EMAIL=env@example.com")
+	s := b.agent(".")
+	s.OK(t, "git_clone", rig.Args{"url": "repo", "directory": "copies/one"})
+	s.OK(t, "git_clone", rig.Args{"url": "file://" + b.path("repo") + "/", "cwd": "copies"})
+	b.sh("echo changed >copies/repo/a.txt")
+	s.OK(t, "git_commit", rig.Args{"message": "m", "all": true, "cwd": "copies/repo/sub"})
+	b.equal("git -C copies/repo log -1 --format=%an; cat copies/one/a.txt", "Env\none")
+}
+
+func TestUnusualRepositoriesWork(t *testing.T) {
+	for name, c := range map[string]struct{ setup, root string }{
+		"linked worktree": {"git -C repo worktree add -q ../linked", "linked"},
+		"submodule":       {"git init -q super; git -C super submodule add -q ../repo inner", "super/inner"},
+		"superproject":    {"git init -q super; git -C super submodule add -q ../repo inner", "super"},
+		"sparse":          {"git -C repo sparse-checkout set other", "repo"},
+		"shallow":         {"git -C repo commit -q --allow-empty -m second; git clone -q --depth 1 file://$PWD/repo shallow", "shallow"},
+		"unborn":          {"git init -q unborn", "unborn"},
+		"SHA-256":         {"git init -q --object-format=sha256 modern", "modern"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.sh(c.setup + "; echo new >" + c.root + "/new.txt")
+			s := b.agent(c.root)
+			rig.Contains(t, s.OK(t, "git_status", nil).Text, "?? new.txt")
+			s.OK(t, "git_add", rig.Args{"files": []string{"new.txt"}})
+			rig.Contains(t, s.OK(t, "git_diff", rig.Args{"staged": true}).Text, "+new")
+			s.OK(t, "git_commit", rig.Args{"message": "made here"})
+			rig.Contains(t, s.OK(t, "git_log", nil).Text, "made here")
+		})
+	}
+}
+
+func TestALongDiffComesInPagesThatAddUp(t *testing.T) {
+	b := newBench(t)
+	b.sh("cd repo; seq -f 'line é %g' 1500 >a.txt")
+	s := b.agent("repo", "--max-reply=4KiB")
+	var whole strings.Builder
+	for args := (rig.Args{}); ; {
+		reply := s.OK(t, "git_diff", args)
+		whole.WriteString(reply.Text)
+		next := regexp.MustCompile(`offset (\d+)`).FindStringSubmatch(strings.Join(reply.Notices, ""))
+		if next == nil {
+			break
+		}
+		args["offset"] = next[1]
+	}
+	b.equal("git -C repo diff", strings.TrimSpace(whole.String()))
+}
+
+func TestWhatAPullDidToFilesCanBeUndone(t *testing.T) {
+	b := newBench(t)
+	b.sh("git clone -q repo mine; cd repo; echo theirs >a.txt; git commit -qam theirs")
+	s := b.agent("mine")
+	s.OK(t, "git_pull", nil)
+	b.equal("cat mine/a.txt", "theirs")
+	s.OK(t, "restore_checkpoint", nil)
+	b.equal("cat mine/a.txt", "one")
+}
