@@ -32,6 +32,7 @@ type agent struct {
 	memoryParts
 	commandParts
 	undoParts
+	watchParts
 
 	// Each wire method adds to these.
 	options      mcpserver.Options
@@ -72,7 +73,7 @@ func wire(ctx context.Context, settings config.Settings, dir state.Dir, mode *mc
 	}
 	a.instruct("Bulkhead's tools work in: %s. A relative path starts at the first.", summarize(settings.Roots))
 
-	for _, part := range []func(context.Context) error{a.wireFiles, a.wireMemory, a.wireCommands, a.wireUndo, a.wireServer} {
+	for _, part := range []func(context.Context) error{a.wireFiles, a.wireMemory, a.wireCommands, a.wireGit, a.wireUndo, a.wireWatch, a.wireServer} {
 		if err := part(ctx); err != nil {
 			a.close()
 			return nil, err
@@ -86,6 +87,11 @@ func (a *agent) wireServer(context.Context) (err error) {
 	if a.options.Tools, err = tools.Select(a.options.Tools, a.settings.Tools); err != nil {
 		return err
 	}
+	a.options.Prompts = tools.Prompts()
+	a.options.Resources = tools.Library(tools.Setup{
+		Roots: a.roots.Dirs(), Mode: a.mode, Shell: a.settings.Shell, RecursiveDelete: a.settings.RecursiveDelete,
+		MaxFileSize: int64(a.settings.MaxFileSize), Extensions: a.settings.AllowedExtensions,
+	}, a.options.Tools)
 	a.instruct("In mcpPlan mode, tools that change anything are refused. A failure starts with a code and says what to do next.")
 	a.options.Instructions = strings.Join(a.instructions, "\n")
 	a.server = mcpserver.New(a.options)
@@ -141,5 +147,6 @@ func (a *agent) httpOptions() mcpserver.HTTPOptions {
 		TokenHelp:    "Run `bulkhead url` where the agent runs, and use the URL that it prints.",
 		AllowOrigins: a.settings.AllowOrigins,
 		REST:         &mcpserver.RESTOptions{DataTools: []string{"shell_exec"}},
+		Wrap:         a.pages,
 	}
 }

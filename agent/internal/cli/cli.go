@@ -55,6 +55,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "bulkhead",
 		Short: "Serve sandboxed file, git and shell tools to a coding agent, over MCP",
+		Long:  "Serve sandboxed file, git and shell tools to a coding agent, over MCP.\n\n" + aibdHelp,
 		Example: `  bulkhead serve --root . --shell     serve this directory over HTTP
   bulkhead connect                    be a client's stdio server, through the daemon
   bulkhead url                        show how to connect`,
@@ -67,8 +68,9 @@ func rootCommand() *cobra.Command {
 			serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(),
 			relayCommand(), superviseCommand(), workerCommand(),
 		},
-		memoryCommands(), sandboxCommands(), undoCommands(),
+		memoryCommands(), sandboxCommands(), undoCommands(), watchCommands(),
 	)...)
+	acceptAibd(root)
 	return root
 }
 

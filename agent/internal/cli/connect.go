@@ -51,10 +51,10 @@ func dialDaemon(cmd *cobra.Command, settings config.Settings) (*daemon.Conn, err
 // credentials picks the variables through which git and ssh reach the user's
 // credentials. An editor sets them up in its terminals, after the daemon has started.
 func credentials(environ []string) []string {
-	names := []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GIT_ASKPASS", "REMOTE_CONTAINERS_IPC", "GITHUB_TOKEN", "GITHUB_SERVER_URL"}
+	names := []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "REMOTE_CONTAINERS_IPC", "GITHUB_TOKEN", "GITHUB_SERVER_URL"}
 	return slices.DeleteFunc(environ, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(names, name) && !strings.HasPrefix(name, "VSCODE_GIT_")
+		return !slices.Contains(names, name)
 	})
 }
 

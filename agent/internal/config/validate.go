@@ -24,6 +24,10 @@ func (s *Settings) validate() *problem {
 		s.AllowOrigins[i] = strings.ToLower(strings.TrimSuffix(origin, "/"))
 	}
 
+	if slices.Contains(s.AllowedExtensions, "all") { // devout's way to say so
+		s.AllowedExtensions = nil
+	}
+
 	const positive = "Give a number above zero."
 	for _, rule := range []struct {
 		holds bool
