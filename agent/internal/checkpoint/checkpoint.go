@@ -97,6 +97,9 @@ func (h *History) Warm() {
 		select {
 		case <-h.life.Done():
 		case <-time.After(200 * time.Millisecond):
+			if h.scans.Load() > 0 {
+				return
+			}
 			if err := h.refresh(h.life).err; err != nil && h.life.Err() == nil {
 				h.options.Log.Warn("the first snapshot failed", "error", err)
 			}

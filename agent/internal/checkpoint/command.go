@@ -144,12 +144,9 @@ func (s *span) end() []string {
 	if errors.Is(result.err, errSlowScan) {
 		return []string{"What this changed is still being recorded, as " + reason(result.err) + "; it will appear in list_checkpoints."}
 	}
-	changes, ids, shared := s.earlier(name, result.id)
+	changes, ids, shared := s.recorded(name)
 	if slices.Contains(result.spans, name) {
-		changes, shared = append(changes, result.changes...), shared || len(result.spans) > 1
-		if result.id != 0 {
-			ids = append(ids, result.id)
-		}
+		changes = append(changes, result.unrecorded...)
 	} else if result.err == nil {
 		result.err = errors.New("the checkpoints were deleted while it ran")
 	}
@@ -160,11 +157,11 @@ func (s *span) end() []string {
 	return notices
 }
 
-// earlier gathers the steps that other calls cut off while the command ran.
-func (s *span) earlier(name string, last int) (changes []change, ids []int, shared bool) {
+// recorded gathers the steps that were recorded for the time in which it ran.
+func (s *span) recorded(name string) (changes []change, ids []int, shared bool) {
 	all, _ := s.store.ids() // Only the notice depends on it.
 	for _, id := range all {
-		if id <= s.since || id == last {
+		if id <= s.since {
 			continue
 		}
 		if head, _ := s.store.readHead(id); slices.Contains(head.Spans, name) {

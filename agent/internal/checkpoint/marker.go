@@ -96,14 +96,15 @@ func stepOf(markers []marker) (Step, bool) {
 		}
 		return m.phase
 	}
-	owner := slices.MaxFunc(markers, func(a, b marker) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Began.Compare(b.Began))
+	slices.SortFunc(markers, func(a, b marker) int {
+		return cmp.Or(cmp.Compare(rank(b), rank(a)), b.Began.Compare(a.Began))
 	})
+	owner := markers[0]
 	step := Step{Tool: owner.Tool, Subject: owner.Subject}
 	if owner.abandoned {
 		step.Doubt = Interrupted
 	} else if owner.phase == detached {
-		step.Doubt = StillRunning
+		step.Doubt = Background
 	}
 	for _, m := range markers {
 		step.Spans = append(step.Spans, m.name)

@@ -22,6 +22,8 @@ type Report struct {
 	Left, Uncovered []Line
 	// Running are the commands whose latest changes are in no checkpoint yet.
 	Running []Line
+	// Earlier, if not 0, is a step that holds more of the first one's command.
+	Earlier int
 	Notice  string
 
 	maxFileSize int64
@@ -68,6 +70,9 @@ func (r *Report) Text(budget int) string {
 		footer += fmt.Sprintf("\nThis restore is checkpoint %d, and can itself be undone.", r.ID)
 	} else if r.Notice != "" {
 		footer += "\n" + r.Notice
+	}
+	if r.Earlier != 0 {
+		footer += fmt.Sprintf("\nThe same command made earlier changes; undo from checkpoint %d to include them.", r.Earlier)
 	}
 	budget -= len(footer)
 

@@ -71,6 +71,15 @@ func (p *plan) announce(moves []*move) *Report {
 	for _, m := range slices.DeleteFunc(markers, func(m marker) bool { return !m.started() }) {
 		report.Running = append(report.Running, Line{Path: m.Subject})
 	}
+	if first := p.steps[0]; len(first.Spans) > 0 {
+		ids, _ := p.store.ids() // Only the remark depends on it.
+		if i := slices.IndexFunc(ids, func(id int) bool {
+			head, _ := p.store.readHead(id)
+			return slices.Contains(head.Spans, first.Spans[0])
+		}); i >= 0 && ids[i] < first.ID {
+			report.Earlier = ids[i]
+		}
+	}
 	return report
 }
 

@@ -109,7 +109,7 @@ func TestAJobsChangeComesBeforeAToolsChangeToTheSameFile(t *testing.T) {
 	says(t, a.undo(Request{}), "Still running, with any new changes not yet recorded (1):\n  format")
 	a.wantLayout(layout{"a": "job"})
 	says(t, end(), "Changed 1 file (1 modified); restore_checkpoint with id 1")
-	a.wantSteps("format (modified a) [still running]", "modified a", "undid checkpoint 2 (modified a)")
+	a.wantSteps("format (modified a) [in the background]", "modified a", "undid checkpoint 2 (modified a)")
 	a.undo(Request{ID: 1})
 	a.wantLayout(layout{"a": "0"})
 }
@@ -123,7 +123,7 @@ func TestAnEditWhileAServerRunsIsNotUndoneUnasked(t *testing.T) {
 	if notices := a.command("true"); notices != "" {
 		t.Errorf("a command was given the server's changes: %s", notices)
 	}
-	says(t, a.refused(Request{}, Conflict), "a (perhaps changed by a person, as checkpoint 2 was still running; give that id")
+	says(t, a.refused(Request{}, Conflict), "a (perhaps changed by a person, as checkpoint 2 was in the background; give that id")
 	a.refused(Request{ID: 1}, Conflict)
 	a.wantLayout(layout{"a": "mine"})
 	a.undo(Request{ID: 2})
@@ -140,6 +140,26 @@ func TestParallelCommandsSayThatTheyShareTheirChanges(t *testing.T) {
 	})
 	says(t, slow, "Changed 3 files (3 created), with the commands that ran beside it; restore_checkpoint with id 1")
 	a.wantSteps("slow (created early)", "touch quick (created quick)", "slow (created late)")
+	says(t, a.undo(Request{DryRun: true}), "undo from checkpoint 1 to include them")
 	a.undo(Request{ID: 1})
 	a.wantLayout(layout{})
+}
+
+func TestACommandStaysOneStepThoughOthersScanWhileItRuns(t *testing.T) {
+	a := newAgent(t, layout{"a": "0", "b": "0"}, Options{})
+	other := a.twin()
+	during := func(scripts ...string) string {
+		return a.call("shell_exec", func(ctx context.Context) {
+			defer Watch(ctx, "slow")()
+			for _, script := range scripts {
+				other.command("true")
+				a.sh(script)
+			}
+		})
+	}
+	if notices := during("touch scratch", "rm scratch"); notices != "" {
+		t.Errorf("changes that cancel out are reported: %s", notices)
+	}
+	says(t, during("rm a", "rm b"), "Changed 2 files (2 deleted); restore_checkpoint with id 1")
+	a.wantSteps("slow (deleted a, deleted b)")
 }

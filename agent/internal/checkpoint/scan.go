@@ -225,11 +225,12 @@ func (h *History) witnessed(updates []change, now tree) (changes []change) {
 
 // outcome is what a scan recorded.
 type outcome struct {
-	serial  uint64
-	id      int // of the step, or 0
-	changes []change
-	spans   []string // the commands that were running
-	err     error
+	serial uint64
+	// spans are the commands that were running, and unrecorded their changes
+	// that made no step.
+	spans      []string
+	unrecorded []change
+	err        error
 }
 
 // refresh brings the index up to date, and gives what has changed to a command
@@ -287,8 +288,12 @@ func (s *scan) commit(early []marker, result *outcome) error {
 	}
 	updates := s.updates()
 	if step, ok := stepOf(running); ok {
-		result.changes, result.spans = s.witnessed(updates, s.found), step.Spans
-		if result.id, err = s.record(step, result.changes); err != nil {
+		changes := s.witnessed(updates, s.found)
+		_, err := s.record(step, changes)
+		if result.spans = step.Spans; err != nil || !worthKeeping(changes) {
+			result.unrecorded = changes
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,8 @@ type Step struct {
 	Subject string `json:"subject,omitempty"`
 	// Doubt, if set, is why these changes may well be a person's.
 	Doubt Doubt `json:"doubt,omitempty"`
-	// Spans names the commands that ran while the changes were made.
+	// Spans names the commands that ran while the changes were made, the
+	// step's own first.
 	Spans []string `json:"spans,omitempty"`
 	// Exact says that a directory among the changes does not stand for its entries.
 	Exact bool `json:"exact,omitempty"`
@@ -39,8 +40,8 @@ type Doubt string
 
 // The reasons for doubt.
 const (
-	StillRunning Doubt = "still running"
-	Interrupted  Doubt = "interrupted"
+	Background  Doubt = "in the background"
+	Interrupted Doubt = "interrupted"
 )
 
 // stepWeight is what a step counts toward the next sweep, beside its contents.
@@ -127,11 +128,20 @@ func (s store) readHead(id int) (Step, bool) {
 	return step, err == nil && json.Unmarshal(head, &step) == nil
 }
 
-// record adds a step, with the ledger held, and returns its id. If the step
-// already has an id and is still the newest, the changes join it. There is no
-// step, and the id is 0, where nothing could be undone and nothing was lost.
+// continues reports whether s is more of the call or command that made earlier.
+func (s Step) continues(earlier Step) bool {
+	return s.ID == earlier.ID || len(s.Spans) > 0 && slices.Equal(s.Spans, earlier.Spans)
+}
+
+// worthKeeping reports whether something could be undone, or was lost.
+func worthKeeping(changes []change) bool {
+	return slices.ContainsFunc(changes, func(c change) bool { return c.undoable() || c.destroys() })
+}
+
+// record adds a step, with the ledger held, and returns its id, or 0 if it is
+// not worth keeping. Changes that continue the newest step join it.
 func (h *History) record(step Step, changes []change) (int, error) {
-	if !slices.ContainsFunc(changes, func(c change) bool { return c.undoable() || c.destroys() }) {
+	if !worthKeeping(changes) {
 		return 0, nil
 	}
 	ids, err := h.store.ids()
@@ -144,12 +154,11 @@ func (h *History) record(step Step, changes []change) (int, error) {
 			weight += c.before.size
 		}
 	}
-	if step.ID != 0 && step.ID == newest(ids) {
-		_, earlier, err := h.store.readStep(step.ID)
-		if err != nil {
-			return 0, err
+	if earlier, done, ok := h.continued(step, newest(ids)); ok {
+		step.ID, step.Doubt = earlier.ID, cmp.Or(step.Doubt, earlier.Doubt)
+		if changes = net(append(done, changes...)); !worthKeeping(changes) {
+			return 0, os.Remove(h.store.stepPath(step.ID))
 		}
-		changes = append(earlier, changes...)
 	} else {
 		step.ID = newest(ids) + 1
 		ids = append(ids, step.ID)
@@ -167,6 +176,18 @@ func (h *History) record(step Step, changes []change) (int, error) {
 	}
 	h.objects.unswept.Add(weight)
 	return step.ID, nil
+}
+
+// continued reads the step id, if step continues it.
+func (h *History) continued(step Step, id int) (Step, []change, bool) {
+	if step.ID == 0 && len(step.Spans) == 0 {
+		return Step{}, nil, false
+	}
+	if head, ok := h.store.readHead(id); !ok || !step.continues(head) {
+		return Step{}, nil, false
+	}
+	earlier, changes, err := h.store.readStep(id)
+	return earlier, changes, err == nil
 }
 
 // List returns the steps that are kept, newest first.
