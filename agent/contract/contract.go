@@ -46,9 +46,10 @@ type Status struct {
 // Access is what `bulkhead url --json` prints: the ways to reach an agent over
 // HTTP. The URLs contain the token.
 type Access struct {
-	Token string `json:"token,omitempty"`
-	MCP   string `json:"mcp"`
-	SSE   string `json:"sse"`
+	Token     string `json:"token,omitempty"`
+	MCP       string `json:"mcp"`
+	SSE       string `json:"sse"`
+	Dashboard string `json:"dashboard"`
 }
 
 // NewAccess gives the URLs of an agent that is reached at base, such as
@@ -57,5 +58,5 @@ func NewAccess(base, token string) Access {
 	if token != "" {
 		base += "/t/" + token
 	}
-	return Access{Token: token, MCP: base + "/mcp", SSE: base + "/sse"}
+	return Access{Token: token, MCP: base + "/mcp", SSE: base + "/sse", Dashboard: base + "/"}
 }

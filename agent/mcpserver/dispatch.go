@@ -45,6 +45,7 @@ type Record struct {
 	Took       time.Duration
 	Outcome    string // "ok", a fault's code, or "failed" for a reply that is flagged so
 	Checkpoint string
+	Text       string // of the reply
 }
 
 // Call runs a tool. A failure of any kind comes back as a reply that is
@@ -76,7 +77,7 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 	}
 	s.log.DebugContext(ctx, "call", "tool", clip(req.Tool), "outcome", record.Outcome, "took", record.Took)
 	if s.options.Observe != nil {
-		record.Tool, record.Client = clip(record.Tool), clip(record.Client)
+		record.Tool, record.Client, record.Text = clip(record.Tool), clip(record.Client), reply.Text
 		s.options.Observe(record)
 	}
 	return reply.fit(s.options.MaxReply), err

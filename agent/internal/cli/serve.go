@@ -16,7 +16,7 @@ func serveCommand() *cobra.Command {
 	cmd := withSettings(&cobra.Command{
 		Use:   "serve",
 		Short: "Serve over HTTP, in the foreground",
-		Long:  "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse and REST at /api, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
+		Long:  "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse, REST at /api, /metrics and the\ndashboard at /, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		ctx, stop := untilSignalled(cmd)
 		defer stop()

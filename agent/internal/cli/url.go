@@ -121,7 +121,7 @@ func baseURL(address string) string {
 
 func printAccess(out io.Writer, access contract.Access) {
 	claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP}) // it takes any URL
-	fmt.Fprintf(out, "Connect Claude Code:\n\n  %s\n\nStreamable HTTP  %s\nHTTP+SSE         %s\n", claude.Text, access.MCP, access.SSE)
+	fmt.Fprintf(out, "Connect Claude Code:\n\n  %s\n\nStreamable HTTP  %s\nHTTP+SSE         %s\nDashboard        %s\n", claude.Text, access.MCP, access.SSE, access.Dashboard)
 	if access.Token != "" {
 		fmt.Fprintf(out, "Token            %s\n", access.Token)
 	}
