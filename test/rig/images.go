@@ -82,7 +82,7 @@ func Golang(t testing.TB) Image {
 	name := fmt.Sprintf("bulkhead-test-golang:%.6x", sha256.Sum256([]byte(state)))
 	defer Lock(t, "image-golang")()
 	if !HasImage(name) {
-		// Each is most of a gigabyte, and new dependencies make a new one.
+		// Each is large, and new dependencies make a new one.
 		for stale := range strings.FieldsSeq(Docker(t, "images", "--quiet", "bulkhead-test-golang")) {
 			Run(t, exec.Command("docker", "rmi", stale))
 		}

@@ -37,12 +37,16 @@ func TryUp(t testing.TB, folder string, flags ...string) Result {
 	t.Helper()
 	cmd := Devcontainer(t, append([]string{"up", "--workspace-folder", folder, "--buildkit", "never", "--no-lockfile"}, flags...)...)
 	helper := BusyBox(t)
+	var result Result
 	t.Cleanup(func() {
+		// Another test's build may be reusing these images' layers.
+		defer Lock(t, "devcontainer")()
 		removeDevContainers(t, folder)
+		removeBuildStages(t, result.Stderr)
 		reclaim(t, helper, folder)
 	})
 	defer Lock(t, "devcontainer")()
-	result := Run(t, cmd)
+	result = Run(t, cmd)
 	// The next `up` would take this name and leave its image dangling.
 	Run(t, exec.Command("docker", "rmi", "dev_container_feature_content_temp"))
 	return result
@@ -50,8 +54,6 @@ func TryUp(t testing.TB, folder string, flags ...string) Result {
 
 func removeDevContainers(t testing.TB, folder string) {
 	t.Helper()
-	// Another test's build may be reusing these images' layers.
-	defer Lock(t, "devcontainer")()
 	for id := range strings.FieldsSeq(Docker(t, "ps", "--all", "--quiet", "--filter", "label=devcontainer.local_folder="+folder)) {
 		volumes := Docker(t, "inspect", "--format", `{{range .Mounts}}{{.Name}} {{end}}`, id)
 		image := Docker(t, "inspect", "--format", "{{.Config.Image}}", id)
@@ -62,6 +64,17 @@ func removeDevContainers(t testing.TB, folder string) {
 		if !strings.HasPrefix(image, "bulkhead-test-") {
 			// Remapping the user's uid adds a second image on top of the first.
 			Run(t, exec.Command("docker", "rmi", image, strings.TrimSuffix(image, "-uid")))
+		}
+	}
+}
+
+// removeBuildStages removes the nameless images that a build's log mentions.
+// Pruning would take other people's too.
+func removeBuildStages(t testing.TB, log string) {
+	t.Helper()
+	for id := range strings.FieldsSeq(Docker(t, "images", "--quiet", "--filter", "dangling=true")) {
+		if strings.Contains(log, id) {
+			Run(t, exec.Command("docker", "rmi", id))
 		}
 	}
 }
