@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/jobs"
@@ -17,6 +18,11 @@ type commandParts struct {
 
 func (a *agent) wireCommands(context.Context) (err error) {
 	s := a.settings
+	for _, dir := range s.Writable {
+		if _, err := os.Stat(dir); err != nil {
+			a.log.Warn("--writable takes effect once the directory exists; create it", "directory", dir)
+		}
+	}
 	a.sandbox = sandbox.New(sandbox.Policy{Mode: sandbox.Mode(s.Sandbox), Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,

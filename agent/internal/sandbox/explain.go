@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -19,7 +20,9 @@ func (s *Sandbox) Explain(output string) string {
 		lower := strings.ToLower(line)
 		// ssh lists its methods in brackets; Rust puts the errno there.
 		remote := strings.Contains(lower, "permission denied (") && !strings.Contains(lower, "(os error")
-		if strings.Contains(lower, "permission denied") && !remote {
+		// "./script: Permission denied" is a missing execute bit.
+		local := strings.Contains(line, ": ./")
+		if strings.Contains(lower, "permission denied") && !remote && !local {
 			denials = append(denials, line)
 		}
 	}
@@ -44,6 +47,8 @@ func (s *Sandbox) Explain(output string) string {
 		}
 		switch dir := nearestDirectory(path); {
 		case s.plan.allows(dir) || s.plan.allows(path):
+		case slices.ContainsFunc(s.policy.Writable, func(w string) bool { return within(path, w) && !within(dir, w) }):
+			return fmt.Sprintf("--writable covers %s, but the sandbox can grant only a directory that exists. Ask the user to create it.", path)
 		case s.policy.State != "" && within(path, s.policy.State):
 			return "The sandbox keeps Bulkhead's own state from commands."
 		default:

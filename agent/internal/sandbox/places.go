@@ -102,7 +102,7 @@ func (env environment) narrow(path string) bool {
 }
 
 func (env environment) scratch() []string {
-	places := []string{"/tmp", "/var/tmp"}
+	var places []string
 	for _, key := range []string{"TMPDIR", "XDG_RUNTIME_DIR"} {
 		if place := env.get(key); env.narrow(place) {
 			places = append(places, place)

@@ -37,16 +37,16 @@ func takeStamp(path string, entries bool) stamp {
 	return s
 }
 
-func newPlan(policy Policy, env environment) *plan {
+func newPlan(writable []string, state string) *plan {
 	p := &plan{}
-	for _, path := range slices.Concat(policy.Roots, policy.Writable, env.scratch(), env.caches()) {
+	for _, path := range writable {
 		p.stamps = append(p.stamps, takeStamp(path, false))
 		p.addWritable(path)
 	}
 	for _, path := range devices() {
 		p.addWritable(path)
 	}
-	p.hide(policy.State)
+	p.hide(state)
 	return p
 }
 

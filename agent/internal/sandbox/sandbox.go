@@ -53,7 +53,8 @@ type Sandbox struct {
 	mu      sync.Mutex
 	policy  Policy
 	env     environment
-	provide bool // whether missing caches are made
+	provide bool     // whether missing caches are made
+	shared  []string // the temporary directories that every program may use
 
 	plan   *plan
 	thread *thread // nil unless status.Enforced
@@ -62,7 +63,7 @@ type Sandbox struct {
 
 // New touches nothing: the rules are made when the first command needs them.
 func New(policy Policy) *Sandbox {
-	return &Sandbox{policy: policy, env: os.Environ()}
+	return &Sandbox{policy: policy, env: os.Environ(), shared: []string{"/tmp", "/var/tmp"}}
 }
 
 // Allow lets later commands write to more directories.
@@ -148,7 +149,13 @@ func (s *Sandbox) refresh() {
 	if s.provide {
 		s.env.makeCaches()
 	}
-	s.plan = newPlan(s.policy, s.env)
+	s.enforce(newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.shared, s.env.scratch(), s.env.caches()), s.policy.State), abi)
+}
+
+func (s *Sandbox) enforce(p *plan, abi int) {
+	s.retire()
+	s.plan = p
+	var err error
 	if s.thread, err = confine(s.plan, abi); err == nil {
 		if err = s.thread.verify(s.policy.Roots); err != nil {
 			s.thread.close()

@@ -1,0 +1,42 @@
+package tripwire_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/tripwire"
+)
+
+func TestOnlyChangesToProtectedFilesAreReported(t *testing.T) {
+	const project = "mkdir -p .git/hooks .vscode src; touch .git/config .vscode/tasks.json .mcp.json deploy.yml"
+	for script, want := range map[string]string{
+		"echo x >>.git/config":                              ".git/config",
+		"touch .git/hooks/pre-commit":                       "pre-commit",
+		"echo x >.vscode/tasks.json":                        "tasks.json",
+		"rm .mcp.json":                                      ".mcp.json",
+		"mkdir -p .devcontainer/a; touch .devcontainer/a/b": ".devcontainer/a/b",
+		"echo x >deploy.yml":                                "deploy.yml",
+		"cd .vscode; touch 1 2 3 4 5 6 7 8 9 10":            "and 2 more",
+		"touch src/a b .git/index .git/hooks/x.sample":      "",
+	} {
+		dir := t.TempDir()
+		sh := func(script string) {
+			if out, err := exec.CommandContext(t.Context(), "sh", "-c", `cd "$0"; `+script, dir).CombinedOutput(); err != nil {
+				t.Fatalf("%s: %s", script, out)
+			}
+		}
+		sh(project)
+		set, err := roots.Open([]string{dir}, roots.Policy{Protect: []string{"deploy.*"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		after := tripwire.Observer(set)(t.Context(), script)
+		sh(script)
+		if got := strings.Join(after(), "\n"); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", script, got, want)
+		}
+		_ = set.Close()
+	}
+}
