@@ -81,8 +81,9 @@ func (p Patient) privateMemory(ctx context.Context) (bool, string) {
 	return false, "Commands run as root with the capability to read the agent's memory, token included. Run the agent as another user."
 }
 
-// noDockerSocket looks for the file and does not connect to it.
-func (p Patient) noDockerSocket(ctx context.Context) (bool, string) {
+// NoDockerSocket reports whether commands lack a way to a container engine. It
+// looks for the file and does not connect to it.
+func (p Patient) NoDockerSocket(ctx context.Context) (bool, string) {
 	host := p.Runner.Getenv(ctx, "DOCKER_HOST")
 	named, local := strings.CutPrefix(host, "unix://")
 	if host != "" && !local {

@@ -68,12 +68,14 @@ func (j *Job) attend(ctx context.Context) Result {
 	}
 	j.awaitEmpty()
 	result := j.account(first)
+	notices := j.conclude()
 	if size, _ := j.log.growth(); size > LogHead {
 		j.List()
 	}
 	kept := result
-	kept.Advice, kept.Notices = "", nil // they are given once
+	kept.Advice = "" // it is given once
 	j.finish(kept)
+	result.Notices = notices
 	return result
 }
 
@@ -83,10 +85,12 @@ func (j *Job) leaveRunning(first exit) Result {
 	for _, p := range j.runner.takeCensus(linger)[j] {
 		result.Leftover = append(result.Leftover, Describe(p))
 	}
-	size, _ := j.log.growth()
-	j.Seen(size)
+	if j.script {
+		j.Seen(result.Stdout.Size() + result.Stderr.Size())
+	}
 	j.List()
 	j.startWatch()
+	result.Notices = j.conclude() // this can be slow, so the guard is back first
 	go func() {
 		j.observe(j.runner.life)
 		j.awaitEmpty()
@@ -168,7 +172,6 @@ func (j *Job) account(first exit) Result {
 		advice = append(advice, "A process survived SIGKILL: it is stuck in the kernel, or belongs to another user.")
 	}
 	result.Advice = strings.Join(slices.DeleteFunc(advice, func(s string) bool { return s == "" }), " ")
-	result.Notices = j.conclude()
 	return result
 }
 
@@ -192,6 +195,7 @@ func (j *Job) Explain(output string) string {
 
 func (j *Job) finish(result Result) {
 	j.streams.close()
+	result.Notices = j.conclude()
 	result.Stdout, result.Stderr = Excerpt{}, Excerpt{} // the log has them
 	j.mu.Lock()
 	j.result = result

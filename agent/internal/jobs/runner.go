@@ -135,7 +135,7 @@ func (r *Runner) Close() {
 	// A dying job may leave an orphan that only the next census finds.
 	for range 3 {
 		r.takeCensus(0)
-		live := r.liveJobs()
+		live := r.Running()
 		for _, j := range live {
 			j.end(Cancelled)
 		}
@@ -179,7 +179,8 @@ func (r *Runner) Job(id string) (*Job, error) {
 	return nil, unknown.Next("The jobs are %s. Only the newest %d that have ended are kept.", strings.Join(known, ", "), KeptJobs)
 }
 
-func (r *Runner) liveJobs() []*Job {
+// Running lists the jobs that run, oldest first, foreground commands included.
+func (r *Runner) Running() []*Job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.live)

@@ -16,7 +16,8 @@ import (
 // fence sets the environment apart from whatever a profile prints.
 const fence = "--bulkhead-environment--"
 
-// Shell returns the user's login shell, or "" for a user who has none.
+// Shell returns the user's login shell, or "" if the user has not chosen one.
+// useradd gives everybody sh, and such users get bash in an editor's terminal.
 func Shell() string {
 	shell := os.Getenv("SHELL")
 	if shell == "" {
@@ -28,7 +29,7 @@ func Shell() string {
 			}
 		}
 	}
-	if _, err := os.Stat(shell); err != nil || slices.Contains([]string{"nologin", "false"}, filepath.Base(shell)) {
+	if _, err := os.Stat(shell); err != nil || slices.Contains([]string{"nologin", "false", "sh"}, filepath.Base(shell)) {
 		return ""
 	}
 	return shell

@@ -46,11 +46,11 @@ func TestDoctorFindsAStockContainerSoundAndLeavesNoTrace(t *testing.T) {
 
 func TestDoctorNoticesEachProtectionThatIsUndone(t *testing.T) {
 	t.Parallel()
-	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--tmpfs", "/run:mode=777"}})
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--env", "DOCKER_HOST=unix:///tmp/engine.sock"}})
 	examine(t, c, "--state-dir", "/tmp/state").expect(t, false, "private state")
 	examine(t, c, "--sandbox", "off").expect(t, false, "sandbox", "private state")
 	examine(t, c, "--writable", "/").expect(t, false, "sandbox", "truncation", "private state")
 	examine(t, c, "--root", "/usr").expect(t, false, "writable roots")
-	c.Sh(t, "touch /run/docker.sock; echo exit >~/.bash_profile")
+	c.Sh(t, "touch /tmp/engine.sock; echo exit >~/.bash_profile")
 	examine(t, c, "--shell").expect(t, false, "no Docker socket", "login environment")
 }

@@ -176,11 +176,11 @@ func TestAGibibyteOfOutputLeavesTheAgentSmall(t *testing.T) {
 
 func TestEndlessForkingIsStoppedAtTheStatedCap(t *testing.T) {
 	t.Parallel()
-	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--pids-limit=600", "--cpus=1"}})
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--pids-limit=200"}})
 	s := c.Stdio(t, "--shell")
-	rig.Contains(t, s.InitializeResult().Instructions, "300 processes")
+	rig.Contains(t, s.InitializeResult().Instructions, "100 processes")
 	for _, script := range []string{"while :; do sleep 99 & done", "f() { f & f & wait; }; f", "f() { f | f & }; f; sleep 99"} {
-		if r := try(t, s, script); r.EndedBy != "process_limit" || !strings.Contains(r.Advice, "300 processes") {
+		if r := try(t, s, script); r.EndedBy != "process_limit" || !strings.Contains(r.Advice, "100 processes") {
 			t.Errorf("%s: ended by %s: %s", script, r.EndedBy, r.Advice)
 		}
 		noStrays(t, c)

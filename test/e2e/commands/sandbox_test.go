@@ -2,16 +2,31 @@ package commands_test
 
 import (
 	"fmt"
+	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
 )
 
+// compiledLibrary returns a Go build cache that holds what every test binary
+// needs of the standard library, which would take most of this package's time.
+func compiledLibrary(t *testing.T) string {
+	t.Helper()
+	return rig.Cached(t, "commands/testing-"+runtime.Version(), func(dir string) {
+		build := exec.Command("go", "build", "testing/internal/testdeps")
+		build.Dir, build.Env = t.TempDir(), append(rig.Offline(t), "GOCACHE="+dir)
+		rig.Output(t, build)
+		rig.Output(t, exec.Command("chmod", "-R", "a+rX", dir))
+	})
+}
+
 func TestRealToolchainsWorkWithDefaultSettings(t *testing.T) {
 	t.Parallel()
 	image := rig.Compilers(t, "go", "npm", "cargo", "make", "gcc", "python3", "git")
-	c := unprivileged(t, rig.Spec{Image: image, Memory: "2g", Workspace: rig.Tree(t, map[string]string{
+	flags := []string{"--volume", compiledLibrary(t) + ":/seed:ro"}
+	c := unprivileged(t, rig.Spec{Image: image, Memory: "2g", Flags: flags, Workspace: rig.Tree(t, map[string]string{
 		"go/go.mod":    "module sample\n",
 		"go/a_test.go": "package sample\nimport \"testing\"\nfunc TestIt(t *testing.T) { t.TempDir() }\n",
 
@@ -36,7 +51,7 @@ if __name__ == "__main__":
 	s := c.Stdio(t, "--shell")
 	const npm = " --offline --no-audit --no-fund --no-update-notifier"
 	for name, step := range map[string]struct{ command, want string }{
-		"go test":     {"cd go && go test -vet=off . && ls ~/.cache/go-build", "ok  \tsample"},
+		"go test":     {"cp -r /seed ~/.cache/go-build && cd go && go test -vet=off .", "ok  \tsample"},
 		"npm install": {"cd npm/app && npm pack ../lib" + npm + " && npm install lib-1.0.0.tgz" + npm + " && node -r lib -e 0 && ls node_modules/lib/built ~/.npm/_cacache", "from lib"},
 		"cargo build": {"cd rust && cargo build --offline && target/debug/sample", "from rust"},
 		"make":        {"make -C c CC=gcc && c/hello", "from c"},
@@ -91,11 +106,15 @@ func TestTheTokenIsOutOfACommandsReach(t *testing.T) {
 		s := rig.Stdio(t, c.Command("bulkhead", "connect", "--shell"))
 		token := rig.JSON[struct{ Token string }](t, c.Sh(t, "bulkhead url --json")).Token
 		search := "grep -rls -e " + token + " ~ /var/lib /tmp"
-		if c.Sh(t, search) == "" {
+		if c.Sh(t, search+"; true") == "" {
 			t.Fatal("the search would not find the token even without a sandbox")
 		}
 		if r := try(t, s, search+"; bulkhead url"); strings.Contains(r.String(), token) || r.Stdout != "" {
 			t.Error(r)
+		}
+
+		if r := run(t, s, "ls /proc/$$/fd; true"); r.Stdout != "0\n1\n2\n" {
+			t.Errorf("a command inherited more than its streams: %s", r)
 		}
 
 		given := rig.Stdio(t, c.Command("env", "BULKHEAD_TOKEN="+token, "bulkhead", "stdio", "--shell"))
