@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/bridge"
+	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+// following finds a workspace anew for each link, so that a bridge outlives
+// restarts and rebuilds.
+type following struct {
+	host *workspace.Host
+	args []string
+
+	mu   sync.Mutex
+	last *workspace.Workspace
+}
+
+func (f *following) find(ctx context.Context) (w workspace.Workspace, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.last == nil {
+		w, err = find(ctx, f.host, f.args)
+	} else {
+		w, err = f.host.Refresh(ctx, *f.last)
+	}
+	if err == nil {
+		f.last = &w
+	}
+	return w, err
+}
+
+func (f *following) dial(open func(context.Context, workspace.Workspace) (*guest.Stream, error)) bridge.Dial {
+	return func(ctx context.Context) (bridge.Link, error) {
+		w, err := f.find(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stream, err := open(ctx, w)
+		if err != nil {
+			return nil, err
+		}
+		return stream, nil
+	}
+}
+
+// lookAgain is how often a bridge looks for a workspace that was down when its client started.
+const lookAgain = 2 * time.Second
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp [NAME]",
+		Short: "Be a client's stdio server, bridged to a workspace's agent",
+		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
+		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+			target := &following{host: host, args: args}
+			// A wrong name will stay wrong, but an engine that is down may yet start.
+			if _, err := target.find(ctx); fault.CodeOf(err) == fault.NotFound || fault.CodeOf(err) == fault.InvalidArgument {
+				return err
+			}
+			stdio := bridge.Stdio{Dial: target.dial(host.Connect), Patience: host.Limits.Query, Retry: lookAgain}
+			return stdio.Run(ctx, os.Stdin, os.Stdout)
+		}),
+	}
+}
+
+func (a *app) configCommand() *cobra.Command {
+	var clients []string
+	for _, client := range contract.Clients() {
+		clients = append(clients, string(client))
+	}
+	cmd := &cobra.Command{
+		Use:   "config CLIENT [NAME]",
+		Short: "Print the configuration that connects a client",
+		Long:  fmt.Sprintf("Print the configuration that connects a client.\nCLIENT is one of %v.", clients),
+		Args:  cobra.RangeArgs(1, 2),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return clients, cobra.ShellCompDirectiveNoFileComp
+			}
+			return a.completeName(1)(cmd, args, typed)
+		},
+	}
+	byURL := cmd.Flags().Bool("url", false, "Use the forwarded URL in place of the stdio bridge")
+	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		w, err := find(ctx, host, args[1:])
+		if err != nil {
+			return err
+		}
+		v, err := a.describe(workspace.Report{Workspace: w}, "")
+		connection := contract.Connection{Name: serverName(w), Command: v.Command}
+		if err == nil && *byURL {
+			var route forwarding
+			route, err = planForward(ctx, host, w, 0, 0)
+			connection.URL = route.MCP
+		}
+		if err != nil {
+			return err
+		}
+		snippet, err := contract.Client(args[0]).Snippet(connection)
+		if err != nil {
+			return err
+		}
+		return show(a, snippet, func(out io.Writer) {
+			if *byURL {
+				fmt.Fprintf(os.Stderr, "The URL works while `hostctl forward %s --detach` runs.\n", w.Name)
+			}
+			fmt.Fprintf(os.Stderr, "%s:\n", snippet.Where)
+			fmt.Fprintln(out, snippet.Text)
+		})
+	})
+	return cmd
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/hostctl/internal/devcontainer"
+	"bulkhead/hostctl/internal/devpod"
+	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/program"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+// verdict is how one check came out. Only a failure stops hostctl from working.
+type verdict string
+
+const (
+	passed  verdict = "ok"
+	warning verdict = "warning"
+	failed  verdict = "failed"
+)
+
+type check struct {
+	Name    string  `json:"name"`
+	Verdict verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor [NAME]",
+		Short: "Check this machine's tools, or with NAME, which protections hold in that workspace",
+		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
+		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+			if len(args) > 0 {
+				return a.examineWorkspace(ctx, host, args)
+			}
+			checks := slices.Concat(examineDocker(ctx, host), examineTools(ctx, host), examineDevPod(ctx, host))
+			err := show(a, checks, func(out io.Writer) {
+				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+				for _, c := range checks {
+					fmt.Fprintf(table, "%s\t%s\t%s\n", c.Verdict, c.Name, c.Detail)
+				}
+				_ = table.Flush() // A reader that has gone cannot be told.
+			})
+			if err == nil && slices.ContainsFunc(checks, func(c check) bool { return c.Verdict == failed }) {
+				return exitCode(exitFailed)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) examineWorkspace(ctx context.Context, host *workspace.Host, args []string) error {
+	w, err := find(ctx, host, args)
+	if err != nil {
+		return err
+	}
+	inside, err := w.Inside()
+	if err != nil {
+		return err
+	}
+	if _, err := inside.Status(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := program.Within(ctx, host.Limits.Query, "bulkhead doctor")
+	defer cancel()
+	doctor := []string{"doctor"}
+	if a.json {
+		doctor = append(doctor, "--json")
+	}
+	code, err := inside.Subcommand(ctx, os.Stdout, os.Stderr, doctor...)
+	return cmp.Or(err, error(exitCode(code)))
+}
+
+func examineDocker(ctx context.Context, host *workspace.Host) []check {
+	info, err := host.Docker.Info(ctx)
+	engine := check{"Docker", passed, fmt.Sprintf("%s at %s, with %s of memory", info.Version, host.Docker.Host, size(info.Memory))}
+	switch {
+	case err != nil && host.DevPod != nil:
+		engine.Verdict, engine.Detail = warning, err.Error()
+	case err != nil:
+		engine.Verdict, engine.Detail = failed, err.Error()
+	case !info.LimitsMemory:
+		engine.Verdict, engine.Detail = warning, engine.Detail+". It cannot limit memory: enable the memory cgroup."
+	}
+
+	agent := check{Name: "agent", Verdict: passed}
+	if agent.Detail, err = host.Bundle.Agent(cmp.Or(guest.Architecture(info.Architecture), runtime.GOARCH)); err != nil {
+		agent.Verdict, agent.Detail = failed, err.Error()
+	}
+	feature := check{"feature", passed, host.Bundle.Feature()}
+	if _, err := os.Stat(filepath.Join(feature.Detail, "install.sh")); err != nil {
+		feature.Verdict, feature.Detail = warning, "not installed beside hostctl, so `hostctl init` needs --feature"
+	}
+	return []check{engine, agent, feature}
+}
+
+func examineTools(ctx context.Context, host *workspace.Host) []check {
+	version := func(name, without string, command ...string) check {
+		if len(command) > 0 {
+			result, err := program.Capture(ctx, program.Call{Path: command[0], Args: command[1:], Limit: host.Limits.Query})
+			if line, _, _ := strings.Cut(result.Text(), "\n"); err == nil && result.Code == 0 {
+				return check{name, passed, line}
+			}
+		}
+		return check{name, warning, "not found, or not working; " + without}
+	}
+	compose := devcontainer.Compose(ctx)
+	if compose != nil {
+		compose = append(compose, "version")
+	}
+	return []check{
+		version("git", "URLs and --branch need it", "git", "--version"),
+		version("devcontainer CLI", "a devcontainer.json needs it or DevPod: npm install -g @devcontainers/cli", "devcontainer", "--version"),
+		version("Compose", "a devcontainer.json with dockerComposeFile needs it", compose...),
+	}
+}
+
+func examineDevPod(ctx context.Context, host *workspace.Host) []check {
+	if host.DevPod == nil {
+		return []check{{"DevPod", warning, "not found; only workspaces on other machines need it"}}
+	}
+	version, err := host.DevPod.Version(ctx)
+	var providers []devpod.Provider
+	if err == nil {
+		providers, err = host.DevPod.Providers(ctx)
+	}
+	if err != nil {
+		return []check{{"DevPod", failed, err.Error()}}
+	}
+	checks := []check{{"DevPod", passed, fmt.Sprintf("%s at %s; providers: %d", version, host.DevPod.Path, len(providers))}}
+	if lends, err := host.DevPod.LendsCredentials(ctx); err == nil && lends {
+		checks = append(checks, check{"DevPod's logins", warning, devpod.LendingNotice})
+	}
+	return checks
+}

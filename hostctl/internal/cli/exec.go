@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/moby/term"
+	"github.com/spf13/cobra"
+
+	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+func (a *app) execCommand() *cobra.Command {
+	var command guest.Command
+	cmd := &cobra.Command{
+		Use:   "exec [NAME] -- COMMAND...",
+		Short: "Run a command in a workspace, with its own streams and exit code",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash > 1 || dash == len(args) {
+				return errors.New("the command goes after --")
+			}
+			return nil
+		},
+		ValidArgsFunction: a.completeName(0),
+	}
+	cmd.Flags().StringVarP(&command.User, "user", "u", "", "Run it as `USER` (default: the workspace's)")
+	cmd.Flags().StringVarP(&command.Dir, "workdir", "w", "", "Run it in `DIR` (default: the workspace's folder)")
+	variables := cmd.Flags().StringArrayP("env", "e", nil, "Set `NAME=value`, or pass on NAME from here (repeatable)")
+	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		dash := cmd.ArgsLenAtDash()
+		w, err := find(ctx, host, args[:dash])
+		if err != nil {
+			return err
+		}
+		inside, err := w.Inside()
+		if err != nil {
+			return err
+		}
+		for _, variable := range *variables {
+			name, value := assignment(variable)
+			command.Env = append(command.Env, name+"="+value)
+		}
+		command.Argv, command.Stdin, command.Stdout, command.Stderr = args[dash:], os.Stdin, os.Stdout, os.Stderr
+		// A terminal would merge the streams, so all three must be one.
+		if isTerminal(os.Stdin) && isTerminal(os.Stdout) && isTerminal(os.Stderr) {
+			restore, err := useTerminal(ctx, &command)
+			if err != nil {
+				return err
+			}
+			defer restore()
+		}
+		code, err := inside.Exec(ctx, command)
+		if err != nil {
+			return err
+		}
+		return exitCode(code)
+	})
+	return cmd
+}
+
+// useTerminal hands every key to the command, and tells it the terminal's size.
+// The size is polled, since Windows has no signal for a change.
+func useTerminal(ctx context.Context, command *guest.Command) (restore func(), err error) {
+	const glance = 250 * time.Millisecond
+	before, err := term.SetRawTerminal(os.Stdin.Fd())
+	if err != nil {
+		return nil, err
+	}
+	sizes := make(chan guest.Size)
+	command.Terminal = sizes
+	if name := os.Getenv("TERM"); name != "" {
+		command.Env = append([]string{"TERM=" + name}, command.Env...)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		var known guest.Size
+		for ; ctx.Err() == nil; time.Sleep(glance) {
+			window, err := term.GetWinsize(os.Stdout.Fd())
+			if err != nil {
+				return
+			}
+			if size := (guest.Size{Columns: uint(window.Width), Rows: uint(window.Height)}); size != known {
+				select {
+				case sizes <- size:
+					known = size
+				case <-ctx.Done():
+				}
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		_ = term.RestoreTerminal(os.Stdin.Fd(), before) // It fails only if the terminal has gone.
+	}, nil
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/hostctl/internal/workspace"
+)
+
+func (a *app) providerCommand() *cobra.Command {
+	list := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the providers", Args: cobra.NoArgs,
+		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, _ []string) error {
+			providers, err := host.Providers(ctx)
+			if err != nil {
+				return err
+			}
+			return show(a, providers, func(out io.Writer) {
+				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+				fmt.Fprintln(table, "NAME\tDEFAULT\tDESCRIPTION")
+				for _, p := range providers {
+					fmt.Fprintf(table, "%s\t%t\t%s\n", p.Name, p.Default, strings.Join(strings.Fields(p.Description), " "))
+				}
+				_ = table.Flush() // A reader that has gone cannot be told.
+			})
+		}),
+	}
+
+	add := &cobra.Command{Use: "add NAME|SOURCE", Short: "Add a DevPod provider, and make it the default", Args: cobra.ExactArgs(1)}
+	given := add.Flags().StringArrayP("option", "o", nil, "Set `NAME=value`, or take NAME from the environment (repeatable)")
+	add.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		options := map[string]string{}
+		for _, option := range *given {
+			name, value := assignment(option)
+			options[name] = value
+		}
+		if err := host.AddProvider(ctx, args[0], options, console(ctx, false)); err != nil {
+			return err
+		}
+		return show(a, struct {
+			Name string `json:"name"`
+		}{args[0]}, func(out io.Writer) { fmt.Fprintf(out, "Added %s.\n", args[0]) })
+	})
+
+	cmd := &cobra.Command{Use: "provider", Short: "List or add the DevPod providers that workspaces can run on", Args: cobra.NoArgs, RunE: list.RunE}
+	cmd.AddCommand(list, add)
+	return cmd
+}
+
+// assignment reads NAME=value, or a bare NAME whose value is in the environment.
+func assignment(text string) (name, value string) {
+	if name, value, ok := strings.Cut(text, "="); ok {
+		return name, value
+	}
+	return text, os.Getenv(text)
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/agent/mcpserver"
+	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/tools"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+type serveFlags struct {
+	transport, addr  string
+	sources, origins []string
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{Use: "serve", Short: "Serve the devpod_* tools over MCP, so that a model can manage workspaces", Args: cobra.NoArgs}
+	cmd.Flags().StringVar(&flags.transport, "transport", "", "`stdio` (the default), sse or http-streams; or set MCP_TRANSPORT")
+	cmd.Flags().StringVar(&flags.addr, "addr", "", "The `PORT` on loopback (default 8080), or HOST:PORT; or set MCP_ADDR")
+	cmd.Flags().StringArrayVar(&flags.sources, "allow-source", nil, "Let clients make workspaces from folders under `DIR` (repeatable)")
+	cmd.Flags().StringArrayVar(&flags.origins, "allow-origin", nil, "Let pages from this `ORIGIN` call the server (repeatable)")
+	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, _ []string) error { return a.serve(ctx, host, flags) })
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, host *workspace.Host, flags serveFlags) error {
+	template := workspace.Request{FallbackImage: a.environment.Image, NeverPull: a.environment.Pull == "never"}
+	for _, source := range flags.sources {
+		folder, err := clone.Resolve(source)
+		if err != nil {
+			return fault.New(fault.InvalidArgument, "--allow-source: %w", err).Next("Give a folder that exists.")
+		}
+		template.Allowed = append(template.Allowed, folder)
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	service := &tools.Service{Host: host, Template: template, Stopping: ctx.Done()}
+	defer service.Wait()
+	server := mcpserver.New(mcpserver.Options{
+		Name: "hostctl", Tools: service.Tools(), Rewrite: tools.MethodAsTool, Log: log,
+		Instructions: fmt.Sprintf("These tools manage development containers. A source is a git URL or a folder under one of %q.", template.Allowed),
+	})
+
+	switch transport := cmp.Or(flags.transport, a.environment.Transport); transport {
+	case "stdio":
+		return server.ServeStream(ctx, os.Stdin, os.Stdout)
+	case "sse", "http-streams":
+		return a.serveHTTP(ctx, server, flags, log)
+	default:
+		return fault.New(fault.InvalidArgument, "%q is not a transport", transport).Next("Use stdio, sse or http-streams.")
+	}
+}
+
+// serveHTTP serves both HTTP transports, whichever was named.
+func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, flags serveFlags, log *slog.Logger) error {
+	options := mcpserver.HTTPOptions{AllowOrigins: flags.origins, Wrap: tools.SessionInQuery}
+	where := "BULKHEAD_TOKEN"
+	if fixed := a.environment.Token; fixed == "" {
+		data, err := a.dataDir()
+		if err != nil {
+			return err
+		}
+		where = filepath.Join(data, "token")
+		options.Token = mcpserver.TokenFile(where).Load
+	} else if mcpserver.ValidToken(fixed) {
+		options.Token = func() (string, error) { return fixed, nil }
+	} else {
+		return fault.New(fault.InvalidSetting, "BULKHEAD_TOKEN cannot stand in a URL").Next("Use only letters, digits and -_.~+=.")
+	}
+	options.TokenHelp = "The log of `hostctl serve` says where its token is."
+	token, err := options.Token()
+	if err != nil {
+		return err
+	}
+
+	address := cmp.Or(flags.addr, a.environment.Addr)
+	if !strings.Contains(address, ":") {
+		address = "127.0.0.1:" + address
+	}
+	listener, err := mcpserver.Listen(address, "--addr")
+	if err != nil {
+		return err
+	}
+	log.Info("serving", "address", listener.Addr().String(), "tokenIn", where)
+	if isTerminal(os.Stdout) {
+		access := contract.NewAccess("http://"+listener.Addr().String(), token)
+		fmt.Printf("Streamable HTTP  %s\nHTTP+SSE         %s\n", access.MCP, access.SSE)
+	}
+	return server.ServeListener(ctx, listener, options)
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/docker/go-units"
+
+	"bulkhead/agent/contract"
+	"bulkhead/hostctl/internal/program"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+// view is a report, with the commands that a person runs next.
+type view struct {
+	workspace.Report
+	// Command starts the stdio bridge.
+	Command []string `json:"command"`
+	Fetch   string   `json:"fetch,omitempty"`
+	Editor  string   `json:"editor,omitempty"`
+}
+
+func (a *app) describe(report workspace.Report, ide string) (view, error) {
+	hostctl, err := a.selfFor(report.Workspace)
+	if err != nil {
+		return view{}, err
+	}
+	v := view{Report: report, Command: append(slices.Clip(hostctl), "mcp", report.Name), Editor: report.EditorLine(ide)}
+	if report.Cloned || (report.Backend == workspace.DevPod && report.Container == "") {
+		// The serving end of the fetch runs inside, like all git on a clone.
+		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "upload-pack"))
+		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.Dir, "+refs/heads/*:refs/remotes/" + report.Name + "/*"})
+	}
+	return v, nil
+}
+
+// selfFor returns the command that runs hostctl so that it finds a workspace
+// from any directory, and without this shell's PATH or variables.
+func (a *app) selfFor(w workspace.Workspace) ([]string, error) {
+	path, err := self()
+	command := []string{path}
+	add := func(flag, value string) {
+		if value != "" {
+			command = append(command, "--"+flag+"="+value)
+		}
+	}
+	if host := os.Getenv("DOCKER_HOST"); host != "" {
+		add("docker-host", host)
+	} else {
+		add("docker-context", os.Getenv("DOCKER_CONTEXT"))
+	}
+	if w.Backend == workspace.DevPod {
+		add("devpod", program.Find(a.environment.DevPod))
+		add("devpod-home", a.environment.DevPodHome)
+	}
+	return command, err
+}
+
+func serverName(w workspace.Workspace) string {
+	return "bulkhead-" + strings.ReplaceAll(w.Name, ".", "-")
+}
+
+func (a *app) showReady(report workspace.Report, ide string) error {
+	v, err := a.describe(report, ide)
+	if err != nil {
+		return err
+	}
+	return show(a, v, func(out io.Writer) {
+		limit := ""
+		if v.MemoryLimit > 0 {
+			limit = ", with " + size(v.MemoryLimit) + " of memory"
+		}
+		fmt.Fprintf(out, "%s is ready at %s%s.\n", v.Name, printable(strings.Join(v.Agent.Roots, ", ")), limit)
+		if !v.Agent.Shell {
+			fmt.Fprintf(out, "The shell is off, so clients cannot run commands. `hostctl up %s --shell` turns it on.\n", v.Name)
+		}
+		claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: serverName(v.Workspace), Command: v.Command}) // It takes any command.
+		fmt.Fprintf(out, "\nConnect Claude Code:\n  %s\nOther clients:\n  hostctl config CLIENT %s\n", claude.Text, v.Name)
+		if v.Editor != "" {
+			fmt.Fprintf(out, "Open it:\n  %s\n", v.Editor)
+		}
+	})
+}
+
+func (v view) printStatus(out io.Writer) {
+	agent := agentState(v.Report)
+	if v.Agent != nil && v.Agent.Running {
+		shell := map[bool]string{true: "on", false: "off"}[v.Agent.Shell]
+		agent = fmt.Sprintf("running, version %s, mode %s, shell %s", v.Agent.Version, v.Agent.Mode, shell)
+	}
+	clone := ""
+	if v.Cloned {
+		clone = v.Folder
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range [][2]string{
+		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
+		{"Backend", backend(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone},
+		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
+	} {
+		if row[1] != "" && row[1] != none {
+			fmt.Fprintf(table, "%s\t%s\n", row[0], printable(row[1]))
+		}
+	}
+	_ = table.Flush() // A reader that has gone cannot be told.
+}
+
+func printList(out io.Writer, reports []workspace.Report) {
+	if len(reports) == 0 {
+		fmt.Fprintln(os.Stderr, "There are no workspaces. `hostctl up` makes one for the current folder.")
+		return
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTATE\tAGENT\tMEMORY\tBACKEND\tSOURCE")
+	for _, r := range reports {
+		source := r.Source
+		if r.Branch != "" {
+			source += " (" + r.Branch + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Name, r.State, agentState(r), memory(r), backend(r), printable(cmp.Or(source, none)))
+	}
+	_ = table.Flush() // A reader that has gone cannot be told.
+	for _, r := range reports {
+		if r.Problem != "" {
+			fmt.Fprintf(os.Stderr, "%s: %s\n", r.Name, printable(r.Problem))
+		}
+	}
+}
+
+// none fills a cell that has no value, so that columns can be cut.
+const none = "-"
+
+func agentState(r workspace.Report) string {
+	switch {
+	case r.State != workspace.Running:
+		return none
+	case r.Agent == nil && r.Problem != "":
+		return "unknown"
+	case r.Agent == nil:
+		return "absent"
+	case r.Agent.Running:
+		return "running"
+	}
+	return "stopped"
+}
+
+func size(bytes int64) string { return units.BytesSize(float64(bytes)) }
+
+func memory(r workspace.Report) string {
+	used, limit := none, "unlimited"
+	if r.Container == "" {
+		return none
+	}
+	if r.MemoryUsed > 0 {
+		used = size(r.MemoryUsed)
+	}
+	if r.MemoryLimit > 0 {
+		limit = size(r.MemoryLimit)
+	}
+	return used + "/" + limit
+}
+
+func backend(r workspace.Report) string {
+	return strings.TrimSuffix(string(r.Backend)+"/"+r.Provider, "/")
+}
+
+// printable quotes text that would otherwise break a table or steer the terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// jsonLines prints each line of a stream as a JSON object of its own.
+func jsonLines(stream string) *program.Lines {
+	encoder := json.NewEncoder(os.Stdout)
+	return &program.Lines{Each: func(line []byte) {
+		_ = encoder.Encode(struct { // A reader that has gone cannot be told.
+			Stream string `json:"stream"`
+			Text   string `json:"text"`
+		}{stream, string(line)})
+	}}
+}

@@ -1,0 +1,98 @@
+package clone
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"bulkhead/agent/fault"
+)
+
+// Origin is where a clone comes from.
+type Origin struct {
+	// URL has no password, so it may be shown and stored. For a repository on
+	// this machine it is the absolute path.
+	URL    string `json:"url"`
+	Branch string `json:"branch,omitempty"`
+	// given is the URL as the user wrote it.
+	given string
+}
+
+var (
+	scheme    = regexp.MustCompile(`^(https?|ssh|git)://[^-/]`)
+	scpLike   = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]+:[^:-]`)
+	shorthand = regexp.MustCompile(`^\w[\w-]*(\.[\w-]+)+/[\w.-]+/[\w./-]+$`)
+	branchOK  = regexp.MustCompile(`^[^-@\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$`)
+)
+
+// Source is what a user named: a folder to use in place, or an origin to clone.
+type Source struct {
+	// Folder is absolute and has no links in it. It is set for every source on
+	// this machine, also one that is to be cloned.
+	Folder string
+	Origin *Origin
+}
+
+// Parse reads a folder's path or a git URL. A branch asks for a clone even of
+// a folder. No transport that runs a command of the URL's choosing gets through.
+func Parse(source, branch string) (Source, error) {
+	if branch != "" && (!branchOK.MatchString(branch) || strings.Contains(branch, "@{") || strings.Contains(branch, "..")) {
+		return Source{}, fault.New(fault.InvalidArgument, "%q is not a branch name", branch).Next("Give one such as fix/login.")
+	}
+	path, isFileURL := strings.CutPrefix(source, "file://")
+	if unescaped, err := url.PathUnescape(path); isFileURL && err == nil {
+		path = unescaped
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		folder, err := Resolve(path)
+		if err != nil || (branch == "" && !isFileURL && !isBare(folder)) {
+			return Source{Folder: folder}, err
+		}
+		return Source{Folder: folder, Origin: &Origin{URL: folder, Branch: branch, given: folder}}, nil
+	}
+	if shorthand.MatchString(source) {
+		source = "https://" + source
+	}
+	isURL := scheme.MatchString(source) || (scpLike.MatchString(source) && !strings.Contains(source, "://"))
+	if !isURL || strings.ContainsFunc(source, func(r rune) bool { return r <= ' ' }) {
+		return Source{}, fault.New(fault.InvalidArgument, "%q is neither a folder nor a git URL", WithoutLogin(source)).
+			Next("Give a folder that exists, or a URL that starts with https://, ssh:// or USER@HOST:.")
+	}
+	return Source{Origin: &Origin{URL: WithoutLogin(source), Branch: branch, given: source}}, nil
+}
+
+// Resolve returns the absolute path of something that exists, with no links in it.
+func Resolve(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func isBare(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, "objects"))
+	return err == nil && strings.HasSuffix(folder, ".git")
+}
+
+var (
+	httpLogin = regexp.MustCompile(`^(https?://)[^/]*@`)
+	password  = regexp.MustCompile(`^(\w+://[^/:@]*):[^/]*@`)
+)
+
+// WithoutLogin drops the whole login from an HTTP URL, where a token may stand
+// as the user's name, and only the password from any other.
+func WithoutLogin(address string) string {
+	return password.ReplaceAllString(httpLogin.ReplaceAllString(address, "$1"), "$1@")
+}
+
+// Project is the repository's own name.
+func (o Origin) Project() string {
+	address := strings.TrimSuffix(strings.TrimRight(o.URL, `/\`), ".git")
+	return address[strings.LastIndexAny(address, `/\:`)+1:]
+}
+
+// Is reports whether two origins are the same branch of the same repository.
+func (o Origin) Is(other Origin) bool { return o.URL == other.URL && o.Branch == other.Branch }

@@ -1,0 +1,186 @@
+package devcontainer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tailscale/hujson"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
+)
+
+// CLI is the reference devcontainer command.
+type CLI struct {
+	Path string
+	// Env makes its docker command use hostctl's engine.
+	Env    []string
+	Limits program.Limits
+}
+
+// Missing is the fault for a devcontainer.json that nothing here can build.
+func Missing(path string) error {
+	return fault.New(program.Unavailable, "%s needs the devcontainer CLI or DevPod, and neither is on PATH", path).
+		Next("Run `npm install -g @devcontainers/cli`, or ignore the file with --image.")
+}
+
+// run hands the CLI a copy of the configuration, so that it acts on the bytes
+// that were audited, whatever has been written to the project since.
+func (c *CLI) run(ctx context.Context, config *Config, call program.Call) (stdout []byte, code int, err error) {
+	dir, err := os.MkdirTemp("", "hostctl-")
+	if err != nil {
+		return nil, 0, err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // It is in the system's temporary folder.
+	copied := filepath.Join(dir, "devcontainer.json")
+	if err := os.WriteFile(copied, config.text, 0o600); err != nil {
+		return nil, 0, err
+	}
+	var output bytes.Buffer
+	call.Path, call.Stdout, call.Limit = c.Path, &output, c.Limits.Build
+	call.Env = append(call.Env, c.Env...)
+	call.Args = append(call.Args, "--workspace-folder="+config.Folder, "--config="+config.Path, "--override-config="+copied)
+	code, err = program.Run(ctx, call)
+	return output.Bytes(), code, err
+}
+
+// merged returns the configuration with what its features and image add.
+func (c *CLI) merged(ctx context.Context, config *Config) (hujson.Value, error) {
+	var log program.Tail
+	// Given a label that no container has, the CLI reads the image and the
+	// features. Otherwise it would describe the container that is there.
+	stdout, code, err := c.run(ctx, config, program.Call{
+		Args: []string{"read-configuration", "--include-merged-configuration", "--id-label=bulkhead.kind=none"}, Stderr: &log,
+	})
+	if err != nil {
+		return hujson.Value{}, err
+	}
+	answer, _ := hujson.Parse(stdout) // Without an answer there is no member.
+	merged, ok := member(answer, "mergedConfiguration")
+	if code != 0 || !ok {
+		return merged, fault.New(program.Failed, "the devcontainer CLI could not resolve %s: %s", config.Path, complaint(&log)).
+			Next("Check the image and the features that it names.")
+	}
+	return merged, nil
+}
+
+// complaint summarises the CLI's log without its stack traces.
+func complaint(log *program.Tail) string {
+	text, _ := log.Text()
+	var kept program.Tail
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(line, "    at ") {
+			_, _ = io.WriteString(&kept, line) // A Tail takes everything.
+		}
+	}
+	return kept.Summary()
+}
+
+// Launch is what Up needs besides the configuration.
+type Launch struct {
+	// Labels are added to a Compose service. Elsewhere they go in runArgs,
+	// which leaves ${devcontainerId} as VS Code computes it.
+	Labels []string
+	// Project overrides the name of the Compose project.
+	Project string
+	// Existing makes it an error if the container has to be made.
+	Existing bool
+	// FolderOnly keeps the CLI from mounting the repository around the folder.
+	FolderOnly bool
+}
+
+// Built is the container that Up left running.
+type Built struct {
+	ContainerID, RemoteUser, RemoteWorkspaceFolder string
+}
+
+// Up builds and starts the container and runs its hooks, with its log on progress.
+func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io.Writer) (Built, error) {
+	// The CLI leaves a `docker run` behind, which would hold on to a terminal
+	// for as long as the container lives. Hiding the file gives it a pipe.
+	call := program.Call{Args: []string{"up", "--skip-post-attach"}, Stderr: struct{ io.Writer }{progress}}
+	// A lockfile is honoured, and none is written into a project that has none.
+	if _, err := os.Stat(strings.TrimSuffix(config.Path, ".json") + "-lock.json"); err != nil {
+		call.Args = append(call.Args, "--no-lockfile")
+	}
+	if len(launch.Labels) > 0 {
+		for _, label := range append(launch.Labels, FolderLabel+"="+config.Folder, ConfigLabel+"="+config.Path) {
+			call.Args = append(call.Args, "--id-label="+label)
+		}
+	}
+	if launch.Project != "" {
+		call.Env = []string{"COMPOSE_PROJECT_NAME=" + launch.Project}
+	}
+	if launch.Existing {
+		call.Args = append(call.Args, "--expect-existing-container")
+	}
+	if launch.FolderOnly {
+		call.Args = append(call.Args, "--mount-workspace-git-root=false")
+	}
+	if buildKitOff() {
+		call.Args = append(call.Args, "--buildkit=never")
+	}
+	stdout, _, err := c.run(ctx, config, call)
+	if err != nil {
+		return Built{}, err
+	}
+	var result struct {
+		Built
+		Outcome, Message, Description string
+	}
+	stdout = bytes.TrimSpace(stdout)
+	if json.Unmarshal(stdout[bytes.LastIndexByte(stdout, '\n')+1:], &result) != nil || result.Outcome != "success" {
+		cause := cmp.Or(strings.TrimSpace(result.Description+" "+result.Message), "it gave no result")
+		return Built{}, fault.New(program.Failed, "`devcontainer up` failed: %s", strings.TrimRight(fmt.Sprintf("%.300s", cause), ".")).
+			Next("Its log has the details; correct %s and try again.", config.Path)
+	}
+	return result.Built, nil
+}
+
+func buildKitOff() bool { return os.Getenv("DOCKER_BUILDKIT") == "0" }
+
+// BuildsAlone reports whether two builds at once would spoil each other. Without
+// BuildKit, the CLI stages every project's features in an image of one name.
+func (c *CLI) BuildsAlone(ctx context.Context, config *Config) bool {
+	if _, hasFeatures := member(config.root, "features"); !hasFeatures || buildKitOff() {
+		return hasFeatures
+	}
+	code, err := program.Run(ctx, program.Call{Path: "docker", Args: []string{"buildx", "version"}, Limit: c.Limits.Query})
+	return err != nil || code != 0
+}
+
+// composeLimit bounds `compose config`, which only reads files.
+const composeLimit = time.Minute
+
+// Compose returns the command that runs Compose here, or nil if there is none.
+func Compose(ctx context.Context) []string {
+	for _, command := range [][]string{{"docker", "compose"}, {"docker-compose"}} {
+		call := program.Call{Path: command[0], Args: append(command[1:], "version"), Limit: composeLimit}
+		if code, err := program.Run(ctx, call); err == nil && code == 0 {
+			return command
+		}
+	}
+	return nil
+}
+
+// resolveCompose returns what Compose makes of the files, or nothing if it
+// cannot say, in which case it cannot start them here either.
+func resolveCompose(ctx context.Context, folder string, files []string) []byte {
+	command := Compose(ctx)
+	if command == nil {
+		return nil
+	}
+	for _, file := range files {
+		command = append(command, "--file="+file)
+	}
+	result, _ := program.Capture(ctx, program.Call{Path: command[0], Args: append(command[1:], "config"), Dir: folder, Limit: composeLimit})
+	return result.Stdout
+}

@@ -1,0 +1,176 @@
+// Package devcontainer reads and edits devcontainer.json, and runs the
+// reference CLI on it. It never builds from the file itself: it looks only for
+// what could hurt the host, and its edits keep every other byte.
+package devcontainer
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"bulkhead/agent/fault"
+)
+
+// Invalid means that a devcontainer.json cannot be used as it is.
+const Invalid fault.Code = "INVALID_DEVCONTAINER"
+
+const (
+	byteOrderMark = "\uFEFF"
+	largestConfig = 1 << 20
+)
+
+// Config is a project's devcontainer.json.
+type Config struct {
+	Folder, Path string
+	// Marked is whether the file starts with a byte order mark.
+	Marked bool
+	// text is the file without that mark, and root's offsets point into it.
+	text []byte
+	root hujson.Value
+}
+
+// Find returns the path of a folder's devcontainer.json, or "" if it has none.
+func Find(folder string) (string, error) {
+	for _, name := range []string{".devcontainer/devcontainer.json", ".devcontainer.json"} {
+		path := filepath.Join(folder, name)
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	variants, _ := fs.Glob(os.DirFS(folder), ".devcontainer/*/devcontainer.json") // The pattern is well formed.
+	switch len(variants) {
+	case 0:
+		return "", nil
+	case 1:
+		return filepath.Join(folder, variants[0]), nil
+	}
+	return "", fault.New(fault.InvalidArgument, "%s has several configurations: %s", folder, strings.Join(variants, ", ")).
+		Next("Choose one with --config.")
+}
+
+// Load reads the file at path, which belongs to the project in folder.
+func Load(folder, path string) (*Config, error) {
+	text, err := readSmall(path)
+	if err != nil {
+		return nil, fault.New(Invalid, "%w", err).Next("Check the file's path and permissions.")
+	}
+	return parse(folder, path, text)
+}
+
+// readSmall refuses what would block or fill memory, since a model may have put it there.
+func readSmall(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > largestConfig {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file of at most 1 MiB")}
+	}
+	return os.ReadFile(path)
+}
+
+func parse(folder, path string, file []byte) (*Config, error) {
+	config := &Config{Folder: folder, Path: path}
+	config.text, config.Marked = bytes.CutPrefix(file, []byte(byteOrderMark))
+	var err error
+	// The parser wants a line feed after a comment on the last line.
+	config.root, err = hujson.Parse(append(bytes.Clone(config.text), '\n'))
+	if err == nil && config.root.Value.Kind() != '{' {
+		err = errors.New("it is not an object")
+	}
+	if err != nil {
+		return nil, fault.New(Invalid, "%s cannot be read: %s", path, strings.TrimPrefix(err.Error(), "hujson: ")).
+			Next("Correct it, and save it as UTF-8.")
+	}
+	return config, nil
+}
+
+// members yields an object's members in order, repeated names included.
+func members(value hujson.Value) iter.Seq2[string, hujson.Value] {
+	return func(yield func(string, hujson.Value) bool) {
+		object, ok := value.Value.(*hujson.Object)
+		for i := 0; ok && i < len(object.Members); i++ {
+			ok = yield(textOf(object.Members[i].Name), object.Members[i].Value)
+		}
+	}
+}
+
+// member returns the value that JavaScript would see under a name: the last.
+func member(value hujson.Value, name string) (found hujson.Value, ok bool) {
+	for candidate, value := range members(value) {
+		if candidate == name {
+			found, ok = value, true
+		}
+	}
+	return found, ok
+}
+
+// items returns an array's elements, and any other value as a list of one.
+func items(value hujson.Value) []hujson.Value {
+	if array, ok := value.Value.(*hujson.Array); ok {
+		return array.Elements
+	}
+	return []hujson.Value{value}
+}
+
+// textOf returns a string's contents, and "" for any other value.
+func textOf(value hujson.Value) string {
+	if literal, ok := value.Value.(hujson.Literal); ok && literal.Kind() == '"' {
+		return literal.String()
+	}
+	return ""
+}
+
+// compact renders a value on one line, without its comments.
+func compact(value hujson.Value) string {
+	value = value.Clone()
+	value.Minimize()
+	return value.String()
+}
+
+// resolve gives the place of a path that the file names.
+func (c *Config) resolve(path string) string {
+	path = strings.ReplaceAll(path, "${localWorkspaceFolder}", c.Folder)
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(filepath.Dir(c.Path), path)
+}
+
+// ComposeFiles returns the Compose files that the configuration is built from.
+func (c *Config) ComposeFiles() []string {
+	value, ok := member(c.root, "dockerComposeFile")
+	if !ok {
+		return nil
+	}
+	return c.composeFilesIn(value)
+}
+
+func (c *Config) composeFilesIn(value hujson.Value) []string {
+	files := []string{}
+	for _, item := range items(value) {
+		files = append(files, c.resolve(textOf(item)))
+	}
+	return files
+}
+
+// UsesCompose reports whether Compose makes the container, so that runArgs do nothing.
+func (c *Config) UsesCompose() bool { return c.ComposeFiles() != nil }
+
+// LimitsMemory reports whether runArgs set a memory limit.
+func (c *Config) LimitsMemory() bool {
+	args, _ := member(c.root, "runArgs")
+	for _, item := range items(args) {
+		flag, _, _ := strings.Cut(textOf(item), "=")
+		if flag == "--memory" || strings.HasPrefix(flag, "-m") {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,145 @@
+// Package devpod drives the devpod command, upstream's or the maintained
+// fork's. It reads only their JSON and exit codes, which agree, and never
+// matches on their messages, which do not.
+package devpod
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
+)
+
+// CLI is an installed devpod.
+type CLI struct {
+	Path string
+	// Home is DevPod's own folder, as DEVPOD_HOME gives it.
+	Home string
+	// Provider, if set, is for new workspaces in place of DevPod's default.
+	Provider string
+	// DockerHost, if set, is the engine for DevPod's docker provider.
+	DockerHost string
+	Limits     program.Limits
+}
+
+// Missing is the fault for work that needs DevPod where there is none.
+func Missing() error {
+	return fault.New(program.Unavailable, "this needs DevPod, and there is no devpod on PATH").
+		Next("Install it from https://devpod.sh, or give its path with --devpod.")
+}
+
+func (c *CLI) call(limit time.Duration, args ...string) program.Call {
+	call := program.Call{Path: c.Path, Args: append(args, "--log-output=json"), Limit: limit}
+	if c.DockerHost != "" {
+		call.Env = []string{"DOCKER_HOST=" + c.DockerHost}
+	}
+	return call
+}
+
+// message returns the text of one of DevPod's log lines.
+func message(line []byte) string {
+	var entry struct{ Message string }
+	if json.Unmarshal(line, &entry) != nil {
+		return string(line)
+	}
+	return entry.Message
+}
+
+// journal gathers DevPod's log, which is spread over both of its streams: the
+// cause of a failed hook is an ordinary line on standard output.
+type journal struct {
+	mu       sync.Mutex
+	progress io.Writer
+	secrets  []string
+	tail     program.Tail
+}
+
+func (j *journal) note(line []byte) {
+	text := strings.TrimSpace(message(line))
+	for _, secret := range j.secrets {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	fmt.Fprintln(io.MultiWriter(&j.tail, j.progress), text)
+}
+
+func (j *journal) failure(subcommand string) error {
+	return fault.New(program.Failed, "`devpod %s` failed: %s", subcommand, j.tail.Summary()).Next("Fix that and try again.")
+}
+
+// run sends the log to j. Standard output goes there too, unless it has a place of its own.
+func (j *journal) run(ctx context.Context, call program.Call) error {
+	stdout, stderr := &program.Lines{Each: j.note}, &program.Lines{Each: j.note}
+	call.Stderr = stderr
+	if call.Stdout == nil {
+		call.Stdout = stdout
+	}
+	code, err := program.Run(ctx, call)
+	stdout.Flush()
+	stderr.Flush()
+	if err == nil && code != 0 {
+		return j.failure(call.Args[0])
+	}
+	return err
+}
+
+// act runs a subcommand that changes something.
+func (c *CLI) act(ctx context.Context, progress io.Writer, args ...string) error {
+	return (&journal{progress: progress}).run(ctx, c.call(c.Limits.Build, args...))
+}
+
+func (c *CLI) output(ctx context.Context, args ...string) ([]byte, error) {
+	var stdout bytes.Buffer
+	call := c.call(c.Limits.Query, args...)
+	call.Stdout = &stdout
+	err := (&journal{progress: io.Discard}).run(ctx, call)
+	return stdout.Bytes(), err
+}
+
+// query runs a subcommand that reports in JSON.
+func query[T any](ctx context.Context, c *CLI, args ...string) (T, error) {
+	var answer T
+	stdout, err := c.output(ctx, append(args, "--output=json")...)
+	if err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(withoutLog(stdout), &answer); err != nil {
+		return answer, fault.New(program.Failed, "`devpod %s` did not print the JSON that was asked for: %w", args[0], err).
+			Next("Check that %s is DevPod 0.6 or later.", c.Path)
+	}
+	return answer, nil
+}
+
+// withoutLog drops the warnings that DevPod may print ahead of an answer.
+func withoutLog(stdout []byte) []byte {
+	for bytes.HasPrefix(stdout, []byte(`{"time":`)) {
+		_, stdout, _ = bytes.Cut(stdout, []byte("\n"))
+	}
+	return stdout
+}
+
+// Version returns DevPod's version.
+func (c *CLI) Version(ctx context.Context) (string, error) {
+	stdout, err := c.output(ctx, "version")
+	return string(bytes.TrimSpace(stdout)), err
+}
+
+// LendsCredentials reports whether `devpod up` lets a workspace's hooks use the
+// user's git or Docker logins. No flag turns that off: it is an option of
+// DevPod's context.
+func (c *CLI) LendsCredentials(ctx context.Context) (bool, error) {
+	options, err := query[map[string]struct{ Value string }](ctx, c, "context", "options")
+	return options["SSH_INJECT_GIT_CREDENTIALS"].Value != "false" || options["SSH_INJECT_DOCKER_CREDENTIALS"].Value != "false", err
+}
+
+// LendingNotice tells the user what LendsCredentials found, and how to end it.
+const LendingNotice = "DevPod lends your git and Docker logins to a workspace while it sets it up. To end that: " +
+	"devpod context set-options -o SSH_INJECT_GIT_CREDENTIALS=false -o SSH_INJECT_DOCKER_CREDENTIALS=false"

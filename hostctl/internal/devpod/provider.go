@@ -1,0 +1,87 @@
+package devpod
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/fault"
+)
+
+// Provider is an installed provider. Its options' values are secrets, and are
+// never read.
+type Provider struct {
+	Name        string   `json:"name"`
+	Version     string   `json:"version"`
+	Description string   `json:"description"`
+	Default     bool     `json:"default"`
+	Options     []string `json:"options"`
+}
+
+// Providers lists the installed providers by name.
+func (c *CLI) Providers(ctx context.Context) ([]Provider, error) {
+	listed, err := query[map[string]struct {
+		Default bool
+		Config  struct {
+			Version, Description string
+			Options              map[string]struct{}
+		}
+	}](ctx, c, "provider", "list")
+	providers := []Provider{}
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
+		entry := listed[name]
+		providers = append(providers, Provider{
+			Name: name, Version: entry.Config.Version, Description: entry.Config.Description, Default: entry.Default,
+			Options: append([]string{}, slices.Sorted(maps.Keys(entry.Config.Options))...),
+		})
+	}
+	return providers, err
+}
+
+var optionName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// AddProvider installs a provider from any source that DevPod takes, and makes
+// it the default. Values of options are masked in all that it prints.
+func (c *CLI) AddProvider(ctx context.Context, source string, options map[string]string, progress io.Writer) error {
+	if source == "" || source[0] == '-' {
+		return fault.New(fault.InvalidArgument, "%q is not a provider", source).Next("Give a name such as docker or kubernetes.")
+	}
+	args, log := []string{"provider", "add", source}, &journal{progress: progress}
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		if !optionName.MatchString(name) {
+			return fault.New(fault.InvalidArgument, "an option's name may hold only letters, digits and underscores").
+				Next("Give options as NAME=value.")
+		}
+		args = append(args, "--option="+name+"="+options[name])
+		// The log is masked a line at a time.
+		log.secrets = append(log.secrets, strings.FieldsFunc(options[name], func(r rune) bool { return r == '\n' || r == '\r' })...)
+	}
+	// A secret that holds another goes first, or its remainder would show.
+	slices.SortFunc(log.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return log.run(ctx, c.call(c.Limits.Build, args...))
+}
+
+// hostOption matches options that name a program, its flags, or a file that can.
+var hostOption = regexp.MustCompile(`(?i)PATH|FLAGS|COMMAND|SCRIPT|CONFIG|TEMPLATE|DOCKER_HOST`)
+
+// CheckForClient refuses a provider that only a person should add. A provider
+// runs commands on the host, so a client may name only DevPod's own, and may
+// not tell it which programs to run.
+func CheckForClient(name string, options map[string]string) error {
+	own := []string{"aws", "azure", "civo", "digitalocean", "docker", "gcloud", "kubernetes", "ssh"}
+	if !slices.Contains(own, name) {
+		return fault.New(fault.Denied, "%q is not one of DevPod's own providers (%s)", name, strings.Join(own, ", ")).
+			Next("Ask the user to run `hostctl provider add` in a terminal.")
+	}
+	for _, option := range slices.Sorted(maps.Keys(options)) {
+		if hostOption.MatchString(option) || strings.HasPrefix(options[option], "-") {
+			return fault.New(fault.Denied, "the option %s could choose what runs on the host", option).
+				Next("Leave it out, or ask the user to run `hostctl provider add` in a terminal.")
+		}
+	}
+	return nil
+}

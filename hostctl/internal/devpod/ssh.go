@@ -1,0 +1,151 @@
+package devpod
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/program"
+)
+
+// Route leads into a workspace through `devpod ssh` alone, wherever it runs.
+// That command starts a stopped workspace, so check the state first.
+type Route struct {
+	CLI *CLI
+	ID  string
+}
+
+// DevPod pastes the user's name into shell text.
+var userName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+
+func (r Route) ssh(user, script string) (program.Call, error) {
+	if user == "" || user == guest.Root {
+		user = "root"
+	}
+	if !userName.MatchString(user) {
+		return program.Call{}, fault.New(fault.InvalidArgument, "DevPod cannot run a command as %q", user).Next("Give a user's name.")
+	}
+	// The command goes to the user's login shell, which need not be a POSIX one.
+	return r.CLI.call(0, "ssh", r.ID, "--user="+user, "--start-services=false", "--agent-forwarding=false",
+		"--command="+contract.ShellLine([]string{"sh", "-c", script})), nil
+}
+
+// invocation is shell text in which every word of the command is quoted.
+func invocation(command guest.Command) string {
+	text := contract.ShellLine(slices.Concat([]string{"exec", "env", "--"}, command.Env, command.Argv))
+	if command.Dir != "" {
+		text = contract.ShellLine([]string{"cd", "--", command.Dir}) + " && " + text
+	}
+	return "(" + text + ")"
+}
+
+// framing undoes what DevPod does to a command: it turns every exit code into
+// 1, and folds standard error into its own log. So the script puts each line
+// of standard error between two marks, and sends the exit code after the last.
+// Its verbs are the invocation and the mark.
+const framing = `{ { %[1]s 3>&-; echo "%[2]s$?" >&2; } 2>&1 >&3 |
+while IFS= read -r line; do printf '%[2]s%%s%[2]s\n' "$line"; done >&2; } 3>&1`
+
+// unframer takes DevPod's log apart again.
+type unframer struct {
+	mark   string
+	stderr io.Writer
+	log    journal
+	code   *int
+}
+
+func (u *unframer) take(line []byte) {
+	switch parts := strings.Split(message(line), u.mark); len(parts) {
+	case 3:
+		fmt.Fprintln(u.stderr, parts[1])
+	case 4:
+		// Output that ended without a line feed shares a line with the exit code.
+		fmt.Fprint(u.stderr, parts[1])
+		if code, err := strconv.Atoi(parts[2]); err == nil {
+			u.code = &code
+		}
+	default:
+		u.log.note(line)
+	}
+}
+
+// Run implements guest.Route. Standard input and output are exact, and
+// standard error is text, delivered by the line.
+func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
+	if command.Terminal != nil {
+		return r.runOnTerminal(ctx, command)
+	}
+	frames := &unframer{mark: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: journal{progress: io.Discard}}
+	call, err := r.ssh(command.User, fmt.Sprintf(framing, invocation(command), frames.mark))
+	if err != nil {
+		return 0, err
+	}
+	log := &program.Lines{Each: frames.take}
+	call.Stdin, call.Stdout, call.Stderr = command.Stdin, command.Stdout, log
+	_, err = program.Run(ctx, call)
+	log.Flush()
+	switch {
+	case err != nil:
+		return 0, err
+	case frames.code == nil:
+		return 0, frames.log.failure("ssh")
+	}
+	return *frames.code, nil
+}
+
+// runOnTerminal lets DevPod manage the terminal. Both streams then go to the
+// screen, so a failing exit code is left in a file and fetched afterwards.
+func (r Route) runOnTerminal(ctx context.Context, command guest.Command) (int, error) {
+	file := "/tmp/hostctl-" + rand.Text()
+	call, err := r.ssh(command.User, invocation(command)+" || { echo $? >"+file+"; exit 1; }")
+	if err != nil {
+		return 0, err
+	}
+	log := &journal{progress: io.Discard}
+	call.Stdin, call.Stdout, call.Interactive = command.Stdin, command.Stdout, true
+	failure := log.run(ctx, call)
+	if fault.CodeOf(failure) != program.Failed {
+		return 0, failure
+	}
+	saved, err := r.brief(ctx, command.User, nil, "sh", "-c", `cat "$1" && rm "$1"`, "sh", file)
+	if err != nil {
+		return 0, failure
+	}
+	return strconv.Atoi(saved)
+}
+
+// brief runs a command that must succeed, and returns what it printed.
+func (r Route) brief(ctx context.Context, user string, stdin io.Reader, argv ...string) (string, error) {
+	ctx, cancel := program.Within(ctx, r.CLI.Limits.Build, "devpod ssh")
+	defer cancel()
+	var stdout bytes.Buffer
+	var stderr program.Tail
+	code, err := r.Run(ctx, guest.Command{Argv: argv, User: user, Stdin: stdin, Stdout: &stdout, Stderr: &stderr})
+	if err == nil && code != 0 {
+		err = fault.New(program.Failed, "%s failed in the workspace: %s", argv[0], stderr.Summary()).
+			Next("Use an image that has sh, tar and uname, and a root file system that can be written.")
+	}
+	return strings.TrimSpace(stdout.String()), err
+}
+
+// Unpack implements guest.Route.
+func (r Route) Unpack(ctx context.Context, archive io.Reader) error {
+	_, err := r.brief(ctx, guest.Root, archive, "tar", "-xpf", "-", "-C", "/")
+	return err
+}
+
+// Architecture implements guest.Route.
+func (r Route) Architecture(ctx context.Context) (string, error) {
+	machine, err := r.brief(ctx, guest.Root, nil, "uname", "-m")
+	return guest.Architecture(machine), err
+}

@@ -1,0 +1,121 @@
+package devpod
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// ContainerLabel holds a Record's UID on the workspace's container.
+const ContainerLabel = "dev.containers.id"
+
+// Record is what DevPod keeps about a workspace. It leaves out the provider's
+// options, which are secrets.
+type Record struct {
+	ID, UID, Context string
+	Provider, IDE    struct{ Name string }
+	Source           struct{ LocalFolder, GitRepository, GitBranch, Image string }
+	// DevContainerPath is relative to the workspace's folder, or empty for the default.
+	DevContainerPath  string
+	DevContainerImage string
+}
+
+// List returns the workspaces of the current context.
+func (c *CLI) List(ctx context.Context) ([]Record, error) {
+	return query[[]Record](ctx, c, "list")
+}
+
+// State returns Running, Stopped, Busy or NotFound.
+func (c *CLI) State(ctx context.Context, id string) (string, error) {
+	status, err := query[struct{ State string }](ctx, c, "status", id)
+	return status.State, err
+}
+
+// Creation describes a new workspace.
+type Creation struct {
+	ID string
+	// Folder is absolute, so it cannot be taken for a flag or a URL.
+	Folder string
+	// Config is the devcontainer.json relative to Folder, if there is one.
+	Config        string
+	Image         string
+	Provider, IDE string
+}
+
+func headless(ide string) []string {
+	// An editor reaches the workspace through the entry in ~/.ssh/config.
+	if ide != "" && ide != "none" {
+		return []string{"--ide=" + ide, "--open-ide=false"}
+	}
+	return []string{"--ide=none", "--open-ide=false", "--configure-ssh=false"}
+}
+
+// Create makes a workspace and starts it.
+func (c *CLI) Create(ctx context.Context, creation Creation, progress io.Writer) error {
+	args := append([]string{"up", creation.Folder, "--id=" + creation.ID}, headless(creation.IDE)...)
+	if creation.Provider != "" {
+		args = append(args, "--provider="+creation.Provider)
+	}
+	switch {
+	case creation.Config == "":
+		args = append(args, "--fallback-image="+creation.Image)
+	case creation.Image != "":
+		args = append(args, "--devcontainer-image="+creation.Image)
+		fallthrough
+	default:
+		args = append(args, "--devcontainer-path="+filepath.ToSlash(creation.Config))
+	}
+	return c.act(ctx, progress, args...)
+}
+
+// Start takes a Record, not a name, because DevPod has no start: given a name
+// that it does not know, `up` tries to create it.
+func (c *CLI) Start(ctx context.Context, record Record, ide string, progress io.Writer) error {
+	// Without --id, a folder of that name in the working directory would win.
+	args := []string{"up", record.ID, "--id=" + record.ID}
+	return c.act(ctx, progress, append(args, headless(cmp.Or(ide, record.IDE.Name))...)...)
+}
+
+// Stop stops a workspace.
+func (c *CLI) Stop(ctx context.Context, id string, progress io.Writer) error {
+	return c.act(ctx, progress, "stop", id)
+}
+
+// Delete removes a workspace, if there is one, and whatever work is in it.
+// With force, DevPod forgets it even if its provider cannot be reached.
+func (c *CLI) Delete(ctx context.Context, id string, force bool, progress io.Writer) error {
+	args := []string{"delete", id, "--ignore-not-found"}
+	if force {
+		args = append(args, "--force")
+	}
+	return c.act(ctx, progress, args...)
+}
+
+// Logs copies the output of the workspace's container.
+func (c *CLI) Logs(ctx context.Context, id string, to io.Writer) error {
+	return (&journal{progress: to}).run(ctx, c.call(c.Limits.Query, "logs", id))
+}
+
+func (c *CLI) recordDir(record Record) string {
+	return filepath.Join(c.Home, "contexts", record.Context, "workspaces", record.ID)
+}
+
+// Seat returns the remote user and the workspace's folder, from the result that
+// DevPod saved at the last `up`. Where there is none, they are DevPod's defaults.
+func (c *CLI) Seat(record Record) (user, dir string) {
+	var result struct {
+		MergedConfig        struct{ RemoteUser string }
+		SubstitutionContext struct{ ContainerWorkspaceFolder string }
+		ContainerDetails    struct {
+			Config struct{ Labels map[string]string }
+		}
+	}
+	if saved, err := os.ReadFile(filepath.Join(c.recordDir(record), "workspace_result.json")); err == nil {
+		_ = json.Unmarshal(saved, &result)
+	}
+	return cmp.Or(result.MergedConfig.RemoteUser, result.ContainerDetails.Config.Labels["devpod.user"], "root"),
+		cmp.Or(result.SubstitutionContext.ContainerWorkspaceFolder, "/workspaces/"+record.ID)
+}

@@ -1,0 +1,58 @@
+package docker
+
+import (
+	"context"
+	"strings"
+
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/network"
+)
+
+const (
+	projectLabel = "com.docker.compose.project"
+	filesLabel   = "com.docker.compose.project.config_files"
+	// Compose puts the project's label on images too, and so on every container
+	// made from one. This label is on its own containers alone.
+	memberLabel = "com.docker.compose.config-hash"
+)
+
+// Project names the Compose project that made the container, if one did.
+func (c Container) Project() string {
+	if c.Labels[memberLabel] == "" {
+		return ""
+	}
+	return c.Labels[projectLabel]
+}
+
+// ComposedFrom reports whether Compose made the container from this file.
+func (c Container) ComposedFrom(file string) bool {
+	return c.Project() != "" && strings.Contains(","+c.Labels[filesLabel]+",", ","+file+",")
+}
+
+// WithServices returns the other services of c's Compose project, and c last.
+func (e *Engine) WithServices(ctx context.Context, c Container) ([]Container, error) {
+	if c.Project() == "" {
+		return []Container{c}, nil
+	}
+	all, err := e.Containers(ctx)
+	var services []Container
+	for _, other := range all {
+		if other.ID != c.ID && other.Project() == c.Project() {
+			services = append(services, other)
+		}
+	}
+	return append(services, c), err
+}
+
+// RemoveNetworks removes the networks that Compose made for a project.
+func (e *Engine) RemoveNetworks(ctx context.Context, project string) error {
+	return e.remove(ctx, "the networks of "+project, func(ctx context.Context) error {
+		networks, err := e.api.NetworkList(ctx, network.ListOptions{
+			Filters: filters.NewArgs(filters.Arg("label", projectLabel+"="+project)),
+		})
+		for i := 0; err == nil && i < len(networks); i++ {
+			err = e.api.NetworkRemove(ctx, networks[i].ID)
+		}
+		return err
+	})
+}

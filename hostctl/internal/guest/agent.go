@@ -1,0 +1,165 @@
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
+)
+
+// AgentFailed means that the agent is there and does not work.
+const AgentFailed fault.Code = "AGENT_FAILED"
+
+// ErrNoAgent means that the container has no agent.
+var ErrNoAgent = fault.New(AgentFailed, "the agent is not installed in the workspace").
+	Next("Run `hostctl start` on the workspace to add it.")
+
+// The exit codes with which shells and runtimes say that nothing was run.
+const (
+	cannotExecute = 126
+	notFound      = 127
+)
+
+func (g Guest) agent(args ...string) Command {
+	// Where the config file names no root, the daemon takes its working directory.
+	return Command{Argv: append([]string{contract.Binary}, args...), User: g.Operator, Dir: g.Dir}
+}
+
+func agentFailed(subcommand string, result program.Result) error {
+	if result.Code == cannotExecute || result.Code == notFound {
+		return ErrNoAgent
+	}
+	if err := Complaint(result.Complaint); err != nil {
+		return err
+	}
+	return fault.New(AgentFailed, "`bulkhead %s` exited with %d: %s", subcommand, result.Code, result.Complaint).
+		Next("`hostctl logs` may say more.")
+}
+
+// Complaint returns the fault that the agent has printed, or nil if text is something else.
+func Complaint(text string) error {
+	text, isAgents := strings.CutPrefix(text, "bulkhead: ")
+	i := strings.LastIndex(text, ". ")
+	if !isAgents || i < 0 {
+		return nil
+	}
+	return fault.New(AgentFailed, "in the workspace, %s", text[:i]).Next("%s.", text[i+2:])
+}
+
+// ask runs one of the agent's subcommands, and decodes its JSON into answer
+// unless that is nil.
+func (g Guest) ask(ctx context.Context, answer any, args ...string) error {
+	result, err := g.capture(ctx, g.agent(args...))
+	switch {
+	case err != nil:
+		return err
+	case args[0] == "status" && result.Code == contract.ExitNotRunning:
+		return nil
+	case result.Code != 0:
+		return agentFailed(args[0], result)
+	case answer != nil && json.Unmarshal(result.Stdout, answer) != nil:
+		return fault.New(AgentFailed, "`bulkhead %s` did not print JSON", args[0]).
+			Next("Rebuild the workspace with the agent that belongs to this hostctl.")
+	}
+	return nil
+}
+
+// Status asks the daemon about itself, and does not start it.
+func (g Guest) Status(ctx context.Context) (contract.Status, error) {
+	var status contract.Status
+	err := g.ask(ctx, &status, "status", "--json")
+	return status, err
+}
+
+// Access returns the daemon's URLs as seen through base.
+func (g Guest) Access(ctx context.Context, base string) (contract.Access, error) {
+	var access contract.Access
+	err := g.ask(ctx, &access, "url", "--json", "--base="+base)
+	return access, err
+}
+
+// Await starts the daemon if it is down, and returns when it answers.
+func (g Guest) Await(ctx context.Context) (contract.Status, error) {
+	status, err := g.Status(ctx)
+	if err != nil || status.Running {
+		return status, err
+	}
+	return g.start(ctx)
+}
+
+func (g Guest) start(ctx context.Context) (contract.Status, error) {
+	if err := g.ask(ctx, nil, "start", "--port-optional"); err != nil {
+		return contract.Status{}, err
+	}
+	status, err := g.Status(ctx)
+	if err == nil && !status.Running {
+		err = fault.New(AgentFailed, "the agent started and then stopped").Next("`hostctl logs` may say why.")
+	}
+	return status, err
+}
+
+// Ensure leaves the agent answering with the given settings. It is installed
+// from the bundle if it is absent, and restarted only if its settings change.
+func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
+	status, err := g.Await(ctx)
+	switch {
+	case errors.Is(err, ErrNoAgent):
+		if err := g.Install(ctx, bundle, settings); err != nil {
+			return status, err
+		}
+		return g.start(ctx)
+	case settings.IsZero() || ctx.Err() != nil:
+		return status, err
+	}
+	return g.reconfigure(ctx, settings)
+}
+
+// reconfigure restarts the daemon with new settings, or with the old ones if it
+// refuses the new.
+func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Status, error) {
+	read, err := g.capture(ctx, Command{Argv: []string{"cat", contract.ConfigFile}, User: g.Operator, Dir: "/"})
+	if err != nil {
+		return contract.Status{}, err
+	}
+	before := read.Stdout
+	if read.Code != 0 {
+		if before, err = g.baseConfig(settings); err != nil {
+			return contract.Status{}, err
+		}
+	}
+	after, err := settings.applyTo(before)
+	if err != nil {
+		return contract.Status{}, err
+	}
+	if string(after) == string(before) {
+		return g.Await(ctx)
+	}
+	if err := g.ask(ctx, nil, "stop"); err != nil {
+		return contract.Status{}, err
+	}
+	status, err := g.startWith(ctx, after)
+	if err != nil {
+		_, restoreErr := g.startWith(context.WithoutCancel(ctx), before)
+		return status, errors.Join(err, restoreErr)
+	}
+	return status, nil
+}
+
+func (g Guest) startWith(ctx context.Context, config []byte) (contract.Status, error) {
+	if err := g.Write(ctx, configFile(config)); err != nil {
+		return contract.Status{}, err
+	}
+	return g.start(ctx)
+}
+
+// Subcommand runs one of the agent's subcommands for a person to read.
+func (g Guest) Subcommand(ctx context.Context, stdout, stderr io.Writer, args ...string) (int, error) {
+	command := g.agent(args...)
+	command.User, command.Stdout, command.Stderr = g.User, stdout, stderr
+	return g.Exec(ctx, command)
+}

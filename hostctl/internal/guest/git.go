@@ -1,0 +1,69 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"strings"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
+)
+
+const introduce = `command -v git >/dev/null || exit 0
+[ -z "$1" ] || git config --global user.name >/dev/null || git config --global -- user.name "$1" || exit
+[ -z "$2" ] || git config --global user.email >/dev/null || git config --global -- user.email "$2"`
+
+// Introduce tells the workspace's git who its user is, unless it knows already.
+func (g Guest) Introduce(ctx context.Context, name, email string) error {
+	result, err := g.script(ctx, introduce, nil, name, email)
+	return gitFailed("set the git identity", result, err)
+}
+
+const lend = `git config --global --replace-all credential.helper store && git credential approve`
+
+// Lend stores a credential, in git's own format, for the workspace's user.
+func (g Guest) Lend(ctx context.Context, credential []byte) error {
+	result, err := g.script(ctx, lend, bytes.NewReader(credential))
+	return gitFailed("store the git credential", result, err)
+}
+
+func gitFailed(what string, result program.Result, err error) error {
+	if err != nil || result.Code == 0 {
+		return err
+	}
+	return fault.New(program.Failed, "could not %s in the workspace: %s", what, result.Complaint).
+		Next("Check that the image has git and sh, and that its user can write to HOME.")
+}
+
+// Work is what exists only in a workspace's repository.
+type Work struct {
+	// Changes are lines of `git status --short`.
+	Changes []string
+	// Commits are "HASH SUBJECT", for commits and stashes that no remote has.
+	Commits []string
+}
+
+// Tags are left out, since a clone gets some that no remote branch contains.
+// The options keep the repository's own settings from hiding anything.
+const survey = `set -e
+git -c safe.directory='*' -c core.fsmonitor=false status --porcelain --untracked-files=normal --ignore-submodules=none
+echo --
+git -c safe.directory='*' log --no-show-signature --ignore-missing --format='%H %s' HEAD refs/stash --branches --not --remotes --`
+
+// Unsaved surveys the repository in the workspace's folder.
+func (g Guest) Unsaved(ctx context.Context) (Work, error) {
+	result, err := g.script(ctx, survey, nil)
+	if err := gitFailed("run git", result, err); err != nil {
+		return Work{}, err
+	}
+	var work Work
+	section := &work.Changes
+	for line := range strings.Lines(string(result.Stdout)) {
+		if line = strings.TrimSpace(line); line == "--" {
+			section = &work.Commits
+		} else {
+			*section = append(*section, line)
+		}
+	}
+	return work, nil
+}

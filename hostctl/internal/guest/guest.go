@@ -1,0 +1,117 @@
+// Package guest does things inside a workspace: it runs commands, and installs,
+// starts and reaches the agent. It needs only a Route, so a container on the
+// local engine and a machine behind `devpod ssh` are treated alike.
+package guest
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"io"
+	"time"
+
+	"bulkhead/hostctl/internal/program"
+)
+
+// Root is the superuser, spelled so that an image needs no passwd file.
+const Root = "0"
+
+// Route leads into one container.
+type Route interface {
+	// Run returns the command's own exit code. An error means that there is none.
+	Run(ctx context.Context, command Command) (int, error)
+	// Unpack extracts a tar archive at /, as root.
+	Unpack(ctx context.Context, archive io.Reader) error
+	// Architecture names the container's processor as Go does.
+	Architecture(ctx context.Context) (string, error)
+}
+
+// Command is a program to run in a container. Argv reaches it word for word.
+type Command struct {
+	Argv []string
+	// User and Dir default to the container's own.
+	User, Dir string
+	Env       []string
+	// A nil Stdin is empty, and a nil Stdout or Stderr discards.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal asks for a terminal, and delivers its size now and on each change.
+	Terminal <-chan Size
+}
+
+// Size is a terminal's size in characters.
+type Size struct{ Columns, Rows uint }
+
+// Guest is one workspace, seen from the inside.
+type Guest struct {
+	Route Route
+	// User, Dir and Env are how the workspace's own commands run.
+	User, Dir string
+	Env       []string
+	// Operator runs the agent's subcommands: root, which the daemon drops,
+	// unless the container already runs as User.
+	Operator string
+	Limits   program.Limits
+}
+
+// capture runs a short command under the query limit.
+func (g Guest) capture(ctx context.Context, command Command) (program.Result, error) {
+	ctx, cancel := program.Within(ctx, g.Limits.Query, command.Argv[0]+" in the workspace")
+	defer cancel()
+	var stdout bytes.Buffer
+	var stderr program.Tail
+	command.Stdout, command.Stderr = &bounded{into: &stdout, room: largestAnswer}, &stderr
+	code, err := g.Route.Run(ctx, command)
+	return program.Result{Stdout: stdout.Bytes(), Complaint: stderr.Summary(), Code: code}, err
+}
+
+// largestAnswer keeps a container from filling the host's memory.
+const largestAnswer = 1 << 20
+
+type bounded struct {
+	into *bytes.Buffer
+	room int
+}
+
+func (b *bounded) Write(p []byte) (int, error) {
+	b.into.Write(p[:min(len(p), b.room-b.into.Len())])
+	return len(p), nil
+}
+
+// script runs fixed shell text as the workspace's user. Values reach it as $1
+// and so on, never as text.
+func (g Guest) script(ctx context.Context, text string, stdin io.Reader, values ...string) (program.Result, error) {
+	argv := append([]string{"sh", "-c", text, "sh"}, values...)
+	return g.capture(ctx, Command{Argv: argv, User: g.User, Dir: g.Dir, Stdin: stdin})
+}
+
+// Neither Docker nor DevPod can signal a command that it started, so a command
+// carries a mark in its environment, which its descendants inherit.
+const (
+	markName   = "HOSTCTL_EXEC"
+	killMarked = `for p in /proc/[0-9]*; do
+  if tr '\0' '\n' <"$p/environ" | grep -qx "$1"; then kill -KILL "${p#/proc/}"; fi
+done 2>/dev/null`
+	killLimit = 10 * time.Second
+)
+
+// Exec runs a user's command in the workspace. If ctx ends first, so do the
+// command and its descendants.
+func (g Guest) Exec(ctx context.Context, command Command) (int, error) {
+	if command.User == "" {
+		command.User = g.User
+	}
+	if command.Dir == "" {
+		command.Dir = g.Dir
+	}
+	mark := markName + "=" + rand.Text()
+	command.Env = append(append(append([]string{}, g.Env...), command.Env...), mark)
+	code, err := g.Route.Run(ctx, command)
+	if ctx.Err() != nil {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), killLimit)
+		defer cancel()
+		// This fails only where the container has gone, and the command with it.
+		_, _ = g.Route.Run(cleanup, Command{Argv: []string{"sh", "-c", killMarked, "sh", mark}, User: command.User})
+	}
+	return code, err
+}

@@ -1,0 +1,91 @@
+package guest
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"strconv"
+
+	"bulkhead/agent/contract"
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
+)
+
+// Stream is the standard input and output of a command that runs in a workspace.
+type Stream struct {
+	*bufio.Reader
+	input *io.PipeWriter
+	stop  func()
+}
+
+func (s *Stream) Write(p []byte) (int, error) { return s.input.Write(p) }
+
+// CloseWrite ends the command's input and leaves its output to be read.
+func (s *Stream) CloseWrite() error { return s.input.Close() }
+
+// Close hangs up, and returns once the route has let go.
+func (s *Stream) Close() error {
+	s.stop()
+	return nil
+}
+
+// open starts one of the agent's subcommands. A failure shows in Read.
+func (g Guest) open(ctx context.Context, args ...string) *Stream {
+	ctx, cancel := context.WithCancel(ctx)
+	stdin, input := io.Pipe()
+	output, stdout := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		var stderr program.Tail
+		command := g.agent(args...)
+		command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &stderr
+		code, err := g.Route.Run(ctx, command)
+		if err == nil && code != 0 {
+			err = agentFailed(args[0], program.Result{Code: code, Complaint: stderr.Summary()})
+		}
+		stdout.CloseWithError(err)
+		stdin.CloseWithError(io.ErrClosedPipe)
+	}()
+	return &Stream{Reader: bufio.NewReaderSize(output, 64<<10), input: input, stop: func() {
+		cancel()
+		output.CloseWithError(io.ErrClosedPipe)
+		<-done
+	}}
+}
+
+// Relay returns a connection to a port on the workspace's loopback.
+func (g Guest) Relay(ctx context.Context, port int) *Stream {
+	return g.open(ctx, "relay", strconv.Itoa(port))
+}
+
+const probe = `{"jsonrpc":"2.0","id":"hostctl-probe","method":"ping"}` + "\n"
+
+// Connect returns an MCP connection on which the agent has just answered. The
+// daemon is started if it is down.
+func (g Guest) Connect(ctx context.Context) (*Stream, error) {
+	stream := g.open(ctx, "connect")
+	waiting, cancel := program.Within(ctx, g.Limits.Query, "the agent's handshake")
+	defer cancel()
+	keep := context.AfterFunc(waiting, stream.stop)
+
+	// If the write fails, the read says why.
+	go func() { _, _ = io.WriteString(stream, probe) }()
+	// An engine that cannot run the agent says so on standard output, and a login shell may greet there.
+	answer, err := stream.ReadSlice('\n')
+	for err == nil && answer[0] != '{' {
+		answer, err = stream.ReadSlice('\n')
+	}
+	switch {
+	case !keep():
+		return nil, context.Cause(waiting)
+	case err == nil:
+		return stream, nil
+	}
+	stream.stop()
+	if fault.CodeOf(err) != fault.Internal {
+		return nil, err
+	}
+	return nil, fault.New(AgentFailed, "%s did not answer in the workspace", contract.Binary).
+		Next("Run `hostctl start` on the workspace.")
+}

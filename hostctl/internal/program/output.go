@@ -1,0 +1,73 @@
+package program
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+)
+
+const (
+	tailBytes    = 8 << 10
+	summaryLines = 3
+	longestLine  = 1 << 20
+)
+
+// Tail keeps the end of what is written to it. It is safe for concurrent use.
+type Tail struct {
+	mu      sync.Mutex
+	kept    []byte
+	dropped int64
+}
+
+func (t *Tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	if excess := len(t.kept) - tailBytes; excess > 0 {
+		t.kept = t.kept[:copy(t.kept, t.kept[excess:])]
+		t.dropped += int64(excess)
+	}
+	return len(p), nil
+}
+
+// Text returns what was kept, and the number of bytes that came before it.
+func (t *Tail) Text() (kept string, dropped int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.kept), t.dropped
+}
+
+// Summary joins the last few lines into a clause for an error message.
+func (t *Tail) Summary() string {
+	kept, _ := t.Text()
+	lines := strings.FieldsFunc(kept, func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = lines[max(0, len(lines)-summaryLines):]
+	return strings.TrimRight(strings.Join(strings.Fields(strings.Join(lines, "; ")), " "), ".")
+}
+
+// Lines is a writer that hands each line to a function, without its line feed.
+// A line of more than a mebibyte arrives in pieces.
+type Lines struct {
+	Each    func(line []byte)
+	partial []byte
+}
+
+func (l *Lines) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		text, complete := bytes.CutSuffix(piece, []byte("\n"))
+		l.partial = append(l.partial, text...)
+		if complete || len(l.partial) > longestLine {
+			l.Each(l.partial)
+			l.partial = l.partial[:0]
+		}
+	}
+	return len(p), nil
+}
+
+// Flush hands over a last line that has no line feed.
+func (l *Lines) Flush() {
+	if len(l.partial) > 0 {
+		l.Each(l.partial)
+		l.partial = nil
+	}
+}

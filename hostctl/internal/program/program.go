@@ -1,0 +1,139 @@
+// Package program runs the outside tools that hostctl drives on the host. No
+// shell sees an argument, no tool can prompt, and a tool that passes its time
+// limit or is cancelled ends together with its children.
+package program
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"bulkhead/agent/fault"
+)
+
+// Ways in which an outside tool lets us down.
+const (
+	Unavailable fault.Code = "UNAVAILABLE"
+	TimedOut    fault.Code = "TIMED_OUT"
+	Failed      fault.Code = "TOOL_FAILED"
+)
+
+// Limits are the time limits on calls to outside tools.
+type Limits struct {
+	// Query bounds a call that only asks, or does a small thing.
+	Query time.Duration
+	// Build bounds a pull, a clone, a build, or a provider's work on a machine.
+	Build time.Duration
+}
+
+// Call is one run of a tool.
+type Call struct {
+	Path string
+	Args []string
+	Dir  string
+	// Env is added to hostctl's own environment.
+	Env            []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Limit is zero only for a stream, which lasts as long as its user wants.
+	Limit time.Duration
+	// Interactive leaves the tool on hostctl's terminal.
+	Interactive bool
+}
+
+// pipeGrace is how long output is read after a tool has exited. A daemon that
+// it left behind may hold the pipes for ever.
+const pipeGrace = 2 * time.Second
+
+// Run returns the tool's exit code. An error means that there is none.
+func Run(ctx context.Context, call Call) (int, error) {
+	name := filepath.Base(call.Path)
+	ctx, cancel := Within(ctx, call.Limit, name)
+	defer cancel()
+
+	cmd := exec.CommandContext(ctx, call.Path, call.Args...)
+	cmd.Dir = call.Dir
+	cmd.Env = append(cmd.Environ(), call.Env...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = call.Stdout, call.Stderr, pipeGrace
+	if !call.Interactive {
+		Detach(cmd)
+		cmd.Cancel = func() error { return killTree(cmd.Process) }
+	}
+	err := feed(cmd, call.Stdin)
+	if err == nil {
+		err = cmd.Run()
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return 0, context.Cause(ctx)
+	case cmd.ProcessState == nil:
+		return 0, fault.New(Unavailable, "%s could not be started: %w", name, err).
+			Next("Check that it is installed; `hostctl doctor` shows what was found.")
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+// feed connects stdin without making Wait depend on it: a bridge's input stays
+// open after the tool has gone. The copy ends when stdin does, or at its next write.
+func feed(cmd *exec.Cmd, stdin io.Reader) error {
+	if _, isFile := stdin.(*os.File); isFile || stdin == nil {
+		cmd.Stdin = stdin
+		return nil
+	}
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer pipe.Close()
+		_, _ = io.Copy(pipe, stdin) // A tool may exit without reading it all.
+	}()
+	return nil
+}
+
+// Result is what a tool printed, and how it ended.
+type Result struct {
+	Stdout []byte
+	// Complaint is the end of its standard error, on one line.
+	Complaint string
+	Code      int
+}
+
+// Capture runs a tool whose output is small.
+func Capture(ctx context.Context, call Call) (Result, error) {
+	var stdout bytes.Buffer
+	var stderr Tail
+	call.Stdout, call.Stderr = &stdout, &stderr
+	code, err := Run(ctx, call)
+	return Result{Stdout: stdout.Bytes(), Complaint: stderr.Summary(), Code: code}, err
+}
+
+// Text is the standard output without the space around it.
+func (r Result) Text() string { return strings.TrimSpace(string(r.Stdout)) }
+
+// Within limits ctx, if limit is not zero. Once the time is up, context.Cause
+// gives a fault that names who was too slow.
+func Within(ctx context.Context, limit time.Duration, who string) (context.Context, context.CancelFunc) {
+	if limit == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, limit, fault.New(TimedOut, "%s did not finish within %v", who, limit).
+		Next("Check it with `hostctl doctor`, or allow more time with --timeout (--build-timeout for builds)."))
+}
+
+// Find returns the absolute path of a tool, or "" if it is not installed.
+func Find(name string) string {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return ""
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}

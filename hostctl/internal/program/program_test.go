@@ -1,0 +1,56 @@
+//go:build unix
+
+package program
+
+import (
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"bulkhead/agent/fault"
+)
+
+func TestAToolThatOverrunsEndsWithItsChildren(t *testing.T) {
+	output, held, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer output.Close()
+	_, err = Run(t.Context(), Call{Path: "sh", Args: []string{"-c", "sleep 600 & sleep 600"}, Stdout: held, Limit: 200 * time.Millisecond})
+	if fault.CodeOf(err) != TimedOut {
+		t.Errorf("got %v", err)
+	}
+	// The pipe ends only when every process that inherited it has.
+	if err := held.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := output.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.ReadAll(output); err != nil {
+		t.Errorf("a child is still running: %v", err)
+	}
+}
+
+func TestAToolIsDoneWhenItExitsThoughItsInputIsOpen(t *testing.T) {
+	stdin, open := io.Pipe()
+	defer open.Close()
+	result, err := Capture(t.Context(), Call{Path: "sh", Args: []string{"-c", "seq 9999 >&2; exit 42"}, Stdin: stdin})
+	if err != nil || result.Code != 42 || result.Complaint != "9997; 9998; 9999" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestLinesAreWholeHoweverTheyAreWritten(t *testing.T) {
+	var got []string
+	lines := Lines{Each: func(line []byte) { got = append(got, string(line)) }}
+	for _, piece := range []string{"a", "b\n\nc\nd", "", "e"} {
+		_, _ = io.WriteString(&lines, piece)
+	}
+	lines.Flush()
+	if joined := strings.Join(got, "|"); joined != "ab||c|de" {
+		t.Errorf("got %q", joined)
+	}
+}

@@ -1,0 +1,233 @@
+// Package tools declares the devpod_* tools of `hostctl serve`. Their caller is
+// a model: it gets only the folders that were allowed, can trust no project,
+// and never sees a provider's options.
+package tools
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"bulkhead/agent/mcpserver"
+	"bulkhead/hostctl/internal/program"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+// Service is what the tools work on.
+type Service struct {
+	Host *workspace.Host
+	// Template has the settings of every creation, which a client cannot change.
+	Template workspace.Request
+	// Stopping closes when the server is asked to end.
+	Stopping <-chan struct{}
+
+	creating sync.RWMutex
+}
+
+// Wait returns once every creation has finished or been undone.
+func (s *Service) Wait() {
+	s.creating.Lock()
+	defer s.creating.Unlock()
+}
+
+// Tools declares all nine.
+func (s *Service) Tools() []mcpserver.Tool {
+	return slices.Concat(s.workspaceTools(), s.providerTools(), []mcpserver.Tool{s.sshTool()})
+}
+
+type nameArgs struct {
+	Name string `json:"name" doc:"The workspace's name"`
+}
+
+type createArgs struct {
+	Name     string `json:"name" doc:"A name of lower-case letters, digits and dashes"`
+	Source   string `json:"source" doc:"A git URL, or a folder that the server allows"`
+	Provider string `json:"provider,omitempty" doc:"The DevPod provider to run it on"`
+	IDE      string `json:"ide,omitempty" doc:"An editor to prepare it for, such as vscode"`
+	Branch   string `json:"branch,omitempty" doc:"Work in a clone on this branch, which is made if it does not exist"`
+}
+
+type startArgs struct {
+	nameArgs
+	IDE string `json:"ide,omitempty" doc:"An editor to prepare it for, such as vscode"`
+}
+
+type deleteArgs struct {
+	nameArgs
+	Force bool `json:"force,omitempty" doc:"Delete it even if uncommitted or unpushed work goes with it"`
+}
+
+// outcome is the result of a tool that changes something.
+type outcome struct {
+	Name    string `json:"name"`
+	Message string `json:"message"`
+	Output  string `json:"output"`
+}
+
+// acting runs a change, with its progress sent to the client and kept for the result.
+func acting(call *mcpserver.Call, name string, act func(workspace.Console) (message string, err error)) (mcpserver.Reply, error) {
+	var log program.Tail
+	progress := &program.Lines{Each: func(line []byte) { call.Progress(string(line)) }}
+	message, err := act(workspace.Console{Progress: io.MultiWriter(&log, progress)})
+	output, _ := log.Text()
+	if err != nil && output != "" {
+		return mcpserver.Reply{Notices: []string{"The output up to the failure:\n" + output}}, err
+	} else if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	return mcpserver.JSON(outcome{Name: name, Message: message, Output: output})
+}
+
+// find never falls back on the server's own folder, as the command line does.
+func (s *Service) find(ctx context.Context, name string) (workspace.Workspace, error) {
+	if err := workspace.RequireName(name); err != nil {
+		return workspace.Workspace{}, err
+	}
+	return s.Host.Find(ctx, name)
+}
+
+func (s *Service) workspaceTools() []mcpserver.Tool {
+	return []mcpserver.Tool{
+		mcpserver.Declare(mcpserver.Spec{
+			Name:        "devpod_listWorkspaces",
+			Description: "List the workspaces, with the state, source, agent and memory of each.",
+		}, s.list),
+		mcpserver.Declare(mcpserver.Spec{
+			Name: "devpod_createWorkspace", Effect: mcpserver.Adds, OpenWorld: true,
+			Description: "Create and start a workspace. A build can take minutes, and goes on if the call is cut short: check with devpod_status.",
+		}, s.create),
+		mcpserver.Declare(mcpserver.Spec{
+			Name: "devpod_startWorkspace", Effect: mcpserver.Adds, Idempotent: true,
+			Description: "Start a workspace that exists.",
+		}, s.start),
+		mcpserver.Declare(mcpserver.Spec{
+			Name: "devpod_stopWorkspace", Effect: mcpserver.Changes, Idempotent: true,
+			Description: "Stop a workspace. Its files stay, and its running commands end.",
+		}, s.stop),
+		mcpserver.Declare(mcpserver.Spec{
+			Name: "devpod_deleteWorkspace", Effect: mcpserver.Changes,
+			Description: "Delete a workspace. A local folder is never touched, and a clone with unsaved work needs force.",
+		}, s.delete),
+		mcpserver.Declare(mcpserver.Spec{
+			Name:        "devpod_status",
+			Description: "Get a workspace's state: Running, Stopped, Busy or NotFound.",
+		}, s.status),
+	}
+}
+
+func (s *Service) list(ctx context.Context, _ *mcpserver.Call, _ struct{}) (mcpserver.Reply, error) {
+	var warnings program.Tail
+	reports, err := s.Host.List(ctx, workspace.Console{Progress: &warnings})
+	if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	reply, err := mcpserver.JSON(struct {
+		Workspaces []workspace.Report `json:"workspaces"`
+	}{reports})
+	if text, _ := warnings.Text(); text != "" {
+		reply.Notices = []string{text}
+	}
+	return reply, err
+}
+
+func (s *Service) create(ctx context.Context, call *mcpserver.Call, args createArgs) (mcpserver.Reply, error) {
+	if err := workspace.RequireName(args.Name); err != nil {
+		return mcpserver.Reply{}, err
+	}
+	request := s.Template
+	request.Name, request.Source, request.Branch, request.IDE = args.Name, args.Source, args.Branch, args.IDE
+	request.Provider, request.Confined = args.Provider, true
+	if s.Host.DevPod != nil {
+		request.Backend = workspace.DevPod
+	} else if request.Provider == string(workspace.Docker) {
+		request.Provider = ""
+	}
+
+	s.creating.RLock()
+	defer s.creating.RUnlock()
+	// Several clients cut every call at a minute, and no first build would ever finish.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	go func() {
+		select {
+		case <-s.Stopping:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return acting(call, args.Name, func(console workspace.Console) (string, error) {
+		request.Console = console
+		report, err := s.Host.Create(ctx, request)
+		return ready(report, "created", args.IDE), err
+	})
+}
+
+func ready(report workspace.Report, verb, ide string) string {
+	message := fmt.Sprintf("The workspace was %s. `hostctl mcp %s` connects a client to its agent.", verb, report.Name)
+	if line := report.EditorLine(ide); line != "" {
+		message += " The user can open it with: " + line
+	}
+	return message
+}
+
+func (s *Service) start(ctx context.Context, call *mcpserver.Call, args startArgs) (mcpserver.Reply, error) {
+	return s.actingOn(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
+		report, err := s.Host.Start(ctx, w, args.IDE, console)
+		return ready(report, "started", args.IDE), err
+	})
+}
+
+func (s *Service) stop(ctx context.Context, call *mcpserver.Call, args nameArgs) (mcpserver.Reply, error) {
+	return s.actingOn(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
+		_, err := s.Host.Stop(ctx, w, console)
+		return "The workspace was stopped.", err
+	})
+}
+
+func (s *Service) delete(ctx context.Context, call *mcpserver.Call, args deleteArgs) (mcpserver.Reply, error) {
+	return s.actingOn(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
+		deletion, err := s.Host.Delete(ctx, w, args.Force, console)
+		return deletion.String(), err
+	})
+}
+
+func (s *Service) actingOn(ctx context.Context, call *mcpserver.Call, name string,
+	act func(workspace.Workspace, workspace.Console) (string, error),
+) (mcpserver.Reply, error) {
+	w, err := s.find(ctx, name)
+	if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	return acting(call, w.Name, func(console workspace.Console) (string, error) { return act(w, console) })
+}
+
+func (s *Service) status(ctx context.Context, _ *mcpserver.Call, args nameArgs) (mcpserver.Reply, error) {
+	status := struct {
+		ID       string `json:"id"`
+		Context  string `json:"context"`
+		Provider string `json:"provider"`
+		State    string `json:"state"`
+	}{ID: args.Name, Context: "default", Provider: string(workspace.Docker), State: "Busy"}
+	if s.Host.BeingMade(args.Name) {
+		return mcpserver.JSON(status)
+	}
+	w, err := s.find(ctx, args.Name)
+	if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	if w.Backend == workspace.DevPod {
+		status.Context, status.Provider = w.Context, w.Provider
+	}
+	switch w.State {
+	case workspace.Running:
+		status.State = "Running"
+	case workspace.Stopped:
+		status.State = "Stopped"
+	case workspace.Missing:
+		status.State = "NotFound"
+	default:
+	}
+	return mcpserver.JSON(status)
+}

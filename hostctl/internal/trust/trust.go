@@ -1,0 +1,83 @@
+// Package trust remembers which of a project's risky settings a person has
+// accepted. An answer holds for one project and for exactly what was shown.
+package trust
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"bulkhead/agent/fault"
+)
+
+// Untrusted means that a person has yet to accept a project's settings.
+const Untrusted fault.Code = "UNTRUSTED"
+
+// Finding is one setting that runs code on the host or opens it up.
+type Finding struct {
+	Setting string `json:"setting"`
+	Value   string `json:"value"`
+}
+
+// String escapes whatever could rewrite the screen on which it is shown.
+func (f Finding) String() string {
+	text := f.Setting + ": " + f.Value
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// Ask shows a person the findings in a file, and returns their answer.
+type Ask func(file string, findings []Finding) bool
+
+// Store keeps the answers, a file for each project.
+type Store struct{ Dir string }
+
+const formatVersion = 1
+
+type answer struct {
+	Version  int       `json:"version"`
+	Project  string    `json:"project"`
+	Accepted []Finding `json:"accepted"`
+}
+
+func (s Store) path(project string) string {
+	return filepath.Join(s.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(project))))
+}
+
+// Require returns nil if every finding in a project's file has been accepted,
+// now or before. With no ask, as over MCP, nothing new can be.
+func (s Store) Require(project, file string, findings []Finding, ask Ask) error {
+	var before answer
+	saved, err := os.ReadFile(s.path(project))
+	if err != nil || json.Unmarshal(saved, &before) != nil || before.Version != formatVersion {
+		before = answer{}
+	}
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return !slices.Contains(before.Accepted, f) }) {
+		return nil
+	}
+	if ask == nil || !ask(file, findings) {
+		shown := make([]string, len(findings))
+		for i, finding := range findings {
+			shown[i] = finding.String()
+		}
+		return fault.New(Untrusted, "%s has settings that reach the host: %s", file, strings.Join(shown, "; ")).
+			Next("A person can accept them by running `hostctl up` on it with --trust.")
+	}
+	saved, err = json.MarshalIndent(answer{Version: formatVersion, Project: project, Accepted: findings}, "", "  ")
+	if err == nil {
+		err = os.MkdirAll(s.Dir, 0o700)
+	}
+	if err == nil {
+		// A torn write reads as no answer, and the question is asked again.
+		err = os.WriteFile(s.path(project), saved, 0o600)
+	}
+	return err
+}

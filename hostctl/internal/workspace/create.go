@@ -1,0 +1,267 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/devcontainer"
+	"bulkhead/hostctl/internal/devpod"
+	"bulkhead/hostctl/internal/docker"
+	"bulkhead/hostctl/internal/guest"
+)
+
+// plan is a creation under way.
+type plan struct {
+	Request
+	before inventory
+	folder string
+	origin *clone.Origin
+	// freshClone is set while the folder is a clone that no container has had.
+	freshClone bool
+	// config is nil for a plain image.
+	config *devcontainer.Config
+	// agentInstalled is set by a backend that has installed the agent with its settings.
+	agentInstalled bool
+	undo           []func(context.Context) error
+}
+
+// Create makes a workspace, and returns when its agent answers.
+func (h *Host) Create(ctx context.Context, request Request) (Report, error) {
+	return h.bringUp(ctx, request, false)
+}
+
+// Up is Create, except that it starts the source's workspace if there is one.
+// The source may then also be that workspace's name.
+func (h *Host) Up(ctx context.Context, request Request) (Report, error) {
+	if _, err := os.Stat(request.Source); err != nil && checkName(request.Source) == nil && request.Name == "" {
+		w, err := h.Find(ctx, request.Source)
+		if err != nil {
+			return Report{}, err
+		}
+		return h.resume(ctx, w, request)
+	}
+	return h.bringUp(ctx, request, true)
+}
+
+func (h *Host) bringUp(ctx context.Context, request Request, reuse bool) (Report, error) {
+	source, err := request.check()
+	if err != nil {
+		return Report{}, err
+	}
+	unlock, err := h.lock(ctx, cmp.Or(request.Name, baseName(source)), request.Console)
+	if err != nil {
+		return Report{}, err
+	}
+	defer unlock()
+
+	all := h.survey(ctx)
+	existing := all.where(func(w Workspace) bool { return w.isFrom(source) && (request.Name == "" || w.Name == request.Name) })
+	if len(existing) > 0 && reuse {
+		w, err := h.openOnly(ctx, existing, request.Source)
+		if err != nil {
+			return Report{}, err
+		}
+		return h.resume(ctx, w, request)
+	} else if len(existing) > 0 {
+		return Report{}, fault.New(clone.Exists, "%s already has the workspace %s", existing[0].Source, existing[0].Name).
+			Next("Start it with `hostctl start %s`, or choose another name for a second one.", existing[0].Name)
+	}
+
+	p := &plan{Request: request, before: all, folder: source.Folder, origin: h.Clones.OriginOf(source.Folder)}
+	if p.Name, err = all.freeName(request.Name, source); err != nil {
+		return Report{}, err
+	}
+	report, err := h.make(ctx, p, source)
+	if err != nil {
+		return Report{}, errors.Join(err, p.rollBack(ctx))
+	}
+	return report, nil
+}
+
+func (all inventory) freeName(wanted string, source clone.Source) (string, error) {
+	candidates := []string{wanted}
+	if base := baseName(source); wanted == "" {
+		candidates = []string{base, tagged(base, project(source.Folder, source.Origin))}
+	}
+	var owners []Workspace
+	for _, name := range candidates {
+		if owners = all.where(func(w Workspace) bool { return w.Name == name || w.alias() == name }); len(owners) == 0 {
+			return name, nil
+		}
+	}
+	return "", fault.New(clone.Exists, "the name %s belongs to the workspace of %s", owners[0].Name, owners[0].Source).Next("Choose another name.")
+}
+
+// rollBack runs after Ctrl-C too, so it has a life of its own. Each step has its own time limit.
+func (p *plan) rollBack(ctx context.Context) error {
+	if len(p.undo) > 0 {
+		p.say("Removing what was made of %s", p.Name)
+	}
+	for _, step := range slices.Backward(p.undo) {
+		// A clone must outlast a container that still mounts it.
+		if err := step(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Host) make(ctx context.Context, p *plan, source clone.Source) (Report, error) {
+	if p.Provider != "" {
+		p.Backend = DevPod
+	}
+	if err := h.reachable(p); err != nil {
+		return Report{}, err
+	}
+	credential, err := h.credential(ctx, p.Request, source)
+	if err != nil {
+		return Report{}, err
+	}
+	if source.Origin != nil {
+		p.origin, p.freshClone = source.Origin, true
+		if p.folder, err = h.Clones.Make(ctx, p.Name, *source.Origin, p.Progress); err != nil {
+			return Report{}, err
+		}
+		p.undo = append(p.undo, func(context.Context) error { return h.Clones.Remove(p.folder) })
+	}
+	if err := h.readConfig(ctx, p); err != nil {
+		return Report{}, err
+	}
+	w, err := h.backend(p.Backend).create(ctx, p)
+	if err != nil {
+		return Report{}, err
+	}
+	if w, err = h.limit(ctx, w, p); err != nil {
+		return Report{}, err
+	}
+	return h.furnish(ctx, w, p, credential)
+}
+
+// reachable returns why the plan's backend cannot be used, if it cannot.
+func (h *Host) reachable(p *plan) error {
+	switch {
+	case p.Backend != DevPod:
+		return p.before.dockerErr
+	case h.DevPod == nil:
+		return devpod.Missing()
+	}
+	return p.before.devpodErr
+}
+
+func (h *Host) credential(ctx context.Context, request Request, source clone.Source) ([]byte, error) {
+	if !request.GitCredentials {
+		return nil, nil
+	}
+	return h.Clones.Git.Credential(ctx, source)
+}
+
+// readConfig finds the project's devcontainer.json, picks who builds it, and
+// makes sure that it may be built.
+func (h *Host) readConfig(ctx context.Context, p *plan) error {
+	// With an image, Docker ignores the file. DevPod reads it regardless.
+	if p.Image != "" && p.Backend != DevPod {
+		return nil
+	}
+	var err error
+	if p.config, err = loadConfig(p.folder, p.Config); p.config == nil {
+		return err
+	}
+	if p.Backend != DevPod && h.Devcontainer == nil {
+		if p.Backend == Docker || h.DevPod == nil {
+			return devcontainer.Missing(p.config.Path)
+		}
+		p.Backend = DevPod
+		if err := h.reachable(p); err != nil {
+			return err
+		}
+	}
+	if p.freshClone {
+		if err := p.config.RestoreAgent(h.Bundle.Feature()); err != nil {
+			return err
+		}
+	}
+	return h.vet(ctx, p.config, p.origin, p.Console)
+}
+
+// loadConfig returns nil for a folder that has no configuration.
+func loadConfig(folder, relative string) (*devcontainer.Config, error) {
+	if relative != "" {
+		return devcontainer.Load(folder, filepath.Join(folder, relative))
+	}
+	path, err := devcontainer.Find(folder)
+	if path == "" {
+		return nil, err
+	}
+	return devcontainer.Load(folder, path)
+}
+
+// defaultMemory is half of the engine's, and at most 8 GiB.
+func defaultMemory(info docker.Info) int64 {
+	const most, mebibyte = 8 << 30, 1 << 20
+	if !info.LimitsMemory {
+		return 0
+	}
+	return min(info.Memory/2, most) / mebibyte * mebibyte
+}
+
+// limit sets the limits that could not be given when the container was made.
+func (h *Host) limit(ctx context.Context, w Workspace, p *plan) (Workspace, error) {
+	wanted := p.Resources
+	if w.local == nil {
+		if p.Agent.MemoryBudget = wanted.Memory; wanted != (docker.Resources{}) {
+			p.say("The provider sets this container's limits: --memory becomes the agent's budget for commands, and --cpus does nothing.")
+		}
+		return w, nil
+	}
+	has := w.local.Resources
+	if wanted.Memory == 0 && has.Memory == 0 {
+		info, err := h.Docker.Info(ctx)
+		if err != nil {
+			return w, err
+		}
+		wanted.Memory = defaultMemory(info)
+	}
+	var err error
+	if (wanted.Memory != 0 && wanted.Memory != has.Memory) || (wanted.CPUs != 0 && wanted.CPUs != has.CPUs) {
+		if err = h.Docker.Limit(ctx, w.local.ID, wanted); err == nil {
+			w, err = h.open(ctx, w)
+		}
+	}
+	if err == nil && w.local.Resources.Memory == 0 {
+		p.say("This engine cannot limit memory, so %s has no limit.", w.Name)
+	}
+	return w, err
+}
+
+// furnish starts the agent, and meanwhile tells git who the user is.
+func (h *Host) furnish(ctx context.Context, w Workspace, p *plan, credential []byte) (Report, error) {
+	introduced := make(chan error, 1)
+	go func() {
+		var err error
+		if name, email := h.Clones.Git.Identity(ctx); name+email != "" {
+			err = w.guest.Introduce(ctx, name, email)
+		}
+		introduced <- err
+	}()
+	settings := p.Agent
+	if p.agentInstalled {
+		settings = guest.Settings{}
+	}
+	status, err := w.guest.Ensure(ctx, h.Bundle, settings)
+	if problem := <-introduced; problem != nil && err == nil && ctx.Err() == nil {
+		p.say("%v", problem)
+	}
+	if err == nil && credential != nil {
+		err = w.guest.Lend(ctx, credential)
+	}
+	if err != nil {
+		return Report{}, h.explainExit(ctx, w, err)
+	}
+	return w.report(&status), context.Cause(ctx)
+}

@@ -1,0 +1,124 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/guest"
+)
+
+// Deletion is what Delete did.
+type Deletion struct {
+	Name string `json:"name"`
+	// Kept is the user's folder, which is as it was.
+	Kept string `json:"kept,omitempty"`
+	// Lost names the work that force gave up.
+	Lost string `json:"lost,omitempty"`
+}
+
+func (d Deletion) String() string {
+	text := "Deleted " + d.Name + "."
+	if d.Kept != "" {
+		text += " The folder " + d.Kept + " was not touched."
+	}
+	if d.Lost != "" {
+		text += " Lost with it: " + d.Lost + "."
+	}
+	return text
+}
+
+// Delete removes a workspace and its clone, if it has one. Without force it
+// refuses unless it has seen that no work would go with them.
+func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Console) (Deletion, error) {
+	deletion := Deletion{Name: w.Name}
+	if w.kind == attachedKind {
+		return deletion, fault.New(fault.Denied, "%s is a container that the agent was attached to, not a workspace", w.Name).
+			Next("Remove it with `docker rm`.")
+	}
+	if !w.Cloned {
+		deletion.Kept = w.Folder
+	}
+	if w.holdsWork() {
+		if deletion.Lost = h.unsaved(ctx, w, console); ctx.Err() != nil {
+			return deletion, context.Cause(ctx)
+		}
+	}
+	if deletion.Lost != "" && !force {
+		refusal := fault.New(UnsavedWork, "deleting %s would lose %s", w.Name, deletion.Lost).
+			Next("Push or fetch the work (`hostctl status %s` shows how), or delete with force.", w.Name)
+		if w.State == Stopped {
+			return deletion, errors.Join(refusal, h.backend(w.Backend).stop(context.WithoutCancel(ctx), w, console))
+		}
+		return deletion, refusal
+	}
+	if err := h.backend(w.Backend).remove(ctx, w, force, console); err != nil || !w.Cloned {
+		return deletion, err
+	}
+	// Another workspace may have been made on the clone's folder.
+	if others := h.survey(ctx).where(func(other Workspace) bool { return sameFolder(other.Folder, w.Folder) }); len(others) > 0 {
+		return Deletion{Name: w.Name, Kept: w.Folder}, nil
+	}
+	return deletion, h.Clones.Remove(w.Folder)
+}
+
+// holdsWork reports whether the workspace's files are a copy that goes with it:
+// a clone, ours or DevPod's, or a folder that was uploaded to a provider.
+func (w Workspace) holdsWork() bool {
+	if w.Backend != DevPod || w.Cloned {
+		return w.Cloned
+	}
+	bound := w.Provider == "docker" || (w.local != nil && mountedAt(w.Folder, w.local.Mounts) != "")
+	return w.Folder == "" || (!bound && w.State != Missing)
+}
+
+// unsaved names the work that exists only in a workspace, or returns "". Git
+// may run only inside, so a stopped container is started, without its hooks.
+func (h *Host) unsaved(ctx context.Context, w Workspace, console Console) string {
+	var err error
+	if w.State != Running {
+		console.say("Starting %s to look for unsaved work", w.Name)
+	}
+	// `devpod ssh` starts a container by itself.
+	if w.State != Running && w.local != nil {
+		err = h.Docker.Start(ctx, w.local.Container)
+	}
+	var work guest.Work
+	if err == nil {
+		work, err = w.guest.Unsaved(ctx)
+	}
+	if err != nil {
+		cause := errors.Unwrap(err)
+		if cause == nil {
+			cause = err
+		}
+		return fmt.Sprintf("whatever work is in it, which could not be checked (%v)", cause)
+	}
+	if w.origin != nil && !slices.ContainsFunc(work.Commits, func(commit string) bool {
+		hash, _, _ := strings.Cut(commit, " ")
+		return !h.Clones.Git.Has(ctx, *w.origin, hash)
+	}) {
+		work.Commits = nil
+	}
+	var parts []string
+	if len(work.Changes) > 0 {
+		parts = append(parts, "uncommitted changes ("+sample(work.Changes)+")")
+	}
+	if len(work.Commits) > 0 {
+		parts = append(parts, "unpushed commits ("+sample(work.Commits)+")")
+	}
+	return strings.Join(parts, " and ")
+}
+
+// sample quotes the first few lines, which come from inside the container.
+func sample(lines []string) string {
+	const most = 10
+	shown := fmt.Sprintf("%.120q", lines[:min(len(lines), most)])
+	if shown = shown[1 : len(shown)-1]; len(lines) > most {
+		shown += fmt.Sprintf(" and %d more", len(lines)-most)
+	}
+	return shown
+}

@@ -1,0 +1,102 @@
+package hostctl
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+func TestThreeBranchesOfOneRepositoryWorkAtOnce(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.Offline)
+	project := unique("repo")
+	origin := m.repository(project, nil)
+	m.git(origin, "branch", "old")
+	branches := map[string]string{project + "-old": "old", project + "-fix-a": "fix/a", project + "-fix-b": "fix/b"}
+
+	var creations []*exec.Cmd
+	for name, branch := range branches {
+		m.forget(name)
+		creation := m.command("up", origin, "--branch", branch, "--network=none")
+		creation.Stderr = t.Output()
+		must(t, creation.Start())
+		creations = append(creations, creation)
+	}
+	for _, creation := range creations {
+		must(t, creation.Wait())
+	}
+	for name, branch := range branches {
+		m.bridge(name).OK(t, "write_file", rig.Args{"path": "work.txt", "content": branch})
+	}
+
+	for name, branch := range branches {
+		m.sh(name, `git add work.txt && git commit --message "Work on $(git branch --show-current)"`)
+		made := rig.JSON[report](t, m.ok("up", origin, "--branch", branch, "--json"))
+		m.fails(refused, "Work on "+branch, "delete", made.Name)
+		rig.Output(t, m.in(origin).program("sh", "-c", made.Fetch))
+		equal(t, "the fetched work", m.git(origin, "show", made.Name+"/"+branch+":work.txt"), branch)
+		equal(t, "its author", m.git(origin, "log", "-1", "--format=%an", made.Name+"/"+branch), "Test User")
+		m.ok("delete", made.Name)
+	}
+	equal(t, "the original's changes", m.git(origin, "status", "--porcelain"), "")
+	m.leftNothing(origin)
+}
+
+func TestDeleteRefusesToLoseWorkAndRunsNoneOfTheClonesCodeOnTheHost(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.Offline)
+	made := m.up("create", "file://"+m.repository(unique("work"), nil), "--network=none")
+	name, marker := made.Name, filepath.Join(t.TempDir(), "ran")
+	m.sh(name, fmt.Sprintf(`git config core.fsmonitor 'touch %s #' && git config status.showUntrackedFiles no && echo new >draft.txt`, marker))
+
+	m.fails(refused, "draft.txt", "delete", name)
+	m.sh(name, "git stash --include-untracked 2>/dev/null")
+	m.ok("stop", name)
+	m.fails(refused, "WIP on main", "delete", name)
+	equal(t, "state after the refusal", m.status(name).State, "stopped")
+
+	// A container that was removed behind hostctl's back leaves its clone alone.
+	rig.Docker(t, "rm", made.Container)
+	m.fails(refused, made.Folder, "create", "file://"+made.Source, "--network=none")
+	m.ok("up", made.Folder, "--network=none", "--image="+rig.BusyBox(t).Name)
+	m.fails(refused, "could not be checked", "delete", name)
+
+	rig.Contains(t, m.ok("delete", name, "--force"), "Lost with it")
+	equal(t, "the clone exists", exists(made.Folder), false)
+	equal(t, "the clone's hook ran on the host", exists(marker), false)
+}
+
+func TestALoginReachesTheWorkspaceOnlyWithGitCredentials(t *testing.T) {
+	t.Parallel()
+	const password = "not-a-real-password"
+	m := newMachine(t, rig.Offline)
+	origin := m.repository("private", nil)
+	m.git(origin, "update-server-info")
+	files := http.StripPrefix("/private.git", http.FileServer(http.Dir(filepath.Join(origin, ".git"))))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, given, _ := r.BasicAuth(); given != password {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		files.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	url := server.URL + "/private.git"
+	withLogin := strings.Replace(url, "://", "://user:"+password+"@", 1)
+
+	m.fails(failed, "without a prompt", "create", url, "--name", unique("private"))
+	kept := m.up("create", withLogin, "--name", unique("kept"), "--network=none")
+	equal(t, "the source", kept.Source, url)
+	equal(t, "files that hold the password", m.sh(kept.Name, `grep -rl `+password+` . "$HOME" /etc/bulkhead || :`), "")
+
+	lent := m.up("create", withLogin, "--name", unique("lent"), "--network=none", "--git-credentials")
+	rig.Contains(t, m.sh(lent.Name, `echo url=`+url+` | git credential fill`), "password="+password)
+	m.fails(usage, "HTTPS", "create", origin, "--git-credentials")
+}

@@ -1,0 +1,187 @@
+// Command standin behaves as devpod does with its docker provider, faults
+// included: it loses exit codes, folds a command's standard error into its log,
+// starts a stopped workspace on ssh, writes a .devcontainer.json where there is
+// none, and takes an unknown name for something to create.
+//
+// STANDIN_FORK makes it word its errors as the maintained fork does, and
+// STANDIN_STALL names a subcommand that never returns.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// invocation is a command line: its words, and the values of its flags.
+type invocation struct {
+	words []string
+	flags map[string][]string
+}
+
+func (i invocation) flag(name string) string {
+	if values := i.flags[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+func (i invocation) word(n int) string {
+	if n < len(i.words) {
+		return i.words[n]
+	}
+	return ""
+}
+
+func main() {
+	call := invocation{flags: map[string][]string{}}
+	for _, arg := range os.Args[1:] {
+		if flag, ok := strings.CutPrefix(arg, "--"); ok {
+			name, value, _ := strings.Cut(flag, "=")
+			call.flags[name] = append(call.flags[name], value)
+		} else {
+			call.words = append(call.words, arg)
+		}
+	}
+	if os.Getenv("STANDIN_STALL") == call.word(0) {
+		time.Sleep(10 * time.Minute)
+	}
+	if err := dispatch(call); err != nil {
+		log(os.Stderr, "fatal", err.Error())
+		os.Exit(1)
+	}
+}
+
+func dispatch(call invocation) error {
+	switch call.word(0) {
+	case "version":
+		fmt.Println(wording("v0.6.15", "v0.26.1"))
+		return nil
+	case "context":
+		return contextOptions(call)
+	case "provider":
+		return provider(call)
+	case "list":
+		return list()
+	case "up":
+		return up(call)
+	}
+	w, err := load[workspace](recordPath(call.word(1), "workspace.json"))
+	if _, ignore := call.flags["ignore-not-found"]; err != nil && ignore {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf(wording("workspace %s doesn't exist", "workspace not found for args: [%s]"), call.word(1))
+	}
+	switch call.word(0) {
+	case "status":
+		return emit(map[string]string{"id": w.ID, "context": w.Context, "provider": w.Provider.Name, "state": w.state()})
+	case "stop":
+		log(os.Stdout, "info", wording("Stopping container...", "stopping container"))
+		return docker("stop", w.container())
+	case "delete":
+		_ = docker("rm", "--force", w.container()) // It may have gone already.
+		return os.RemoveAll(recordPath(w.ID, ""))
+	case "logs":
+		return docker("logs", w.container())
+	case "ssh":
+		return ssh(w, call)
+	}
+	return errors.New("unknown command")
+}
+
+func wording(upstream, fork string) string {
+	if os.Getenv("STANDIN_FORK") != "" {
+		return fork
+	}
+	return upstream
+}
+
+func log(to io.Writer, level, message string) {
+	line, _ := json.Marshal(struct {
+		Time    time.Time `json:"time"`
+		Message string    `json:"message"`
+		Level   string    `json:"level"`
+	}{time.Now(), message, level})
+	fmt.Fprintf(to, "%s\n", line)
+}
+
+func emit[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }
+
+func home(name string) string { return filepath.Join(os.Getenv("DEVPOD_HOME"), name) }
+
+func recordPath(id, file string) string {
+	return home(filepath.Join("contexts/default/workspaces", id, file))
+}
+
+func load[T any](path string) (value T, err error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &value)
+	}
+	return value, err
+}
+
+func save[T any](path string, value T) error {
+	text, err := json.Marshal(value)
+	return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600))
+}
+
+type option struct {
+	Value string `json:"value"`
+}
+
+func options(call invocation) map[string]option {
+	given := map[string]option{}
+	for _, assignment := range call.flags["option"] {
+		name, value, _ := strings.Cut(assignment, "=")
+		given[name] = option{value}
+	}
+	return given
+}
+
+func contextOptions(call invocation) error {
+	if call.word(1) == "set-options" {
+		return save(home("options.json"), options(call))
+	}
+	set, _ := load[map[string]option](home("options.json")) // At first there are none.
+	return emit(set)
+}
+
+type installed struct {
+	Config struct {
+		Description string              `json:"description"`
+		Options     map[string]struct{} `json:"options"`
+	} `json:"config"`
+	State struct {
+		Options map[string]option `json:"options"`
+	} `json:"state"`
+	Default bool `json:"default"`
+}
+
+func providers() map[string]installed {
+	if all, err := load[map[string]installed](home("providers.json")); err == nil {
+		return all
+	}
+	return map[string]installed{}
+}
+
+func provider(call invocation) error {
+	all, name := providers(), call.word(2)
+	if call.word(1) == "list" {
+		return emit(all)
+	}
+	if _, exists := all[name]; exists || name != "docker" {
+		return fmt.Errorf("provider %s already exists, or is not built in", name)
+	}
+	added := installed{Default: true}
+	added.Config.Description, added.State.Options = "DevPod on Docker", options(call)
+	added.Config.Options = map[string]struct{}{"DOCKER_BUILDER": {}, "DOCKER_HOST": {}, "DOCKER_PATH": {}, "INACTIVITY_TIMEOUT": {}}
+	all[name] = added
+	log(os.Stdout, "done", wording("Successfully installed provider docker", "installed provider: providerName=docker"))
+	return save(home("providers.json"), all)
+}
