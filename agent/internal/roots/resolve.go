@@ -1,6 +1,7 @@
 package roots
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -63,6 +64,23 @@ func (s *Set) Resolve(name string) (Path, error) { return s.resolve(name, true) 
 // ResolveEntry is Resolve, except that a link at the end of name is not
 // followed. It suits calls that move, delete or describe the link itself.
 func (s *Set) ResolveEntry(name string) (Path, error) { return s.resolve(name, false) }
+
+// ResolveDir resolves a directory to work in, which must exist, open and not
+// be hidden. An empty name is the first directory.
+func (s *Set) ResolveDir(name string) (Path, error) {
+	p, err := s.Resolve(cmp.Or(name, "."))
+	if err == nil {
+		err = p.CheckRead()
+	}
+	if err != nil {
+		return Path{}, err
+	}
+	dir, err := p.OpenDir()
+	if err == nil {
+		err = dir.Close()
+	}
+	return p, Explain("work in", p.Abs, err)
+}
 
 func (s *Set) resolve(name string, followLast bool) (Path, error) {
 	if err := checkName(name); err != nil {

@@ -84,6 +84,18 @@ func TestEachRefusalHasItsCode(t *testing.T) {
 	}
 }
 
+func TestOnlyAVisibleDirectoryIsAPlaceToWork(t *testing.T) {
+	_, w := neighbourhood(t)
+	if p, err := w.Set.ResolveDir(""); err != nil || p.Abs != w.Dir {
+		t.Errorf("no name gave %s, %v", p, err)
+	}
+	for name, want := range map[string]fault.Code{"f": roots.WrongType, "gone": fault.NotFound, "keys": roots.Hidden, "out": roots.Outside} {
+		if _, err := w.Set.ResolveDir(name); fault.CodeOf(err) != want {
+			t.Errorf("%s: got %v, want %s", name, err, want)
+		}
+	}
+}
+
 func TestLinkSwappedInAfterResolvingIsNotFollowed(t *testing.T) {
 	for _, swap := range [][2]string{{"d", "../app-secrets"}, {"d", "keys"}, {"d", "state"}, {"d/f", "../.env"}, {"d/f", "../../f"}} {
 		_, w := neighbourhood(t)

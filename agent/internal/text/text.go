@@ -79,12 +79,15 @@ const (
 	NoEndings Endings = "none"
 	LF        Endings = "LF"
 	CRLF      Endings = "CRLF"
+	CR        Endings = "CR, which is read as one line"
 	Mixed     Endings = "mixed"
 )
 
 // EndingsOf looks at every line of s.
 func EndingsOf(s string) Endings {
 	switch all, crlf := strings.Count(s, "\n"), strings.Count(s, "\r\n"); {
+	case all == 0 && strings.Contains(s, "\r"):
+		return CR
 	case all == 0:
 		return NoEndings
 	case crlf == 0:

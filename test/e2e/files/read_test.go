@@ -163,6 +163,13 @@ func TestAnotherEncodingIsShownWithANoticeAndKeptByAnEdit(t *testing.T) {
 	holds(t, root+"/f", "a = 2\ncaf\xe9\n")
 }
 
+func TestFileInfoNamesUnusualLineEndings(t *testing.T) {
+	s, _ := serve(t, tree{"CR": "a\rb\r", "mixed": "a\nb\r\n", "none": "a"})
+	for _, endings := range []string{"CR", "mixed", "none"} {
+		rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": endings}).Text, "lineEndings: "+endings)
+	}
+}
+
 func TestPipesAndSocketsAreRefusedOrSkipped(t *testing.T) {
 	s, root := serve(t, tree{"f": "text\n"})
 	must(t, syscall.Mkfifo(root+"/pipe", 0o644))
