@@ -115,7 +115,7 @@ func (r *round) tick() (usage.Memory, bool) {
 
 // due reports whether the processes must be looked at.
 func (r *round) due(memory usage.Memory, urgent bool) bool {
-	oldest, step := 200*time.Millisecond, max(1<<20, memory.Headroom()/32)
+	oldest, step := 200*time.Millisecond, max(1<<20, memory.Headroom()/16)
 	if r.tense || urgent {
 		oldest = 25 * time.Millisecond
 	}

@@ -53,11 +53,11 @@ func newSampler(proc procs.FS, r registry) *sampler {
 }
 
 // look reads every guarded process. Finding new ones may mean reading all of
-// /proc, so that gets a hundredth of the time, or a fifth when it is tense.
+// /proc, so that gets a hundredth of the time, or a tenth when it is tense.
 func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy.Command {
 	every := min(100*s.listCost, 500*time.Millisecond)
 	if tense {
-		every = min(5*s.listCost, 10*time.Millisecond)
+		every = min(10*s.listCost, 20*time.Millisecond)
 	}
 	unlisted := func(w *Watch) bool {
 		return !slices.ContainsFunc(s.listing, func(l listed) bool { return l.id == w.id })

@@ -30,7 +30,8 @@ type track struct {
 	program    program
 	command    int
 	size, peak int64
-	level      int64 // its size when it last grew
+	level      int64   // its size when it last grew
+	gain, span float64 // bytes gained lately, and in how many seconds
 	cpu        time.Duration
 	busyAt     time.Duration
 	climb      time.Duration // from first sight until it last grew
@@ -125,17 +126,23 @@ func (now *History) noteExits(past History, margins Margins) {
 func (t track) follow(w *worker, at, elapsed time.Duration, seen bool) track {
 	worked := w.CPU - t.cpu
 	t.program, t.command = program{w.command.Line, w.Name}, w.command.ID
-	t.size, t.peak, t.cpu = w.Size, max(t.peak, w.Size), w.CPU
 	if worked > 0 || w.State == procs.Running {
 		t.busyAt = at
 	}
+	var had time.Duration // the time in which it could have grown
 	switch {
 	case !seen || !t.running:
 	case w.State == procs.Sleeping:
-		t.quiet += elapsed
+		had = elapsed
 	default:
-		t.quiet += min(worked, max(elapsed, 10*time.Millisecond))
+		had = min(worked, max(elapsed, 10*time.Millisecond))
 	}
+	t.quiet += had
+	if seen {
+		kept := fade(had, 50*time.Millisecond)
+		t.gain, t.span = t.gain*kept+float64(w.Size-t.size), t.span*kept+had.Seconds()
+	}
+	t.size, t.peak, t.cpu = w.Size, max(t.peak, w.Size), w.CPU
 	t.running = !w.Paused && w.State != procs.Stopped
 
 	if w.Size >= t.level+max(mib, t.level/64) {
@@ -157,6 +164,10 @@ func (t track) follow(w *worker, at, elapsed time.Duration, seen bool) track {
 	t.steady = t.quiet > 0 && t.steady || t.quiet >= min(patience, maxPatience)
 	return t
 }
+
+// speed is how many bytes a second it takes when it has a processor. On a busy
+// machine that is several times its average, and it comes in bursts.
+func (t track) speed() float64 { return max(0, t.gain) / max(t.span, 0.02) }
 
 func (t track) busy(at time.Duration) bool { return at-t.busyAt < busyFor }
 

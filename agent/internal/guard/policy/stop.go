@@ -7,13 +7,19 @@ import (
 
 // reaction is how long the guard allows itself from the last harmless sample
 // to the kill. It has no scheduling priority, and may wait that long for a core.
-const reaction = 30 * time.Millisecond
+const reaction = 50 * time.Millisecond
 
 // offender returns the command to end, or 0. One is ended only when the
 // headroom is nearly gone, usage is still rising, and pausing has had its turn.
 func (now *History) offender(s Sample, margins Margins, workers []*worker) int {
 	left := s.Memory.Headroom() + s.Memory.Swap
-	floor := min(max(int64(now.pull*reaction.Seconds()), margins.Floor), margins.Brake)
+	speed := now.pull
+	for _, w := range workers {
+		if w.growing(margins) && !w.pause {
+			speed = max(speed, w.track.speed())
+		}
+	}
+	floor := min(max(int64(speed*reaction.Seconds()), margins.Floor), margins.Brake)
 	if now.heldSince != 0 && !slices.ContainsFunc(workers, func(w *worker) bool { return w.growing(margins) && !w.pause }) {
 		floor = margins.Floor / 2 // whatever was fast is paused
 	}
