@@ -33,13 +33,13 @@ func (g *Guard) run() {
 	}
 }
 
-// preferThisThread asks for the shortest time slice, which since Linux 6.12
+// preferThisThread asks for a short time slice, which since Linux 6.12
 // lets a waking thread go ahead of busy ones, and needs no privilege. Older
 // kernels ignore it. The thread ends with the goroutine.
 func preferThisThread() {
 	runtime.LockOSThread()
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Runtime, attr.Flags = uint64(100*time.Microsecond), unix.SCHED_FLAG_RESET_ON_FORK
+		attr.Runtime, attr.Flags = uint64(500*time.Microsecond), unix.SCHED_FLAG_RESET_ON_FORK
 		_ = unix.SchedSetAttr(0, attr, 0) // the guard works without it
 	}
 }
@@ -93,7 +93,8 @@ func (r *round) tick() (usage.Memory, bool) {
 
 	memory := g.Memory()
 	urgent := memory.Headroom() < policy.MarginsFor(memory.Limit).Reserve
-	if !r.due(memory, urgent) {
+	// Use of a budget shows nowhere but in the processes.
+	if g.options.Budget == 0 && !policy.Due(memory, r.looked, g.age()-r.lookedAt, r.tense) {
 		return memory, true
 	}
 	sample := policy.Sample{CPUs: max(1, r.cpus), Commands: r.sampler.look(watches, g.age(), r.tense || urgent)}
@@ -111,17 +112,6 @@ func (r *round) tick() (usage.Memory, bool) {
 	r.lookedAt, r.looked = sample.At, sample.Memory
 	r.tense = decision.Contended || len(decision.Pause) > 0
 	return sample.Memory, true
-}
-
-// due reports whether the processes must be looked at.
-func (r *round) due(memory usage.Memory, urgent bool) bool {
-	oldest, step := 200*time.Millisecond, max(1<<20, memory.Headroom()/16)
-	if r.tense || urgent {
-		oldest = 25 * time.Millisecond
-	}
-	moved := max(memory.Used-r.looked.Used, r.looked.Used-memory.Used)
-	// Use of a budget shows nowhere but in the processes.
-	return moved >= step || r.guard.age()-r.lookedAt >= oldest || r.guard.options.Budget > 0
 }
 
 func total(commands ...policy.Command) int64 {

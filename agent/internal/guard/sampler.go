@@ -36,7 +36,9 @@ type listed struct {
 // details are the facts about a process that are too dear to read each time.
 type details struct {
 	name          string // exec changes it, and voids the rest
-	piped         bool   // whether stdin and stdout have been read
+	size, rss     int64
+	cpu, movedAt  time.Duration
+	piped         bool // whether stdin and stdout have been read
 	stdin, stdout uint64
 	// inherited is what a forked child still shares with its parent.
 	inherited int64
@@ -76,7 +78,7 @@ func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy
 			continue
 		}
 		commands = append(commands, policy.Command{
-			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, fresh, now, kept),
+			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, moment{now, fresh, tense, kept}),
 		})
 	}
 	s.details = kept
@@ -123,7 +125,14 @@ func descendants(tree procs.Tree, head procs.Process, prune func(procs.Process) 
 	return found[1:]
 }
 
-func (s *sampler) measure(listed []procs.Process, fresh bool, now time.Duration, kept map[procs.ID]details) []policy.Process {
+// moment is what one look shares among its measurements.
+type moment struct {
+	now          time.Duration
+	fresh, tense bool
+	kept         map[procs.ID]details
+}
+
+func (s *sampler) measure(listed []procs.Process, m moment) []policy.Process {
 	names := make(map[int]string, len(listed))
 	for _, p := range listed {
 		names[p.PID] = p.Name
@@ -131,43 +140,63 @@ func (s *sampler) measure(listed []procs.Process, fresh bool, now time.Duration,
 	measured := make([]policy.Process, 0, len(listed))
 	for _, p := range listed {
 		var err error
-		if !fresh {
+		if !m.fresh {
 			p, err = s.proc.Reread(p.ID)
 		}
 		if err != nil || p.Ended() {
 			continue
 		}
-		size, ok := s.proc.Footprint(p.PID)
-		if !ok {
-			size = p.RSS
+		d := s.detail(p, names[p.Parent] == p.Name, m.now)
+		// A threaded worker that has just stopped growing may only be waiting
+		// for a processor, behind a first thread that sleeps.
+		if still := m.now - d.movedAt; m.tense && p.State == procs.Sleeping && p.Threads > 1 &&
+			still > 0 && still < 2*time.Second && s.proc.AnyRunning(p.PID) {
+			p.State = procs.Running
 		}
-		d, seen := s.details[p.ID]
-		if d.name != p.Name {
-			d, seen = details{name: p.Name}, false
-		}
-		if seen && !d.piped { // by now a shell has done its redirections
-			d.piped, d.stdin, d.stdout = true, s.proc.Pipe(p.PID, 0), s.proc.Pipe(p.PID, 1)
-		}
-		if names[p.Parent] == p.Name {
-			s.countInherited(&d, p.PID, size, seen, now)
-		}
-		kept[p.ID] = d
-		measured = append(measured, policy.Process{Process: p, Size: max(0, size-d.inherited), Stdin: d.stdin, Stdout: d.stdout})
+		m.kept[p.ID] = d
+		measured = append(measured, policy.Process{Process: p, Size: max(0, d.size-d.inherited), Stdin: d.stdin, Stdout: d.stdout})
 	}
 	return measured
 }
 
+// detail brings a process's details up to date. Forked means that it has its parent's name.
+func (s *sampler) detail(p procs.Process, forked bool, now time.Duration) details {
+	d, seen := s.details[p.ID]
+	if d.name != p.Name {
+		d, seen = details{name: p.Name}, false
+	}
+	// Near the limit RSS can stand still while the heap displaces mapped files,
+	// but not without the process running.
+	if !seen || p.RSS != d.rss || p.CPU != d.cpu {
+		size, ok := s.proc.Footprint(p.PID)
+		if !ok {
+			size = p.RSS
+		}
+		if size != d.size {
+			d.movedAt = now
+		}
+		d.size, d.rss, d.cpu = size, p.RSS, p.CPU
+	}
+	if seen && !d.piped { // by now a shell has done its redirections
+		d.piped, d.stdin, d.stdout = true, s.proc.Pipe(p.PID, 0), s.proc.Pipe(p.PID, 1)
+	}
+	if forked || d.inherited > 0 {
+		s.countInherited(&d, p.PID, seen, now)
+	}
+	return d
+}
+
 // countInherited keeps eight forks of a 200 MiB Python from counting as 1.8 GiB.
-func (s *sampler) countInherited(d *details, pid int, size int64, seen bool, now time.Duration) {
+func (s *sampler) countInherited(d *details, pid int, seen bool, now time.Duration) {
 	const slight = 2 << 20
 	switch {
 	case !seen: // it may be about to exec, and borrowing its parent's memory until then
-		d.inherited = size
+		d.inherited = d.size
 	case d.inherited >= slight && now >= d.recountAt:
 		began := time.Now()
 		d.inherited = 0
 		if own, ok := s.proc.Unshared(pid); ok {
-			d.inherited = max(0, size-own)
+			d.inherited = max(0, d.size-own)
 		}
 		d.recountAt = now + min(max(100*time.Since(began), 50*time.Millisecond), 2*time.Second)
 	}

@@ -184,6 +184,9 @@ func (r *record) note(c policy.Command, memory usage.Memory, ending bool) {
 			r.biggest = holders[i]
 		}
 	}
+	if memory.Bound != usage.Budget { // pages that processes share are in each one's size
+		size = min(size, memory.Limit)
+	}
 	if size <= r.peak && !ending {
 		return
 	}

@@ -62,3 +62,18 @@ func (fs FS) TmpfsFile(pid int) (path string, size int64) {
 	}
 	return path, size
 }
+
+// AnyRunning reports whether one of a process's first threads is running or
+// waiting for a processor. Its State describes only the very first.
+func (fs FS) AnyRunning(pid int) bool {
+	const mostThreads = 16
+	threads, _ := names(fs.path(pid, "task"))
+	for _, thread := range threads[:min(len(threads), mostThreads)] {
+		var buf [1024]byte
+		line, _ := readInto(fs.path(pid, "task/"+thread+"/stat"), buf[:0])
+		if p, ok := parseStat(line); ok && p.State == Running {
+			return true
+		}
+	}
+	return false
+}

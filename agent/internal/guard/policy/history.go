@@ -16,7 +16,7 @@ type History struct {
 	programs map[program]appetite
 
 	paced     bool          // whether workers were being rationed
-	heldSince time.Duration // since when even the first worker has had no room, or 0
+	heldSince time.Duration // when even the first worker ran out of room, or 0 if any has been freed since
 
 	used       int64
 	rate, pull float64       // bytes a second: smoothed, and its recent peak
@@ -64,7 +64,7 @@ const (
 )
 
 // advance folds a sample into the history, and lists its processes.
-func (past History) advance(s Sample, margins Margins) (History, []*worker) {
+func advance(past History, s Sample, margins Margins) (History, []*worker) {
 	now := past
 	now.at, now.used = s.At, s.Memory.Used
 	now.tracks = make(map[procs.ID]track, len(past.tracks))
@@ -96,6 +96,9 @@ func (past History) advance(s Sample, margins Margins) (History, []*worker) {
 			workers = append(workers, w)
 		}
 		before, seen := past.trends[c.ID]
+		if !seen {
+			now.heldSince = 0
+		}
 		if !seen && c.Peer { // it may have been this large for hours
 			before.size = size
 		}
@@ -133,7 +136,7 @@ func (t track) follow(w *worker, at, elapsed time.Duration, seen bool) track {
 	switch {
 	case !seen || !t.running:
 	case w.State == procs.Sleeping:
-		had = elapsed
+		had = min(elapsed, max(t.quiet, 50*time.Millisecond)) // one late sample is no plateau
 	default:
 		had = min(worked, max(elapsed, 10*time.Millisecond))
 	}

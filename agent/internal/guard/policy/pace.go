@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"bulkhead/agent/internal/procs"
 )
 
 const (
@@ -26,6 +28,9 @@ func (now *History) pace(s Sample, margins Margins, workers []*worker) Decision 
 		if w.growing(margins) {
 			growers = append(growers, w)
 			held += w.Size
+		} else if w.command.Peer && w.leaf && w.State == procs.Stopped {
+			// It shares the room, but has no rank: nothing says that it will ever run.
+			held += w.Size
 		}
 	}
 	slices.SortFunc(growers, func(a, b *worker) int { return cmp.Or(cmp.Compare(b.Size, a.Size), cmp.Compare(a.PID, b.PID)) })
@@ -34,22 +39,20 @@ func (now *History) pace(s Sample, margins Margins, workers []*worker) Decision 
 	room := spare + held
 	decision := Decision{Contended: len(growers) > 1 && held > room/16 && s.Memory.Used >= s.Memory.Limit/8}
 	now.paced = len(growers) > 1 && held > room/4 && s.Memory.Used >= s.Memory.Limit/4
-	if len(growers) == 0 || held <= room/4 || s.Memory.Used < s.Memory.Limit/4 {
+	if spare > margins.Reserve {
 		now.heldSince = 0
+	}
+	if len(growers) == 0 || held <= room/4 || s.Memory.Used < s.Memory.Limit/4 {
 		return decision
 	}
 
 	now.ration(s, margins, growers, spare, room)
-	if first := growers[0]; !first.pause {
-		if spare > 0 {
-			now.heldSince = 0
-		}
-	} else {
+	if first := growers[0]; first.pause {
 		now.heldSince = cmp.Or(now.heldSince, s.At)
 		first.pause = s.At-now.heldSince < worthWaiting(s, margins, first, workers)
 	}
-	keepPipelinesFlowing(growers)
-	holdDispatchers(workers)
+	holdDispatchers(workers, s.Memory.Headroom() < 2*margins.Reserve)
+	keepPipelinesFlowing(growers, workers)
 	for _, w := range workers {
 		if w.pause {
 			decision.Pause = append(decision.Pause, w.ID)
@@ -140,17 +143,9 @@ func worthWaiting(s Sample, margins Margins, first *worker, workers []*worker) t
 	return wait
 }
 
-// keepPipelinesFlowing runs whatever a running worker reads from or writes to.
-func keepPipelinesFlowing(growers []*worker) {
-	for _, runner := range slices.DeleteFunc(slices.Clone(growers), func(w *worker) bool { return w.pause }) {
-		pipeline := runner.pipeline()
-		for _, w := range growers {
-			w.pause = w.pause && !pipeline[w.ID]
-		}
-	}
-}
-
-func holdDispatchers(workers []*worker) {
+// holdDispatchers keeps new workers from joining a queue that is long, or that
+// has little room left.
+func holdDispatchers(workers []*worker, full bool) {
 	queued := map[*Command]int{}
 	for _, w := range workers {
 		if w.pause {
@@ -158,8 +153,18 @@ func holdDispatchers(workers []*worker) {
 		}
 	}
 	for _, w := range workers {
-		if w.dispatches() && w.pausable && queued[w.command] >= queueLength {
+		if n := queued[w.command]; w.dispatches() && w.pausable && (n >= queueLength || n > 1 && full) {
 			w.pause = true
+		}
+	}
+}
+
+// keepPipelinesFlowing runs whatever a running worker reads from or writes to.
+func keepPipelinesFlowing(growers, workers []*worker) {
+	for _, runner := range slices.DeleteFunc(slices.Clone(growers), func(w *worker) bool { return w.pause }) {
+		pipeline := runner.pipeline()
+		for _, w := range workers {
+			w.pause = w.pause && !pipeline[w.ID]
 		}
 	}
 }

@@ -63,7 +63,7 @@ type Decision struct {
 // It does not change past. The zero History is the start.
 func Decide(past History, s Sample) (Decision, History) {
 	margins := MarginsFor(s.Memory.Limit)
-	now, workers := past.advance(s, margins)
+	now, workers := advance(past, s, margins)
 	decision := now.pace(s, margins, workers)
 	decision.End = now.offender(s, margins, workers)
 	if decision.End != 0 {
@@ -79,16 +79,17 @@ const mib = 1 << 20
 type Margins struct {
 	// Warn (77 MiB) is where replies start to carry a notice.
 	Warn int64
-	// Reserve (40 MiB) is what pacing keeps free: room for the programs' own
+	// Reserve (47 MiB) is what pacing keeps free: room for the programs' own
 	// code, which is file cache, and for growth between two samples.
 	Reserve int64
-	// Admit (30 MiB) is what a new command needs. It is below Reserve, so that
+	// Admit (32 MiB) is what a new command needs. It is below Reserve, so that
 	// a paced build does not lock other commands out.
 	Admit int64
 	// Floor (8 MiB) is where a command that grows slowly is ended. Any higher,
 	// and builds are ended that would have finished.
 	Floor int64
-	// Brake (32 MiB) is the earliest that one growing at full speed is ended.
+	// Brake (43 MiB) is the earliest that one growing at full speed is ended. On
+	// an overloaded machine, one runaway in seventy got 25 MiB past it.
 	Brake int64
 	// Worker (4 MiB) is the size under which a process is not worth pausing.
 	Worker int64
@@ -97,11 +98,11 @@ type Margins struct {
 // MarginsFor scales the margins to a limit.
 func MarginsFor(limit int64) Margins {
 	floor := min(max(limit/64, 4*mib), 128*mib)
-	brake := min(max(limit/16, floor), 512*mib)
+	brake := min(max(limit/12, floor), 512*mib)
 	return Margins{
 		Warn:    min(max(limit*15/100, brake+floor), 1024*mib),
-		Reserve: brake + floor,
-		Admit:   (brake + floor) * 3 / 4,
+		Reserve: brake + floor/2,
+		Admit:   max(brake*3/4, floor),
 		Floor:   floor,
 		Brake:   brake,
 		Worker:  max(4*mib, floor/4),
@@ -116,4 +117,14 @@ func TimeToUse(bytes int64) time.Duration { return time.Duration(bytes / 8) }
 // a quarter of the headroom.
 func Interval(m usage.Memory) time.Duration {
 	return min(max(TimeToUse((m.Headroom()+m.Swap/4)/4), time.Millisecond), 100*time.Millisecond)
+}
+
+// Due reports whether a reading calls for a new sample, given the last sample's
+// reading and age. Tense means that its decision paused or was contended.
+func Due(m, last usage.Memory, age time.Duration, tense bool) bool {
+	oldest := 200 * time.Millisecond
+	if tense || m.Headroom() < MarginsFor(m.Limit).Reserve {
+		oldest = 25 * time.Millisecond
+	}
+	return age >= oldest || max(m.Used-last.Used, last.Used-m.Used) >= max(mib, m.Headroom()/16)
 }

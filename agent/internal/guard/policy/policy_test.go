@@ -108,7 +108,7 @@ func TestAnotherGuardsRunawayIsLeftToIt(t *testing.T) {
 func TestACommandThatFitsIsNotEnded(t *testing.T) {
 	for name, w := range map[string]*world{
 		"slowly, to 12 MiB short": container(10, parallel(1, task{name: "w", peak: 490, grow: 5 * time.Second, hold: time.Second})),
-		"at once, to 42 short":    container(10, parallel(1, task{name: "w", peak: 460, grow: 200 * ms, hold: time.Second})),
+		"at once, to 47 short":    container(10, parallel(1, task{name: "w", peak: 455, grow: 200 * ms, hold: time.Second})),
 		"tiny, in a full house":   container(508, parallel(1, task{name: "ls", peak: 3, grow: 10 * ms, hold: time.Second})),
 		"with swap to go to":      {limit: 512, swap: 512, cpus: 2, builds: []*build{parallel(1, compiler(800))}},
 	} {

@@ -14,13 +14,14 @@ const reaction = 50 * time.Millisecond
 func (now *History) offender(s Sample, margins Margins, workers []*worker) int {
 	left := s.Memory.Headroom() + s.Memory.Swap
 	speed := now.pull
+	running := false
 	for _, w := range workers {
 		if w.growing(margins) && !w.pause {
-			speed = max(speed, w.track.speed())
+			speed, running = max(speed, w.track.speed()), true
 		}
 	}
 	floor := min(max(int64(speed*reaction.Seconds()), margins.Floor), margins.Brake)
-	if now.heldSince != 0 && !slices.ContainsFunc(workers, func(w *worker) bool { return w.growing(margins) && !w.pause }) {
+	if !running && slices.ContainsFunc(workers, func(w *worker) bool { return w.pause }) {
 		floor = margins.Floor / 2 // whatever was fast is paused
 	}
 	pausing := slices.ContainsFunc(workers, func(w *worker) bool { return w.pause && w.track.running })

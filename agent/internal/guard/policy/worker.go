@@ -50,7 +50,7 @@ func noticesStops(parent, child *Process) bool {
 // dispatches reports whether a process only starts workers and waits for them,
 // so that it can be paused without holding any of them up.
 func (w *worker) dispatches() bool {
-	return !w.leaf && slices.Contains([]string{"make", "gmake", "xargs"}, w.Name)
+	return !w.leaf && slices.Contains([]string{"make", "gmake", "xargs", "sh", "bash", "dash"}, w.Name)
 }
 
 // growing reports whether a worker is large enough to matter and wants more.

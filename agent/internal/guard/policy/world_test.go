@@ -58,6 +58,8 @@ type world struct {
 	history              policy.History
 
 	now       time.Duration
+	last      policy.Sample
+	tense     bool
 	births    uint64
 	overflown bool // the kernel would have killed
 	pauses    int
@@ -71,10 +73,13 @@ func (w *world) run(t *testing.T) *world {
 			t.Fatal("the commands never finished")
 		}
 		w.advance()
-		w.overflown = w.overflown || w.memory().Used > (w.limit+w.swap)*mib
+		m := w.memory()
+		w.overflown = w.overflown || m.Used > (w.limit+w.swap)*mib
 		if w.now >= nextLook {
-			w.look(t)
-			nextLook = w.now + policy.Interval(w.memory())
+			if policy.Due(m, w.last.Memory, w.now-w.last.At, w.tense) {
+				w.look(t)
+			}
+			nextLook = w.now + policy.Interval(m)
 		}
 	}
 	w.look(t)
@@ -137,7 +142,7 @@ func (w *world) advance() {
 }
 
 func (b *build) blocked(k *task) bool {
-	return slices.ContainsFunc(b.running, func(other *task) bool {
+	return k.in+k.out != 0 && slices.ContainsFunc(b.running, func(other *task) bool {
 		return other.stopped && (k.in != 0 && k.in == other.out || k.out != 0 && k.out == other.in)
 	})
 }
@@ -183,6 +188,7 @@ func (w *world) look(t *testing.T) {
 	s := w.sample()
 	var d policy.Decision
 	d, w.history = policy.Decide(w.history, s)
+	w.last, w.tense = s, d.Contended || len(d.Pause) > 0
 	if len(d.Pause) > 0 && s.Memory.Used < s.Memory.Limit/4 {
 		t.Fatalf("at %v, paused with only %d MiB used", w.now, s.Memory.Used/mib)
 	}
