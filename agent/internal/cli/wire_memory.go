@@ -22,6 +22,7 @@ func (a *agent) wireMemory(ctx context.Context) error {
 			level = slog.LevelDebug
 		}
 		a.log.Log(ctx, level, "memory guard", "event", event)
+		a.guardEvent(event)
 	})
 	if err != nil {
 		return err
