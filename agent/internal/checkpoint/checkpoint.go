@@ -62,6 +62,7 @@ type History struct {
 	// scan, and is taken first.
 	ledger, scanner *lock
 
+	recent   int           // the last step that this agent wrote; guarded by ledger
 	scans    atomic.Uint64 // how many have begun
 	lastScan outcome       // guarded by scanner
 	sweeping atomic.Bool
@@ -81,7 +82,7 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 	s := storeFor(options.StateDir, set.Tops())
 	h := &History{
 		options: options, tops: set.Tops(), files: workspace, store: s,
-		objects: &objects{dir: s.dir},
+		objects: &objects{store: s},
 		index:   &index{path: s.join(indexFile)},
 		ledger:  newLock(s, ledgerFile),
 		scanner: newLock(s, scannerFile),

@@ -78,8 +78,8 @@ func (h *History) open(ctx context.Context, m marker) (*span, error) {
 		return nil, err
 	}
 	s := &span{History: h, phase: starting}
-	ids, err := h.store.ids()
-	if s.since = newest(ids); err == nil {
+	var err error
+	if s.since, err = h.newestID(); err == nil {
 		s.marker, err = h.store.mark(m)
 	}
 	h.ledger.release()
@@ -165,7 +165,7 @@ func (s *span) recorded(name string) (changes []change, ids []int, shared bool) 
 			continue
 		}
 		if head, _ := s.store.readHead(id); slices.Contains(head.Spans, name) {
-			_, more, _ := s.store.readStep(id)
+			_, more, _ := s.readStep(id)
 			changes, ids, shared = append(changes, more...), append(ids, id), shared || len(head.Spans) > 1
 		}
 	}

@@ -120,6 +120,21 @@ func TestHiddenFilesAreRestoredButNeverShown(t *testing.T) {
 	says(t, diff, "--- a\n+++ a\n", " one\n+two\n", "modified [a hidden file]")
 	omits(t, shown+diff+a.undo(Request{})+strings.Join(a.summaries(), "\n"), "SECRET", "prod.key")
 	a.wantLayout(layout{"prod.key": "SECRET\n", "a": "one\n"})
+
+	person := a.twin()
+	person.options.ShowHidden = true
+	says(t, person.undo(Request{}), "prod.key")
+	omits(t, strings.Join(a.summaries(), "\n"), "prod.key")
+}
+
+func TestADiffKeepsToTheAllowedExtensions(t *testing.T) {
+	w := rootstest.New(t, roots.Policy{Extensions: []string{".go"}}, layout{"a.go": "shown\n", "a.csv": "withheld\n"})
+	a := agentIn(t, w, Options{StateDir: t.TempDir()})
+	a.command("rm *")
+	diff, err := a.Diff(t.Context(), 0, nil, 4096)
+	rootstest.Must(t, err)
+	says(t, diff, "-shown")
+	omits(t, diff, "withheld")
 }
 
 func TestAChangeToAProtectedFileIsWarnedOf(t *testing.T) {

@@ -130,10 +130,10 @@ func tally(changes []change) string {
 }
 
 // summarize writes a step's line in the list.
-func (h *History) summarize(step Step, changes []change) string {
+func (h *History) summarize(step Step, changes []change) (summary string, namesPaths bool) {
 	changes, noun := counted(net(changes))
-	summary := fmt.Sprintf("changed %s: %s", count(len(changes), noun), tally(changes))
-	if len(changes) > 0 && len(changes) <= 2 {
+	summary = fmt.Sprintf("changed %s: %s", count(len(changes), noun), tally(changes))
+	if namesPaths = len(changes) > 0 && len(changes) <= 2; namesPaths {
 		parts := make([]string, len(changes))
 		for i, c := range changes {
 			parts[i] = c.verb() + " " + clip(h.nameOf(c))
@@ -146,7 +146,7 @@ func (h *History) summarize(step Step, changes []change) string {
 	if step.Doubt != "" {
 		summary += " [" + string(step.Doubt) + "]"
 	}
-	return summary
+	return summary, namesPaths
 }
 
 // describe writes the notices of a command, whose changes are in the steps ids.

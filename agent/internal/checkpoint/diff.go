@@ -55,7 +55,7 @@ func (h *History) stepForDiff(ctx context.Context, id int) (Step, []change, erro
 	if err != nil {
 		return Step{}, nil, err
 	}
-	return h.store.readStep(ids[0])
+	return h.readStep(ids[0])
 }
 
 func (h *History) diffOf(c change) string {
@@ -72,7 +72,10 @@ func (h *History) diffOf(c change) string {
 	} else if c.before.isLink() || c.after.isLink() {
 		head += " (symbolic link)"
 	}
-	if h.hidden(c.path) || c.before.isDir() && c.after.isDir() || c.before.hash == c.after.hash {
+	if p, _ := h.locate(c.path); h.hidden(c.path) || p.CheckExtension() != nil {
+		return head + "\n"
+	}
+	if c.before.isDir() && c.after.isDir() || c.before.hash == c.after.hash {
 		return head + "\n"
 	}
 	before, why := h.textOf(c.before)

@@ -12,7 +12,7 @@ import (
 // little-endian.
 const (
 	frameHead = 8
-	stateSize = 4*8 + 20 + 4 + 1 + 1
+	stateSize = 2 + 3*4 + 4*8 + 20
 )
 
 var errDamaged = errors.New("it is damaged")
@@ -39,7 +39,10 @@ func appendState(out []byte, s state) []byte {
 	if s.racy {
 		mark = 2
 	}
-	out = binary.LittleEndian.AppendUint32(append(out, mark, byte(s.gap)), s.mode)
+	out = append(out, mark, byte(s.gap))
+	for _, n := range [...]uint32{s.mode, s.owner.uid, s.owner.gid} {
+		out = binary.LittleEndian.AppendUint32(out, n)
+	}
 	for _, n := range [...]uint64{s.inode, uint64(s.size), uint64(s.modified), uint64(s.changed)} {
 		out = binary.LittleEndian.AppendUint64(out, n)
 	}
@@ -79,9 +82,10 @@ func readState(data []byte) (s state, rest []byte, err error) {
 	if len(data) < stateSize || gap(data[1]) > unsaved {
 		return s, nil, errDamaged
 	}
-	number := func(i int) uint64 { return binary.LittleEndian.Uint64(data[6+8*i:]) }
-	s = state{racy: data[0] == 2, gap: gap(data[1]), mode: binary.LittleEndian.Uint32(data[2:])}
-	s.stamp = stamp{number(0), int64(number(1)), int64(number(2)), int64(number(3))}
-	copy(s.hash[:], data[6+8*4:])
+	short := func(i int) uint32 { return binary.LittleEndian.Uint32(data[2+4*i:]) }
+	long := func(i int) uint64 { return binary.LittleEndian.Uint64(data[2+3*4+8*i:]) }
+	s = state{racy: data[0] == 2, gap: gap(data[1]), mode: short(0), owner: owner{short(1), short(2)}}
+	s.stamp = stamp{long(0), int64(long(1)), int64(long(2)), int64(long(3))}
+	copy(s.hash[:], data[stateSize-len(s.hash):])
 	return s, data[stateSize:], nil
 }

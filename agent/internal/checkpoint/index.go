@@ -150,7 +150,7 @@ func (x *index) compact(s store) error {
 	for path, e := range x.entries {
 		all = append(all, change{path: path, after: e.state})
 	}
-	if err := s.write(x.path, encodeUpdates(all)); err != nil {
+	if err := s.writeBytes(x.path, encodeUpdates(all)); err != nil {
 		return err
 	}
 	return x.catchUp()

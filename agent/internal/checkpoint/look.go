@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -120,7 +119,7 @@ func (h *History) save(dir roots.Dir, name string, s *state) error {
 	}
 	defer file.Close()
 	if stat.Ino != s.inode {
-		return io.ErrUnexpectedEOF
+		return errShifted
 	}
 	s.hash, err = h.objects.put(file, s.size)
 	return err

@@ -2,11 +2,15 @@ package checkpoint
 
 import (
 	"bufio"
+	"cmp"
+	"compress/zlib"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/go-git/go-billy/v5/osfs"
@@ -21,22 +25,26 @@ import (
 // under a twentieth. It is for the user, and for the records of steps.
 const maxReserve = 64 << 20
 
-var errLost = errors.New("its saved content is missing or damaged")
+var (
+	errLost    = errors.New("its saved content is missing or damaged")
+	errShifted = errors.New("it changed while it was read")
+)
 
 // objects holds contents as git's loose blobs. Nothing is borrowed from the
 // user's repository, whose blobs are filtered and whose gc deletes them.
 type objects struct {
-	dir string
+	store       store
+	compressors sync.Pool
 	// unswept estimates the bytes that may have become garbage since a sweep.
 	unswept atomic.Int64
 }
 
 // repository is new for each use, as go-git's is not safe for concurrent use.
-func (o *objects) repository() *dotgit.DotGit { return dotgit.New(osfs.New(o.dir)) }
+func (o *objects) repository() *dotgit.DotGit { return dotgit.New(osfs.New(o.store.dir)) }
 
 func (o *objects) path(hash plumbing.Hash) string {
 	name := hash.String()
-	return o.dir + "/" + objectsDir + "/" + name[:2] + "/" + name[2:]
+	return o.store.join(objectsDir, name[:2], name[2:])
 }
 
 // size is the room that an object takes, and 0 if it is missing or if a power
@@ -49,55 +57,58 @@ func (o *objects) size(hash plumbing.Hash) int64 {
 	return stat.Size
 }
 
-// put stores the first size bytes of content. It returns io.ErrUnexpectedEOF
-// if there are fewer.
+// put stores the first size bytes of content. It returns errShifted if there
+// are fewer, or if they change under it.
 func (o *objects) put(content io.ReaderAt, size int64) (plumbing.Hash, error) {
-	hasher := plumbing.NewHasher(plumbing.BlobObject, size)
-	if err := copyExactly(hasher, io.NewSectionReader(content, 0, size), size); err != nil {
+	// Most contents are known already, so it reads once to hash and again to
+	// write. A checksum shows that both readings agree, far cheaper than a hash.
+	hasher, first, second := plumbing.NewHasher(plumbing.BlobObject, size), crc32.NewIEEE(), crc32.NewIEEE()
+	if err := copyExactly(io.MultiWriter(hasher, first), io.NewSectionReader(content, 0, size), size); err != nil {
 		return plumbing.ZeroHash, err
 	}
-	if hash := hasher.Sum(); o.size(hash) > 0 {
+	hash := hasher.Sum()
+	if o.size(hash) > 0 {
 		return hash, nil
 	}
-	return o.write(io.NewSectionReader(content, 0, size), size)
-}
-
-// write names the object by what it read, since a file may change between two
-// readings. It does not use go-git's own writer of files, which makes a system
-// call for every 240 bytes and leaves its draft behind on a full disk.
-func (o *objects) write(content io.Reader, size int64) (hash plumbing.Hash, err error) {
-	var disk unix.Statfs_t
-	if unix.Statfs(o.dir, &disk) == nil && disk.Blocks > 0 {
-		if int64(disk.Bavail)*disk.Bsize-size < min(maxReserve, int64(disk.Blocks)*disk.Bsize/20) {
-			return hash, unix.ENOSPC
-		}
-	}
-	draft, err := os.CreateTemp(filepath.Join(o.dir, draftsDir), "")
-	if err != nil {
-		return hash, err
-	}
-	defer func() {
-		if err != nil {
-			_ = os.Remove(draft.Name()) // Failing that, a sweep does.
-		}
-	}()
-	buffered := bufio.NewWriter(draft)
-	object := objfile.NewWriter(buffered)
-	if err = object.WriteHeader(plumbing.BlobObject, size); err == nil {
-		err = copyExactly(object, content, size)
-	}
-	if err = errors.Join(err, object.Close(), buffered.Flush(), draft.Close()); err != nil {
-		return hash, err
+	if !o.hasRoom(size) {
+		return hash, unix.ENOSPC
 	}
 	o.unswept.Add(size)
-	hash = object.Hash()
-	path := o.path(hash)
-	if err = unix.Rename(draft.Name(), path); errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			err = unix.Rename(draft.Name(), path)
+	return hash, o.store.write(o.path(hash), func(draft io.Writer) error {
+		err := o.compress(draft, io.TeeReader(io.NewSectionReader(content, 0, size), second), size)
+		if err == nil && first.Sum32() != second.Sum32() {
+			return errShifted
 		}
+		return err
+	})
+}
+
+func (o *objects) hasRoom(size int64) bool {
+	var disk unix.Statfs_t
+	if unix.Statfs(o.store.dir, &disk) != nil || disk.Blocks == 0 {
+		return true
 	}
-	return hash, err
+	return int64(disk.Bavail)*disk.Bsize-size >= min(maxReserve, int64(disk.Blocks)*disk.Bsize/20)
+}
+
+type compressor struct {
+	zlib   *zlib.Writer
+	buffer *bufio.Writer
+}
+
+// compress writes a loose blob at the level that git itself uses for one.
+// go-git's writer is fixed at a level that takes three times as long.
+func (o *objects) compress(out io.Writer, content io.Reader, size int64) error {
+	c, ok := o.compressors.Get().(*compressor)
+	if !ok {
+		c = &compressor{buffer: bufio.NewWriterSize(nil, 32<<10)}
+		c.zlib, _ = zlib.NewWriterLevel(nil, zlib.BestSpeed) // The level is valid.
+	}
+	defer o.compressors.Put(c)
+	c.buffer.Reset(out)
+	c.zlib.Reset(c.buffer)
+	fmt.Fprintf(c.zlib, "%s %d\x00", plumbing.BlobObject, size) // Close repeats its error.
+	return cmp.Or(copyExactly(c.zlib, content, size), c.zlib.Close(), c.buffer.Flush())
 }
 
 // copyTo writes an object's content to out, and only then can say whether it
@@ -133,7 +144,7 @@ func copyExactly(out io.Writer, in io.Reader, size int64) error {
 	defer gitsync.PutByteSlice(buffer)
 	n, err := io.CopyBuffer(out, io.LimitReader(in, size), *buffer)
 	if err == nil && n < size {
-		return io.ErrUnexpectedEOF
+		return errShifted
 	}
 	return err
 }

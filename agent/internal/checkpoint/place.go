@@ -63,13 +63,16 @@ func (p *plan) place(m *move) error {
 	defer dir.Close()
 	// A hard link is kept only if it was there before: writing through a new
 	// one would change the file that it was made from.
-	sameFile := m.want.isFile() && m.now.isFile() && (stat.Nlink == 1 || stat.Ino == m.want.inode)
+	sameFile := m.want.isFile() && m.now.isFile() && (stat.Nlink == 1 && m.now.owner == m.want.owner || stat.Ino == m.want.inode)
 	var content bytes.Buffer
 	switch {
 	case m.want.isDir() && stat.Mode != 0:
 		return nil
 	case m.want.isDir():
-		return unix.Mkdirat(dir.FD(), m.path.Name(), m.want.mode&permBits|0o700)
+		if err = unix.Mkdirat(dir.FD(), m.path.Name(), m.want.mode&permBits|0o700); err == nil {
+			handBack(dir, m.path.Name(), m.want)
+		}
+		return err
 	case sameFile && m.want.hash == m.now.hash:
 		return chmod(m.path, m.want.mode)
 	case sameFile && m.want.size <= p.options.MaxFileSize:
@@ -83,6 +86,7 @@ func (p *plan) place(m *move) error {
 		err = p.writeFile(dir, draft, m.want)
 	} else if err = p.objects.copyTo(&content, m.want.hash); err == nil {
 		err = unix.Symlinkat(content.String(), dir.FD(), draft)
+		handBack(dir, draft, m.want)
 	}
 	if err == nil {
 		err = unix.Renameat(dir.FD(), draft, dir.FD(), m.path.Name())
@@ -99,10 +103,21 @@ func (p *plan) writeFile(dir roots.Dir, name string, want state) error {
 		return err
 	}
 	file := os.NewFile(uintptr(fd), name)
+	mode := want.mode & permBits
+	if unix.Fchown(fd, int(want.owner.uid), int(want.owner.gid)) != nil {
+		mode &^= unix.S_ISUID | unix.S_ISGID // It must not run as us in its owner's place.
+	}
 	if err = p.objects.copyTo(file, want.hash); err == nil {
-		err = unix.Fchmod(fd, want.mode&permBits)
+		err = unix.Fchmod(fd, mode)
 	}
 	return errors.Join(err, file.Close())
+}
+
+// handBack gives a new entry its old owner, if it had one and this user may.
+func handBack(dir roots.Dir, name string, want state) {
+	if want.inode != 0 {
+		_ = unix.Fchownat(dir.FD(), name, int(want.owner.uid), int(want.owner.gid), unix.AT_SYMLINK_NOFOLLOW)
+	}
 }
 
 // chmod follows no link, and needs no permission on the entry itself.

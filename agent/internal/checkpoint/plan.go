@@ -45,7 +45,7 @@ func (h *History) plan(request Request) (*plan, error) {
 	}
 	p := &plan{History: h, request: request, moves: map[string]*move{}, uncovered: map[string]change{}}
 	for _, id := range ids {
-		step, changes, err := h.store.readStep(id)
+		step, changes, err := h.readStep(id)
 		if err != nil {
 			return nil, err
 		}

@@ -91,9 +91,10 @@ func (c chance) runCommand() {
 	})
 }
 
-// expect is the promise of undo, stated on pictures of the whole workspace.
-func expect(now picture, steps []map[string]difference, only string) (then picture, conflict bool) {
-	want, left, disturbed := picture{}, picture{}, map[string]bool{}
+// join gives each path as the steps found it and as they left it, and marks
+// those that something else changed between two steps.
+func join(steps []map[string]difference) (want, left picture, disturbed map[string]bool) {
+	want, left, disturbed = picture{}, picture{}, map[string]bool{}
 	for _, step := range steps {
 		for name, d := range step {
 			if _, earlier := want[name]; !earlier {
@@ -104,6 +105,12 @@ func expect(now picture, steps []map[string]difference, only string) (then pictu
 			left[name] = d.after
 		}
 	}
+	return want, left, disturbed
+}
+
+// expect is the promise of undo, stated on pictures of the whole workspace.
+func expect(now picture, steps []map[string]difference, only string) (then picture, conflict bool) {
+	want, left, disturbed := join(steps)
 	then = maps.Clone(now)
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(name string) bool {
 		return now[name] == want[name] || only != "" && name != only && !strings.HasPrefix(name, only+"/")
@@ -237,7 +244,7 @@ func TestOverlappingStepsFormOneUnbrokenHistory(t *testing.T) {
 			rootstest.Must(t, err)
 			last := tree{}
 			for _, id := range ids {
-				_, changes, err := first.store.readStep(id)
+				_, changes, err := first.readStep(id)
 				rootstest.Must(t, err)
 				for _, c := range changes {
 					if was, seen := last[c.path]; seen && !was.same(c.before) {

@@ -64,11 +64,12 @@ func (r *Report) Text(budget int) string {
 	footer := fmt.Sprintf("Commands' changes in ignored folders, in git's own directories and to files over %s are never undone.",
 		units.BytesSize(float64(r.maxFileSize)))
 	undid, restored, removed := "Undid", "Restored", "Removed"
-	if r.DryRun {
+	switch {
+	case r.DryRun:
 		undid, restored, removed = "Dry run: would undo", "Would restore", "Would remove"
-	} else if r.ID != 0 {
+	case r.ID != 0:
 		footer += fmt.Sprintf("\nThis restore is checkpoint %d, and can itself be undone.", r.ID)
-	} else if r.Notice != "" {
+	case r.Notice != "":
 		footer += "\n" + r.Notice
 	}
 	if r.Earlier != 0 {

@@ -42,16 +42,20 @@ type state struct {
 	// directory it sums up the stamps of the config and the hooks.
 	hash plumbing.Hash
 	mode uint32
-	gap  gap
+	// owner is given to an entry that is made anew. It is not compared.
+	owner owner
+	gap   gap
 	// racy says that the entry was read in the tick in which it changed, so
 	// that its stamp vouches for nothing.
 	racy bool
 }
 
+type owner struct{ uid, gid uint32 }
+
 const permBits = 0o7777
 
 func stateOf(stat *unix.Stat_t, now time.Time) state {
-	s := state{mode: stat.Mode, stamp: stamp{stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}}
+	s := state{mode: stat.Mode, owner: owner{stat.Uid, stat.Gid}, stamp: stamp{stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}}
 	if !s.isFile() && !s.isDir() && !s.isLink() {
 		return state{mode: stat.Mode, gap: special}
 	}

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
 )
@@ -18,10 +20,12 @@ import (
 // Step describes a checkpoint. Its file holds this as a line of JSON, and then
 // a frame of its changes.
 type Step struct {
-	ID      int       `json:"-"`
-	Time    time.Time `json:"time"`
-	Tool    string    `json:"tool"`
-	Summary string    `json:"summary"`
+	ID   int       `json:"-"`
+	Time time.Time `json:"time"`
+	Tool string    `json:"tool"`
+	// Summary is stored only where it names no path, since what is hidden
+	// depends on who reads it.
+	Summary string `json:"summary,omitempty"`
 
 	// Subject is the command's line, or what a restore took back.
 	Subject string `json:"subject,omitempty"`
@@ -103,8 +107,8 @@ func newest(ids []int) int {
 	return ids[len(ids)-1]
 }
 
-func (s store) readStep(id int) (Step, []change, error) {
-	data, err := os.ReadFile(s.stepPath(id))
+func (h *History) readStep(id int) (Step, []change, error) {
+	data, err := os.ReadFile(h.store.stepPath(id))
 	if err != nil {
 		return Step{}, nil, err
 	}
@@ -112,7 +116,9 @@ func (s store) readStep(id int) (Step, []change, error) {
 	if err != nil {
 		return step, nil, fault.New(Unusable, "checkpoint %d is damaged", id).Next("Only the steps after it can be undone.")
 	}
-	step.ID = id
+	if step.ID = id; step.Summary == "" {
+		step.Summary, _ = h.summarize(step, changes)
+	}
 	return step, changes, nil
 }
 
@@ -144,7 +150,7 @@ func (h *History) record(step Step, changes []change) (int, error) {
 	if !worthKeeping(changes) {
 		return 0, nil
 	}
-	ids, err := h.store.ids()
+	last, err := h.newestID()
 	if err != nil {
 		return 0, err
 	}
@@ -154,21 +160,24 @@ func (h *History) record(step Step, changes []change) (int, error) {
 			weight += c.before.size
 		}
 	}
-	if earlier, done, ok := h.continued(step, newest(ids)); ok {
+	if earlier, done, ok := h.continued(step, last); ok {
 		step.ID, step.Doubt = earlier.ID, cmp.Or(step.Doubt, earlier.Doubt)
 		if changes = net(append(done, changes...)); !worthKeeping(changes) {
 			return 0, os.Remove(h.store.stepPath(step.ID))
 		}
 	} else {
-		step.ID = newest(ids) + 1
-		ids = append(ids, step.ID)
+		step.ID = last + 1
 	}
-	step.Time, step.Summary = time.Now().Truncate(time.Second), h.summarize(step, changes)
-	if err := h.store.write(h.store.stepPath(step.ID), encodeStep(step, changes)); err != nil {
+	step.Time, step.Summary = time.Now().Truncate(time.Second), ""
+	if summary, namesPaths := h.summarize(step, changes); !namesPaths {
+		step.Summary = summary
+	}
+	if err := h.store.writeBytes(h.store.stepPath(step.ID), encodeStep(step, changes)); err != nil {
 		return 0, err
 	}
-	for _, old := range ids[:max(0, len(ids)-h.options.MaxSteps)] {
-		_ = os.Remove(h.store.stepPath(old)) // The next step tries again.
+	h.recent = step.ID
+	for old := step.ID - h.options.MaxSteps; old > 0 && unix.Unlink(h.store.stepPath(old)) == nil; {
+		old-- // A kill has left more than one.
 	}
 	// Agents that each live for a few calls never build up enough weight.
 	if step.ID%500 == 0 {
@@ -176,6 +185,17 @@ func (h *History) record(step Step, changes []change) (int, error) {
 	}
 	h.objects.unswept.Add(weight)
 	return step.ID, nil
+}
+
+// newestID spares listing the steps where no other agent has added one. It
+// needs the ledger.
+func (h *History) newestID() (int, error) {
+	exists := func(id int) bool { return unix.Access(h.store.stepPath(id), unix.F_OK) == nil }
+	if exists(h.recent) && !exists(h.recent+1) {
+		return h.recent, nil
+	}
+	ids, err := h.store.ids()
+	return newest(ids), err
 }
 
 // continued reads the step id, if step continues it.
@@ -186,7 +206,7 @@ func (h *History) continued(step Step, id int) (Step, []change, bool) {
 	if head, ok := h.store.readHead(id); !ok || !step.continues(head) {
 		return Step{}, nil, false
 	}
-	earlier, changes, err := h.store.readStep(id)
+	earlier, changes, err := h.readStep(id)
 	return earlier, changes, err == nil
 }
 
@@ -199,7 +219,11 @@ func (h *History) List(ctx context.Context) ([]Step, error) {
 	ids, err := h.store.ids()
 	var steps []Step
 	for _, id := range slices.Backward(ids) {
-		if step, ok := h.store.readHead(id); ok {
+		step, whole := h.store.readHead(id)
+		if whole && step.Summary == "" {
+			step, _, _ = h.readStep(id) // A damaged step is left out.
+		}
+		if step.Summary != "" {
 			steps = append(steps, step)
 		}
 	}

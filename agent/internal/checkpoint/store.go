@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -62,18 +63,27 @@ func (s store) create() error {
 			return err
 		}
 	}
-	return s.write(s.join(rootsFile), s.rootList())
+	return s.writeBytes(s.join(rootsFile), s.rootList())
 }
 
-// write gives path its whole content, or leaves it as it was.
-func (s store) write(path string, content []byte) error {
+func (s store) writeBytes(path string, content []byte) error {
+	return s.write(path, func(draft io.Writer) error {
+		_, err := draft.Write(content)
+		return err
+	})
+}
+
+// write gives path all that fill writes, or leaves it as it was.
+func (s store) write(path string, fill func(io.Writer) error) error {
 	draft, err := os.CreateTemp(s.join(draftsDir), "")
 	if err != nil {
 		return err
 	}
-	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
+	if err = errors.Join(fill(draft), draft.Close()); err == nil {
+		if err = unix.Rename(draft.Name(), path); errors.Is(err, fs.ErrNotExist) {
+			_ = os.Mkdir(filepath.Dir(path), 0o700) // Another writer may have made it.
+			err = unix.Rename(draft.Name(), path)
+		}
 	}
 	if err != nil {
 		_ = os.Remove(draft.Name()) // Failing that, a sweep does.
