@@ -1,0 +1,61 @@
+// Package audit keeps the record of what was called and of what the memory
+// guard did, as one line of JSON for each.
+//
+// A line holds no file's content and no credential that can be recognised. The
+// log stays within MaxSize, any number of processes may write to it at once,
+// and a torn line costs only itself.
+package audit
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Version is the format of a line. Adding a field does not change it.
+const Version = 1
+
+// Entry is one line of the log: a call, or else a guard action.
+type Entry struct {
+	Version int `json:"v"`
+	// Time is when the call began, or the guard acted.
+	Time time.Time `json:"time"`
+	// Workspace is the agent's first root, since agents may share a log.
+	Workspace string `json:"workspace,omitempty"`
+
+	*Call
+	Guard *GuardAction `json:"guard,omitempty"`
+}
+
+// Call is a tool call that has ended, whether it ran or was refused.
+type Call struct {
+	// Client is the name that the caller gave itself.
+	Client    string          `json:"client,omitempty"`
+	Transport string          `json:"transport"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	// Outcome is "ok", a fault's code, or "failed".
+	Outcome      string  `json:"outcome"`
+	Milliseconds float64 `json:"durationMs"`
+	Checkpoint   string  `json:"checkpoint,omitempty"`
+
+	Ending
+}
+
+// Ending is how a shell command went, under the names of shell_exec's result.
+type Ending struct {
+	ExitCode *int   `json:"exitCode,omitempty"`
+	EndedBy  string `json:"endedBy,omitempty"`
+	Peak     int64  `json:"peakMemoryBytes,omitempty"`
+	JobID    string `json:"jobId,omitempty"`
+}
+
+// GuardAction is something that the memory guard did, or saw the kernel do.
+type GuardAction struct {
+	Action  string `json:"action"`
+	Job     string `json:"job,omitempty"`
+	Process string `json:"process,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+	Size    int64  `json:"processBytes,omitempty"`
+	Used    int64  `json:"usedBytes"`
+	Limit   int64  `json:"limitBytes"`
+}

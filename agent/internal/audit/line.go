@@ -1,0 +1,73 @@
+package audit
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"bulkhead/agent/internal/usage"
+)
+
+// String words an entry for a person, on one line that is safe for a terminal.
+func (e Entry) String() string {
+	line := e.Time.Local().Format(time.DateTime) + "  "
+	if e.Guard != nil {
+		return Printable(line + e.Guard.describe())
+	}
+	caller := e.Transport
+	if e.Client != "" {
+		caller = e.Client + "/" + caller
+	}
+	took := time.Duration(e.Milliseconds * float64(time.Millisecond)).Round(10 * time.Microsecond)
+	if took >= 100*time.Millisecond {
+		took = took.Round(10 * time.Millisecond)
+	}
+	line += fmt.Sprintf("%-20s %-9s %8s  %s  %s", e.Tool, e.verdict(), took, caller, e.Arguments)
+	if e.JobID != "" {
+		line += "  " + e.JobID
+	}
+	if e.Checkpoint != "" {
+		line += "  checkpoint " + e.Checkpoint
+	}
+	return Printable(line)
+}
+
+// verdict tells a command that failed from one that succeeded, though both are "ok" as calls.
+func (c *Call) verdict() string {
+	switch {
+	case c.EndedBy != "" && c.EndedBy != "exit":
+		return c.EndedBy
+	case c.ExitCode != nil && *c.ExitCode != 0:
+		return "exit " + strconv.Itoa(*c.ExitCode)
+	}
+	return c.Outcome
+}
+
+func (g *GuardAction) describe() string {
+	line := fmt.Sprintf("%-20s %-9s ", "memory guard", g.Action)
+	if g.Process != "" {
+		line += fmt.Sprintf("%s (pid %d, %s) ", g.Process, g.PID, usage.Size(g.Size))
+	}
+	if g.Job != "" {
+		line += "in " + g.Job + " "
+	}
+	return line + fmt.Sprintf("with %s of %s in use", usage.Size(g.Used), usage.Size(g.Limit))
+}
+
+// Printable writes each character that a terminal would act on, or not show, as
+// \uXXXX. Compact JSON keeps its meaning.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}

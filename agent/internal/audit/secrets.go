@@ -1,0 +1,86 @@
+package audit
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// mask stands for a credential.
+const mask = "***"
+
+// word is a credential's value. It ends at anything that a shell would act on,
+// so that a command cannot hide from the log by posing as a password.
+const word = `[^\s"'$;&|<>()` + "`" + `]+`
+
+// quotedWord is a value that may have quotes around it, which are masked with it.
+const quotedWord = `(?:'[^'\n]+'|"[^"\n$` + "`" + `]+"|` + word + `)`
+
+// secretName is how the names of secret variables, flags and parameters end.
+const secretName = `(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|secret|private)[_-]?key)`
+
+// rule masks what its pattern matches after the first group and before the second.
+type rule struct {
+	// clues are in lower case. Text with none of them is spared the pattern,
+	// which is compiled only when first needed.
+	clues   []string
+	pattern func() *regexp.Regexp
+}
+
+type secrets struct {
+	token string
+	rules []rule
+}
+
+func newSecrets(token string) secrets {
+	when := func(pattern string, clues ...string) rule {
+		return rule{clues, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+	}
+	names := []string{"token", "secret", "passw", "passphrase", "credential", "key"}
+	return secrets{token, []rule{
+		// A password may hold an unescaped slash; a port followed by a path is not one.
+		when(`(://)[^\s/:@]+:\d*[^\s@\d/][^\s@]*(@)`, "@"),
+		when(`(://)[^\s/"']+(@)`, "@"),
+		when(`(://[^\s/]+/t/)[\w.~+=-]+`, "/t/"),
+		when(`(?i)([?&](?:key|sig|auth|jwt|[\w-]*signature)=)`+word, "key=", "sig", "auth=", "jwt="),
+		when(`(?i)(authorization["']?:\s*["']?(?:\w+ +)?|\bbearer +|(?:-token|api-key): *)`+word, "authorization", "bearer", "-token:", "api-key:"),
+		when(`(?i)(`+secretName+`=|--[\w-]*`+secretName+` +)`+quotedWord, names...),
+		when(`(\bcurl\b.* (?:-u *|--user[ =])["']?[^\s:]+:)`+word, "curl"),
+		when(`\b(gh[pousr]_|github_pat_|glpat-|npm_|xox[abprs]-|sk-)[\w-]{20,}|\bAKIA[A-Z0-9]{16}\b`,
+			"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "npm_", "xox", "sk-", "akia"),
+	}}
+}
+
+func (s secrets) redact(text string) string {
+	if s.token != "" {
+		text = strings.ReplaceAll(text, s.token, mask)
+	}
+	text = maskGenerated(text)
+	lower := strings.ToLower(text)
+	for _, r := range s.rules {
+		if slices.ContainsFunc(r.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
+			text = r.pattern().ReplaceAllString(text, "${1}"+mask+"${2}")
+		}
+	}
+	return text
+}
+
+// maskGenerated masks what has the shape of crypto/rand's Text, which makes the
+// agent's tokens. That covers one that was rotated a moment ago, and reads no file.
+func maskGenerated(text string) string {
+	const length = 26
+	run := 0
+	for i := 0; i <= len(text); i++ {
+		if i < len(text) && (text[i] >= 'A' && text[i] <= 'Z' || text[i] >= '2' && text[i] <= '7') {
+			run++
+			continue
+		}
+		if run == length {
+			text = text[:i-run] + mask + text[i:]
+			i += len(mask) - run
+		}
+		run = 0
+	}
+	return text
+}

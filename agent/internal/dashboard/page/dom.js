@@ -1,0 +1,125 @@
+// The few ways in which the page is built and changed. Text only ever becomes
+// a text node, and a node that stays the same is not touched, so that focus,
+// selections and scrolling outlast each update.
+
+import { visible } from "./words.js";
+
+/**
+ * @template {Element} T
+ * @param {string} id
+ * @param {new () => T} type
+ */
+export function find(id, type) {
+  const node = document.getElementById(id);
+  if (!(node instanceof type)) throw new Error(`the page has no ${type.name} #${id}`);
+  return node;
+}
+
+/** @param {string} id */
+export const part = (id) => find(id, HTMLElement);
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
+export function make(tag, className, ...children) {
+  const node = document.createElement(tag);
+  node.className = className;
+  node.append(...children.map((child) => (typeof child === "string" ? visible(child) : child)));
+  return node;
+}
+
+/** @type {(node: Element, text: string) => void} */
+export function write(node, text) {
+  const shown = visible(text);
+  if (node.textContent !== shown) node.textContent = shown;
+}
+
+/**
+ * Writes text, and hides the node if there is none.
+ * @type {(node: HTMLElement, text: string) => void}
+ */
+export function say(node, text) {
+  write(node, text);
+  node.hidden = text === "";
+}
+
+/** @type {(node: HTMLElement, verdict: import("./words.js").Verdict) => void} */
+export function judge(node, verdict) {
+  node.className = `badge ${verdict.tone}`;
+  say(node, verdict.label);
+}
+
+/**
+ * Gives a list these children, moving as few as it can.
+ * @type {(list: Element, children: Element[]) => void}
+ */
+export function arrange(list, children) {
+  const wanted = new Set(children);
+  for (const child of [...list.children]) if (!wanted.has(child)) child.remove();
+  children.forEach((child, i) => {
+    if (list.children[i] !== child) list.insertBefore(child, list.children[i] ?? null);
+  });
+}
+
+/** @type {(group: Element, value: string) => void} */
+export function press(group, value) {
+  for (const button of group.querySelectorAll("button")) button.ariaPressed = String(button.value === value);
+}
+
+/** @type {(group: Element, chosen: (value: string) => void) => void} */
+export function onChoice(group, chosen) {
+  for (const button of group.querySelectorAll("button")) button.addEventListener("click", () => chosen(button.value));
+}
+
+/** A line of a list, which opens to show more and may have one button. */
+export class Row {
+  /**
+   * @param {Node[]} cells
+   * @param {() => void} [opened]
+   */
+  constructor(cells, opened) {
+    this.opener = make("button", "opener", ...cells);
+    this.action = make("button", "action");
+    this.body = make("div", "body");
+    this.node = make("li", "row", this.opener, this.action, this.body);
+    this.action.hidden = true;
+    this.open = false;
+    this.opener.addEventListener("click", () => {
+      this.open = !this.open;
+      if (this.open) opened?.();
+    });
+  }
+
+  get open() {
+    return !this.body.hidden;
+  }
+
+  set open(open) {
+    this.body.hidden = !open;
+    this.opener.ariaExpanded = String(open);
+  }
+}
+
+/** @type {(node: HTMLElement, diff: string) => void} */
+export function writeDiff(node, diff) {
+  let inHunk = false;
+  const lines = diff.split(/\r?\n/).flatMap((line) => {
+    inHunk = line.startsWith("@@") || (inHunk && /^[-+ \\]/.test(line));
+    if (!inHunk) return /^(---|\+\+\+) /.test(line) ? [] : make("span", "file", line);
+    const kind = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" }[line.charAt(0)];
+    return make("span", kind ?? "", line);
+  });
+  node.replaceChildren(...lines);
+}
+
+let toastTimer = 0;
+
+/** @param {string} text */
+export function toast(text) {
+  write(part("toast"), text);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => write(part("toast"), ""), 3000 + 40 * text.length);
+}

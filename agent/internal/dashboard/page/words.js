@@ -1,0 +1,77 @@
+// How figures and untrusted text are worded.
+
+/**
+ * Spells out the characters that would hide or reorder the text around them.
+ * @param {string} text
+ */
+export function visible(text) {
+  return text.replace(/[^\P{Cc}\n\t]|[\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff]/gu, (character) => {
+    const code = character.charCodeAt(0).toString(16);
+    return code.length <= 2 ? `\\x${code.padStart(2, "0")}` : `\\u${code.padStart(4, "0")}`;
+  });
+}
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  const value = bytes / 1024 ** power;
+  return `${Number(value.toFixed(value < 100 ? 1 : 0))} ${units[power]}`;
+}
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 999.5) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  return minutes < 60 ? `${minutes} min ${Math.floor(ms / 1000) % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+/** @param {number} time */
+export function clock(time) {
+  return day.format(time) === day.format() ? timeOfDay.format(time) : `${day.format(time)} ${timeOfDay.format(time)}`;
+}
+
+/** @type {(n: number, one: string, many?: string) => string} */
+export const count = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
+
+/** @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** @typedef {{label: string, tone: "" | "good" | "info" | "warn" | "bad"}} Verdict */
+
+/**
+ * @param {string} endedBy
+ * @param {number} exitCode
+ * @returns {Verdict}
+ */
+export function ending(endedBy, exitCode) {
+  switch (endedBy) {
+    case "exit":
+      return exitCode < 0 ? { label: "ended", tone: "" } : { label: `exit ${exitCode}`, tone: exitCode === 0 ? "good" : "bad" };
+    case "cancelled":
+      return { label: "stopped", tone: "" };
+    case "memory_guard":
+      return { label: "ended by the guard", tone: "bad" };
+    case "oom_killer":
+      return { label: "killed by the kernel", tone: "bad" };
+    default:
+      return { label: endedBy.replaceAll("_", " "), tone: "bad" };
+  }
+}
+
+/** @type {(action: string) => "good" | "warn" | "bad"} */
+export function guardTone(action) {
+  if (action === "resumed") return "good";
+  return action === "paused" || action === "delayed" ? "warn" : "bad";
+}
+
+/** @param {import("./agent.js").GuardAction} guard */
+export function guardAction(guard) {
+  const process = guard.process ? `${guard.process} (pid ${guard.pid}, ${size(guard.processBytes ?? 0)})` : "a new command";
+  const job = guard.job ? ` in ${guard.job}` : "";
+  return `${guard.action.replace("_", " ")} ${process}${job}, at ${size(guard.usedBytes)} of ${size(guard.limitBytes)}`;
+}
