@@ -22,10 +22,10 @@ type Call struct {
 	change *transaction
 	known  *memo
 
-	id        int // of the step so far
 	uncovered []change
 
 	mu       sync.Mutex
+	id       int // of the step so far
 	notices  []string
 	spans    []*span
 	returned bool
@@ -55,6 +55,22 @@ func (c *Call) End() []string {
 		s.enterPhase(detached, starting, attended)
 	}
 	return c.notices
+}
+
+// ID is the latest checkpoint that the call has made, or 0.
+func (c *Call) ID() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.id
+}
+
+// made notes a checkpoint, if there is a call.
+func (c *Call) made(id int) {
+	if c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.id = max(c.id, id)
+	}
 }
 
 // attend reports whether there is a call, and it has yet to return.
@@ -92,7 +108,7 @@ func (c *Call) Before(paths []roots.Path) {
 		c.notify(cannotUndo(err))
 		return
 	}
-	c.change = h.transact(Step{ID: c.id, Tool: c.tool}, h.capture(paths, c.known))
+	c.change = h.transact(Step{ID: c.ID(), Tool: c.tool}, h.capture(paths, c.known))
 }
 
 func slowToRead(p roots.Path) bool {
@@ -112,5 +128,6 @@ func (c *Call) After(paths []roots.Path) {
 	} else {
 		c.uncovered = append(c.uncovered, slices.DeleteFunc(changes, change.undoable)...)
 	}
-	c.id, c.change, c.known = max(c.id, id), nil, nil
+	c.made(id)
+	c.change, c.known = nil, nil
 }

@@ -18,6 +18,7 @@ type span struct {
 	*History
 	// since is the newest step at the start.
 	since int
+	call  *Call // nil for what a command has left running
 	// warns picks the protected changes to warn of.
 	warns func(roots.Path, change) bool
 
@@ -49,7 +50,7 @@ func (h *History) observe(ctx context.Context, line string, warns func(roots.Pat
 	if err != nil {
 		return func() []string { return []string{cannotUndo(err)} }
 	}
-	if s.warns = warns; call.attend(s) {
+	if s.call, s.warns = call, warns; call.attend(s) {
 		s.enterPhase(attended, starting)
 	} else {
 		s.enterPhase(detached, starting)
@@ -150,6 +151,7 @@ func (s *span) end() []string {
 	} else if result.err == nil {
 		result.err = errors.New("the checkpoints were deleted while it ran")
 	}
+	s.call.made(newest(ids))
 	notices := s.describe(changes, ids, shared)
 	if result.err != nil {
 		notices = append(notices, cannotUndo(result.err))

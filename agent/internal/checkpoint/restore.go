@@ -52,6 +52,7 @@ func (h *History) Restore(ctx context.Context, request Request) (*Report, error)
 		if report.ID, err = p.carryOut(moves); err != nil {
 			report.Notice = cannotUndo(err)
 		}
+		callIn(ctx).made(report.ID)
 	}
 	return report, p.conclude(report, moves)
 }

@@ -88,7 +88,9 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 		}
 		return err
 	}
+	began := time.Now()
 	report, err := history.Restore(ctx, request)
+	recordUndo(dir, set.Dirs()[0], began, request, report, err)
 	if report != nil {
 		fmt.Fprintln(out, report.Text(maxPrinted))
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,9 @@ func (a *agent) recordSteps() {
 		ctx, step := a.history.Begin(ctx, call.Tool.Name)
 		reply, err := run(ctx)
 		reply.Notices = append(reply.Notices, step.End()...)
+		if id := step.ID(); id != 0 {
+			reply.Checkpoint = strconv.Itoa(id)
+		}
 		return reply, err
 	}
 	a.runner.Observe(a.history.Observe)

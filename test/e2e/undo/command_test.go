@@ -99,3 +99,14 @@ func TestAnAgentThatIsRootGivesRestoredFilesBackToTheirOwners(t *testing.T) {
 	s.OK(t, "restore_checkpoint", nil)
 	holds(t, c, survey, before)
 }
+
+func TestTheLogLinksEachCallToItsCheckpoint(t *testing.T) {
+	w := newWorkspace(t, nil)
+	s := w.agent()
+	write(t, s, "a", "1")
+	shell(t, s, "rm a")
+	s.OK(t, "restore_checkpoint", nil)
+	must(t, s.Close())
+	w.undo()
+	rig.Contains(t, rig.Output(t, w.command("log")), "checkpoint 1", "checkpoint 2", "checkpoint 3", "checkpoint 4")
+}
