@@ -26,7 +26,7 @@ func (a *agent) wireCommands(context.Context) (err error) {
 	a.sandbox = sandbox.New(sandbox.Policy{Mode: sandbox.Mode(s.Sandbox), Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
-		Subreaper: true, Login: s.Shell, MaxProcesses: processCap(a.guard.Meter().ProcessLimit()),
+		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
 	})
 	if err != nil {
 		return err
@@ -44,15 +44,6 @@ func (a *agent) wireCommands(context.Context) (err error) {
 	}
 	a.add(shell...)
 	return nil
-}
-
-// processCap leaves room under the container's own limit, which also counts
-// threads and everybody else's processes.
-func processCap(containerLimit int) int {
-	if containerLimit == 0 {
-		return jobs.DefaultMaxProcesses
-	}
-	return min(jobs.DefaultMaxProcesses, max(1, containerLimit/2))
 }
 
 // adopt hands a client's credential variables to the commands that follow.

@@ -134,7 +134,7 @@ func (p Patient) killOrder(ctx context.Context) (bool, string) {
 
 func (p Patient) loginEnvironment(ctx context.Context) (bool, string) {
 	if trouble := p.Runner.LoginTrouble(ctx); trouble != "" {
-		return false, "Commands get only the agent's own environment, because " + trouble + ". Fix the profile, or set PATH in the image."
+		return false, "Commands lack some or all of it, because " + trouble + ". Fix the profile, or set PATH in the image."
 	}
 	return true, "Commands get the environment of the user's login shell."
 }

@@ -91,7 +91,7 @@ func (r *Runner) count(j *Job, view procs.Tree, heads []procs.Process) {
 	}
 
 	r.census.largest = max(r.census.largest, len(family))
-	if len(family) > r.opts.MaxProcesses { // zombies count, since they hold pids too
+	if len(family) > r.MaxProcesses() { // zombies count, since they hold pids too
 		j.kill(ProcessLimit)
 	}
 	family = slices.DeleteFunc(family, procs.Process.Ended)
@@ -180,7 +180,7 @@ func (r *Runner) patrol() bool {
 	forks := procs.System.LastPID() - c.lastPID // negative when pids wrap around
 	busy := len(r.live) > 0 || c.owed
 	due := zombie && r.opts.Subreaper ||
-		busy && (c.owed || forks < 0 || c.largest+forks > r.opts.MaxProcesses || time.Since(c.taken) > stale)
+		busy && (c.owed || forks < 0 || c.largest+forks > r.MaxProcesses() || time.Since(c.taken) > stale)
 	r.mu.Unlock()
 	if due {
 		r.takeCensus(0)

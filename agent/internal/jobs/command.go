@@ -138,6 +138,7 @@ func (r *Runner) startScript(ctx context.Context, s Script, background bool) (*J
 	if err != nil {
 		return nil, err
 	}
+	r.reserve.Do(func() { reserveThreads(r.opts.PidsLimit) })
 	c := Command{Args: []string{shell, "-c", "--", s.Line}, Dir: s.Dir, Stdin: s.Stdin, Timeout: s.Timeout, Keep: s.Keep}
 	return r.start(ctx, launch{Command: c, env: env, line: s.Line, pace: s.Pace, script: true, background: background})
 }

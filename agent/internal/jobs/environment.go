@@ -19,7 +19,7 @@ import (
 const marker = "BULKHEAD_JOB"
 
 // loginTimeout bounds each run of the user's profile.
-const loginTimeout = 5 * time.Second
+const loginTimeout = 10 * time.Second
 
 // environment is what commands inherit.
 type environment struct {
@@ -54,7 +54,7 @@ func (r *Runner) LookPath(ctx context.Context, program string) (string, error) {
 	return lookPath(env, program)
 }
 
-// LoginTrouble says why commands lack the login environment, or returns "".
+// LoginTrouble says why commands lack some or all of the login environment, or returns "".
 func (r *Runner) LoginTrouble(ctx context.Context) string {
 	if _, err := r.environ(ctx); err != nil {
 		return ""
@@ -79,7 +79,7 @@ func (r *Runner) findEnvironment() {
 		return
 	}
 	if r.env.trouble = r.runProfile(); r.env.trouble != "" && r.life.Err() == nil {
-		r.opts.Log.Warn("commands lack the login environment", "cause", r.env.trouble)
+		r.opts.Log.Warn("commands may lack the login environment", "cause", r.env.trouble)
 	}
 	r.opts.Sandbox.ServeToolchains(r.env.vars)
 }
@@ -98,7 +98,7 @@ func (r *Runner) runProfile() (trouble string) {
 		result := j.attend(r.life)
 		var found bool
 		if r.env.vars, found = login.Merge(r.env.vars, result.Stdout.String()); found {
-			return ""
+			return trouble // the first try's, since the second skips part of the profile
 		}
 		trouble = "the profile of " + shell + " exits before it runs a command"
 		if result.EndedBy == Timeout {

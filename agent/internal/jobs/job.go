@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/agent/internal/guard"
 	"bulkhead/agent/internal/procs"
 )
@@ -128,7 +126,7 @@ func (j *Job) arm(ctx context.Context) (disarm func()) {
 func (j *Job) awaitLeader() exit {
 	exited := make(chan exit, 1)
 	go func() {
-		waitID(j.tree.leader, unix.WEXITED)
+		awaitExit(j.tree.leader)
 		exited <- j.runner.reapLeader(j)
 	}()
 	select {
@@ -166,7 +164,7 @@ func (j *Job) account(first exit) Result {
 	}
 	advice := []string{j.finishWatch(&result, reason), j.Explain(j.complaints(result))}
 	if reason == ProcessLimit {
-		advice = append(advice, fmt.Sprintf("It was ended for having more than %d processes at once. Look for a loop or a recursion that forks, or run fewer in parallel.", j.runner.opts.MaxProcesses))
+		advice = append(advice, fmt.Sprintf("It was ended for having more than %d processes at once. Look for a loop or a recursion that forks, or run fewer in parallel.", j.runner.MaxProcesses()))
 	}
 	if isClosed(j.stuck) {
 		advice = append(advice, "A process survived SIGKILL: it is stuck in the kernel, or belongs to another user.")

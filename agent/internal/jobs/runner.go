@@ -40,9 +40,9 @@ const (
 
 // Limits.
 const (
-	DefaultMaxProcesses = 1024 // of one command
-	MaxBackground       = 32   // jobs that run at once
-	KeptJobs            = 32   // ended jobs whose output can still be read
+	processCap    = 1024 // of one command
+	MaxBackground = 32   // jobs that run at once
+	KeptJobs      = 32   // ended jobs whose output can still be read
 )
 
 // Options say what commands run under. Only Dir is required.
@@ -60,8 +60,10 @@ type Options struct {
 	// the background.
 	Login bool
 
-	MaxProcesses int // of one command
-	Log          *slog.Logger
+	// PidsLimit is the container's limit on processes and threads, if it has one.
+	PidsLimit int
+
+	Log *slog.Logger
 }
 
 // Observer is called before a shell command starts. The function that it
@@ -77,6 +79,7 @@ type Runner struct {
 	session   int
 	observers []Observer
 	env       environment
+	reserve   sync.Once
 	claim     claim
 
 	cannotHold atomic.Bool // ptrace is forbidden here
@@ -99,7 +102,6 @@ type Runner struct {
 
 // New returns a Runner, which must be closed.
 func New(opts Options) (*Runner, error) {
-	opts.MaxProcesses = cmp.Or(opts.MaxProcesses, DefaultMaxProcesses)
 	opts.Log = cmp.Or(opts.Log, slog.Default())
 	if opts.Sandbox == nil {
 		opts.Sandbox = sandbox.New(sandbox.Policy{Mode: sandbox.Off})
@@ -124,8 +126,14 @@ func New(opts Options) (*Runner, error) {
 // Observe adds an observer of shell commands. Call it before the first one.
 func (r *Runner) Observe(o Observer) { r.observers = append(r.observers, o) }
 
-// MaxProcesses is the number of processes at which a command is ended.
-func (r *Runner) MaxProcesses() int { return r.opts.MaxProcesses }
+// MaxProcesses is the number of processes at which a command is ended. It
+// leaves room under the container's limit, which everybody else shares.
+func (r *Runner) MaxProcesses() int {
+	if r.opts.PidsLimit == 0 {
+		return processCap
+	}
+	return min(processCap, max(1, r.opts.PidsLimit/2))
+}
 
 // Close ends every job and waits for it.
 func (r *Runner) Close() {

@@ -240,7 +240,7 @@ func TestTheAgentsOtherChildrenAreLeftAlone(t *testing.T) {
 }
 
 func TestACommandIsEndedAtTheProcessCap(t *testing.T) {
-	result := run(t, newRunner(t, Options{MaxProcesses: 10}), "for i in $(seq 20); do sleep 99 & echo $!; done; wait")
+	result := run(t, newRunner(t, Options{PidsLimit: 20}), "for i in $(seq 20); do sleep 99 & echo $!; done; wait")
 	if result.EndedBy != ProcessLimit || !strings.Contains(result.Advice, "10 processes") {
 		t.Errorf("ended by %s: %s", result.EndedBy, result.Advice)
 	}

@@ -149,13 +149,6 @@ func rankFirst(pid int) bool {
 	return errors.Join(err, unix.Close(fd)) == nil
 }
 
-// waitID blocks until a child is in one of the given states, and leaves it there.
-func waitID(pid, states int) {
-	var info unix.Siginfo
-	for errors.Is(unix.Waitid(unix.P_PID, pid, &info, states|unix.WNOWAIT, nil), unix.EINTR) { //nolint:revive // retried until it is not interrupted
-	}
-}
-
 func startError(program, dir string, err error) error {
 	if info, statErr := os.Stat(cmp.Or(dir, ".")); statErr != nil || !info.IsDir() || unix.Access(cmp.Or(dir, "."), unix.X_OK) != nil {
 		return fault.New(StartFailed, "%s is not a directory that can be entered", dir).Next("Choose another working directory.")

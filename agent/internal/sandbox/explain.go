@@ -52,7 +52,11 @@ func (s *Sandbox) Explain(output string) string {
 		case s.policy.State != "" && within(path, s.policy.State):
 			return "The sandbox keeps Bulkhead's own state from commands."
 		default:
-			return fmt.Sprintf("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with --writable %q.", path, rule, dir)
+			advice = fmt.Sprintf("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with --writable %q.", path, rule, dir)
+			if within(s.policy.State, dir) {
+				advice += " That would also expose Bulkhead's token and checkpoints, so writing elsewhere is better."
+			}
+			return advice
 		}
 	}
 	return advice

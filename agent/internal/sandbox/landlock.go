@@ -102,7 +102,7 @@ func grant(ruleset int, path string, rights uint64) error {
 		return fmt.Errorf("%s could not be granted: %w", path, err)
 	}
 	if err != nil {
-		return nil //nolint:nilerr // there is nothing to grant
+		return nil
 	}
 	defer unix.Close(fd) //nolint:errcheck // nothing was written
 	var stat unix.Stat_t

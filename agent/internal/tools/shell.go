@@ -131,7 +131,7 @@ func (s shell) caveats(ctx context.Context, result jobs.Result) (notices []strin
 	const notFound = 127
 	if result.ExitCode == notFound {
 		if trouble := s.runner.LoginTrouble(ctx); trouble != "" {
-			notices = append(notices, "Commands lack the user's login environment: "+trouble+".")
+			notices = append(notices, "Commands may lack the user's login environment: "+trouble+".")
 		}
 	}
 	return notices

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -186,6 +187,34 @@ func TestEndlessForkingIsStoppedAtTheStatedCap(t *testing.T) {
 		noStrays(t, c)
 	}
 	run(t, s, "true")
+}
+
+func TestTheAgentSurvivesJobsThatTogetherUseEveryPid(t *testing.T) {
+	t.Parallel()
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--pids-limit=90", "--env", "GOMAXPROCS=8"}})
+	s := c.Stdio(t, "--shell")
+	var ids []string
+	for range 3 {
+		// Each stays under the cap of 45.
+		ids = append(ids, start(t, s, "read; for i in {1..38}; do sleep 999 & done; wait"))
+	}
+	for _, id := range ids {
+		s.OK(t, "job_input", rig.Args{"jobId": id, "text": "\n"})
+	}
+	rig.Until(t, "a fork fails", func() bool {
+		return slices.ContainsFunc(ids, func(id string) bool {
+			return strings.Contains(call(t, s, "job_output", rig.Args{"jobId": id}).Output, "fork")
+		})
+	})
+	for range 20 {
+		s.OK(t, "search_content", rig.Args{"pattern": "x"})
+		s.Call(t, "shell_exec", rig.Args{"command": "true"})
+	}
+	for _, id := range ids {
+		s.OK(t, "job_stop", rig.Args{"jobId": id})
+	}
+	run(t, s, "true")
+	noStrays(t, c)
 }
 
 func TestCommandsFindWhatTheProfileAndTheImagePutOnThePath(t *testing.T) {
