@@ -85,6 +85,9 @@ func New(options Options) *Server {
 	s.mcp = server.NewMCPServer(options.Name, contract.Version,
 		server.WithInstructions(options.Instructions),
 		server.WithToolCapabilities(false),
+		// Some clients ask for these lists whatever is advertised, so they exist even when empty.
+		server.WithResourceCapabilities(false, false),
+		server.WithPromptCapabilities(false),
 		server.WithHooks(&hooks),
 	)
 
