@@ -66,7 +66,9 @@ func TestAibdsPortsShareOneModeAndOneHistory(t *testing.T) {
 	rig.WaitHealthy(t, "http://"+mcpAt)
 	rig.WaitHealthy(t, "http://"+restAt)
 	s := rig.SSE(t, "http://"+mcpAt+"/t/sesame/sse")
-	rest := func(tool, body string) string { return request(t, "POST", "http://"+restAt+"/api/"+tool, "sesame", body) }
+	rest := func(tool, body string) string {
+		return request(t, "POST", "http://"+restAt+"/api/"+tool, "sesame", body)
+	}
 
 	rig.Contains(t, rest("edit_file", `{"path":"a.txt","edits":[{"oldText":"before","newText":"after"}]}`), `201 Created {"isError":false,"content":[{"type":"text"`, "+after")
 	s.OK(t, "restore_checkpoint", nil)
