@@ -20,7 +20,7 @@ GO_TEST       := "$$(test/rig/tool.sh gotest.tools/gotestsum v1.13.0)" --format-
 # Recipes read these from the environment, so that a path stays one word.
 export DIR PREFIX
 
-.PHONY: agent hostctl feature install release run test lint cross unit e2e bench FORCE
+.PHONY: agent hostctl feature install release publish run test lint cross unit e2e clients bench FORCE
 .NOTPARALLEL:
 
 agent: $(AGENT)
@@ -36,6 +36,10 @@ feature: $(ARCHES:%=$(DIST)/linux-%/bulkhead)
 	rm -rf $(DIST)/feature
 	mkdir -p $(DIST)/feature/bulkhead/bin
 	cp devcontainer-feature/src/bulkhead/* $(DIST)/feature/bulkhead/
+ifneq ($(VERSION),dev)
+	sed 's/^  "version": ".*"/  "version": "$(VERSION)"/' devcontainer-feature/src/bulkhead/devcontainer-feature.json \
+		>$(DIST)/feature/bulkhead/devcontainer-feature.json
+endif
 	for arch in $(ARCHES); do cp $(DIST)/linux-$$arch/bulkhead $(DIST)/feature/bulkhead/bin/bulkhead-linux-$$arch || exit; done
 
 install: agent hostctl feature
@@ -51,7 +55,7 @@ endif
 
 ifeq ($(HOST_OS),linux)
 PORTABLE := ./agent/... ./hostctl/...
-E2E      := ./test/...
+E2E      := ./test/e2e/... ./test/rig/... ./test/bench/...
 
 run: agent
 	@exec $(AGENT) serve --root "$$DIR" --print-url $(FLAGS)
@@ -64,7 +68,9 @@ run:
 	@exec $(DIST)/host/bin/hostctl up "$$DIR" $(FLAGS)
 endif
 
-test: lint cross unit e2e
+# One engine serves both of the targets that need one.
+test: lint cross unit
+	test/rig/with-engine.sh $(MAKE) --no-print-directory e2e clients
 
 lint:
 	go mod tidy -diff
@@ -87,16 +93,24 @@ unit:
 e2e:
 	test/rig/with-engine.sh $(GO_TEST) -count=1 -timeout=30m $(E2E)
 
+clients:
+ifeq ($(HOST_OS),linux)
+	test/rig/with-engine.sh $(GO_TEST) -count=1 -timeout=30m ./test/clients/...
+endif
+
 bench:
 	test/rig/with-engine.sh go test -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./test/bench
 
-# An archive unpacks to the layout of `make install`.
-release: feature
+# An archive unpacks to the layout of `make install`, with completions.
+release: feature hostctl
 	rm -rf $(DIST)/release
+	mkdir -p $(DIST)/completions
+	for shell in bash zsh fish powershell; do $(DIST)/hostctl completion $$shell >$(DIST)/completions/hostctl.$$shell || exit; done
 	set -e; for os in $(SYSTEMS); do for arch in $(ARCHES); do \
 		name=bulkhead-$(VERSION)-$$os-$$arch; tree=$(DIST)/release/$$name; \
 		mkdir -p $$tree/bin $$tree/lib/bulkhead; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o $$tree/bin/ ./hostctl; \
+		cp -R $(DIST)/completions $$tree/; \
 		cp -R $(DIST)/feature/bulkhead $$tree/lib/bulkhead/feature; \
 		ln $$tree/lib/bulkhead/feature/bin/* $$tree/lib/bulkhead/; \
 		if [ $$os = linux ]; then \
@@ -106,3 +120,9 @@ release: feature
 		tar -C $(DIST)/release -czf $$tree.tar.gz $$name; rm -r $$tree; \
 	done; done
 	cd $(DIST)/release && shasum -a 256 *.tar.gz >SHA256SUMS
+
+registry_host = $(firstword $(subst /, ,$(REGISTRY)))
+
+publish: feature
+	$(if $(findstring /,$(REGISTRY)),,$(error Say where to publish, as REGISTRY=HOST/NAMESPACE))
+	devcontainer features publish $(DIST)/feature --registry $(registry_host) --namespace $(REGISTRY:$(registry_host)/%=%)

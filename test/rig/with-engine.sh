@@ -5,6 +5,9 @@
 # COMMAND runs anyway, and each test that needs an engine says so.
 set -eu
 
+# An enclosing run has already seen to the engine.
+[ -z "${BULKHEAD_TEST_RUN:-}" ] || exec "$@"
+
 export BULKHEAD_TEST_RUN
 BULKHEAD_TEST_RUN=$(date +%s)-$$
 engine=
@@ -44,6 +47,7 @@ start_engine() {
 }
 
 if ! reachable && [ "$(id -u)" = 0 ] && "$(dirname "$0")/require.sh" docker.io dockerd; then
-	start_engine
+	# Where there is an init system, installing the package has started one.
+	reachable || start_engine
 fi
 "$@"

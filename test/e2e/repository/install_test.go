@@ -1,0 +1,83 @@
+package repository_test
+
+import (
+	"crypto/rand"
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+const version = "9.8.7"
+
+func TestInstallHasStaticAgentsForBothArchitecturesAndOutlivesItsClone(t *testing.T) {
+	t.Parallel()
+	folder, prefix := clone(t), filepath.Join(t.TempDir(), "my tools")
+	// The second install is an upgrade.
+	for range 2 {
+		rig.Output(t, exec.Command("make", "-C", folder, "install", "PREFIX="+prefix, "VERSION="+version))
+	}
+
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		for _, dir := range []string{"lib/bulkhead", "lib/bulkhead/feature/bin"} {
+			agent, err := elf.Open(filepath.Join(prefix, dir, "bulkhead-linux-"+arch))
+			check(t, err)
+			dynamic := slices.ContainsFunc(agent.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+			if agent.Machine != machine || dynamic {
+				t.Errorf("the %s agent in %s is for %v, dynamic: %t", arch, dir, agent.Machine, dynamic)
+			}
+			check(t, agent.Close())
+		}
+	}
+	rig.Output(t, exec.Command("diff", "-r", "-x", "bin", "-I", `"version"`,
+		filepath.Join(folder, "devcontainer-feature/src/bulkhead"), filepath.Join(prefix, "lib/bulkhead/feature")))
+	check(t, os.RemoveAll(folder))
+	worksFrom(t, prefix)
+}
+
+// worksFrom checks an installation of this test's version, which has only itself to rely on.
+func worksFrom(t *testing.T, prefix string) {
+	t.Helper()
+	for _, program := range []string{"hostctl", "bulkhead"} {
+		rig.Contains(t, rig.Output(t, exec.Command(filepath.Join(prefix, "bin", program), "--version")), version)
+	}
+	shell := exec.Command(filepath.Join(prefix, "bin/bulkhead-shell"), "echo $((6 * 7))")
+	shell.Env = rig.Environment(t)
+	if got := rig.Output(t, shell); got != "42" {
+		t.Errorf("bulkhead-shell printed %q", got)
+	}
+
+	image, env := rig.BusyBox(t), rig.Offline(t)
+	hostctl := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(filepath.Join(prefix, "bin/hostctl"), args...)
+		cmd.Env = env
+		return cmd
+	}
+	name := "installed-" + strings.ToLower(rand.Text()[:8])
+	rig.Output(t, hostctl("up", rig.Tree(t, map[string]string{"note": "from the host"}), "--name", name, "--image", image.Name, "--network", "none"))
+	t.Cleanup(func() { rig.Output(t, hostctl("delete", name, "--force")) })
+	reply := rig.Stdio(t, hostctl("mcp", name)).OK(t, "read_multiple_files", rig.Args{"paths": []string{"note"}})
+	rig.Contains(t, reply.Text, "from the host")
+}
+
+func TestReleaseArchiveWorksWhereverItIsUnpacked(t *testing.T) {
+	t.Parallel()
+	folder, unpacked := clone(t), t.TempDir()
+	rig.Output(t, exec.Command("make", "-C", folder, "release", "VERSION="+version, "SYSTEMS=linux", "ARCHES="+runtime.GOARCH))
+
+	name := "bulkhead-" + version + "-linux-" + runtime.GOARCH
+	verify := exec.Command("sha256sum", "--check", "SHA256SUMS")
+	verify.Dir = filepath.Join(folder, "dist/release")
+	rig.Contains(t, rig.Output(t, verify), name+".tar.gz")
+	rig.Output(t, exec.Command("tar", "-C", unpacked, "-xf", filepath.Join(verify.Dir, name+".tar.gz")))
+	check(t, os.RemoveAll(folder))
+
+	rig.Output(t, exec.Command("bash", "-c", `. "$0" && complete -p hostctl`, filepath.Join(unpacked, name, "completions/hostctl.bash")))
+	worksFrom(t, filepath.Join(unpacked, name))
+}
