@@ -32,10 +32,10 @@ func Workers(n int, command string) string {
 }
 
 // Pipeline is three stages that grow together to 100 MiB each.
-const Pipeline = "load -mib 100 -pipe source | load -mib 100 -pipe relay | load -mib 100 -pipe sink -work 500ms"
+const Pipeline = "load -mib 100 -pipe source | load -mib 100 -pipe relay | load -mib 100 -pipe sink -work 2s"
 
-// CPlusPlus is a project of n files, each of which takes g++ about 170 MiB.
-func CPlusPlus(n int) map[string]string {
+// cPlusPlus is a project of n files, each of which takes g++ about 130 MiB.
+func cPlusPlus(n int) map[string]string {
 	files := map[string]string{"Makefile": "all: $(patsubst %.cc,%.o,$(wildcard *.cc))\n"}
 	for i := range n {
 		files[fmt.Sprintf("unit%d.cc", i)] = fmt.Sprintf(`#include <algorithm>
@@ -57,17 +57,50 @@ int count%d(const std::vector<std::string>& words) {
 	return files
 }
 
-// Go is a module of n packages that import nothing, so that they all compile
-// at once, each in about 100 MiB.
-func Go(n int) map[string]string {
+// goModule is a module of n packages that import nothing, so that they all compile
+// at once, each in about 50 MiB.
+func goModule(n int) map[string]string {
 	files := map[string]string{"go.mod": "module load\n\ngo 1.22\n"}
 	for i := range n {
 		var source strings.Builder
 		fmt.Fprintf(&source, "package p%d\n", i)
-		for f := range 1200 {
+		for f := range 500 {
 			fmt.Fprintf(&source, "func F%[1]d(s []int, m map[int]int) (n int) { for i, v := range s { if v > %[1]d { m[i] += v } else { n += m[v] * i } }; return n }\n", f)
 		}
 		files[fmt.Sprintf("p%d/p.go", i)] = source.String()
 	}
 	return files
+}
+
+// KernelKills is a script that prints the container's count, on either cgroup version.
+const KernelKills = `cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null | sed -n 's/^oom_kill //p'`
+
+// Build is a project that fails with eight jobs under its memory limit.
+type Build struct {
+	Name, Memory string
+	// Advice is how its tool spells the number of jobs.
+	Advice string
+	// Fits is the most jobs that do fit.
+	Fits int
+
+	command  string
+	programs []string
+	files    map[string]string
+}
+
+// Builds returns one for make and one for go.
+func Builds() []Build {
+	return []Build{
+		{"make", "512m", "make -j", 3, "make -B -s -j%d", []string{"make", "g++"}, cPlusPlus(8)},
+		{"go", "200m", "go -p ", 2, "GOCACHE=$(mktemp -d) GOTOOLCHAIN=local GOPROXY=off go build -p %d ./...", []string{"go"}, goModule(8)},
+	}
+}
+
+// Command builds the project from scratch.
+func (b Build) Command(jobs int) string { return fmt.Sprintf(b.command, jobs) }
+
+// Container holds the project and its compiler.
+func (b Build) Container(t testing.TB) *rig.Container {
+	t.Helper()
+	return Container(t, rig.Compilers(t, b.programs...), b.Memory, b.files)
 }

@@ -1,0 +1,106 @@
+package memory_test
+
+import (
+	"testing"
+
+	"bulkhead/test/e2e/memory/loads"
+	"bulkhead/test/rig"
+)
+
+func TestEightWorkersFinishBesideTheBystander(t *testing.T) {
+	t.Parallel()
+	c, a := start(t)
+	bystander(t, c, "200")
+	r := a.finishes(t, loads.Workers(8, "load -mib 60 -hold 1s"), 8)
+	if r.PausedMs == 0 {
+		t.Errorf("no pause was reported: %+v", r)
+	}
+	rig.Contains(t, r.Advice, "paused for", "at a time")
+}
+
+func TestFourWorkersThatGrowSlowlyAllFinish(t *testing.T) {
+	t.Parallel()
+	c, a := start(t)
+	a.finishes(t, loads.Workers(4, "load -mib 300 -over 1500ms"), 4)
+	noKills(t, c)
+}
+
+func TestAnOverParallelBuildFinishes(t *testing.T) {
+	t.Parallel()
+	for _, build := range loads.Builds() {
+		t.Run(build.Name, func(t *testing.T) {
+			t.Parallel()
+			c := build.Container(t)
+			r := connect(t, c).finishes(t, build.Command(8), 0)
+			rig.Contains(t, r.Advice, "paused for", build.Advice)
+			noKills(t, c)
+
+			// The control: unguarded, the same build loses a compiler to the kernel.
+			rig.Background(t, bash(c, build.Command(8)+" >/dev/null 2>&1"))
+			rig.Until(t, "a kernel kill", func() bool { return kills(t, c) != "0" })
+		})
+	}
+}
+
+func TestWhatFitsFinishes(t *testing.T) {
+	t.Parallel()
+	c, a := start(t)
+	a.finishes(t, loads.Workers(8, "load -mib 40 -work 100ms"), 8)
+	a.finishes(t, loads.Pipeline, 1)
+	if r := a.finishes(t, loads.Workers(4, "load -mib 20 -over 300ms"), 4); r.PausedMs != 0 || r.Advice != "" {
+		t.Errorf("under a quarter of the limit: %+v", r)
+	}
+	noKills(t, c)
+}
+
+func TestAJobControlShellGivesItsTrueExitCode(t *testing.T) {
+	t.Parallel()
+	_, a := start(t)
+	// The foreground command is the smaller, so it is the one that would be paused.
+	r := a.run(t, "set -m; load -mib 240 -over 1s & load -mib 150 -over 1s -exit 7; code=$?; wait; exit $code")
+	if r.ExitCode != 7 || r.PausedMs != 0 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestPacingCanBeTurnedOff(t *testing.T) {
+	t.Parallel()
+	c, a := start(t)
+	workers := loads.Workers(4, "load -mib 300 -over 2s")
+	for _, r := range []result{
+		a.exec(t, rig.Args{"command": workers, "pace": false}),
+		connect(t, c, "--pace=false").run(t, workers),
+	} {
+		if r.EndedBy != "memory_guard" || r.PausedMs != 0 {
+			t.Errorf("got %+v", r)
+		}
+	}
+}
+
+// stuck is a pair of which the second is paused for as long as the first computes.
+const stuck = "load -mib 300 -work 1h -ready /tmp/ready & until [ -e /tmp/ready ]; do sleep 0.05; done; load -mib 300 -over 1s & wait"
+
+func TestStoppingAJobEndsItsPausedWorkers(t *testing.T) {
+	t.Parallel()
+	c, a := start(t)
+	job := a.exec(t, rig.Args{"command": stuck, "background": true})
+	rig.Until(t, "a worker to be paused", func() bool { return frozen(t, c) > 0 })
+	rig.Contains(t, a.OK(t, "job_stop", rig.Args{"jobId": job.JobID}).String(), "paused for")
+	if left := c.Sh(t, "pgrep -cx load || true"); left != "0" {
+		t.Errorf("%s workers are left", left)
+	}
+}
+
+func TestNoWorkerStaysFrozenWhenTheAgentIsKilled(t *testing.T) {
+	t.Parallel()
+	c := loads.Container(t, rig.Debian(t), "1g", nil)
+	// Under a budget the pair does fit the container, so that both live to be seen.
+	connect(t, c, "--memory-budget=512m").exec(t, rig.Args{"command": "setsid bash -c '" + stuck + "'", "background": true})
+	rig.Until(t, "a worker to be paused", func() bool { return frozen(t, c) > 0 })
+	worker := c.Sh(t, "pgrep -nx load")
+	c.Sh(t, "kill -KILL $(pgrep -ox bulkhead)")
+	rig.Until(t, "the worker to finish", func() bool { return c.Sh(t, "ps -o state= -p "+worker+" || true") == "" })
+	if n := frozen(t, c); n != 0 {
+		t.Errorf("%d processes are frozen", n)
+	}
+}
