@@ -21,7 +21,8 @@ RUN (id dev || useradd --create-home --shell /bin/bash dev) \
  && install -d -o dev /workspace \
  && echo "export PATH='$PATH'" >/etc/profile.d/image-path.sh
 COPY --from=build /src/devcontainer-feature/src/bulkhead /tmp/feature
-RUN /tmp/feature/install.sh && rm -r /tmp/feature
+# The base image's own variables, such as PORT, must not be taken for options.
+RUN env -i PATH="$PATH" /tmp/feature/install.sh && rm -r /tmp/feature
 
 # The agent serves the working directory, as that directory's owner.
 WORKDIR /workspace
