@@ -158,7 +158,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	root.AddCommand(a.listenCommand())
+	root.AddCommand(a.listenCommand(), a.healthCommand())
 	return root
 }
 

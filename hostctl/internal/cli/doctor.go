@@ -43,7 +43,11 @@ func (a *app) doctorCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
 		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 			if len(args) > 0 {
-				return a.examineWorkspace(ctx, host, args)
+				w, err := find(ctx, host, args)
+				if err != nil {
+					return err
+				}
+				return a.inAgent(ctx, w, false, "doctor")
 			}
 			checks := slices.Concat(examineDocker(ctx, host), examineTools(ctx, host), examineDevPod(ctx, host))
 			err := show(a, checks, func(out io.Writer) {
@@ -59,28 +63,6 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		}),
 	}
-}
-
-func (a *app) examineWorkspace(ctx context.Context, host *workspace.Host, args []string) error {
-	w, err := find(ctx, host, args)
-	if err != nil {
-		return err
-	}
-	inside, err := w.Inside()
-	if err != nil {
-		return err
-	}
-	if _, err := inside.Status(ctx); err != nil {
-		return err
-	}
-	ctx, cancel := program.Within(ctx, host.Limits.Query, "bulkhead doctor")
-	defer cancel()
-	doctor := []string{"doctor"}
-	if a.json {
-		doctor = append(doctor, "--json")
-	}
-	code, err := inside.Subcommand(ctx, os.Stdout, os.Stderr, doctor...)
-	return cmp.Or(err, error(exitCode(code)))
 }
 
 func examineDocker(ctx context.Context, host *workspace.Host) []check {

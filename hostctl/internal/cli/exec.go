@@ -45,7 +45,11 @@ func (a *app) execCommand() *cobra.Command {
 		}
 		command.Argv, command.Stdin, command.Stdout, command.Stderr = args[dash:], os.Stdin, os.Stdout, os.Stderr
 		// A terminal would merge the streams, so all three must be one.
-		if isTerminal(os.Stdin) && isTerminal(os.Stdout) && isTerminal(os.Stderr) {
+		onTerminal := isTerminal(os.Stdin) && isTerminal(os.Stdout) && isTerminal(os.Stderr)
+		if onTerminal && w.Container == "" {
+			// DevPod takes the terminal once it has connected. Until then, Ctrl-C must work.
+			command.Terminal = make(chan guest.Size)
+		} else if onTerminal {
 			restore, err := useTerminal(ctx, &command)
 			if err != nil {
 				return err

@@ -64,7 +64,7 @@ func planForward(ctx context.Context, host *workspace.Host, w workspace.Workspac
 func (f forwarding) print(out io.Writer) {
 	fmt.Fprintf(out, "%s leads to port %d of %s.\n", f.URL, f.Remote, f.Name)
 	if f.MCP != "" {
-		fmt.Fprintf(out, "Streamable HTTP  %s\nHTTP+SSE         %s\n", f.MCP, f.SSE)
+		fmt.Fprintf(out, "Streamable HTTP  %s\nHTTP+SSE         %s\nDashboard        %s\n", f.MCP, f.SSE, f.Dashboard)
 	}
 }
 

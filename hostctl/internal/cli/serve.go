@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/tools"
 	"bulkhead/hostctl/internal/workspace"
 )
@@ -84,11 +86,7 @@ func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, flags ser
 		return err
 	}
 
-	address := cmp.Or(flags.addr, a.environment.Addr)
-	if !strings.Contains(address, ":") {
-		address = "127.0.0.1:" + address
-	}
-	listener, err := mcpserver.Listen(address, "--addr")
+	listener, err := mcpserver.Listen(withHost(cmp.Or(flags.addr, a.environment.Addr)), "--addr")
 	if err != nil {
 		return err
 	}
@@ -98,4 +96,32 @@ func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, flags ser
 		fmt.Printf("Streamable HTTP  %s\nHTTP+SSE         %s\n", access.MCP, access.SSE)
 	}
 	return server.ServeListener(ctx, listener, options)
+}
+
+// withHost puts a bare port on loopback.
+func withHost(address string) string {
+	if !strings.Contains(address, ":") {
+		return "127.0.0.1:" + address
+	}
+	return address
+}
+
+// healthCommand is the image's health check, so that its base needs no HTTP client.
+func (a *app) healthCommand() *cobra.Command {
+	return &cobra.Command{Use: "health", Hidden: true, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+		if a.environment.Transport == "stdio" {
+			return nil
+		}
+		// A transport of its own takes no proxy from the environment.
+		client := http.Client{Transport: &http.Transport{}, Timeout: a.environment.Timeout}
+		response, err := client.Get("http://" + withHost(a.environment.Addr) + "/health")
+		if err != nil {
+			return fault.New(program.Unavailable, "the server does not answer: %w", err).Next("Read its log.")
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return fault.New(program.Failed, "the server answers %s", response.Status).Next("Read its log.")
+		}
+		return nil
+	}}
 }

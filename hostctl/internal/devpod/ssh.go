@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
@@ -52,55 +53,102 @@ func invocation(command guest.Command) string {
 // framing undoes what DevPod does to a command: it turns every exit code into
 // 1, and folds standard error into its own log. So the script puts each line
 // of standard error between two marks, and sends the exit code after the last.
+// It opens with a lone mark, and runs nothing until that has been answered.
 // Its verbs are the invocation and the mark.
-const framing = `{ { %[1]s 3>&-; echo "%[2]s$?" >&2; } 2>&1 >&3 |
+const framing = `echo %[2]s >&2; read -r line || exit
+{ { %[1]s 3>&-; echo "%[2]s$?" >&2; } 2>&1 >&3 |
 while IFS= read -r line; do printf '%[2]s%%s%[2]s\n' "$line"; done >&2; } 3>&1`
 
-// unframer takes DevPod's log apart again.
-type unframer struct {
+// session is one `devpod ssh`, whose log it takes apart again.
+type session struct {
 	mark   string
 	stderr io.Writer
 	log    journal
-	code   *int
+	// connected is called when the script has said that it is there.
+	connected func()
+	code      *int
 }
 
-func (u *unframer) take(line []byte) {
-	switch parts := strings.Split(message(line), u.mark); len(parts) {
-	case 3:
-		fmt.Fprintln(u.stderr, parts[1])
-	case 4:
+func (s *session) take(line []byte) {
+	switch parts := strings.Split(message(line), s.mark); {
+	case len(parts) == 2 && parts[0]+parts[1] == "":
+		s.connected()
+	case len(parts) == 3:
+		fmt.Fprintln(s.stderr, parts[1])
+	case len(parts) == 4:
 		// Output that ended without a line feed shares a line with the exit code.
-		fmt.Fprint(u.stderr, parts[1])
+		fmt.Fprint(s.stderr, parts[1])
 		if code, err := strconv.Atoi(parts[2]); err == nil {
-			u.code = &code
+			s.code = &code
 		}
 	default:
-		u.log.note(line)
+		s.log.note(line)
+	}
+}
+
+// gate is the script's permission to go on: one line feed, once it is open.
+type gate struct{ open, abandoned <-chan struct{} }
+
+func (g gate) Read(p []byte) (int, error) {
+	select {
+	case <-g.open:
+		return copy(p, "\n"), io.EOF
+	case <-g.abandoned:
+		return 0, io.ErrClosedPipe
 	}
 }
 
 // Run implements guest.Route. Standard input and output are exact, and
 // standard error is text, delivered by the line.
+//
+// DevPod's tunnel sometimes hangs while it connects. Until the gate opens, the
+// command has not run and no input has been read, so it is safe to try again.
 func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 	if command.Terminal != nil {
 		return r.runOnTerminal(ctx, command)
 	}
-	frames := &unframer{mark: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: journal{progress: io.Discard}}
-	call, err := r.ssh(command.User, fmt.Sprintf(framing, invocation(command), frames.mark))
+	code, err := r.attempt(ctx, command, r.CLI.Limits.Query/2)
+	if ctx.Err() == nil && fault.CodeOf(err) == program.TimedOut {
+		return r.attempt(ctx, command, r.CLI.Limits.Query)
+	}
+	return code, err
+}
+
+// Limits are those for work over this route, which allow for both attempts.
+func (r Route) Limits() program.Limits {
+	return program.Limits{Query: 2 * r.CLI.Limits.Query, Build: r.CLI.Limits.Build}
+}
+
+func (r Route) attempt(ctx context.Context, command guest.Command, patience time.Duration) (int, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(patience, func() {
+		cancel(fault.New(program.TimedOut, "`devpod ssh` did not connect within %v", patience).
+			Next("Check the workspace with `devpod status %s`, or allow more time with --timeout.", r.ID))
+	})
+	defer stall.Stop()
+	open := make(chan struct{})
+	s := &session{mark: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: journal{progress: io.Discard}, connected: func() {
+		if stall.Stop() {
+			close(open)
+		}
+	}}
+	call, err := r.ssh(command.User, fmt.Sprintf(framing, invocation(command), s.mark))
 	if err != nil {
 		return 0, err
 	}
-	log := &program.Lines{Each: frames.take}
-	call.Stdin, call.Stdout, call.Stderr = command.Stdin, command.Stdout, log
+	log := &program.Lines{Each: s.take}
+	call.Stdin = io.MultiReader(gate{open: open, abandoned: ctx.Done()}, cmp.Or[io.Reader](command.Stdin, strings.NewReader("")))
+	call.Stdout, call.Stderr = command.Stdout, log
 	_, err = program.Run(ctx, call)
 	log.Flush()
 	switch {
 	case err != nil:
 		return 0, err
-	case frames.code == nil:
-		return 0, frames.log.failure("ssh")
+	case s.code == nil:
+		return 0, s.log.failure("ssh")
 	}
-	return *frames.code, nil
+	return *s.code, nil
 }
 
 // runOnTerminal lets DevPod manage the terminal. Both streams then go to the

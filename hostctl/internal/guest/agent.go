@@ -38,7 +38,7 @@ func agentFailed(subcommand string, result program.Result) error {
 		return err
 	}
 	return fault.New(AgentFailed, "`bulkhead %s` exited with %d: %s", subcommand, result.Code, result.Complaint).
-		Next("`hostctl logs` may say more.")
+		Next("`hostctl logs --container` may say more.")
 }
 
 // Complaint returns the fault that the agent has printed, or nil if text is something else.
@@ -98,7 +98,7 @@ func (g Guest) start(ctx context.Context) (contract.Status, error) {
 	}
 	status, err := g.Status(ctx)
 	if err == nil && !status.Running {
-		err = fault.New(AgentFailed, "the agent started and then stopped").Next("`hostctl logs` may say why.")
+		err = fault.New(AgentFailed, "the agent started and then stopped").Next("`hostctl logs --container` may say why.")
 	}
 	return status, err
 }

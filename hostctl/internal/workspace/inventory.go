@@ -145,7 +145,8 @@ func (h *Host) open(ctx context.Context, w Workspace) (Workspace, error) {
 		state, err := h.DevPod.State(ctx, w.Name)
 		states := map[string]State{"Running": Running, "Stopped": Stopped, "Busy": Busy, "NotFound": Missing}
 		w.State = cmp.Or(states[state], Unknown)
-		w.guest.Route, w.guest.User, w.guest.Dir = devpod.Route{CLI: h.DevPod, ID: w.Name}, w.User, w.Dir
+		route := devpod.Route{CLI: h.DevPod, ID: w.Name}
+		w.guest.Route, w.guest.Limits, w.guest.User, w.guest.Dir = route, route.Limits(), w.User, w.Dir
 		return w, err
 	}
 

@@ -1,6 +1,7 @@
 package hostctl
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,6 +30,12 @@ func (m *machine) outlivesRestart(name, folder string) {
 
 	equal(t, "agent runs", rig.JSON[report](t, m.ok("start", name, "--json")).Agent.Running, true)
 	readsNote(t, session)
+	rig.Wait(t, "the call to be logged", func() error {
+		if log := m.ok("logs", name); !strings.Contains(log, "read_multiple_files") {
+			return errors.New(log)
+		}
+		return nil
+	})
 
 	rig.Contains(t, m.ok("delete", name), "was not touched")
 	rig.Contains(t, m.run("status", name).Stderr, "no workspace named")
@@ -56,7 +63,8 @@ func TestAPlainImageLivesItsWholeLifeOnOneBridge(t *testing.T) {
 		t.Errorf("listed as %+v", entry)
 	}
 	rig.Contains(t, m.ok("__complete", "stop", ""), name)
-	rig.Contains(t, m.ok("logs", name), "is running as")
+	rig.Contains(t, m.ok("logs", name, "--container"), "is running as")
+	rig.Contains(t, strings.ToLower(m.run("doctor", name).Stdout), "memory")
 	m.fails(refused, "already has the workspace "+name, "create", folder)
 	m.fails(refused, "--network bridge", "up", folder, "--network=bridge")
 	m.outlivesRestart(name, folder)

@@ -1,0 +1,66 @@
+//go:build unix
+
+package devpod
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/program"
+)
+
+// through returns a route whose devpod is a script. It can call tunnel, which
+// runs the command on this machine.
+func through(t *testing.T, limit time.Duration, script string) Route {
+	t.Helper()
+	const preamble = `#!/bin/sh
+for arg; do case $arg in --command=*) command=${arg#--command=} ;; esac; done
+tunnel() { sh -c "$command"; }
+`
+	path := filepath.Join(t.TempDir(), "devpod")
+	if err := os.WriteFile(path, []byte(preamble+script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return Route{CLI: &CLI{Path: path, Limits: program.Limits{Query: limit}}, ID: "name"}
+}
+
+func TestAStalledConnectionIsTriedAgainAndTheCommandRunsOnce(t *testing.T) {
+	// The first tunnel reaches the workspace, and nothing comes back from it.
+	route := through(t, 4*time.Second, `if mkdir "$0.tried" 2>/dev/null; then tunnel >/dev/null 2>&1; else tunnel; fi`)
+	dir := t.TempDir()
+	code, err := route.Run(t.Context(), guest.Command{
+		Argv: []string{"sh", "-c", "echo ran >>runs; cat >>runs; exit 42"}, Dir: dir, Stdin: strings.NewReader("input"),
+	})
+	runs, _ := os.ReadFile(filepath.Join(dir, "runs"))
+	if err != nil || code != 42 || string(runs) != "ran\ninput" {
+		t.Errorf("got exit %d, %v, and %q", code, err, runs)
+	}
+}
+
+func TestATunnelThatNeverConnectsIsGivenUpOn(t *testing.T) {
+	_, err := through(t, 100*time.Millisecond, "sleep 600").Run(t.Context(), guest.Command{Argv: []string{"true"}})
+	if fault.CodeOf(err) != program.TimedOut {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDevPodsOwnFailureIsNoExitCode(t *testing.T) {
+	route := through(t, time.Minute, `echo '{"message":"the machine is gone","level":"fatal"}' >&2; exit 1`)
+	if _, err := route.Run(t.Context(), guest.Command{Argv: []string{"true"}}); err == nil || !strings.Contains(err.Error(), "the machine is gone") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOptionThatDevPodRepeatsIsMasked(t *testing.T) {
+	var progress strings.Builder
+	err := through(t, time.Minute, `echo "refused: $*"; exit 1`).CLI.
+		AddProvider(t.Context(), "ssh", map[string]string{"A": "sesame", "B": "sesame-street"}, &progress)
+	if said := progress.String() + err.Error(); strings.Contains(said, "sesame") || strings.Contains(said, "street") || !strings.Contains(said, "B=***") {
+		t.Errorf("got %q", said)
+	}
+}

@@ -1,0 +1,90 @@
+package bench
+
+import (
+	"crypto/rand"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+// onEngine is a workspace from the plain Debian image, beside a container that
+// docker itself made with the same mount, limit, network and init.
+type onEngine struct {
+	b                   *testing.B
+	hostctl             string
+	env                 []string
+	name, folder, image string
+}
+
+func newOnEngine(b *testing.B) onEngine {
+	e := onEngine{
+		b: b, hostctl: rig.Hostctl(b), name: "bench-" + strings.ToLower(rand.Text()[:8]),
+		env:    append(rig.Offline(b), "HOSTCTL_PULL=never", "HOSTCTL_DEVPOD=none"),
+		folder: rig.Tree(b, map[string]string{"note.txt": "here"}), image: rig.Debian(b).Name,
+	}
+	b.Cleanup(func() { rig.Run(b, exec.Command("docker", "rm", "--force", e.name, "bulkhead-"+e.name)) })
+	return e
+}
+
+func (e onEngine) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(e.hostctl, args...)
+	cmd.Env = e.env
+	return cmd
+}
+
+func (e onEngine) run(args ...string) { rig.Output(e.b, e.command(args...)) }
+
+func (e onEngine) create() {
+	e.run("create", e.folder, "--name", e.name, "--image", e.image, "--memory=512m", "--network=none")
+}
+
+func (e onEngine) dockerRun() {
+	rig.Docker(e.b, "run", "--detach", "--init", "--pull=never", "--name", e.name, "--memory=512m", "--network=none",
+		"--volume", e.folder+":/work", e.image, "sleep", "3600")
+}
+
+func BenchmarkHostctlCreate(b *testing.B) {
+	e := newOnEngine(b)
+	Compare(b, "From a plain image to the first tool reply", Milliseconds, 11,
+		Contender{"hostctl create, mcp", func() float64 {
+			defer e.run("delete", e.name)
+			return Time(func() {
+				e.create()
+				Dial(b, e.command("mcp", e.name)).Call("get_mode", nil)
+			})
+		}},
+		Contender{"docker run", func() float64 {
+			defer rig.Docker(b, "rm", "--force", e.name)
+			return Time(e.dockerRun)
+		}})
+}
+
+func BenchmarkHostctlRunning(b *testing.B) {
+	e := newOnEngine(b)
+	e.create()
+	e.dockerRun()
+	Compare(b, "Start a stopped workspace, until its agent answers", Milliseconds, 11,
+		Contender{"hostctl start", func() float64 {
+			e.run("stop", e.name)
+			return Time(func() { e.run("start", e.name) })
+		}},
+		Contender{"docker start", func() float64 {
+			rig.Docker(b, "stop", e.name)
+			return Time(func() { rig.Docker(b, "start", e.name) })
+		}})
+
+	Compare(b, "Run true", Milliseconds, 31,
+		Timed("hostctl exec", 1, func() { e.run("exec", e.name, "--", "true") }),
+		Timed("docker exec", 1, func() { rig.Docker(b, "exec", e.name, "true") }))
+
+	calling := func(name string, cmd *exec.Cmd) Contender {
+		client := Dial(b, cmd)
+		return Timed(name, 100, func() { client.Call("get_mode", nil) })
+	}
+	Compare(b, "A call on an open bridge", Milliseconds, 21,
+		calling("hostctl mcp", e.command("mcp", e.name)),
+		calling("docker exec -i", exec.Command("docker", "exec", "-i", "bulkhead-"+e.name, "bulkhead", "connect")),
+		calling("no container", rig.Command(b, e.folder, "stdio")))
+}
