@@ -2,7 +2,6 @@ package hostctl
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -144,13 +143,19 @@ func TestWhatAnImageBringsNeedsTrustToo(t *testing.T) {
 	m.fails(refused, "SYS_PTRACE", "create", folder)
 }
 
+// withCompose returns a machine that has Compose, and the command that runs it.
+func (m *machine) withCompose() (*machine, []string) {
+	if m.program("docker", "compose", "version").Run() == nil {
+		return m, []string{"docker", "compose"}
+	}
+	compose := rig.Conda(m.t, "docker-compose=2.32.4", "docker-compose")
+	return m.with("PATH=" + filepath.Dir(compose) + ":" + m.variable("PATH")), []string{compose}
+}
+
 func TestAComposeProjectStopsStartsAndGoesAsAWhole(t *testing.T) {
 	t.Parallel()
 	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("compose")
-	if exec.Command("docker", "compose", "version").Run() != nil {
-		tools := filepath.Dir(rig.Conda(t, "docker-compose=2.32.4", "docker-compose"))
-		m = m.with("PATH=" + tools + ":" + m.variable("PATH"))
-	}
+	m, _ = m.withCompose()
 	service := "    image: " + m.image + "\n    pull_policy: never\n    network_mode: none\n    init: true\n    command: sleep 600\n    volumes: ['..:/src']\n"
 	folder := m.project(name, map[string]string{
 		configPath:                   `{"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/src"}`,
