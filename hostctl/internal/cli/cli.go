@@ -36,6 +36,7 @@ const (
 	// exitNotRun keeps hostctl's own failures apart from those of `exec`'s command.
 	exitNotRun      = 125
 	exitInterrupted = 130
+	exitClosedPipe  = 141
 )
 
 // exitCode ends the program with that code and no message.
@@ -57,6 +58,9 @@ func Main(args []string) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		return exitClosedPipe
 	}
 	code := exitCodeOf(err)
 	switch {

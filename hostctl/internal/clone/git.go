@@ -78,5 +78,13 @@ func (g Git) Credential(ctx context.Context, source Source) ([]byte, error) {
 // Has reports whether an origin on this machine holds a commit under some ref,
 // as it does once the workspace's work has been fetched.
 func (g Git) Has(ctx context.Context, origin Origin, commit string) bool {
-	return filepath.IsAbs(origin.URL) && g.value(ctx, origin.URL, "for-each-ref", "--count=1", "--contains="+commit) != ""
+	if !filepath.IsAbs(origin.URL) {
+		return false
+	}
+	// The origin may have an agent of its own, and its settings could name a
+	// command with which to fetch a commit that it lacks.
+	call := g.call(origin.URL, "for-each-ref", "--count=1", "--contains="+commit)
+	call.Env = append(call.Env, "GIT_ALLOW_PROTOCOL=none")
+	result, err := program.Capture(ctx, call)
+	return err == nil && result.Text() != ""
 }

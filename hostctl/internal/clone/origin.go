@@ -1,6 +1,7 @@
 package clone
 
 import (
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -75,6 +76,28 @@ func Resolve(path string) (string, error) {
 func isBare(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, "objects"))
 	return err == nil && strings.HasSuffix(folder, ".git")
+}
+
+// SelfContained reports whether a clone of a folder would read only that
+// folder. A .git file, a link or an alternate can lead to any other repository.
+func SelfContained(folder string) bool {
+	repository := filepath.Join(folder, ".git")
+	if _, err := os.Lstat(repository); err != nil && isBare(folder) {
+		repository = folder
+	}
+	return filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		inside, _ := filepath.Rel(repository, path) // The walk stays under it.
+		switch inside = strings.ToLower(filepath.ToSlash(inside)); {
+		case inside == "hooks" && entry.IsDir():
+			return fs.SkipDir
+		case entry.Type()&fs.ModeSymlink != 0, inside == "." && !entry.IsDir(), inside == "commondir", inside == "objects/info/alternates":
+			return fs.ErrInvalid
+		}
+		return nil
+	}) == nil
 }
 
 var (

@@ -163,6 +163,21 @@ func (c *Config) composeFilesIn(value hujson.Value) []string {
 // UsesCompose reports whether Compose makes the container, so that runArgs do nothing.
 func (c *Config) UsesCompose() bool { return c.ComposeFiles() != nil }
 
+// Network returns the network that runArgs name, if they do.
+func (c *Config) Network() string {
+	value, _ := member(c.root, "runArgs")
+	args := items(value)
+	for i, arg := range args {
+		if flag, name, joined := strings.Cut(textOf(arg), "="); flag == "--network" || flag == "--net" {
+			if !joined && i+1 < len(args) {
+				return textOf(args[i+1])
+			}
+			return name
+		}
+	}
+	return ""
+}
+
 // LimitsMemory reports whether runArgs set a memory limit.
 func (c *Config) LimitsMemory() bool {
 	args, _ := member(c.root, "runArgs")

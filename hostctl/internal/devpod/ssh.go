@@ -101,8 +101,9 @@ func (g gate) Read(p []byte) (int, error) {
 // Run implements guest.Route. Standard input and output are exact, and
 // standard error is text, delivered by the line.
 //
-// DevPod's tunnel sometimes hangs while it connects. Until the gate opens, the
-// command has not run and no input has been read, so it is safe to try again.
+// DevPod hangs, and says nothing, if a stage of its tunnel fails. Until the gate
+// opens, the command has not run and no input has been read, so it is safe to
+// try again.
 func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 	if command.Terminal != nil {
 		return r.runOnTerminal(ctx, command)
@@ -124,7 +125,7 @@ func (r Route) attempt(ctx context.Context, command guest.Command, patience time
 	defer cancel(nil)
 	stall := time.AfterFunc(patience, func() {
 		cancel(fault.New(program.TimedOut, "`devpod ssh` did not connect within %v", patience).
-			Next("Check the workspace with `devpod status %s`, or allow more time with --timeout.", r.ID))
+			Next("Check `devpod status %s` and that su works for the remote user in its image, or allow more time with --timeout.", r.ID))
 	})
 	defer stall.Stop()
 	open := make(chan struct{})

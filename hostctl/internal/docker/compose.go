@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/docker/docker/api/types/filters"
@@ -44,8 +45,13 @@ func (e *Engine) WithServices(ctx context.Context, c Container) ([]Container, er
 	return append(services, c), err
 }
 
-// RemoveNetworks removes the networks that Compose made for a project.
+// RemoveNetworks removes the networks that Compose made for a project, if none
+// of its containers is left.
 func (e *Engine) RemoveNetworks(ctx context.Context, project string) error {
+	left, err := e.Containers(ctx)
+	if err != nil || slices.ContainsFunc(left, func(c Container) bool { return c.Project() == project }) {
+		return err
+	}
 	return e.remove(ctx, "the networks of "+project, func(ctx context.Context) error {
 		networks, err := e.api.NetworkList(ctx, network.ListOptions{
 			Filters: filters.NewArgs(filters.Arg("label", projectLabel+"="+project)),

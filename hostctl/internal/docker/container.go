@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
@@ -144,9 +145,9 @@ func (e *Engine) Start(ctx context.Context, c Container) error {
 	})
 }
 
-// Stop stops a container, giving it the time that it asks for.
+// Stop stops a container, allowing a minute for its own shutdown.
 func (e *Engine) Stop(ctx context.Context, id string) error {
-	ctx, cancel := program.Within(ctx, e.limits.Build, "Docker")
+	ctx, cancel := program.Within(ctx, e.limits.Query+time.Minute, "Docker")
 	defer cancel()
 	return e.explain(ctx, "stop the container", e.api.ContainerStop(ctx, id, container.StopOptions{}))
 }
@@ -167,10 +168,11 @@ func (e *Engine) remove(ctx context.Context, what string, call func(context.Cont
 	return nil
 }
 
-// Remove removes a container, running or not, with its anonymous volumes.
-func (e *Engine) Remove(ctx context.Context, id string) error {
+// Remove removes a container, running or not. Its anonymous volumes go too,
+// except in a Compose project, where one may be a database's only copy.
+func (e *Engine) Remove(ctx context.Context, c Container) error {
 	return e.remove(ctx, "the container", func(ctx context.Context) error {
-		return e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		return e.api.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: c.Project() == ""})
 	})
 }
 

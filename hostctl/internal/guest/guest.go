@@ -7,7 +7,9 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
+	"syscall"
 	"time"
 
 	"bulkhead/hostctl/internal/program"
@@ -95,8 +97,8 @@ done 2>/dev/null`
 	killLimit = 10 * time.Second
 )
 
-// Exec runs a user's command in the workspace. If ctx ends first, so do the
-// command and its descendants.
+// Exec runs a user's command in the workspace. If ctx ends first, or its output
+// has nowhere to go, the command and its descendants are ended.
 func (g Guest) Exec(ctx context.Context, command Command) (int, error) {
 	if command.User == "" {
 		command.User = g.User
@@ -107,7 +109,7 @@ func (g Guest) Exec(ctx context.Context, command Command) (int, error) {
 	mark := markName + "=" + rand.Text()
 	command.Env = append(append(append([]string{}, g.Env...), command.Env...), mark)
 	code, err := g.Route.Run(ctx, command)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), killLimit)
 		defer cancel()
 		// This fails only where the container has gone, and the command with it.

@@ -55,7 +55,7 @@ func (b dockerBackend) create(ctx context.Context, p *plan) (Workspace, error) {
 	if err != nil {
 		return Workspace{}, err
 	}
-	p.undo = append(p.undo, func(ctx context.Context) error { return b.Docker.Remove(ctx, id) })
+	p.undo = append(p.undo, func(ctx context.Context) error { return b.Docker.Remove(ctx, docker.Container{ID: id}) })
 	w, err := b.openContainer(ctx, id)
 	if err != nil {
 		return w, err
@@ -157,8 +157,11 @@ func (b dockerBackend) launch(ctx context.Context, p *plan) (*devcontainer.Confi
 	for _, label := range labels {
 		args = append(args, "--label="+label)
 	}
-	if p.Network != "" {
+	if own := p.config.Network(); p.Network != "" && own == "" {
 		args = append(args, "--network="+p.Network)
+	} else if p.Network != "" && p.Network != own {
+		return nil, launch, fault.New(fault.InvalidArgument, "%s already names the network %q", p.config.Path, own).
+			Next("Change its runArgs, or leave out --network.")
 	}
 	config, err := p.config.WithRunArgs(args...)
 	return config, launch, err
@@ -181,7 +184,7 @@ func (b dockerBackend) sweep(ctx context.Context, p *plan) error {
 func (b dockerBackend) discard(ctx context.Context, containers []docker.Container) error {
 	var failures []error
 	for _, c := range containers {
-		failures = append(failures, b.Docker.Remove(ctx, c.ID))
+		failures = append(failures, b.Docker.Remove(ctx, c))
 	}
 	for _, c := range containers {
 		failures = append(failures, b.removeState(ctx, c))
@@ -238,8 +241,17 @@ func (b dockerBackend) services(ctx context.Context, w Workspace) ([]docker.Cont
 	return b.Docker.WithServices(ctx, w.local.Container)
 }
 
-func (b dockerBackend) stop(ctx context.Context, w Workspace, _ Console) error {
+// ownServices is services, unless another workspace in the same project needs them too.
+func (b dockerBackend) ownServices(ctx context.Context, w Workspace) ([]docker.Container, error) {
 	services, err := b.services(ctx, w)
+	if slices.ContainsFunc(services, func(c docker.Container) bool { return c.ID != w.local.ID && c.Labels[devcontainer.FolderLabel] != "" }) {
+		return []docker.Container{w.local.Container}, err
+	}
+	return services, err
+}
+
+func (b dockerBackend) stop(ctx context.Context, w Workspace, _ Console) error {
+	services, err := b.ownServices(ctx, w)
 	for _, service := range slices.Backward(services) {
 		err = errors.Join(err, b.Docker.Stop(ctx, service.ID))
 	}
@@ -247,7 +259,7 @@ func (b dockerBackend) stop(ctx context.Context, w Workspace, _ Console) error {
 }
 
 func (b dockerBackend) remove(ctx context.Context, w Workspace, _ bool, _ Console) error {
-	services, err := b.services(ctx, w)
+	services, err := b.ownServices(ctx, w)
 	if err != nil {
 		return err
 	}

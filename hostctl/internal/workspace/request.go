@@ -66,6 +66,10 @@ func (r Request) check() (clone.Source, error) {
 		err = fault.New(fault.Denied, "this server may not make a workspace from the folder %q", r.Source).
 			Next("Give a git URL, or ask the user to start `hostctl serve` with --allow-source.")
 	}
+	if err == nil && r.Confined && source.Origin != nil && source.Folder != "" && !clone.SelfContained(source.Folder) {
+		err = fault.New(fault.Denied, "%q is not a repository that lies wholly in its own folder", r.Source).
+			Next("Give the top of an ordinary clone, not a worktree or a submodule.")
+	}
 	return source, err
 }
 

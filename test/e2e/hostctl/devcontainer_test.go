@@ -26,7 +26,7 @@ func TestADevContainerLivesItsWholeLifeOnOneBridge(t *testing.T) {
 		`"workspaceMount": "source=${localWorkspaceFolder},target=/code,type=bind"`, `"postStartCommand": "echo started >>/tmp/starts"`)
 	folder := m.project(name, files)
 
-	made := m.up("create", folder, "--memory=400m", "--ide=vscode")
+	made := m.up("create", folder, "--memory=400m", "--network=none", "--ide=vscode")
 	if made.Agent.User != "dev" || made.Dir != "/code" || made.MemoryLimitBytes != 400<<20 {
 		t.Errorf("made %+v %+v", made, made.Agent)
 	}
@@ -132,14 +132,10 @@ func TestSettingsThatReachTheHostNeedTrustUntilTheyChange(t *testing.T) {
 
 func TestWhatAnImageBringsNeedsTrustToo(t *testing.T) {
 	t.Parallel()
-	m, image := newMachine(t, rig.DevcontainerEnvironment), unique("bulkhead-test-labelled")
-	rig.Build(t, "--tag", image, rig.Tree(t, map[string]string{
-		"Dockerfile": "FROM " + m.image + "\nLABEL devcontainer.metadata='[{\"capAdd\":[\"SYS_PTRACE\"]}]'\n",
-	}))
-	t.Cleanup(func() { rig.Docker(t, "rmi", image) })
-	m.image = image
-	folder := m.project(image, m.config())
-	m.forget(image)
+	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("labelled")
+	m.extendImage(`LABEL devcontainer.metadata='[{"capAdd":["SYS_PTRACE"]}]'`)
+	folder := m.project(name, m.config())
+	m.forget(name)
 	m.fails(refused, "SYS_PTRACE", "create", folder)
 }
 

@@ -63,6 +63,10 @@ func TestADevPodWorkspaceLivesItsWholeLifeOnOneBridge(t *testing.T) {
 func TestTheAgentIsInstalledAndReachedWithNothingButDevPodSSH(t *testing.T) {
 	onEachDevPod(t, func(t *testing.T, m *machine, isReal bool) {
 		m, name := m.withoutEngine(), unique("remote")
+		if isReal {
+			// DevPod becomes the remote user with su, which needs a shadow entry.
+			m.extendImage("RUN pwconv")
+		}
 		folder := m.project(name, m.config(`"remoteUser": "dev"`))
 		made := m.up("create", folder, "--backend=devpod", "--shell")
 		if made.Container != "" || made.Agent.User != "dev" || !made.Agent.Shell {

@@ -64,6 +64,8 @@ func TestExecBehavesAsTheCommandWouldLocally(t *testing.T) {
 	m.givesATerminal(name)
 	equal(t, "no terminal when piped", m.sh(name, "[ -t 1 ] || echo piped"), "piped")
 
+	equal(t, "into a pipe that closes", rig.Run(t, m.program("sh", "-c", `"$0" exec "$1" -- yes | head -n 1`, rig.Hostctl(t), name)), rig.Result{Stdout: "y\n"})
+
 	// Ctrl-C ends the command and its children, which docker exec leaves running.
 	sleeper := m.command("exec", name, "--", "sh", "-c", "sleep 987 & echo begun; sleep 987")
 	output, err := sleeper.StdoutPipe()

@@ -174,6 +174,14 @@ func (m *machine) commitAll(folder string) {
 	m.git(folder, "commit", "--message=Begin")
 }
 
+// extendImage adds a Dockerfile's instruction to the machine's image.
+func (m *machine) extendImage(instruction string) {
+	image := unique("bulkhead-test-extended")
+	rig.Build(m.t, "--no-cache", "--tag", image, rig.Tree(m.t, map[string]string{"Dockerfile": "FROM " + m.image + "\n" + instruction}))
+	m.t.Cleanup(func() { rig.Docker(m.t, "rmi", image) })
+	m.image = image
+}
+
 const configPath = ".devcontainer/devcontainer.json"
 
 // config is a devcontainer.json for the test image, with further members.

@@ -77,6 +77,10 @@ func TestAClientCannotReachTheHost(t *testing.T) {
 	for _, source := range []string{secret, "file://" + secret, ".", allowed + "/link", allowed + "/..", allowed + "-too"} {
 		session.Refused(t, "devpod_createWorkspace", rig.Args{"name": name, "source": source}, "PERMISSION_DENIED", "--allow-source")
 	}
+	// A repository inside the allowed folder can be made to stand for one outside it.
+	must(t, os.Mkdir(filepath.Join(allowed, "pointer"), 0o755))
+	write(t, allowed, map[string]string{"pointer/.git": "gitdir: " + secret + "/.git\n"})
+	session.Refused(t, "devpod_createWorkspace", rig.Args{"name": name, "source": allowed + "/pointer", "branch": "main"}, "PERMISSION_DENIED")
 	session.Refused(t, "devpod_createWorkspace", rig.Args{"name": name, "source": allowed}, "UNTRUSTED", "initializeCommand", "--trust")
 	equal(t, "the hook ran", exists(filepath.Join(allowed, "on-host")), false)
 	session.Refused(t, "devpod_deleteWorkspace", rig.Args{"name": ""}, "INVALID_ARGUMENT")
