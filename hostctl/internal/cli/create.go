@@ -136,6 +136,9 @@ func (a *app) attachCommand() *cobra.Command {
 	return cmd
 }
 
+// publishedFeature is stamped by the linker in a release whose feature is published.
+var publishedFeature string
+
 func (a *app) initCommand() *cobra.Command {
 	var setup devcontainer.Setup
 	var config string
@@ -145,7 +148,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
-	cmd.Flags().StringVar(&setup.Feature, "feature", "", "Use the feature published at `REF`, and copy nothing in")
+	cmd.Flags().StringVar(&setup.Feature, "feature", publishedFeature, "Use the feature published at `REF`, and copy nothing in")
 	cmd.Flags().StringVar(&setup.Memory, "memory", "4g", "The memory limit's `SIZE`, unless the file has one")
 	cmd.Flags().StringVar(&setup.Image, "image", "", "The `IMAGE` for a new file (default "+workspace.DefaultImage+")")
 	cmd.Flags().StringVar(&config, "config", "", "The devcontainer.json, as a `PATH` from DIR")
