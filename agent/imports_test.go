@@ -43,7 +43,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		{[]string{internal + "tools", internal + "daemon", "bulkhead/hostctl/internal/tools"}, commandLines},
 		{[]string{internal + "config"}, []string{internal + "cli", internal + "daemon"}},
 		{[]string{"bulkhead/agent/mcpserver"}, append(faces, commandLines...)},
-		{[]string{"github.com/go-git/go-git"}, []string{internal + "git", internal + "checkpoint"}},
+		{[]string{"github.com/go-git/go-git"}, []string{internal + "git", internal + "checkpoint", internal + "bloat"}},
 		{[]string{"github.com/docker/docker/client"}, []string{"bulkhead/hostctl/internal/docker"}},
 	} {
 		for pkg, imports := range packages {
