@@ -80,16 +80,16 @@ func (s *session) resolve(name string) (roots.Path, error) {
 	return s.client.roots.ResolveEntry(name)
 }
 
-// maxHidden bounds the exclusions that go on one command line.
-const maxHidden = 2000
+// maxPathspecs bounds how many go on one command line.
+const maxPathspecs = 2000
 
 // excluding adds to specs what leaves the named files out.
 func excluding(specs, names []string) ([]string, error) {
 	if len(names) == 0 {
 		return specs, nil
 	}
-	if len(names) > maxHidden {
-		return nil, fault.New(fault.TooLarge, "this takes in more than %d hidden files", maxHidden).Next("Name paths that leave them out.")
+	if len(names) > maxPathspecs {
+		return nil, fault.New(fault.TooLarge, "this takes in more than %d hidden files", maxPathspecs).Next("Name paths that leave them out.")
 	}
 	specs = slices.Clone(specs)
 	if len(specs) == 0 {

@@ -104,7 +104,7 @@ type plainLog struct {
 func (r logRequest) plain() (plainLog, error) {
 	log := plainLog{count: math.MaxInt, oneline: slices.Equal(r.display, []string{"--oneline"})}
 	beyond := missing("a log with more than -n, --oneline and one revision")
-	if len(r.paths) > 0 || (len(r.display) > 0 && !log.oneline) {
+	if len(r.paths)+len(r.searches) > 0 || (len(r.display) > 0 && !log.oneline) {
 		return log, beyond
 	}
 	for _, word := range r.selection {

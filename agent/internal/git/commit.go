@@ -1,7 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -60,6 +62,7 @@ func (c *Client) Commit(ctx context.Context, call Call, commit Commit) (Output, 
 			return "", err
 		}
 		s.noteHooks("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+		s.allowSigning()
 		defer s.watchHooks("git commit")()
 		// Where git prints a status, it would name untracked files above the root.
 		cmd := s.command(append([]string{"commit", "--file=-", "--untracked-files=no"}, scope...)...)
@@ -129,4 +132,18 @@ func (s *session) nothingStagedOutside() error {
 		err = fault.New(Refused, "changes outside the roots are staged in this repository, and would be committed too").Next("Name the files to commit, or ask the user to unstage the others.")
 	}
 	return err
+}
+
+// allowSigning opens the keyring to the sandbox once git is about to sign: gpg
+// keeps its locks and its agent's socket there.
+func (s *session) allowSigning() {
+	c := s.client
+	keyring := cmp.Or(c.runner.Getenv(s.ctx, "GNUPGHOME"), c.runner.Getenv(s.ctx, "HOME")+"/.gnupg")
+	if _, err := os.Stat(keyring); err != nil || c.keyringAllowed.Load() {
+		return
+	}
+	if signs, _ := s.query("config", "--type=bool", "commit.gpgSign"); signs == "true\n" {
+		c.sandbox.Allow(keyring)
+		c.keyringAllowed.Store(true)
+	}
 }

@@ -38,9 +38,11 @@ func (c *Client) Diff(ctx context.Context, call Call, diff Diff) (Output, error)
 			return "", err
 		}
 		patch := page{skip: diff.Skip, room: call.Budget}
-		if _, err := s.screened(args, specs, &patch); err != nil {
+		_, hidden, err := s.screened(args, specs, &patch)
+		if err != nil {
 			return "", err
 		}
+		s.noteHidden(hidden)
 		text, lines, complete := patch.text()
 		if !complete {
 			s.notice("The diff goes on. Call again with offset %d for the next part.", diff.Skip+lines+1)
@@ -53,26 +55,25 @@ func (c *Client) Diff(ctx context.Context, call Call, diff Diff) (Output, error)
 // screened runs a command that lists names with --raw -z, again and again
 // without the hidden ones, until it lists none. The hide rules have exceptions,
 // which pathspecs cannot express, and this way the usual case takes one run.
-// It returns the pathspecs of the last run.
-func (s *session) screened(args, specs []string, patch *page) ([]string, error) {
+// It returns the pathspecs of the last run, and how many files they leave out.
+func (s *session) screened(args, specs []string, patch *page) ([]string, int, error) {
 	var hidden []string
 	for {
 		narrowed, err := excluding(specs, hidden)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		names := screen{base: s.base, patch: patch}
 		if err := s.stream(&names, slices.Concat(args, []string{"--"}, narrowed)...); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if len(names.hidden) == 0 {
-			s.noteHidden(len(hidden))
-			return narrowed, nil
+			return narrowed, len(hidden), nil
 		}
 		before := len(hidden)
 		hidden = slices.Compact(slices.Sorted(slices.Values(append(hidden, names.hidden...))))
 		if len(hidden) == before {
-			return nil, cannotHide()
+			return nil, 0, cannotHide()
 		}
 	}
 }

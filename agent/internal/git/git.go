@@ -11,6 +11,7 @@ package git
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,6 +19,7 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/sandbox"
 )
 
 // The codes of this package's faults.
@@ -46,6 +48,9 @@ type Client struct {
 	runner *jobs.Runner
 	shell  bool
 
+	sandbox        *sandbox.Sandbox
+	keyringAllowed atomic.Bool
+
 	mu     sync.Mutex
 	shared map[string]*shared // by common git directory
 }
@@ -56,9 +61,12 @@ type shared struct {
 	tame sync.Map // the digests of config files that name no program
 }
 
-// New makes a client. With shell, git may run the programs that a repository names.
-func New(set *roots.Set, runner *jobs.Runner, shell bool) *Client {
-	return &Client{roots: set, runner: runner, shell: shell, shared: map[string]*shared{}}
+// New makes a client, and lets box's commands write where git must. With shell,
+// git may run the programs that a repository names.
+func New(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, shell bool) *Client {
+	// Resolved now, before any command could rewrite a pointer.
+	box.Allow(linkedDirs(set)...)
+	return &Client{roots: set, runner: runner, sandbox: box, shell: shell, shared: map[string]*shared{}}
 }
 
 // Call is what every operation is told.

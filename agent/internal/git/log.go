@@ -51,6 +51,7 @@ type logRequest struct {
 	selection  []string // options and revisions, in their order
 	display    []string
 	paths      []string
+	searches   []string // kept apart from selection, since a match tells of a file's content
 	readsFiles bool
 }
 
@@ -114,9 +115,12 @@ func (r *logRequest) addOption(word string, rest []string) ([]string, error) {
 		}
 		word, rest = word+joiner+rest[0], rest[1:]
 	}
-	if does == selects || does == searches {
+	switch does {
+	case selects:
 		r.selection = append(r.selection, word)
-	} else {
+	case searches:
+		r.searches = append(r.searches, word)
+	default:
 		r.display = append(r.display, word)
 	}
 	r.readsFiles = r.readsFiles || does == searches || does == showsFiles
@@ -165,19 +169,23 @@ func (s *session) log(req logRequest, to *page) error {
 	if follows && !s.whole() {
 		return fault.New(Refused, "--follow could trace a file to outside the roots, since the repository's top is above them").Next("Leave out --follow.")
 	}
-	if req.readsFiles {
-		names := append(slices.Clone(args), "--raw", "-z", "--format=", "--no-show-signature")
-		if follows { // it takes a single path, so nothing can be excluded
-			seen := screen{base: s.base}
-			if err = s.stream(&seen, slices.Concat(names, []string{"--"}, specs)...); len(seen.hidden) > 0 {
-				err = cannotHide()
-			}
-		} else {
-			specs, err = s.screened(names, specs, nil)
+	names := []string{"--raw", "-z", "--format=", "--no-show-signature"}
+	switch {
+	case req.readsFiles && follows:
+		// It takes a single path, so nothing can be excluded. All of the file's past is checked.
+		seen := screen{base: s.base}
+		if err = s.stream(&seen, slices.Concat(args, names, []string{"--max-count=-1", "--"}, specs)...); len(seen.hidden) > 0 {
+			err = cannotHide()
+		}
+	case req.readsFiles:
+		var hidden int
+		// A count would say whether a hidden file matched.
+		if specs, hidden, err = s.screened(slices.Concat(args, req.searches, names), specs, nil); len(req.searches) == 0 {
+			s.noteHidden(hidden)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return s.stream(to, slices.Concat(args, req.display, []string{"--"}, specs)...)
+	return s.stream(to, slices.Concat(args, req.searches, req.display, []string{"--"}, specs)...)
 }

@@ -113,9 +113,9 @@ func readSmall(path string) string {
 	return string(content)
 }
 
-// LinkedDirs returns the git directories that the roots' repositories keep
+// linkedDirs returns the git directories that the roots' repositories keep
 // outside the roots, which commands must be able to write to.
-func LinkedDirs(set *roots.Set) []string {
+func linkedDirs(set *roots.Set) []string {
 	var linked []string
 	for _, dir := range set.Dirs() {
 		found, ok := discover(dir)

@@ -113,6 +113,8 @@ func (r *restraint) add(settings []setting, how access) error {
 func (r *restraint) override(s setting, all []setting, how access) (overrides []string, namesProgram bool) {
 	pattern, stem := s.parts()
 	switch pattern {
+	case "core.hookspath": // always overridden; this is so that the reply says so
+		return nil, true
 	case "core.gitproxy":
 		r.noProxy = true
 		return nil, true

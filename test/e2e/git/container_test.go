@@ -48,3 +48,13 @@ func TestALinkedWorktreeCommitsUnderTheSandbox(t *testing.T) {
 	s.OK(t, "git_commit", rig.Args{"message": "second", "files": "new"})
 	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "touch ../main/file"}).Text, "Permission denied")
 }
+
+func TestACommitIsSignedUnderTheSandbox(t *testing.T) {
+	rig.Apt(t, "gnupg", "gpg-agent")
+	c := rig.Start(t, rig.Spec{Image: rig.Compilers(t, "gpg"), User: "1000:1000", Flags: []string{"--init"}})
+	c.Sh(t, `git config --global user.name Tester; git config --global user.email tester@example.com; git config --global commit.gpgSign true
+		gpg --batch --passphrase '' --quick-generate-key 'Tester <tester@example.com>' ed25519 && gpgconf --kill all && git init -q && echo new >new`)
+	s := c.Stdio(t, "--sandbox=require")
+	s.OK(t, "git_commit", rig.Args{"message": "signed", "files": "new"})
+	c.Sh(t, "git verify-commit HEAD")
+}

@@ -56,7 +56,11 @@ func TestHiddenFilesAreNeitherShownNorStaged(t *testing.T) {
 		}
 	}
 	rig.Contains(t, s.OK(t, "git_log", rig.Args{"args": "-p"}).Text, "+KEY=")
-	rig.Contains(t, s.OK(t, "git_log", rig.Args{"args": "--oneline -S OLD=sec"}).Text, "No commits match")
+	for _, guess := range []string{"-S OLD=sec", "-G^OLD=sec", "-G^OLD=wrong"} {
+		if reply := s.OK(t, "git_log", rig.Args{"args": guess}); reply.Text != "No commits match." || len(reply.Notices) > 0 {
+			t.Errorf("%s: %s", guess, reply)
+		}
+	}
 	s.Refused(t, "git_diff", rig.Args{"paths": ".env"}, "HIDDEN")
 	s.Refused(t, "git_add", rig.Args{"files": ".env.local"}, "HIDDEN")
 	lacks(t, s.Refused(t, "git_diff", rig.Args{"ref1": b.sh("git -C repo rev-parse HEAD:.env"), "ref2": b.sh("git -C repo rev-parse HEAD:a.txt")}), "secret")

@@ -168,3 +168,45 @@ func TestWhatAPullDidToFilesCanBeUndone(t *testing.T) {
 	s.OK(t, "restore_checkpoint", nil)
 	b.equal("cat mine/a.txt", "one")
 }
+
+func TestAPullOverwritesNoIgnoredFile(t *testing.T) {
+	for name, history := range map[string]string{
+		"incoming":          "cd repo; echo theirs >local; git add local; git commit -qm theirs",
+		"a folder's place":  "cd repo; mkdir local; echo theirs >local/file; git add local; git commit -qm theirs",
+		"once tracked here": "git -C repo commit -q --allow-empty -m theirs; cd mine; touch local; git add local; git commit -qm in; git rm -q local; git commit -qm out",
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.sh("git clone -q repo mine; (" + history + "); cd mine; mkdir -p .git/info; echo local >.git/info/exclude; echo precious >local")
+			s := b.agent("mine")
+			s.Refused(t, "git_pull", nil, "would overwrite", "local")
+			b.equal("cat mine/local; rm mine/local", "precious")
+			s.OK(t, "git_pull", nil)
+		})
+	}
+}
+
+func TestNoSettingMakesAPushForceOrTakeOtherBranches(t *testing.T) {
+	b := newBench(t)
+	b.sh(`git clone -q --bare repo origin.git; git clone -q origin.git mine; cd mine; git branch private
+		git config remote.origin.push '+refs/heads/*:refs/heads/*'; git switch -qc feature origin/main`)
+	s := b.agent("mine")
+	s.OK(t, "git_push", nil)
+	b.equal("git -C mine rev-parse --abbrev-ref @{upstream}; git -C origin.git branch --format='%(refname:short)'", "origin/feature\nfeature\nmain")
+	b.sh("git -C mine commit -q --amend -m rewritten")
+	s.Refused(t, "git_push", nil, "rejected")
+	b.sh("git -C mine switch -q --detach")
+	s.Refused(t, "git_push", nil, "no branch is checked out")
+}
+
+func TestLFSWorksWithTheShellOn(t *testing.T) {
+	rig.Apt(t, "git-lfs", "git-lfs")
+	b := newBench(t)
+	b.sh(`git lfs install --skip-repo; git clone -q --bare repo origin.git; git clone -q "file://$PWD/origin.git" mine
+		cd mine; git lfs track '*.bin'; echo large >model.bin`)
+	s := b.agent(".", "--shell")
+	s.OK(t, "git_commit", rig.Args{"cwd": "mine", "message": "model", "files": "."})
+	s.OK(t, "git_push", rig.Args{"cwd": "mine"})
+	s.OK(t, "git_clone", rig.Args{"url": "origin.git", "directory": "copy"})
+	b.equal("git -C origin.git show main:model.bin | grep ^size; cat copy/model.bin", "size 6\nlarge")
+}
