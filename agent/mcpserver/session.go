@@ -9,7 +9,12 @@ import (
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"bulkhead/agent/fault"
 )
+
+// maxBatch bounds a batch, all of whose replies are held until the last is ready.
+const maxBatch = 64
 
 // errWithdrawn is the cause of a call that its client cancelled. Such a call
 // gets no reply.
@@ -73,6 +78,11 @@ func (s *session) accept(ctx context.Context, message []byte) func() mcp.JSONRPC
 	var batch []json.RawMessage
 	if !bytes.HasPrefix(message, []byte("[")) || json.Unmarshal(message, &batch) != nil || len(batch) == 0 {
 		return s.acceptOne(ctx, message)
+	}
+	if len(batch) > maxBatch {
+		return func() mcp.JSONRPCMessage {
+			return refusal(nil, fault.New(fault.TooLarge, "the batch has more than %d messages", maxBatch).Next("Send several smaller ones."))
+		}
 	}
 	work := make([]func() mcp.JSONRPCMessage, len(batch))
 	for i, item := range batch {

@@ -141,4 +141,6 @@ func TestABatchGetsOneReplyForEachRequest(t *testing.T) {
 	p := newFixture(mcpserver.Options{}).stream(t)
 	p.send("[" + toolCall(1, "older", "{}") + "," + cancellation(7) + "," + request(2, "ping", "{}") + "]")
 	p.expect(`[{"jsonrpc":"2.0","id":1,`, `},{"jsonrpc":"2.0","id":2,"result":{}}]`)
+	p.send("[" + strings.Repeat(request(1, "tools/list", "{}")+",", 64) + request(2, "ping", "{}") + "]")
+	p.expect("more than 64 messages")
 }

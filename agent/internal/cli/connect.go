@@ -19,13 +19,18 @@ func connectCommand() *cobra.Command {
 	return withSettings(&cobra.Command{
 		Use:   "connect",
 		Short: "Bridge stdin and stdout to the daemon, starting it if need be",
-		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags apply only if the daemon has to be started.",
+		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags are for a daemon that has to be started; one that runs must already have them.",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		conn, err := dialDaemon(cmd, settings)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
+		// A client that asks for --read-only must not get a daemon that writes.
+		if unmet := config.Unmet(cmd.Flags(), settings, conn.Settings); len(unmet) > 0 {
+			return fault.New(fault.InvalidSetting, "the daemon is already running with another %s", strings.Join(unmet, ", ")).
+				Next("Run `bulkhead stop` first, or use `bulkhead stdio` for a server of this client's own.")
+		}
 		if !bridge(conn) {
 			return fault.New(daemon.NotRunning, "the daemon hung up").Next("Connect again; `bulkhead status` says whether it runs.")
 		}

@@ -143,3 +143,18 @@ func TestTheFilesystemRootIsNeverTheDefault(t *testing.T) {
 		t.Errorf("error = %v", err)
 	}
 }
+
+func TestHideRulesAddUpWhereOtherListsReplace(t *testing.T) {
+	s := sources{
+		file: "BULKHEAD_HIDE=a\nBULKHEAD_ROOT=/a", env: map[string]string{"BULKHEAD_HIDE": "b"}, flags: []string{"--hide=c", "--root=/c"},
+	}.mustLoad(t)
+	if got := slices.Concat(s.Hide, s.Roots); !slices.Equal(got, []string{"a", "b", "c", "/c"}) {
+		t.Errorf("lists = %q", got)
+	}
+}
+
+func TestAnEmptyFlagIsNotTakenForItsDefault(t *testing.T) {
+	if err := (sources{}).parse(t).Set("root", ""); err == nil {
+		t.Error("an empty root was accepted")
+	}
+}

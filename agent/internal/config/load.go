@@ -26,16 +26,23 @@ type given struct{ text, origin string }
 // layers holds the strongest value so far of each variable.
 type layers map[string]given
 
+func (l layers) set(o Option, value given) {
+	if weaker, ok := l[o.Variable]; ok && o.field.Tag.Get("adds") == "true" {
+		value.text = weaker.text + "\n" + value.text
+	}
+	l[o.Variable] = value
+}
+
 func (l layers) setText(o Option, text, origin string) {
 	if text = strings.TrimSpace(text); text != "" {
-		l[o.Variable] = given{strings.Join(o.split(text), "\n"), origin}
+		l.set(o, given{strings.Join(o.split(text), "\n"), origin})
 	}
 }
 
 func (l layers) setFlags(flags *pflag.FlagSet, where string) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if v, ok := flag.Value.(*flagValue); ok && flag.Changed {
-			l[v.option.Variable] = given{v.String(), "--" + v.option.Flag + where}
+			l.set(v.option, given{v.String(), "--" + v.option.Flag + where})
 		}
 	})
 }

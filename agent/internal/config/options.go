@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -88,6 +89,11 @@ func (v *flagValue) Type() string {
 }
 
 func (v *flagValue) Set(text string) error {
+	// An unset shell variable must not quietly mean the default, and a line
+	// break would split one item into two.
+	if strings.TrimSpace(text) == "" || strings.Contains(text, "\n") {
+		return errors.New("it is empty or holds a line break")
+	}
 	switch v.option.List {
 	case "":
 		v.given = []string{text}
@@ -123,4 +129,17 @@ func Given(flags *pflag.FlagSet) []string {
 		}
 	})
 	return args
+}
+
+// Unmet names the flags that were given for which actual differs from wanted.
+func Unmet(flags *pflag.FlagSet, wanted, actual Settings) []string {
+	var names []string
+	flags.Visit(func(flag *pflag.Flag) {
+		v, ok := flag.Value.(*flagValue)
+		field := func(s Settings) any { return reflect.ValueOf(s).FieldByIndex(v.option.field.Index).Interface() }
+		if ok && !reflect.DeepEqual(field(wanted), field(actual)) {
+			names = append(names, "--"+v.option.Flag)
+		}
+	})
+	return names
 }

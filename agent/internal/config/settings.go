@@ -16,6 +16,7 @@ import (
 //
 //	arg    what the flag's value is called in help
 //	list   the separator in a variable; the flag repeats instead
+//	adds   "true" where a list adds to that of a weaker source
 //	older  a predecessor's variable for the same thing
 //	flag   "-" where there is no flag
 type Settings struct {
@@ -34,8 +35,8 @@ type Settings struct {
 	Sandbox  string   `env:"SANDBOX" envDefault:"auto" arg:"WHEN" help:"Confine commands with Landlock: auto, require or off"`
 	Writable []string `env:"WRITABLE" envSeparator:"\n" list:":" arg:"DIR" help:"A further directory that commands may write to"`
 
-	Hide              []string `env:"HIDE" envSeparator:"\n" list:":" arg:"GLOB" help:"Files that file tools may not read"`
-	Protect           []string `env:"PROTECT" envSeparator:"\n" list:":" arg:"GLOB" help:"Files that file tools may not change"`
+	Hide              []string `env:"HIDE" envSeparator:"\n" list:":" adds:"true" arg:"GLOB" help:"More files that tools may not read; !GLOB makes an exception"`
+	Protect           []string `env:"PROTECT" envSeparator:"\n" list:":" adds:"true" arg:"GLOB" help:"More files that file tools may not change; !GLOB makes an exception"`
 	MaxFileSize       Size     `env:"MAX_FILE_SIZE" envDefault:"10MiB" arg:"SIZE" help:"The largest file that may be written or edited; larger ones are read in pages"`
 	AllowedExtensions []string `env:"ALLOWED_EXTENSIONS" envSeparator:"\n" list:"," arg:"LIST" help:"The only file extensions that file tools accept (default: all)"`
 	RecursiveDelete   bool     `env:"RECURSIVE_DELETE" help:"Let delete_multiple_files remove directories that are not empty"`

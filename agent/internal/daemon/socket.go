@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/state"
 	"bulkhead/agent/mcpserver"
 )
@@ -27,6 +28,7 @@ type (
 	welcome struct {
 		Error     string          `json:"error,omitempty"`
 		Status    contract.Status `json:"status"`
+		Settings  config.Settings `json:"settings"`
 		HTTPToken string          `json:"httpToken,omitempty"`
 	}
 )
@@ -38,8 +40,9 @@ const (
 
 // Service is what a worker offers on the socket.
 type Service struct {
-	Server *mcpserver.Server
-	Status func() contract.Status
+	Server   *mcpserver.Server
+	Settings config.Settings
+	Status   func() contract.Status
 	// HTTPToken gives the token that HTTP needs, which is empty with --no-auth.
 	HTTPToken func() (string, error)
 	// Adopt takes the NAME=value pairs that a client hands over.
@@ -81,7 +84,7 @@ func (s Service) serve(ctx context.Context, dir state.Dir, conn net.Conn) {
 	if len(greeting.Env) > 0 {
 		s.Adopt(greeting.Env)
 	}
-	answer := welcome{Status: s.Status()}
+	answer := welcome{Status: s.Status(), Settings: s.Settings}
 	if answer.HTTPToken, err = s.HTTPToken(); err != nil {
 		answer.Error = err.Error()
 	}
@@ -106,6 +109,7 @@ func readGreeting[T hello | welcome](conn net.Conn, greeting *T) (io.Reader, err
 // Conn is a connection to the daemon, ready for MCP.
 type Conn struct {
 	Status    contract.Status
+	Settings  config.Settings
 	HTTPToken string
 
 	socket *net.UnixConn
@@ -142,7 +146,7 @@ func dial(dir state.Dir, env []string) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	return &Conn{Status: answer.Status, HTTPToken: answer.HTTPToken, socket: socket, rest: rest}, nil
+	return &Conn{Status: answer.Status, Settings: answer.Settings, HTTPToken: answer.HTTPToken, socket: socket, rest: rest}, nil
 }
 
 func (c *Conn) Read(p []byte) (int, error)  { return c.rest.Read(p) }

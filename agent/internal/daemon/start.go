@@ -48,6 +48,13 @@ func Start(dir state.Dir, settings config.Settings, needPort bool) (contract.Sta
 		return contract.Status{}, err
 	}
 
+	// Plan mode outlasts the container's restart; leaving it does not.
+	if dir.Mode(settings.Mode) != string(mcpserver.Plan) {
+		if err := dir.ForgetMode(); err != nil {
+			return contract.Status{}, cannotStart(err)
+		}
+	}
+
 	orders := Orders{Settings: settings, Dir: dir}
 	web, err := mcpserver.Listen(settings.Listen, "--listen")
 	if err != nil && needPort {

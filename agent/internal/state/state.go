@@ -4,9 +4,11 @@ package state
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -69,7 +71,7 @@ func Locate(named, volume string) (Dir, error) {
 func (d Dir) Prepare() error {
 	found, err := d.stamp()
 	if err != nil {
-		return fault.New(Unusable, "cannot use the state directory: %w", err).Next("Name a directory of your own with --state-dir.")
+		return fault.New(Unusable, "cannot use the state directory: %w", err).Next("Name a new or empty directory of your own with --state-dir.")
 	}
 	// An empty file is a stamp that another agent is writing, or that a crash cut short.
 	if found != format && found != "" {
@@ -90,6 +92,9 @@ func (d Dir) stamp() (string, error) {
 	if info.Mode()&fs.ModeSticky != 0 {
 		return "", errors.New(string(d) + " is shared by all users")
 	}
+	if err := checkUnused(string(d)); err != nil {
+		return "", fmt.Errorf("%s %w", d, err)
+	}
 	if info.Mode().Perm() != 0o700 {
 		if err := os.Chmod(string(d), 0o700); err != nil {
 			return "", err
@@ -100,6 +105,17 @@ func (d Dir) stamp() (string, error) {
 		return format, os.WriteFile(d.Join("version"), []byte(format+"\n"), 0o600)
 	}
 	return strings.TrimSpace(string(found)), err
+}
+
+// checkUnused keeps a mistyped --state-dir from taking over a folder of other
+// files. The stamp is written before anything else, so it is looked for last.
+func checkUnused(dir string) error {
+	entries, _ := os.ReadDir(dir)
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" })
+	if _, err := os.Lstat(filepath.Join(dir, "version")); err != nil && len(entries) > 0 {
+		return errors.New("holds other files")
+	}
+	return nil
 }
 
 // HandTo makes a user the owner of the directory and all in it. Root calls it
@@ -134,10 +150,8 @@ func (d Dir) handTo(uid, gid int) error {
 		return err
 	}
 	defer root.Close()
-	if names, _ := dir.Readdirnames(1); len(names) > 0 {
-		if _, err := root.Lstat("version"); err != nil {
-			return errors.New(string(d) + " holds files and is not a state directory")
-		}
+	if err := checkUnused(held); err != nil {
+		return fmt.Errorf("%s %w", d, err)
 	}
 	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == "." {

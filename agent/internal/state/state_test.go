@@ -85,3 +85,11 @@ func TestAHandoverFollowsNoLinkAndTakesNoOtherDirectory(t *testing.T) {
 		t.Errorf("another user's directory is %s, %v", own, err)
 	}
 }
+
+func TestAFolderOfOtherFilesIsNotTakenOver(t *testing.T) {
+	dir := state.Dir(t.TempDir())
+	must(t, os.WriteFile(dir.Join("notes.txt"), nil, 0o644))
+	if err := dir.Prepare(); err == nil || !strings.Contains(err.Error(), "holds other files") {
+		t.Errorf("error = %v", err)
+	}
+}

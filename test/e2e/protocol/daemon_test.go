@@ -224,3 +224,29 @@ func TestCancellingACallEndsItsCommandButNoJob(t *testing.T) {
 		}
 	}, "--shell")
 }
+
+func TestConnectRefusesFlagsThatTheRunningDaemonLacks(t *testing.T) {
+	d := newDaemon(t, t.TempDir())
+	d.run("start", "--shell")
+	rig.Stdio(t, d.command("connect", "--shell", "--root=.")).OK(t, "get_mode", nil)
+	got := rig.Run(t, d.command("connect", "--read-only", "--root", t.TempDir()))
+	if rig.Contains(t, got.Stderr, "--read-only", "--root", "bulkhead stop"); got.Code != 1 {
+		t.Error(got)
+	}
+}
+
+func TestOnlyPlanModeOutlastsTheSupervisor(t *testing.T) {
+	for configured, chosen := range map[string]string{"mcpPlan": "mcpAct", "mcpAct": "mcpPlan"} {
+		d := newDaemon(t, t.TempDir())
+		d.run("start", "--mode", configured)
+		rig.Stdio(t, d.command("connect")).OK(t, "set_mode", rig.Args{"mode": chosen})
+		if err := syscall.Kill(pidIn(t, filepath.Join(d.state, "daemon.lock")), syscall.SIGTERM); err != nil {
+			t.Fatal(err)
+		}
+		rig.Until(t, "the daemon to end", func() bool { return rig.Run(t, d.command("status")).Code == contract.ExitNotRunning })
+		d.run("start", "--mode", configured)
+		if mode := d.status().Mode; mode != "mcpPlan" {
+			t.Errorf("configured as %s, it came back in %s", configured, mode)
+		}
+	}
+}
