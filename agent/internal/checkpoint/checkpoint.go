@@ -65,6 +65,7 @@ type History struct {
 	recent   int           // the last step that this agent wrote; guarded by ledger
 	scans    atomic.Uint64 // how many have begun
 	lastScan outcome       // guarded by scanner
+	openings int           // how many scans began with no command running; guarded by scanner
 	sweeping atomic.Bool
 
 	life  context.Context

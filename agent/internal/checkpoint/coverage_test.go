@@ -32,6 +32,7 @@ func TestACommandIsUndoneWhateverItDid(t *testing.T) {
 				"src/a.go": "package a\n", "src/empty/": "", "run": "#!/bin/sh\r\n", "link": "-> src/a.go",
 			}, Options{})
 			before := a.picture()
+			a.settle()
 			omits(t, a.command(script), "cannot be undone", "\033")
 			omits(t, a.undo(Request{}), "Not covered", "Left", "\033")
 			a.wantPicture(before)
@@ -164,4 +165,35 @@ func TestADiffShowsEachKindOfChangeWithinItsBudget(t *testing.T) {
 	diff, err = a.Diff(t.Context(), 1, a.paths("run"), 2000)
 	rootstest.Must(t, err)
 	omits(t, diff, "modified bin", "Cut here")
+}
+
+func TestAChangeIsFoundDeepAmongFoldersThatAreSkipped(t *testing.T) {
+	for name, script := range map[string]string{
+		"written":           "printf new > a/b/c/file",
+		"created":           "touch a/b/empty/new",
+		"created, time set": "touch -r a/b/empty other/ref; touch a/b/empty/new; touch -r other/ref a/b/empty",
+		"deleted":           "rm a/b/c/file",
+		"mode":              "chmod 700 a/b/c",
+		"moved and linked":  "mv a z; ln -s z a",
+		"swapped":           "mv a/b/c t; mv a/b/empty a/b/c; mv t a/b/empty",
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAgent(t, layout{"a/b/c/file": "old", "a/b/empty/": "", "other/deep/file": "x"}, Options{})
+			before := a.picture()
+			a.settle()
+			a.command(script)
+			a.undo(Request{})
+			a.wantPicture(before)
+		})
+	}
+}
+
+func TestADeepFolderThatBecomesIgnoredIsLetGo(t *testing.T) {
+	a := newAgent(t, layout{"a/b/build/out": "x"}, Options{})
+	a.settle()
+	a.sh("echo build > .gitignore")
+	for range fullEvery {
+		a.command("true")
+	}
+	says(t, a.command("rm -r a/b/build"), "a/b/build/ (deleted; ignored folder)")
 }

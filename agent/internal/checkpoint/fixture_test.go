@@ -95,6 +95,13 @@ func (a *agent) command(script string) string {
 	return strings.Join(notices, "\n")
 }
 
+// settle lets the clock tick and scans, after which stamps are trusted and
+// unchanged folders are skipped.
+func (a *agent) settle() {
+	time.Sleep(25 * time.Millisecond)
+	rootstest.Must(a.t, a.refresh(a.t.Context()).err)
+}
+
 // job begins a step that outlives its call.
 func (a *agent) job(line string) (end func() string) {
 	var after func() []string

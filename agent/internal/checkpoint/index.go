@@ -22,6 +22,8 @@ type index struct {
 
 	mu      sync.RWMutex
 	entries map[string]*entry
+	// folders arranges the entries for a scan, and is nil when out of date.
+	folders map[string]*folder
 	// touched, during a scan, has the paths that a file tool has updated, and
 	// so knows better than the scan.
 	touched map[string]bool
@@ -77,7 +79,7 @@ func (x *index) catchUp() error {
 	if held, err := x.file.Stat(); err != nil || !os.SameFile(held, current) || held.Size() < x.read {
 		x.close()
 		x.mu.Lock()
-		x.entries, x.read, x.records = map[string]*entry{}, 0, 0
+		x.entries, x.folders, x.read, x.records = map[string]*entry{}, nil, 0, 0
 		x.mu.Unlock()
 		if x.file, err = os.OpenFile(x.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 			return err
@@ -127,10 +129,14 @@ func (x *index) apply(updates []change, size int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, u := range updates {
-		if u.after.exists() {
-			x.entries[u.path] = &entry{state: u.after}
-		} else {
+		switch e := x.entries[u.path]; {
+		case e != nil && e.kind() == u.after.kind():
+			e.state = u.after
+		case u.after.exists():
+			x.entries[u.path], x.folders = &entry{state: u.after}, nil
+		case e != nil:
 			delete(x.entries, u.path)
+			x.folders = nil
 		}
 		if x.touched != nil {
 			x.touched[u.path] = true

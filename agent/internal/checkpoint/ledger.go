@@ -103,6 +103,7 @@ func (t *transaction) cut(markers []marker) error {
 func (t *transaction) updatesFor(seen tree) (updates []change) {
 	for path, now := range seen {
 		was := t.index.get(path)
+		now.racy = now.racy || now.isDir() // Only a scan vouches for a directory's names.
 		if was.closed() && now.isDir() {
 			now.gap, now.hash = was.gap, was.hash
 		}

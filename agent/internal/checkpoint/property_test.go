@@ -179,6 +179,9 @@ func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
 			var steps []map[string]difference
 			for range 60 {
 				c := chance{random, agents[random.IntN(2)]}
+				if c.IntN(8) == 0 {
+					c.settle()
+				}
 				before := c.picture()
 				switch move := c.IntN(10); {
 				case move < 3:

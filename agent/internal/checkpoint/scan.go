@@ -7,11 +7,9 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -46,7 +44,9 @@ type scan struct {
 	// sticky keeps what is covered so, whatever the ignore rules now say. It is
 	// set while a command runs, which may have changed them.
 	sticky bool
-	abort  context.CancelCauseFunc
+	// folders is nil where every directory is to be listed.
+	folders map[string]*folder
+	abort   context.CancelCauseFunc
 
 	mu       sync.Mutex
 	found    tree // the states that are not the index's
@@ -63,6 +63,7 @@ type suspect struct {
 func (s *scan) run(ctx context.Context) error {
 	ctx, s.abort = context.WithCancelCause(ctx)
 	defer s.abort(nil)
+	s.checkFolders()
 	for _, top := range s.tops {
 		if !s.index.meet(top.Abs, s.serial).exists() {
 			s.found[top.Abs] = state{mode: unix.S_IFDIR}
@@ -72,17 +73,11 @@ func (s *scan) run(ctx context.Context) error {
 			return err
 		}
 	}
-	var readers sync.WaitGroup
-	var taken atomic.Int64
-	for range min(runtime.GOMAXPROCS(0), maxReaders, len(s.suspects)) {
-		readers.Go(func() {
-			for i := taken.Add(1); int(i) <= len(s.suspects) && ctx.Err() == nil; i = taken.Add(1) {
-				file := s.suspects[i-1]
-				s.note(file.path.Abs, s.look(file.path, file.how))
-			}
-		})
-	}
-	readers.Wait()
+	inParallel(len(s.suspects), maxReaders, func(i int) {
+		if file := s.suspects[i]; ctx.Err() == nil {
+			s.note(file.path.Abs, s.look(file.path, file.how))
+		}
+	})
 	s.suspects = nil
 	return context.Cause(ctx)
 }
@@ -120,7 +115,7 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 		s.grow(was, 0)
 		s.note(e.Path.Abs, now)
 	}
-	return now.isDir() && now.gap == covered
+	return now.isDir() && now.gap == covered && (now != was || !s.skips(e.Path.Abs))
 }
 
 // judge says whether a directory is covered.
@@ -261,6 +256,12 @@ func (s *scan) perform(result *outcome) error {
 	}
 	s.began, s.entries, s.index.touched = time.Now(), len(s.index.entries), map[string]bool{}
 	s.sticky = slices.ContainsFunc(early, marker.started)
+	if !s.sticky {
+		s.openings++
+	}
+	if s.sticky || s.openings%fullEvery != 1 {
+		s.folders = s.index.arrange()
+	}
 	s.ledger.release()
 	if err == nil {
 		err = s.run(s.life)
