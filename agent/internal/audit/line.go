@@ -24,7 +24,7 @@ func (e Entry) String() string {
 	if took >= 100*time.Millisecond {
 		took = took.Round(10 * time.Millisecond)
 	}
-	line += fmt.Sprintf("%-20s %-9s %8s  %s  %s", e.Tool, e.verdict(), took, caller, e.Arguments)
+	line += fmt.Sprintf("%-20s %-12s %8s  %s  %s", e.Tool, e.verdict(), took, caller, e.Arguments)
 	if e.JobID != "" {
 		line += "  " + e.JobID
 	}
@@ -46,7 +46,7 @@ func (c *Call) verdict() string {
 }
 
 func (g *GuardAction) describe() string {
-	line := fmt.Sprintf("%-20s %-9s ", "memory guard", g.Action)
+	line := fmt.Sprintf("%-20s %-12s ", "memory guard", g.Action)
 	if g.Process != "" {
 		line += fmt.Sprintf("%s (pid %d, %s) ", g.Process, g.PID, usage.Size(g.Size))
 	}

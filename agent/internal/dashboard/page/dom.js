@@ -103,10 +103,14 @@ export class Row {
   }
 }
 
-/** @type {(node: HTMLElement, diff: string) => void} */
+/**
+ * Shows a step's diff without its first line, which names the step.
+ * @type {(node: HTMLElement, diff: string) => void}
+ */
 export function writeDiff(node, diff) {
+  const body = diff.split(/\r?\n/).slice(1);
   let inHunk = false;
-  const lines = diff.split(/\r?\n/).flatMap((line) => {
+  const lines = body.flatMap((line) => {
     inHunk = line.startsWith("@@") || (inHunk && /^[-+ \\]/.test(line));
     if (!inHunk) return /^(---|\+\+\+) /.test(line) ? [] : make("span", "file", line);
     const kind = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" }[line.charAt(0)];

@@ -46,15 +46,14 @@ class JobRow {
     else if (job.paused) judge(this.state, { label: `${job.paused} paused`, tone: "warn" });
     else judge(this.state, { label: "running", tone: "info" });
     write(this.command, job.command);
-    say(
-      this.ports,
-      job.ports ? `${job.ports.length > 1 ? "ports" : "port"} ${job.ports.slice(0, 4).join(", ")}${job.ports.length > 4 ? "…" : ""}` : "",
-    );
+    const [port, ...otherPorts] = job.ports ?? [];
+    say(this.ports, port ? `port ${port}${otherPorts.length ? ` +${otherPorts.length}` : ""}` : "");
     write(this.memory, job.endedBy ? `peak ${size(job.peak)}` : size(job.memory));
     write(this.took, duration(job.durationMs));
     say(this.advice, job.advice ?? "");
     const running = `${job.id} · ${count(job.processes, "process", "processes")} · peak ${size(Math.max(job.peak, job.memory))}`;
-    write(this.facts, job.endedBy ? job.id : running);
+    const listening = otherPorts.length ? ` · ports ${job.ports?.join(", ")}` : "";
+    write(this.facts, job.endedBy ? job.id : running + listening);
 
     const label = this.stopping ? "Stopping…" : "Stop";
     say(this.row.action, job.endedBy ? "" : label);

@@ -1,0 +1,147 @@
+package dashboard
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+type response struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func send(t *testing.T, method, url, body string, header http.Header) response {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header, request.Close = header, true
+	answer, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer answer.Body.Close()
+	text, err := io.ReadAll(answer.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return response{answer.StatusCode, answer.Header, string(text)}
+}
+
+func get(t *testing.T, url string) response {
+	t.Helper()
+	return send(t, http.MethodGet, url, "", http.Header{})
+}
+
+func post(t *testing.T, url, body string) response {
+	t.Helper()
+	return send(t, http.MethodPost, url, body, http.Header{"Content-Type": {"application/json"}})
+}
+
+func metric(t *testing.T, scrape, series string) float64 {
+	t.Helper()
+	_, rest, _ := strings.Cut(scrape, "\n"+series+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		t.Fatalf("there is no %s in:\n%s", series, scrape)
+	}
+	return value
+}
+
+func TestMetricsPassPromtoolAndHoldNoNameThatAClientChose(t *testing.T) {
+	promtool := rig.Apt(t, "prometheus", "promtool")
+	server := rig.Serve(t, t.TempDir(), "--shell", "--memory-budget", "256m")
+	scrape := func() string {
+		body := send(t, http.MethodGet, server.Base+"/metrics", "", http.Header{"Authorization": {"Bearer " + server.Token}}).body
+		check := exec.Command(promtool, "check", "metrics")
+		check.Stdin = strings.NewReader(body)
+		rig.Output(t, check)
+		return body
+	}
+	scrape()
+
+	model := rig.HTTP(t, server.MCP)
+	model.OK(t, "get_mode", nil)
+	model.OK(t, "get_mode", nil)
+	model.OK(t, "shell_exec", rig.Args{"command": "sleep 0.3", "timeout": 60_000})
+	model.OK(t, "shell_exec", rig.Args{"command": "sleep 300", "background": true})
+	callUnknown(t, model, "made_up_1", nil)
+	callUnknown(t, model, "made_up_2", nil)
+	body := scrape()
+	for series, want := range map[string]float64{
+		`bulkhead_calls_total{outcome="ok",tool="get_mode",transport="http"}`:          2,
+		`bulkhead_calls_total{outcome="UNKNOWN_TOOL",tool="unknown",transport="http"}`: 2,
+		`bulkhead_call_duration_seconds_bucket{tool="shell_exec",le="300"}`:            2,
+		`bulkhead_guard_actions_total{action="ended"}`:                                 0,
+		`bulkhead_commands_running`:                                                    1,
+		`bulkhead_memory_limit_bytes`:                                                  256 << 20,
+	} {
+		if got := metric(t, body, series); got != want {
+			t.Errorf("%s is %v, not %v", series, got, want)
+		}
+	}
+	if metric(t, body, `bulkhead_call_duration_seconds_bucket{tool="shell_exec",le="0.25"}`) > 1 ||
+		metric(t, body, "bulkhead_memory_headroom_bytes")+metric(t, body, "bulkhead_memory_used_bytes") != 256<<20 ||
+		strings.Contains(body, "made_up") {
+		t.Errorf("scraped:\n%s", body)
+	}
+}
+
+func TestEveryRouteNeedsTheTokenAndSetsAStrictPolicy(t *testing.T) {
+	server := rig.Serve(t, t.TempDir())
+	for _, route := range []string{"GET ", "GET dashboard/main.js", "POST dashboard/state", "POST dashboard/about", "POST dashboard/steps", "POST dashboard/call", "GET metrics"} {
+		method, path, _ := strings.Cut(route, " ")
+		const body = `{"tool":"set_mode","arguments":{"mode":"mcpAct"}}`
+		bare := send(t, method, server.Base+"/"+path, body, http.Header{})
+		foreign := send(t, method, server.Dashboard+path, body, http.Header{"Origin": {"http://other.invalid"}})
+		own := send(t, method, server.Dashboard+path, body, http.Header{"Origin": {server.Base}})
+		if bare.status != http.StatusUnauthorized || foreign.status != http.StatusForbidden || own.status != http.StatusOK {
+			t.Errorf("%s gave %d with no token, %d to another site and %d to the page", route, bare.status, foreign.status, own.status)
+		}
+		policy := own.header.Get("Content-Security-Policy")
+		if own.header.Get("Referrer-Policy") != "no-referrer" || own.header.Get("Set-Cookie") != "" || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the headers %v", route, own.header)
+		}
+		if path != "metrics" {
+			rig.Contains(t, policy, "default-src 'none'", "script-src 'self';", "require-trusted-types-for 'script'", "frame-ancestors")
+		}
+	}
+}
+
+func TestTheButtonsObeyTheListOfTools(t *testing.T) {
+	url := rig.Serve(t, t.TempDir(), "--tools", "get_mode,write_file").Dashboard + "dashboard/call"
+	rig.Contains(t, post(t, url, `{"tool":"set_mode","arguments":{"mode":"mcpPlan"}}`).body, "TOOL_DISABLED")
+	rig.Contains(t, post(t, url, `{"tool":"write_file","arguments":{"path":"a","content":""}}`).body, "no button")
+	rig.Contains(t, post(t, url, `{"tool":`).body, "INVALID_ARGUMENT")
+}
+
+func TestABrowserThatStopsReadingHoldsUpNoCall(t *testing.T) {
+	server := rig.Serve(t, t.TempDir())
+	model := rig.HTTP(t, server.MCP)
+	// A timeline of 6 MB is more than the sockets' buffers take.
+	for range 400 {
+		model.Refused(t, "get_mode", rig.Args{"command": strings.Repeat("x", 16<<10)})
+	}
+	conn, err := net.Dial("tcp", strings.TrimPrefix(server.Base, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprintf(conn, "POST /t/%s/dashboard/state HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}", server.Token)
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	model.OK(t, "write_file", rig.Args{"path": "a", "content": "a"})
+	rig.Contains(t, post(t, server.Dashboard+"dashboard/steps", "{}").body, "write_file")
+}
