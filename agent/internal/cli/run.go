@@ -80,17 +80,23 @@ func runShell(args []string) int {
 
 func runGuarded(ctx context.Context, settings config.Settings, argv []string) error {
 	// Without a state directory the guard works alone, which beats refusing to run.
-	registry := ""
+	registry, record, closeLog := "", func(guard.Event) {}, func() {}
 	if dir, err := state.Locate(settings.StateDir, contract.StateVolume); err == nil && dir.Prepare() == nil {
 		registry = dir.Join(guardRegistry)
+		record, closeLog = guardRecorder(dir)
 	}
 	log := logger(settings.LogLevel)
-	g, closeGuard, err := openGuard(settings, registry, func(event guard.Event) { log.Debug("memory guard", "event", event) })
+	g, closeGuard, err := openGuard(settings, registry, func(event guard.Event) {
+		log.Debug("memory guard", "event", event)
+		record(event)
+	})
 	if err != nil {
+		closeLog()
 		return err
 	}
 	outcome, err := foreground.Run(ctx, g, argv)
 	closeGuard()
+	closeLog()
 	if err != nil {
 		return notStarted(err)
 	}
