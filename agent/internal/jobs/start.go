@@ -124,19 +124,19 @@ func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (in
 		return 0, err
 	}
 	// This thread is confined and may not write to /proc; a new goroutine may.
-	ranked := make(chan bool)
-	rank := func() bool {
-		go func() { ranked <- rankFirst(pid) }()
-		return <-ranked
+	ranked := make(chan bool, 1)
+	rank := func() { ranked <- rankFirst(pid) }
+	go rank()
+	if !attr.Sys.Ptrace {
+		<-ranked
+		return pid, nil
 	}
-	done := rank()
-	if attr.Sys.Ptrace {
-		waitID(pid, unix.WSTOPPED|unix.WEXITED)
-		if !done { // until exec is complete, the file belongs to root
-			rank()
-		}
-		_ = unix.PtraceDetach(pid) // fails only if the process has been killed
+	waitID(pid, unix.WSTOPPED|unix.WEXITED)
+	if !<-ranked { // until exec is complete, the file belongs to root
+		go rank()
+		<-ranked
 	}
+	_ = unix.PtraceDetach(pid) // fails only if the process has been killed
 	return pid, nil
 }
 

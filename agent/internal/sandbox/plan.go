@@ -5,54 +5,62 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// clockTick bounds how coarse a file's times are. A directory that changed this
+// recently can change again and keep the same time.
+const clockTick = 20 * time.Millisecond
 
 // plan is a policy worked out against the file system as it is now.
 type plan struct {
 	writable []string // real paths
 	readable []string
+	inodes   []uint64 // of both, since Landlock binds a rule to an inode
 	exposed  string
-	stamps   []stamp
+
+	made    time.Time
+	parents []stamp // the few directories in which a change could outdate the plan
 }
 
-// stamp remembers enough of a path to tell that the plan is out of date.
 type stamp struct {
 	path     string
-	entries  bool // whether a new entry in it matters
-	inode    uint64
+	inode    uint64 // 0 if there is nothing at path
 	modified unix.Timespec
 }
 
-func takeStamp(path string, entries bool) stamp {
-	s := stamp{path: path, entries: entries}
+func takeStamp(path string) stamp {
 	var stat unix.Stat_t
-	if unix.Stat(path, &stat) == nil {
-		s.inode = stat.Ino
-		if entries {
-			s.modified = stat.Mtim
-		}
+	if unix.Stat(path, &stat) != nil {
+		return stamp{path: path}
 	}
-	return s
+	return stamp{path, stat.Ino, stat.Mtim}
 }
 
 func newPlan(writable []string, state string) *plan {
-	p := &plan{}
+	p := &plan{made: time.Now()}
 	for _, path := range writable {
-		p.stamps = append(p.stamps, takeStamp(path, false))
+		p.follow(path)
 		p.addWritable(path)
 	}
 	for _, path := range devices() {
 		p.addWritable(path)
 	}
 	p.hide(state)
+	for _, path := range slices.Concat(p.writable, p.readable) {
+		p.inodes = append(p.inodes, takeStamp(path).inode)
+	}
 	return p
 }
 
 func (p *plan) addWritable(path string) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil && !slices.Contains(p.writable, resolved) {
 		p.writable = append(p.writable, resolved)
+		if resolved != path {
+			p.follow(resolved)
+		}
 	}
 }
 
@@ -63,7 +71,6 @@ func (p *plan) hide(dir string) {
 	if dir == "" {
 		return
 	}
-	p.stamps = append(p.stamps, takeStamp(dir, false))
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
@@ -74,14 +81,14 @@ func (p *plan) hide(dir string) {
 	var others []string
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		parent := filepath.Dir(dir)
-		p.stamps = append(p.stamps, takeStamp(parent, true))
+		p.follow(dir)
 		entries, err := os.ReadDir(parent)
 		if err != nil {
 			p.exposed = "its ancestor " + parent + " cannot be listed, so commands may read it"
 			return
 		}
 		for _, entry := range entries {
-			if entry.Name() != filepath.Base(dir) {
+			if entry.Name() != filepath.Base(dir) && entry.Type() != os.ModeSymlink { // a link's target has its own rule
 				others = append(others, filepath.Join(parent, entry.Name()))
 			}
 		}
@@ -89,8 +96,29 @@ func (p *plan) hide(dir string) {
 	p.readable = others
 }
 
+// follow makes the plan notice when path appears, goes or is replaced.
+func (p *plan) follow(path string) {
+	for path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+		if slices.ContainsFunc(p.parents, func(s stamp) bool { return s.path == path }) {
+			return
+		}
+		if parent := takeStamp(path); parent.inode != 0 {
+			p.parents = append(p.parents, parent)
+			return
+		}
+	}
+}
+
+// current reports, cheaply, that a new plan is sure to be the same.
 func (p *plan) current() bool {
-	return !slices.ContainsFunc(p.stamps, func(s stamp) bool { return s != takeStamp(s.path, s.entries) })
+	return !slices.ContainsFunc(p.parents, func(s stamp) bool {
+		return s != takeStamp(s.path) || p.made.Sub(time.Unix(s.modified.Unix())).Abs() < clockTick
+	})
+}
+
+func (p *plan) grantsTheSame(other *plan) bool {
+	return slices.Equal(p.writable, other.writable) && slices.Equal(p.readable, other.readable) && slices.Equal(p.inodes, other.inodes)
 }
 
 // allows reports whether a real path may be written.

@@ -140,16 +140,20 @@ func (s *Sandbox) refresh() {
 	if s.plan != nil && s.plan.current() {
 		return
 	}
-	s.retire()
 	abi, err := kernelABI()
 	if err != nil {
 		s.status = Status{ABI: abi, Reason: err.Error()}
 		return
 	}
-	if s.provide {
+	if s.provide && s.plan == nil {
 		s.env.makeCaches()
 	}
-	s.enforce(newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.shared, s.env.scratch(), s.env.caches()), s.policy.State), abi)
+	p := newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.shared, s.env.scratch(), s.env.caches()), s.policy.State)
+	if s.plan != nil && s.plan.grantsTheSame(p) {
+		s.plan = p // the thread stays, so commands go on sharing a domain
+		return
+	}
+	s.enforce(p, abi)
 }
 
 func (s *Sandbox) enforce(p *plan, abi int) {

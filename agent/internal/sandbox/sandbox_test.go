@@ -135,6 +135,19 @@ func TestRulesFollowFilesThatAppearLater(t *testing.T) {
 	w.denies(t, "cat ~/.local/state/bulkhead/token")
 }
 
+func TestCommandsKeepSharingADomainWhileTheRulesAreTheSame(t *testing.T) {
+	w := newWorld(t)
+	w.Status()
+	first := w.thread
+	write(t, w.home+"/passing")
+	if err := os.Remove(w.home + "/passing"); err != nil {
+		t.Fatal(err)
+	}
+	if w.Status(); w.thread != first {
+		t.Error("the thread was replaced")
+	}
+}
+
 func TestCachesAreMadeOnlyForInstalledToolchains(t *testing.T) {
 	home := t.TempDir()
 	write(t, home+"/bin/cargo")

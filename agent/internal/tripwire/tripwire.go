@@ -82,11 +82,13 @@ func (s snapshot) add(path string, depth int) {
 	}
 }
 
+// list avoids os.Open, which spends five system calls on trying to poll a directory.
 func list(dir string) []string {
-	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
+	f := os.NewFile(uintptr(fd), dir)
 	defer f.Close()
 	names, _ := f.Readdirnames(0)
 	return names
