@@ -52,13 +52,13 @@ const (
 // Running reports whether a supervisor holds the lock. Root may ask it of a
 // directory that another user controls.
 func Running(dir state.Dir) bool {
-	fd, err := unix.Open(dir.Join(lockFile), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	file, err := os.OpenFile(dir.Join(lockFile), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return false
 	}
-	defer unix.Close(fd)
+	defer file.Close()
 	probe := unix.Flock_t{Type: unix.F_WRLCK}
-	return unix.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
+	return unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
 }
 
 // lock waits for a lock that lasts until the file's last descriptor closes, in

@@ -56,7 +56,8 @@ func Supervise(ctx context.Context, log *slog.Logger) error {
 		endStrays(log)
 		brief := time.Since(began) < steady
 		exit, _ := errors.AsType[*exec.ExitError](err)
-		if ctx.Err() != nil || (first && brief && exit != nil && exit.ExitCode() == 1) {
+		stopped, refused := ctx.Err() != nil, first && brief && exit != nil && exit.ExitCode() == 1
+		if stopped || refused {
 			return nil
 		}
 		if pause = min(2*pause, maxPause); !brief {

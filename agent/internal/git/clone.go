@@ -17,7 +17,7 @@ import (
 // Clone clones source, a URL or a repository inside the roots, into a
 // directory. That defaults to the source's name.
 func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Output, error) {
-	cwd, err := Directory(c.roots, call.Dir)
+	cwd, err := c.roots.ResolveDir(call.Dir)
 	if err != nil {
 		return Output{}, err
 	}
@@ -72,7 +72,7 @@ func (s *session) checkSource(source string) (string, error) {
 			return "", err
 		}
 		// Given a path that is absent, git tries others beside it.
-		if _, err := Directory(s.client.roots, found.Abs); err != nil {
+		if _, err := s.client.roots.ResolveDir(found.Abs); err != nil {
 			return "", err
 		}
 		if _, isWorkTree := layoutAt(found.Abs); !isWorkTree && !found.IsGitDir() {

@@ -101,7 +101,7 @@ func (r *logRequest) addOption(word string, rest []string) ([]string, error) {
 	joiner := "="
 	if count := word[1:]; count != "" && strings.Trim(count, "0123456789") == "" {
 		name, word, hasValue = "-n", "-n"+count, true
-	} else if len(word) >= 2 && strings.Contains("nSGUM", word[1:2]) {
+	} else if len(word) >= 2 && strings.ContainsAny(word[1:2], "nSGUM") {
 		name, hasValue, joiner = word[:2], len(word) > 2, ""
 	}
 	does, needsValue := logOption(name)

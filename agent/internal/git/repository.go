@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -32,23 +31,8 @@ type layout struct {
 // whole reports whether all of the working tree is inside a root.
 func (r repository) whole() bool { return r.base.Abs == r.top }
 
-func Directory(set *roots.Set, name string) (roots.Path, error) {
-	dir, err := set.Resolve(cmp.Or(name, "."))
-	if err != nil {
-		return dir, err
-	}
-	if err := dir.CheckRead(); err != nil {
-		return dir, err
-	}
-	open, err := dir.OpenDir()
-	if err != nil {
-		return dir, roots.Explain("work in", dir.Abs, err)
-	}
-	return dir, open.Close()
-}
-
 func locate(set *roots.Set, name string) (repository, error) {
-	cwd, err := Directory(set, name)
+	cwd, err := set.ResolveDir(name)
 	if err != nil {
 		return repository{}, err
 	}

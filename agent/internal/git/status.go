@@ -15,11 +15,12 @@ func (c *Client) Status(ctx context.Context, call Call, withBranch bool) (Output
 func (s *session) status(withBranch bool) (string, error) {
 	var listing string
 	var err error
-	if !s.client.installed(s.ctx) {
+	switch {
+	case !s.client.installed(s.ctx):
 		listing, err = s.builtinStatus(withBranch)
-	} else if withBranch {
+	case withBranch:
 		listing, err = s.shortStatus([]string{"."}, "--branch")
-	} else {
+	default:
 		listing, err = s.shortStatus([]string{"."})
 	}
 	if err != nil {

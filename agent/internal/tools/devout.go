@@ -178,7 +178,7 @@ func (d *devout) cwdTools() []mcpserver.Tool {
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "change-cwd", Description: "Change the directory where relative paths start, for every client.", Effect: mcpserver.Steers,
 		}, func(_ context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
-			dir, err := git.Directory(d.roots, d.at(cmp.Or(args.Path, ".")))
+			dir, err := d.roots.ResolveDir(d.at(cmp.Or(args.Path, ".")))
 			if err != nil {
 				return mcpserver.Reply{}, err
 			}

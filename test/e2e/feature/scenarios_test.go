@@ -70,7 +70,7 @@ func TestEveryOptionReachesTheAgent(t *testing.T) {
 	t.Parallel()
 	dev := scenario(t, "options", "options")
 	check(t, os.WriteFile(filepath.Join(dev.Workspace, "top secret.txt"), []byte("swordfish"), 0o644))
-	_, access := forwarded(t, dev, 4010)
+	base, access := forwarded(t, dev, 4010)
 	session := rig.HTTP(t, access.MCP)
 
 	session.Refused(t, "write_file", rig.Args{"path": "a", "content": "a"}, "mcpPlan")
@@ -81,6 +81,13 @@ func TestEveryOptionReachesTheAgent(t *testing.T) {
 	rig.Contains(t, session.OK(t, "inspect_resource_limits", nil).Text, strconv.Itoa(200<<20))
 	if owner := dev.Sh(t, fmt.Sprintf("ps -o uid=,gid= -p %d", status(t, dev).PID)); !slices.Equal(strings.Fields(owner), []string{"1234", "5678"}) {
 		t.Errorf("the daemon runs as %s", owner)
+	}
+
+	session.OK(t, "set_mode", rig.Args{"mode": "mcpAct"})
+	rig.Docker(t, "restart", dev.ID)
+	rig.WaitHealthy(t, base)
+	if mode := status(t, dev).Mode; mode != "mcpPlan" {
+		t.Errorf("the container restarted in %s", mode)
 	}
 }
 
