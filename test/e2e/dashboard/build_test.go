@@ -48,6 +48,14 @@ func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	p.awaitText("#jobs .badge", "1 paused")
 }
 
+func TestTheGuardOfBulkheadRunWritesToTheLog(t *testing.T) {
+	c := loads.Container(t, rig.Debian(t), "300m", nil)
+	if result := rig.Run(t, c.Command("bulkhead", "run", "--", "load", "-mib", "2000")); result.Code != 137 {
+		t.Fatalf("a command that cannot fit gave %s", result)
+	}
+	rig.Contains(t, c.Sh(t, "bulkhead log"), "memory guard", " in load with ")
+}
+
 // With -screenshots this also takes the picture in docs/dashboard.png.
 func TestThePageFitsEachWidthInBothSchemes(t *testing.T) {
 	var p page
@@ -95,7 +103,7 @@ func (p page) photograph(name string) {
 // that take 170 MiB each, in a container of 512 MiB.
 func duringABuild(t *testing.T) page {
 	t.Helper()
-	c := loads.Container(t, rig.Compilers(t, "g++", "make"), "512m", loads.CPlusPlus(14))
+	c := loads.Builds()[0].Container(t)
 	model, url := inContainer(t, c)
 	p := visit(t, url)
 	model.OK(t, "search_content", rig.Args{"pattern": "std::map", "glob": "*.cc"})
