@@ -43,13 +43,14 @@ func (c *CLI) call(limit time.Duration, args ...string) program.Call {
 	return call
 }
 
-// message returns the text of one of DevPod's log lines.
-func message(line []byte) string {
-	var entry struct{ Message string }
-	if json.Unmarshal(line, &entry) != nil {
-		return string(line)
+// entry is one line of DevPod's log.
+type entry struct{ Message, Level string }
+
+func parseEntry(line []byte) (parsed entry) {
+	if json.Unmarshal(line, &parsed) != nil {
+		return entry{Message: string(line)}
 	}
-	return entry.Message
+	return parsed
 }
 
 // journal gathers DevPod's log, which is spread over both of its streams: the
@@ -62,7 +63,7 @@ type journal struct {
 }
 
 func (j *journal) note(line []byte) {
-	text := strings.TrimSpace(message(line))
+	text := strings.TrimSpace(parseEntry(line).Message)
 	for _, secret := range j.secrets {
 		text = strings.ReplaceAll(text, secret, "***")
 	}

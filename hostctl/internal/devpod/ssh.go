@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -67,11 +68,14 @@ type session struct {
 	log    journal
 	// connected is called when the script has said that it is there.
 	connected func()
-	code      *int
+	// broken is called when DevPod logs an error of its own.
+	broken func()
+	code   *int
 }
 
 func (s *session) take(line []byte) {
-	switch parts := strings.Split(message(line), s.mark); {
+	entry := parseEntry(line)
+	switch parts := strings.Split(entry.Message, s.mark); {
 	case len(parts) == 2 && parts[0]+parts[1] == "":
 		s.connected()
 	case len(parts) == 3:
@@ -83,7 +87,9 @@ func (s *session) take(line []byte) {
 			s.code = &code
 		}
 	default:
-		s.log.note(line)
+		if s.log.note(line); entry.Level == "error" {
+			s.broken()
+		}
 	}
 }
 
@@ -121,6 +127,11 @@ func (r Route) Limits() program.Limits {
 	return program.Limits{Query: 2 * r.CLI.Limits.Query, Build: r.CLI.Limits.Build}
 }
 
+// exitGrace is how long DevPod has to exit by itself after it has logged an error.
+const exitGrace = 2 * time.Second
+
+var errBroken = errors.New("the tunnel broke")
+
 func (r Route) attempt(ctx context.Context, command guest.Command, patience time.Duration) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -135,6 +146,8 @@ func (r Route) attempt(ctx context.Context, command guest.Command, patience time
 			close(open)
 		}
 	}}
+	// When the container stops, DevPod logs an error and then hangs.
+	s.broken = func() { time.AfterFunc(exitGrace, func() { cancel(errBroken) }) }
 	call, err := r.ssh(command.User, fmt.Sprintf(framing, invocation(command), s.mark))
 	if err != nil {
 		return 0, err
@@ -145,7 +158,7 @@ func (r Route) attempt(ctx context.Context, command guest.Command, patience time
 	_, err = program.Run(ctx, call)
 	log.Flush()
 	switch {
-	case err != nil:
+	case err != nil && !errors.Is(err, errBroken):
 		return 0, err
 	case s.code == nil:
 		return 0, s.log.failure("ssh")

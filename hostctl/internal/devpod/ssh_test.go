@@ -50,9 +50,11 @@ func TestATunnelThatNeverConnectsIsGivenUpOn(t *testing.T) {
 }
 
 func TestDevPodsOwnFailureIsNoExitCode(t *testing.T) {
-	route := through(t, time.Minute, `echo '{"message":"the machine is gone","level":"fatal"}' >&2; exit 1`)
-	if _, err := route.Run(t.Context(), guest.Command{Argv: []string{"true"}}); err == nil || !strings.Contains(err.Error(), "the machine is gone") {
-		t.Errorf("got %v", err)
+	for _, ending := range []string{"exit 1", "sleep 600"} {
+		route := through(t, time.Minute, `echo '{"message":"the machine is gone","level":"error"}' >&2; `+ending)
+		if _, err := route.Run(t.Context(), guest.Command{Argv: []string{"true"}}); err == nil || !strings.Contains(err.Error(), "the machine is gone") {
+			t.Errorf("with %s: got %v", ending, err)
+		}
 	}
 }
 
