@@ -33,7 +33,7 @@ const (
 	Unusable   fault.Code = "CHECKPOINTS_UNUSABLE"
 )
 
-// Options say where a history is kept, and bound it. The last four have defaults.
+// Options say where a history is kept, and bound it. The last five have defaults.
 type Options struct {
 	StateDir string
 	// MaxFileSize is the largest file that a scan stores.
@@ -46,6 +46,8 @@ type Options struct {
 	MaxBytes int64
 	// Patience is how long a call waits for a scan, or for another agent.
 	Patience time.Duration
+	// Brief is how long a job may run and still be taken to be alone in the roots.
+	Brief time.Duration
 }
 
 // History is the steps taken in one set of roots. It is safe for concurrent use.
@@ -67,6 +69,7 @@ type History struct {
 	lastScan outcome       // guarded by scanner
 	openings int           // how many scans began with no command running; guarded by scanner
 	sweeping atomic.Bool
+	diffing  sync.Mutex // one at a time bounds their memory
 
 	life  context.Context
 	stop  context.CancelFunc
@@ -80,6 +83,7 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 	options.MaxSteps = cmp.Or(options.MaxSteps, 200)
 	options.MaxBytes = cmp.Or(options.MaxBytes, 1<<30)
 	options.Patience = cmp.Or(options.Patience, 10*time.Second)
+	options.Brief = cmp.Or(options.Brief, 5*time.Second)
 	s := storeFor(options.StateDir, set.Tops())
 	h := &History{
 		options: options, tops: set.Tops(), files: workspace, store: s,

@@ -18,6 +18,7 @@ type span struct {
 	*History
 	// since is the newest step at the start.
 	since int
+	began time.Time
 	call  *Call // nil for what a command has left running
 	// warns picks the protected changes to warn of.
 	warns func(roots.Path, change) bool
@@ -50,7 +51,7 @@ func (h *History) observe(ctx context.Context, line string, warns func(roots.Pat
 	if err != nil {
 		return func() []string { return []string{cannotUndo(err)} }
 	}
-	if s.call, s.warns = call, warns; call.attend(s) {
+	if s.call, s.warns, s.began = call, warns, time.Now(); call.attend(s) {
 		s.enterPhase(attended, starting)
 	} else {
 		s.enterPhase(detached, starting)
@@ -113,8 +114,8 @@ func (h *History) await(ctx context.Context, task func() outcome) outcome {
 	}
 }
 
-// enterPhase moves on to next from one of the given phases.
-func (s *span) enterPhase(next phase, from ...phase) {
+// enterPhase moves on to next from one of the given phases, and reports whether it did.
+func (s *span) enterPhase(next phase, from ...phase) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.Contains(from, s.phase) {
@@ -123,9 +124,11 @@ func (s *span) enterPhase(next phase, from ...phase) {
 			s.options.Log.Warn("a command's marker was not updated", "error", err)
 		}
 	}
+	return s.phase == next
 }
 
 func (s *span) end() []string {
+	alone := time.Since(s.began) >= s.options.Brief && s.enterPhase(endedAlone, detached)
 	s.enterPhase(ended, attended, detached)
 	ctx, cancel := s.patiently(context.Background(), errSlowScan)
 	defer cancel()
@@ -152,7 +155,7 @@ func (s *span) end() []string {
 		result.err = errors.New("the checkpoints were deleted while it ran")
 	}
 	s.call.made(newest(ids))
-	notices := s.describe(changes, ids, shared)
+	notices := s.describe(changes, ids, shared, alone)
 	if result.err != nil {
 		notices = append(notices, cannotUndo(result.err))
 	}

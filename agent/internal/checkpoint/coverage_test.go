@@ -165,6 +165,10 @@ func TestADiffShowsEachKindOfChangeWithinItsBudget(t *testing.T) {
 	diff, err = a.Diff(t.Context(), 1, a.paths("run"), 2000)
 	rootstest.Must(t, err)
 	omits(t, diff, "modified bin", "Cut here")
+	a.command("seq 30000 > zlong")
+	diff, err = a.Diff(t.Context(), 2, nil, 2000)
+	rootstest.Must(t, err)
+	says(t, diff, "modified zlong (too many lines to compare")
 }
 
 func TestAChangeIsFoundDeepAmongFoldersThatAreSkipped(t *testing.T) {

@@ -150,14 +150,21 @@ func (h *History) summarize(step Step, changes []change) (summary string, namesP
 }
 
 // describe writes the notices of a command, whose changes are in the steps ids.
-func (s *span) describe(changes []change, ids []int, shared bool) (notices []string) {
+func (s *span) describe(changes []change, ids []int, shared, alone bool) (notices []string) {
 	changes = net(changes)
+	gaps := s.describeGaps(slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.undoable() || c.rewires() }))
 	if picked, noun := counted(changes); len(picked) > 0 {
 		notice := fmt.Sprintf("Changed %s (%s)", count(len(picked), noun), tally(picked))
 		if shared {
 			notice += ", with the commands that ran beside it"
 		}
-		if len(ids) > 0 {
+		switch {
+		case len(ids) == 0:
+		case alone:
+			notice += fmt.Sprintf("; some may be the user's own edits, so read checkpoint %d with list_checkpoints before you undo it", slices.Min(ids))
+		case len(gaps) > 0:
+			notice += fmt.Sprintf("; restore_checkpoint with id %d undoes what is covered", slices.Min(ids))
+		default:
 			notice += fmt.Sprintf("; restore_checkpoint with id %d undoes it", slices.Min(ids))
 		}
 		notices = append(notices, notice+".")
@@ -175,7 +182,7 @@ func (s *span) describe(changes []change, ids []int, shared bool) (notices []str
 	if len(protected) > 0 {
 		notices = append(notices, "Protected files changed: "+some(protected)+". An editor or git may run code from them; tell the user if this was not asked for.")
 	}
-	return append(notices, s.describeGaps(slices.DeleteFunc(changes, func(c change) bool { return c.undoable() || c.rewires() }))...)
+	return append(notices, gaps...)
 }
 
 // describeGaps names what was lost before what was only added to.

@@ -13,8 +13,11 @@ import (
 	"bulkhead/agent/internal/text"
 )
 
-// maxDiffed is the largest file whose lines are compared.
-const maxDiffed = 1 << 20
+// The largest file whose lines are compared. The memory goes with the lines.
+const (
+	maxDiffed      = 1 << 20
+	maxDiffedLines = 25_000
+)
 
 // Diff shows what one step changed, in at most about budget bytes. The id 0 is
 // the newest step, and paths, if any, choose the files as for a restore.
@@ -59,6 +62,8 @@ func (h *History) stepForDiff(ctx context.Context, id int) (Step, []change, erro
 }
 
 func (h *History) diffOf(c change) string {
+	h.diffing.Lock()
+	defer h.diffing.Unlock()
 	name := h.nameOf(c)
 	switch {
 	case c.rewires():
@@ -113,6 +118,9 @@ func (h *History) textOf(s state) (content, why string) {
 	decoded, err := encoding.Codec().NewDecoder().String(raw.String())
 	if binary || err != nil {
 		return "", "binary"
+	}
+	if strings.Count(decoded, "\n") > maxDiffedLines {
+		return "", "too many lines to compare"
 	}
 	if s.isLink() {
 		decoded += "\n"

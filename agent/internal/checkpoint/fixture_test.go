@@ -41,6 +41,9 @@ func agentIn(t *testing.T, w rootstest.Workspace, options Options) *agent {
 	if options.Patience == 0 {
 		options.Patience = time.Minute
 	}
+	if options.Brief == 0 {
+		options.Brief = time.Hour
+	}
 	tools := files.New(w.Set, files.Options{MaxFileSize: options.MaxFileSize, RecursiveDelete: true, StateDir: options.StateDir})
 	a := &agent{History: New(w.Set, tools, options), Workspace: w, t: t}
 	t.Cleanup(a.Close)

@@ -15,10 +15,11 @@ import (
 type phase byte
 
 const (
-	starting phase = '0' + iota // it waits for its first scan, and owns nothing
-	detached                    // it runs, and its call has returned
-	attended                    // it runs, and its call waits for it
-	ended                       // it waits for its last scan
+	starting   phase = '0' + iota // it waits for its first scan, and owns nothing
+	detached                      // it runs, and its call has returned
+	attended                      // it runs, and its call waits for it
+	ended                         // it waits for its last scan
+	endedAlone                    // the same, after long in the background
 )
 
 // marker tells every agent of a command whose changes are yet to be recorded.
@@ -38,7 +39,7 @@ type marker struct {
 func (m marker) started() bool { return m.phase > starting }
 
 // overdue reports whether the command has changes to record and will make no more.
-func (m marker) overdue() bool { return m.phase == ended || m.abandoned && m.started() }
+func (m marker) overdue() bool { return m.phase >= ended || m.abandoned && m.started() }
 
 // mark creates a marker, with the ledger held so that none is seen unlocked.
 func (s store) mark(m marker) (*os.File, error) {
@@ -92,7 +93,7 @@ func stepOf(markers []marker) (Step, bool) {
 	}
 	rank := func(m marker) phase {
 		if m.abandoned {
-			return ended + 1
+			return endedAlone + 1
 		}
 		return m.phase
 	}
@@ -103,7 +104,7 @@ func stepOf(markers []marker) (Step, bool) {
 	step := Step{Tool: owner.Tool, Subject: owner.Subject}
 	if owner.abandoned {
 		step.Doubt = Interrupted
-	} else if owner.phase == detached {
+	} else if owner.phase == detached || owner.phase == endedAlone {
 		step.Doubt = Background
 	}
 	for _, m := range markers {

@@ -53,6 +53,7 @@ func (h *History) plan(request Request) (*plan, error) {
 		for _, c := range changes {
 			p.fold(step, c)
 		}
+		p.keepHeirs(changes)
 	}
 	if err := p.checkChosen(); err != nil {
 		return nil, err
@@ -107,6 +108,22 @@ func (p *plan) fold(step Step, c change) {
 	m.last = c
 	if step.Doubt != "" && step.ID != p.request.ID && c.after.exists() && !c.after.isDir() && !c.after.same(m.want) {
 		m.conflict = fmt.Sprintf("perhaps changed by a person, as checkpoint %d was %s; give that id to undo it", step.ID, step.Doubt)
+	}
+}
+
+// keepHeirs makes a conflict of the files that a step made, or moved into
+// place, while it destroyed something that cannot come back. After gzip or mv
+// they are its only copy.
+func (p *plan) keepHeirs(changes []change) {
+	i := slices.IndexFunc(changes, func(c change) bool { return c.destroys() && c.before.gap != special })
+	if i < 0 {
+		return
+	}
+	why := "may be the only copy of " + p.nameOf(changes[i]) + ", which cannot come back"
+	for _, c := range changes {
+		if m := p.moves[c.path]; m != nil && c.after.isFile() && (!c.before.exists() || c.after.gap != covered) {
+			m.conflict = why
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ func (h *History) Restore(ctx context.Context, request Request) (*Report, error)
 	moves := slices.DeleteFunc(p.ordered(), func(m *move) bool { return !p.due(m) })
 	report := p.announce(moves)
 	if len(report.Conflicts) > 0 && !request.DryRun {
-		return report, fault.New(Conflict, "nothing was restored, because %s changed again", count(len(report.Conflicts), "path")).
+		return report, fault.New(Conflict, "nothing was restored, because of a conflict at %s", count(len(report.Conflicts), "path")).
 			Next("Choose the other paths, or use force, which saves what it overwrites as a new checkpoint.")
 	}
 	if err := ctx.Err(); err != nil {

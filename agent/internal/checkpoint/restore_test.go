@@ -163,3 +163,24 @@ func TestACommandStaysOneStepThoughOthersScanWhileItRuns(t *testing.T) {
 	says(t, during("rm a", "rm b"), "Changed 2 files (2 deleted); restore_checkpoint with id 1")
 	a.wantSteps("slow (deleted a, deleted b)")
 }
+
+func TestAnEditDuringALongJobIsNotUndoneUnaskedOnceItHasEnded(t *testing.T) {
+	a := newAgent(t, layout{"a": "0", "b": "0"}, Options{Brief: 1})
+	a.write("a", "1")
+	end := a.job("serve")
+	a.sh("printf mine > b")
+	says(t, end(), "may be the user's own edits")
+	says(t, a.refused(Request{}, Conflict), "b (perhaps changed by a person")
+	a.refused(Request{ID: 1}, Conflict)
+	a.wantLayout(layout{"a": "1", "b": "mine"})
+	a.command("printf 2 > a")
+	a.undo(Request{})
+}
+
+func TestWhatMayBeTheOnlyCopyOfSomethingUncoveredNeedsForce(t *testing.T) {
+	a := newAgent(t, layout{".gitignore": "build\n", "build/model": "x", "a": "0"}, Options{})
+	says(t, a.command("mv build out; rm a"), "undoes what is covered")
+	says(t, a.refused(Request{}, Conflict), "out/model (may be the only copy of build/")
+	a.undo(Request{Paths: a.paths("a")})
+	a.wantLayout(layout{".gitignore": "build\n", "out/": "", "out/model": "x", "a": "0"})
+}

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -18,7 +20,7 @@ import (
 )
 
 // Step describes a checkpoint. Its file holds this as a line of JSON, and then
-// a frame of its changes.
+// frames of its changes.
 type Step struct {
 	ID   int       `json:"-"`
 	Time time.Time `json:"time"`
@@ -61,7 +63,11 @@ func decodeStep(data []byte) (step Step, changes []change, err error) {
 	if json.Unmarshal(head, &step) != nil {
 		return step, nil, errDamaged
 	}
-	changes, _, err = readFrame(frame)
+	changes, frame, err = readFrame(frame)
+	// A later frame that is not whole is still in the ledger, for recovery.
+	for more, rest, torn := readFrame(frame); torn == nil; more, rest, torn = readFrame(rest) {
+		changes = append(changes, more...)
+	}
 	return step, changes, err
 }
 
@@ -160,6 +166,10 @@ func (h *History) record(step Step, changes []change) (int, error) {
 			weight += c.before.size
 		}
 	}
+	if step.ID != 0 && step.ID == last && step.Doubt == "" {
+		h.objects.unswept.Add(weight - stepWeight)
+		return last, h.store.extend(last, changes)
+	}
 	if earlier, done, ok := h.continued(step, last); ok {
 		step.ID, step.Doubt = earlier.ID, cmp.Or(step.Doubt, earlier.Doubt)
 		if changes = net(append(done, changes...)); !worthKeeping(changes) {
@@ -169,7 +179,8 @@ func (h *History) record(step Step, changes []change) (int, error) {
 		step.ID = last + 1
 	}
 	step.Time, step.Summary = time.Now().Truncate(time.Second), ""
-	if summary, namesPaths := h.summarize(step, changes); !namesPaths {
+	// A file tool's step, which has no subject, may yet be extended.
+	if summary, namesPaths := h.summarize(step, changes); !namesPaths && step.Subject != "" {
 		step.Summary = summary
 	}
 	if err := h.store.writeBytes(h.store.stepPath(step.ID), encodeStep(step, changes)); err != nil {
@@ -185,6 +196,22 @@ func (h *History) record(step Step, changes []change) (int, error) {
 	}
 	h.objects.unswept.Add(weight)
 	return step.ID, nil
+}
+
+// extend adds to a step in time that does not depend on what it holds, since a
+// tool may delete thousands of paths one by one.
+func (s store) extend(id int, changes []change) error {
+	file, err := os.OpenFile(s.stepPath(id), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	end, err := file.Seek(0, io.SeekEnd)
+	if err == nil {
+		if _, err = file.Write(appendFrame(nil, changes)); err != nil {
+			err = errors.Join(err, file.Truncate(end))
+		}
+	}
+	return errors.Join(err, file.Close())
 }
 
 // newestID spares listing the steps where no other agent has added one. It
