@@ -104,6 +104,13 @@ func advance(past History, s Sample, margins Margins) (History, []*worker) {
 		}
 		now.trends[c.ID] = trend{size, max(0, before.growth*fade(elapsed, time.Second)+float64(size-before.size))}
 	}
+	// A process is gone from the samples before its pages are, so after an exit
+	// only a further rise means that someone else must go too.
+	for id, before := range past.trends {
+		if before.size-now.trends[id].size >= margins.Floor {
+			now.mark = s.Memory.Used
+		}
+	}
 	now.noteExits(past, margins)
 	return now, workers
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"bulkhead/agent/internal/guard/policy"
+	"bulkhead/agent/internal/procs"
+	"bulkhead/agent/internal/usage"
 )
 
 const ms = time.Millisecond
@@ -190,4 +192,23 @@ func randomWorld(r *rand.Rand) *world {
 		w.builds = append(w.builds, b)
 	}
 	return w
+}
+
+// A killed process leaves the samples well before the kernel has its pages back.
+func TestMemoryThatIsStillBeingFreedCostsNoSecondCommand(t *testing.T) {
+	command := func(id int, size int64, peer bool) policy.Command {
+		p := policy.Process{Process: procs.Process{ID: procs.ID{PID: id}, State: procs.Sleeping}, Size: size * mib}
+		return policy.Command{ID: id, Peer: peer, Processes: []policy.Process{p}}
+	}
+	var history policy.History
+	for i, look := range []struct{ used, theirs int64 }{{490, 190}, {500, 200}, {506, 0}, {506, 0}} {
+		var d policy.Decision
+		d, history = policy.Decide(history, policy.Sample{
+			At: time.Duration(i+1) * time.Second, Memory: usage.Memory{Limit: 512 * mib, Used: look.used * mib}, CPUs: 2,
+			Commands: []policy.Command{command(1, 280, false), command(2, look.theirs, true)},
+		})
+		if d.End != 0 {
+			t.Fatalf("our quiet command was ended at look %d", i)
+		}
+	}
 }
