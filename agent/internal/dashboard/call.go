@@ -30,7 +30,7 @@ func (d *Dashboard) call(ctx context.Context, query callQuery) (callReply, error
 	}
 	text, err := d.options.Call(ctx, query.Tool, query.Arguments)
 	if err != nil {
-		return callReply{Text: err.Error(), Code: fault.CodeOf(err)}, nil //nolint:nilerr // it is the answer
+		return callReply{Text: err.Error(), Code: fault.CodeOf(err)}, nil
 	}
 	return callReply{Text: text}, nil
 }
