@@ -28,6 +28,7 @@ func TestEditChangesItsMatchAndNothingElse(t *testing.T) {
 		"CRLF, asked with LF":        {"a\r\nb\r\nc\r\n", one("a\nb", "a\nx\ny"), "a\r\nx\r\ny\r\nc\r\n"},
 		"CRLF, one line becomes two": {"a\r\nb", one("b", "b\nc"), "a\r\nb\r\nc"},
 		"CRLF, a line is removed":    {"a\r\nb\r\nc\r\n", one("\nb", ""), "a\r\nc\r\n"},
+		"CRLF copied, LF typed":      {"a\r\nb\r\nc\r\n", one("a\r\nb", "a\nx\nb"), "a\r\nx\r\nb\r\nc\r\n"},
 		"mixed endings":              {"a\nb\r\nc\nd\r\n", one("a\nb\nc\n", "a\nb\nx\ny\n"), "a\nb\r\nx\ny\nd\r\n"},
 		"LF, asked with CRLF":        {"a\nb\n", one("a\r\nb", "x\r\ny"), "x\ny\n"},
 		"endings changed on purpose": {"a\r\nb\r\n", []edit.Edit{{Old: "\r\n", New: "\n", All: true}}, "a\nb\n"},

@@ -16,9 +16,10 @@ func plan(s string, e Edit, subject string) ([]splice, error) {
 		return nil, fault.New(fault.InvalidArgument, "%s is empty", subject).
 			Next("To insert, put a neighbouring line in both oldText and newText. To add at the end, use write_file with mode append.")
 	}
-	// A caller who spells out carriage returns is taken to the letter, which is
-	// the way to change line endings on purpose.
-	literal := strings.Contains(e.Old, "\r") && strings.Contains(s, e.Old)
+	// An edit that changes only line endings, or names a lone CR, is taken to
+	// the letter. In any other, a CRLF was merely copied from a read.
+	onPurpose := toLF(e.Old) == toLF(e.New) || strings.Contains(toLF(e.Old), "\r")
+	literal := onPurpose && strings.Contains(e.Old, "\r") && strings.Contains(s, e.Old)
 	view, old := s, e.Old
 	if !literal {
 		view, old = toLF(s), toLF(e.Old)

@@ -3,6 +3,8 @@ package files
 import (
 	"context"
 	"errors"
+	"path"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -51,6 +53,15 @@ func (w *Workspace) removable(name string) (roots.Path, error) {
 	if err != nil {
 		return p, err
 	}
+	if last := path.Base(name); (last == "." || last == "..") && !p.Pinned() {
+		return p, fault.New(fault.InvalidArgument, "%s ends in %q, which does not name an entry", name, last).
+			Next("If %s is meant, give that path.", p)
+	}
+	if strings.HasSuffix(name, "/") {
+		if stat, err := p.Lstat(); err == nil && roots.CheckRegular(&stat) == nil {
+			return p, roots.Explain("find the directory", p.Abs, unix.ENOTDIR)
+		}
+	}
 	if p.Pinned() {
 		return p, fault.New(roots.Protected, "%s is or holds an allowed directory or the state directory", p).
 			Next("Move or delete the entries in it instead.")
@@ -60,7 +71,10 @@ func (w *Workspace) removable(name string) (roots.Path, error) {
 
 func checkDeletable(p roots.Path, isDir bool) error {
 	switch {
-	case p.Hidden() || p.Protected():
+	case p.Hidden():
+		return fault.New(roots.Hidden, "the directory holds %s, which is hidden from file tools", p).
+			Next("Ask the user to delete it, or to lift the rule with --hide '!GLOB'.")
+	case p.Protected():
 		return p.CheckWrite()
 	case isDir:
 		return nil

@@ -48,7 +48,8 @@ func (w *Workspace) Move(ctx context.Context, source, destination string, overwr
 			return checkTree(ctx, m.From, m.checkCarried)
 		}
 		if strings.HasSuffix(destination, "/") {
-			return m.needsFullPath()
+			return fault.New(fault.InvalidArgument, "the destination %s ends in a slash, but the source is no directory", destination).
+				Next("Give the whole new path, such as %s.", m.To.Join(m.From.Name()))
 		}
 		if err := m.From.CheckExtension(); err != nil {
 			return err

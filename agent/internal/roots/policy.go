@@ -26,19 +26,20 @@ type Policy struct {
 }
 
 // DefaultHide lists what is hidden with no flag: environment files, but not
-// their templates, and private keys.
+// their templates, and private keys. Every pip carries a cacert.pem, of
+// public certificates.
 func DefaultHide() []string {
 	return []string{
 		".env", ".env.*", "!.env*.example", "!.env*.sample", "!.env*.template",
 		"id_{rsa,dsa,ecdsa,ecdsa_sk,ed25519,ed25519_sk}", "ssh_host_*_key",
-		"*.pem", "*.key", "*.p12", "*.pfx", "*.ppk",
+		"*.pem", "!cacert.pem", "*.key", "*.p12", "*.pfx", "*.ppk",
 	}
 }
 
 // DefaultProtect lists what is protected with no flag: the files from which
-// an editor or a client on the host takes commands to run.
+// git, an editor or a client on the host takes commands to run.
 func DefaultProtect() []string {
-	return []string{".devcontainer", ".devcontainer.json", ".vscode", ".claude", ".mcp.json"}
+	return []string{".devcontainer", ".devcontainer.json", ".vscode", ".claude", ".mcp.json", ".gitconfig", "**/.config/git"}
 }
 
 type rules struct {

@@ -64,10 +64,10 @@ func TestEachRefusalHasItsCode(t *testing.T) {
 	for want, names := range map[fault.Code][]string{
 		roots.Outside:         {"..", "../f", outer + "/app-secrets/f", "out/f", "dangling", "/", "new/../../f", "../f/x", "~/x"},
 		roots.Hidden:          {".env", "env", "d/.ENV", ".env.local", "d/id_rsa", "tls.key", "keys/f", "keys/new", "state", "d/tostate/f"},
-		roots.Protected:       {".git", "togit/config", "d/.GIT/hooks/x", "bare/hooks/x", ".vscode/tasks.json", "d/.mcp.json", ".devcontainer.json", "conf/prod.yml"},
+		roots.Protected:       {".git", "togit/config", "d/.GIT/hooks/x", "bare/hooks/x", ".vscode/tasks.json", "d/.mcp.json", ".devcontainer.json", ".gitconfig", "home/.config/git/config", "conf/prod.yml"},
 		fault.InvalidArgument: {"", "loop", "a\x00b", `C:\app\f`, "file:///f", strings.Repeat("n", 256), strings.Repeat("n/", 3000)},
 		roots.WrongType:       {"f/x"},
-		allowed:               {".env.example", ".env.local.sample", ".envrc", "id_rsa.pub", ".gitignore", ".github/x", "d/conf/prod.yml", "statement", ".claude/x"},
+		allowed:               {".env.example", ".env.local.sample", ".envrc", "certifi/cacert.pem", "id_rsa.pub", ".gitignore", ".github/x", "d/conf/prod.yml", "statement", ".claude/x"},
 	} {
 		for _, name := range names {
 			p, err := w.Set.Resolve(name)

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/fault"
-	"bulkhead/agent/internal/glob"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/walk"
 )
@@ -118,14 +117,11 @@ func selector(top roots.Path, pattern string) (func(*walk.Entry) bool, error) {
 		return func(*walk.Entry) bool { return true }, nil
 	}
 	pattern, negated := strings.CutPrefix(pattern, "!")
-	list, err := glob.Compile(fromTop(top, pattern))
+	list, err := compileFrom(top, pattern)
 	if negated {
 		return func(e *walk.Entry) bool { return !list.Match(relative(top, e)) }, err
 	}
-	if !glob.HasSpecial(pattern) {
-		return func(e *walk.Entry) bool { return e.Kind == walk.Directory || list.Covers(relative(top, e)) }, err
-	}
-	return func(e *walk.Entry) bool { return e.Kind == walk.Directory || list.Match(relative(top, e)) }, err
+	return func(e *walk.Entry) bool { return e.Kind == walk.Directory || list.Covers(relative(top, e)) }, err
 }
 
 // descriptor reads a file without the set-up of an os.File.

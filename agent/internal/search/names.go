@@ -2,6 +2,7 @@ package search
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"bulkhead/agent/internal/glob"
@@ -26,13 +27,13 @@ func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], er
 	if err != nil {
 		return Answer[string]{}, err
 	}
-	exclude, err := glob.Compile(q.Exclude...)
+	exclude, err := compileFrom(top, q.Exclude...)
 	if err != nil {
 		return Answer[string]{}, err
 	}
 	var pattern glob.List
 	if glob.HasSpecial(q.Pattern) {
-		if pattern, err = glob.Compile(fromTop(top, q.Pattern)); err != nil {
+		if pattern, err = compileFrom(top, q.Pattern); err != nil {
 			return Answer[string]{}, err
 		}
 	}
@@ -54,10 +55,29 @@ func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], er
 	return c.finish(), err
 }
 
-// fromTop accepts a glob that spells out the directory being searched.
-func fromTop(top roots.Path, pattern string) string {
-	if rest, ok := strings.CutPrefix(pattern, top.Abs+"/"); ok {
-		return "/" + rest
+// compileFrom compiles globs for a search that starts at top. Each may be
+// written from there, from the root, or as an absolute path, and may be a list
+// with commas.
+func compileFrom(top roots.Path, patterns ...string) (glob.List, error) {
+	var forms []string
+	for _, pattern := range patterns {
+		parts := []string{pattern}
+		if !strings.ContainsAny(pattern, `{[\`) {
+			parts = append(parts, strings.FieldsFunc(pattern, func(r rune) bool { return r == ',' })...)
+		}
+		for i, part := range parts {
+			if i > 0 {
+				part = strings.TrimSpace(part)
+			}
+			if i == 0 || part != "" {
+				forms = append(forms, part)
+			}
+			for _, dir := range []string{top.Abs, top.Rel} {
+				if rest, ok := strings.CutPrefix(part, dir+"/"); ok && rest != "" {
+					forms = append(forms, "/"+rest)
+				}
+			}
+		}
 	}
-	return pattern
+	return glob.Compile(slices.Compact(forms)...)
 }

@@ -27,12 +27,34 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 		if args.Mode == "append" {
 			write, verb = workspace.Append, "Appended to"
 		}
+		var notices []string
+		if args.Mode != "append" {
+			notices = formatLost(workspace, args)
+		}
 		written, err := write(ctx, args.Path, args.Content)
+		if err != nil {
+			return mcpserver.Reply{}, err
+		}
 		if written.Created {
 			verb = "Created"
 		}
-		return mcpserver.Text(fmt.Sprintf("%s %s (%d bytes)", verb, oneLine(written.Path.Abs), written.Size)), err
+		return mcpserver.Reply{Text: fmt.Sprintf("%s %s (%d bytes)", verb, oneLine(written.Path.Abs), written.Size), Notices: notices}, nil
 	})
+}
+
+// formatLost warns when a write is about to drop a BOM, UTF-16 or CRLF, which
+// a model easily overlooks in what it read.
+func formatLost(workspace *files.Workspace, args writeArgs) []string {
+	info, _ := workspace.Info(args.Path) // The write reports what is wrong with the path.
+	old := info.Content
+	if old == nil || old.Binary {
+		return nil
+	}
+	endings := text.EndingsOf(args.Content)
+	if strings.HasPrefix(args.Content, old.Encoding.BOM()) && (old.Endings != text.CRLF || endings == text.CRLF || endings == text.NoEndings) {
+		return nil
+	}
+	return []string{fmt.Sprintf("The file was %s (line endings: %s), and now holds exactly the content given. edit_file keeps a file's format.", old.Encoding, old.Endings)}
 }
 
 type editArgs struct {

@@ -73,7 +73,7 @@ func TestFiftyParallelEditsThroughTwoServersAllLand(t *testing.T) {
 func TestRefusedCallsChangeNothing(t *testing.T) {
 	root := rig.Tree(t, tree{
 		"f": "one\ntwo\none\n", "g": "other", "d/f": "", "big": strings.Repeat("x", 2000), ".env": "KEY=1", "api/.env": "KEY=2", "private/notes": "KEY=3",
-		".git/config": "", "conf/prod.yml": "", "staged/prod.yml": "", "pkg/.vscode/tasks.json": "", "var/state/.keep": "",
+		".git/config": "", "conf/prod.yml": "", "staged/prod.yml": "", "pkg/.vscode/tasks.json": "",
 		"srv/bare/HEAD": "", "srv/bare/refs/x": "", "srv/bare/objects/x": "",
 	})
 	outside := rig.Tree(t, tree{"f": "KEY=4"})
@@ -108,7 +108,7 @@ func TestRefusedCallsChangeNothing(t *testing.T) {
 		{"write_file", write("meta/hooks/pre-commit", ""), "PROTECTED"},
 		{"write_file", write("srv/bare/config", ""), "PROTECTED"},
 		{"write_file", write(".devcontainer/devcontainer.json", ""), "--protect"},
-		{"read_multiple_files", paths("settings", "private/notes", "var/state/.keep"), "--hide"},
+		{"read_multiple_files", paths("settings", "private/notes", "var/state/files.lock"), "--hide"},
 		{"search_content", rig.Args{"path": "settings", "pattern": "KEY"}, "HIDDEN"},
 		{"get_file_info", rig.Args{"path": "settings"}, "HIDDEN"},
 		{"create_directory", rig.Args{"path": "new", "children": []string{"ok", ".claude"}}, "PROTECTED"},
@@ -128,6 +128,8 @@ func TestRefusedCallsChangeNothing(t *testing.T) {
 		{"move_file", move("d", ".vscode", false), "PROTECTED"},
 		{"move_file", move("srv", "renamed", false), "git directory"},
 		{"move_file", move("var", "renamed", false), "state directory"},
+		{"delete_multiple_files", recursively("d/gone/..", "d/.", "f/"), "failed: 3"},
+		{"move_file", move("f", "gone/", false), "ends in a slash"},
 		{"delete_multiple_files", paths("d"), "Set recursive"},
 		{"delete_multiple_files", recursively(".", "var", ".git", "pkg", "api", "conf", "srv", "out/f"), "failed: 8"},
 	} {
@@ -145,6 +147,12 @@ func TestHiddenFileTravelsWithItsDirectoryAndStaysHidden(t *testing.T) {
 	s.OK(t, "move_file", move("api", "service", false))
 	holds(t, root+"/service/.env", "KEY=1")
 	s.Refused(t, "read_multiple_files", paths("service/.env"), "HIDDEN")
+}
+
+func TestOverwriteSaysWhenItDropsAFormat(t *testing.T) {
+	s, root := serve(t, tree{"f": "\uFEFFa\r\n"})
+	rig.Contains(t, s.OK(t, "write_file", write("f", "b\n")).String(), "was UTF-8 with BOM (line endings: CRLF)")
+	same(t, s.OK(t, "write_file", write("f", "c\n")).String(), "Overwrote "+root+"/f (2 bytes)")
 }
 
 func TestFlagsLiftTheDefaults(t *testing.T) {

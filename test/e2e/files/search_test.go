@@ -30,6 +30,8 @@ func TestSearchFilesTakesAPartOfANameOrAGlob(t *testing.T) {
 		{rig.Args{"pattern": "*.{yml,ts}"}, ".github/ci.yml src/deep/er/x.ts"},
 		{rig.Args{"pattern": "src/*"}, "src/[id].tsx src/deep src/main_test.go"},
 		{rig.Args{"pattern": root + "/*.go"}, "Main.go"},
+		{rig.Args{"pattern": "src/**/*.ts", "path": "src"}, "src/deep/er/x.ts"},
+		{rig.Args{"pattern": "*.yml, *.ts", "excludePatterns": []string{root + "/src"}}, ".github/ci.yml"},
 		{rig.Args{"pattern": "[id].tsx"}, "src/[id].tsx"},
 		{rig.Args{"pattern": "deep/er/"}, "src/deep/er/x.ts"},
 		{rig.Args{"pattern": "**/*.go", "excludePatterns": []string{"src"}}, "Main.go"},
@@ -50,7 +52,7 @@ func TestSearchContentGivesPathLineAndText(t *testing.T) {
 		"Main.go-2-\nMain.go:3:func Main() {}\nMain.go-4-// end":                          {"pattern": `\w+\(\) {`, "context": 1},
 		"Main.go:1:package main\nMain.go:3:func Main() {}":                                {"pattern": "MAIN", "ignoreCase": true, "path": "Main.go"},
 		"Main.go:3:func Main() {}":                                                        {"pattern": "Main(", "literal": true, "glob": "!*_test.go"},
-		"src/main_test.go:1:Main()":                                                       {"pattern": "Main", "glob": "src"},
+		"src/main_test.go:1:Main()":                                                       {"pattern": "Main", "glob": "{src,lib}"},
 		"gen/main.go:1:Main":                                                              {"pattern": "^Main$", "glob": "*.go", "includeIgnored": true},
 	} {
 		same(t, s.OK(t, "search_content", args).String(), want)
