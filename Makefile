@@ -7,11 +7,14 @@ VERSION  = dev
 ARCHES   = amd64 arm64
 SYSTEMS  = linux darwin windows
 BENCH    = .
+# Where the feature is published, for `hostctl init` to name instead of copying it in.
+FEATURE  =
 
 HOST_OS   := $(shell go env GOHOSTOS)
 HOST_ARCH := $(shell go env GOHOSTARCH)
 AGENT     := $(DIST)/linux-$(HOST_ARCH)/bulkhead
-BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X bulkhead/agent/contract.Version=$(VERSION)'
+STAMPS    := -X bulkhead/agent/contract.Version=$(VERSION) $(FEATURE:%=-X bulkhead/hostctl/internal/cli.publishedFeature=%)
+BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w $(strip $(STAMPS))'
 
 GOLANGCI_LINT := test/rig/tool.sh github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.15.0
 # gotestsum runs `go test`, and ends with every skip and failure by name.

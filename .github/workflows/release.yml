@@ -24,7 +24,7 @@ jobs:
           echo "version=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
           echo "registry=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
       - name: Build the archives
-        run: make release VERSION="${{ env.version }}"
+        run: make release VERSION="${{ env.version }}" FEATURE="${{ env.registry }}/bulkhead:${{ env.version }}"
       - name: Install the devcontainer CLI
         run: npm install --global --ignore-scripts @devcontainers/cli@0.91.0
       - name: Publish the feature

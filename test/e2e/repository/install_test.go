@@ -68,8 +68,10 @@ func worksFrom(t *testing.T, prefix string) {
 
 func TestReleaseArchiveWorksWhereverItIsUnpacked(t *testing.T) {
 	t.Parallel()
+	const reference = "localhost:1/team/bulkhead:" + version
 	folder, unpacked := clone(t), t.TempDir()
-	rig.Output(t, exec.Command("make", "-C", folder, "release", "VERSION="+version, "SYSTEMS=linux", "ARCHES="+runtime.GOARCH))
+	rig.Output(t, exec.Command("make", "-C", folder, "release", "VERSION="+version, "FEATURE="+reference,
+		"SYSTEMS=linux", "ARCHES="+runtime.GOARCH))
 
 	name := "bulkhead-" + version + "-linux-" + runtime.GOARCH
 	verify := exec.Command("sha256sum", "--check", "SHA256SUMS")
@@ -80,4 +82,12 @@ func TestReleaseArchiveWorksWhereverItIsUnpacked(t *testing.T) {
 
 	rig.Output(t, exec.Command("bash", "-c", `. "$0" && complete -p hostctl`, filepath.Join(unpacked, name, "completions/hostctl.bash")))
 	worksFrom(t, filepath.Join(unpacked, name))
+
+	project := rig.Tree(t, map[string]string{".devcontainer.json": `{"image": "any"}`})
+	setup := exec.Command(filepath.Join(unpacked, name, "bin/hostctl"), "init", project)
+	setup.Env = rig.Offline(t)
+	rig.Output(t, setup)
+	config, err := os.ReadFile(filepath.Join(project, ".devcontainer.json"))
+	check(t, err)
+	rig.Contains(t, string(config), reference)
 }
