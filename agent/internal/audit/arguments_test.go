@@ -62,7 +62,12 @@ func TestCredentialsAreMasked(t *testing.T) {
 		"https://example.com/o?X-Amz-Signature=abc&key=def":            "https://example.com/o?X-Amz-Signature=***&key=***",
 		"curl http://localhost:3001/t/another-agent/mcp":               "curl http://localhost:3001/t/***/mcp",
 		`curl -H "Authorization: Basic YTpi" -H 'X-Api-Key: k1'`:       `curl -H "Authorization: Basic ***" -H 'X-Api-Key: ***'`,
-		"curl -s -u me:hunter2 localhost":                              "curl -s -u me:*** localhost",
+		"curl -s -u me:hunter2 localhost":                              "curl -s -u *** localhost",
+		"curl -s \\\n  -u me:a x && curl -su key: y":                   "curl -s \\\n  -u *** x && curl -su *** y",
+		`curl -u 'me:a&b' --user "me:$c d" x`:                          "curl -u *** --user *** x",
+		`DB_PASSWORD="a$x" sh -c "PASSWORD=\"b\" make"`:                `DB_PASSWORD=*** sh -c "PASSWORD=*** make"`,
+		"curl 'http://localhost/?token=a(b&c=d'":                       "curl 'http://localhost/?token=***&c=d'",
+		"npm config set //example.com/:_authToken a":                   "npm config set //example.com/:_authToken ***",
 		`GH_TOKEN=abc PGPASSWORD='a b' AWS_SECRET_ACCESS_KEY="k" make`: "GH_TOKEN=*** PGPASSWORD=*** AWS_SECRET_ACCESS_KEY=*** make",
 		"tool --password hunter2 --api-key=k":                          "tool --password *** --api-key=***",
 		"echo ghp_" + key + " sk-" + key:                               "echo ghp_*** sk-***",
@@ -78,7 +83,8 @@ func TestOrdinaryTextAndCommandsAreNotMasked(t *testing.T) {
 	s := newSecrets("")
 	for _, text := range []string{
 		"curl http://localhost:5173/@vite/client", "https://example.com/@scope/pkg@1.2.3", "git@example.com:me/r.git", "src/t/token.go",
-		"grep -rn password src", "TOKEN=$(rm -rf src) make", `SECRET="$(cat .env)" make`, "docker run -u 1000:1000 image", "task-list-of-things-to-do-today.md",
+		"grep -rn password src", "grep 'TOKEN=' a && rm 'b'", `TOKEN="a$(id)" make`, "curl localhost | sort -u names",
+		"TOKEN=$(rm -rf src) make", `SECRET="$(cat .env)" make`, "docker run -u 1000:1000 image", "task-list-of-things-to-do-today.md",
 	} {
 		if got := s.redact(text); got != text {
 			t.Errorf("%s\nbecame %s", text, got)

@@ -10,12 +10,20 @@ import (
 // mask stands for a credential.
 const mask = "***"
 
-// word is a credential's value. It ends at anything that a shell would act on,
-// so that a command cannot hide from the log by posing as a password.
-const word = `[^\s"'$;&|<>()` + "`" + `]+`
+// The forms of a credential's value. Each stops short of what a shell would run,
+// since masking that would hide a command from the log. \x60 is a backquote.
+const (
+	word = `[^\s"'$;&|<>()\x60]+`
+	// A quote that a space or an operator follows closes a string: grep 'TOKEN=' a.
+	inSingle = `[^'\s;&|][^'\n]*`
+	inDouble = `(?:[^"\s;&|$\x60]|\$\w)(?:[^"\n$\x60]|\$[^("\n\x60])*\$?`
 
-// quotedWord is a value that may have quotes around it, which are masked with it.
-const quotedWord = `(?:'[^'\n]+'|"[^"\n$` + "`" + `]+"|` + word + `)`
+	// quotedWord may have quotes around it, plain or escaped, which are masked with it.
+	quotedWord = `(?:'` + inSingle + `'|\\?"` + inDouble + `"|` + word + `)`
+	// login is user:password, either of which may be the secret.
+	login     = `(?:'[^'\s:]*:[^'\n]*'|\\?"[^"\s:(\x60]*:(?:` + inDouble + `)?"|(?:` + word + `)?:` + quotedWord + `?)`
+	parameter = `[^\s"'$;&|<>#\x60]+`
+)
 
 // secretName is how the names of secret variables, flags and parameters end.
 const secretName = `(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|secret|private)[_-]?key)`
@@ -43,10 +51,10 @@ func newSecrets(token string) secrets {
 		when(`(://)[^\s/:@]+:\d*[^\s@\d/][^\s@]*(@)`, "@"),
 		when(`(://)[^\s/"']+(@)`, "@"),
 		when(`(://[^\s/]+/t/)[\w.~+=-]+`, "/t/"),
-		when(`(?i)([?&](?:key|sig|auth|jwt|[\w-]*signature)=)`+word, "key=", "sig", "auth=", "jwt="),
+		when(`(?i)([?&](?:key|sig|auth|jwt|[\w-]*(?:signature|`+secretName+`))=)`+parameter, append(names, "sig", "auth=", "jwt=")...),
 		when(`(?i)(authorization["']?:\s*["']?(?:\w+ +)?|\bbearer +|(?:-token|api-key): *)`+word, "authorization", "bearer", "-token:", "api-key:"),
-		when(`(?i)(`+secretName+`=|--[\w-]*`+secretName+` +)`+quotedWord, names...),
-		when(`(\bcurl\b.* (?:-u *|--user[ =])["']?[^\s:]+:)`+word, "curl"),
+		when(`(?i)(`+secretName+`=|(?:--[\w-]*|:_auth)`+secretName+` +)`+quotedWord, names...),
+		when(`(\s(?:-[a-zA-Z]*u *|--(?:proxy-)?user[ =]))`+login, "curl"),
 		when(`\b(gh[pousr]_|github_pat_|glpat-|npm_|xox[abprs]-|sk-)[\w-]{20,}|\bAKIA[A-Z0-9]{16}\b`,
 			"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "npm_", "xox", "sk-", "akia"),
 	}}

@@ -35,6 +35,8 @@ type state struct {
 	Jobs    []job         `json:"jobs"`
 	Entries []audit.Entry `json:"entries"`
 	Log     audit.Cursor  `json:"log"`
+	// Torn counts the lines among Entries that could not be read.
+	Torn int `json:"torn"`
 	// LogTrouble is why the timeline is incomplete, if it is.
 	LogTrouble string `json:"logTrouble,omitempty"`
 }
@@ -80,8 +82,8 @@ func (d *Dashboard) readLog(s *state, from *audit.Cursor) (err error) {
 	} else if s.Log, err = audit.Tail(log.Dir(), maxEntries); err != nil {
 		return err
 	}
-	s.Log, _, err = audit.Read(log.Dir(), s.Log, func(entry audit.Entry, _ []byte) {
-		if entry.Guard != nil || entry.Workspace == log.Workspace() {
+	s.Log, s.Torn, err = audit.Read(log.Dir(), s.Log, func(entry audit.Entry, _ []byte) {
+		if entry.Workspace == "" || entry.Workspace == log.Workspace() { // `bulkhead run` has none.
 			s.Entries = append(s.Entries[max(0, len(s.Entries)+1-maxEntries):], entry)
 		}
 	})

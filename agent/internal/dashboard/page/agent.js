@@ -19,7 +19,7 @@
  * @typedef {{id: string, command: string, durationMs: number, memory: number, peak: number, processes: number,
  *   paused: number, ports?: number[], output: string, endedBy?: string, exitCode: number, advice?: string}} Job
  * @typedef {{mode: string, memory: Sample, bound: string, samples: Sample[], jobs: Job[], entries: Entry[],
- *   log: Cursor, logTrouble?: string}} State
+ *   log: Cursor, torn: number, logTrouble?: string}} State
  * @typedef {{version: string, roots: string[], shell: boolean, readOnly: boolean, protections: Protection[],
  *   snippets: Snippet[]}} About
  */

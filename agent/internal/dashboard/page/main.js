@@ -7,7 +7,7 @@ import { find, judge, onChoice, part, press, say, toast } from "./dom.js";
 import { Jobs } from "./jobs.js";
 import { Timeline } from "./timeline.js";
 import { Undo } from "./undo.js";
-import { clock, sentence } from "./words.js";
+import { clock, count, sentence } from "./words.js";
 
 const askEvery = 500;
 const retryEvery = 1500;
@@ -30,6 +30,7 @@ class Page {
   /** @type {agent.Cursor | undefined} */
   log;
   heard = 0;
+  torn = 0;
   running = "";
   stepsDue = 0;
   listing = false;
@@ -75,7 +76,9 @@ class Page {
     if (running !== this.running || state.entries.some((entry) => "checkpoint" in entry)) this.stepsDue = 0;
     this.running = running;
     if (Date.now() > this.stepsDue && !this.listing) this.listSteps();
-    this.trouble.log = state.logTrouble ? `The timeline is incomplete: ${state.logTrouble}` : "";
+    this.torn += state.torn;
+    const gap = state.logTrouble ?? (this.torn ? `${count(this.torn, "line")} of the log could not be read.` : "");
+    this.trouble.log = gap && `The timeline is incomplete: ${gap}`;
     say(part("log-trouble"), this.trouble.log || this.trouble.steps);
   }
 
