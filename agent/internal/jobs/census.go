@@ -162,12 +162,27 @@ func (r *Runner) keep() {
 		case <-r.life.Done():
 			return
 		}
-		for busy := true; busy; busy = r.patrol() {
-			select {
-			case <-time.After(tick):
-			case <-r.life.Done():
-				return
+		r.standWatch()
+	}
+}
+
+// standWatch returns when nothing runs. A slow patrol does not hold up the sentry.
+func (r *Runner) standWatch() {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	verdict := make(chan bool, 1)
+	for busy, out := true, false; busy; {
+		select {
+		case <-ticker.C:
+			r.sentry.check(r.MaxProcesses())
+			if !out {
+				out = true
+				r.tasks.Go(func() { verdict <- r.patrol() })
 			}
+		case busy = <-verdict:
+			out = false
+		case <-r.life.Done():
+			return
 		}
 	}
 }

@@ -106,9 +106,11 @@ func (r *Runner) Exec(ctx context.Context, s Script) (Result, error) {
 // Start starts a shell command as a background job, which outlives ctx. Its
 // input stays open for Job.Write.
 func (r *Runner) Start(ctx context.Context, s Script) (*Job, error) {
+	others := int(r.starting.Add(1)) - 1
+	defer r.starting.Add(-1)
 	running := slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !j.Running() })
-	if len(running) >= MaxBackground {
-		return nil, fault.New(TooManyJobs, "%d jobs are running, and the limit is %d", len(running), MaxBackground).
+	if len(running)+others >= MaxBackground {
+		return nil, fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", len(running)+others, MaxBackground).
 			Next("List them with job_output and end one with job_stop.")
 	}
 	j, err := r.startScript(ctx, s, true)

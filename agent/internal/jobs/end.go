@@ -43,10 +43,12 @@ func (j *Job) end(reason Ender) {
 		return
 	}
 	go func() {
+		// The rest waits for a census, which a command can make very slow.
+		overdue := time.AfterFunc(Grace, func() { j.kill(reason) })
 		j.releaseWatch()
 		j.signal(unix.SIGTERM, unix.SIGCONT) // a stopped process would not act on the first
-		if !j.poll(Grace) {
-			j.kill(reason)
+		if j.poll(Grace) {
+			overdue.Stop()
 		}
 	}()
 }

@@ -67,11 +67,11 @@ func (j *Job) Seen(cursor int64) {
 	j.cursor = cursor
 }
 
-// AwaitOutput returns when there is output after the cursor, the job has
-// ended or ctx is done. It then gives the job a moment to end, so that its
-// last words and its exit code usually come in one answer.
+// AwaitOutput returns when there is output after the cursor (or any new output,
+// for a negative one), the job has ended or ctx is done. It then gives the job a
+// moment to end, so that its last words and exit code usually come together.
 func (j *Job) AwaitOutput(ctx context.Context, cursor int64) {
-	if size, grown := j.log.growth(); size <= max(cursor, 0) {
+	if size, grown := j.log.growth(); cursor < 0 || size <= cursor {
 		select {
 		case <-grown:
 		case <-j.done:

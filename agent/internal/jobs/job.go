@@ -27,6 +27,7 @@ type Job struct {
 	runner   *Runner
 	serial   int
 	script   bool
+	untraced bool
 	pace     bool
 	confined bool
 	timeout  time.Duration
@@ -92,7 +93,7 @@ func (j *Job) leaveRunning(first exit) Result {
 	go func() {
 		j.observe(j.runner.life)
 		j.awaitEmpty()
-		j.finish(j.account(exit{}))
+		j.finish(j.account(first))
 	}()
 	return result
 }
@@ -176,6 +177,10 @@ func (j *Job) account(first exit) Result {
 // complaints is the output in which a denial could show. That of a successful
 // `grep "Permission denied"` is not.
 func (j *Job) complaints(result Result) string {
+	const notExecutable = 126
+	if result.ExitCode == notExecutable {
+		return ""
+	}
 	if result.ExitCode > 0 || strings.Contains(j.Line, "2>&1") {
 		return result.Stdout.String() + "\n" + result.Stderr.String()
 	}

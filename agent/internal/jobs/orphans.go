@@ -106,11 +106,17 @@ func markOf(p procs.Process) string {
 	return lookup(env, marker)
 }
 
+// Untraced returns the running jobs that were adopted since a time, any of
+// which may come from a command that started then.
+func (r *Runner) Untraced(since time.Time) []*Job {
+	return slices.DeleteFunc(r.Running(), func(j *Job) bool { return !j.untraced || j.Started.Before(since) })
+}
+
 // adopt makes a job of an orphan that bears no sign of its command, so that it
 // is listed, guarded and ended like any other.
 func (r *Runner) adopt(orphan procs.Process) *Job {
 	j := r.newJob("untraced process " + Describe(orphan))
-	j.Started, j.listed, j.tree.leader = time.Now(), true, orphan.Session
+	j.Started, j.listed, j.untraced, j.tree.leader = time.Now(), true, true, orphan.Session
 	r.live = append(r.live, j)
 	go j.attendOrphan()
 	r.rouse()

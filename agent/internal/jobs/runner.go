@@ -82,7 +82,9 @@ type Runner struct {
 	reserve   sync.Once
 	claim     claim
 
-	cannotHold atomic.Bool // ptrace is forbidden here
+	sentry     sentry
+	starting   atomic.Int64 // background jobs that are not yet listed
+	cannotHold atomic.Bool  // ptrace is forbidden here
 
 	life  context.Context
 	stop  context.CancelFunc
@@ -210,6 +212,7 @@ func (r *Runner) retire(j *Job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.live = slices.DeleteFunc(r.live, func(other *Job) bool { return other == j })
+	r.sentry.jobs.Delete(j)
 	if j.listed {
 		r.remember(j)
 	}

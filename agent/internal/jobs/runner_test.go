@@ -201,11 +201,14 @@ func TestWhatACommandLeavesRunningIsItsJob(t *testing.T) {
 
 func TestALeftoverIsHeardAndEndsByItself(t *testing.T) {
 	r, gate := newRunner(t, Options{}), t.TempDir()+"/gate"
-	j := run(t, r, "(until [ -e "+gate+" ]; do sleep 0.02; done; echo late) & echo early").Job
+	j := run(t, r, "(until [ -e "+gate+" ]; do sleep 0.02; done; echo late) & echo early; exit 3").Job
 	run(t, r, "touch "+gate)
 	<-j.Done()
 	if page := j.Page(j.Cursor(), 100); page.Text != "late\n" {
 		t.Errorf("the unread output is %q", page.Text)
+	}
+	if result, _ := j.Result(); result.ExitCode != 3 {
+		t.Errorf("the exit code is %d", result.ExitCode)
 	}
 }
 
@@ -245,6 +248,27 @@ func TestACommandIsEndedAtTheProcessCap(t *testing.T) {
 		t.Errorf("ended by %s: %s", result.EndedBy, result.Advice)
 	}
 	assertGone(t, result.Stdout.String())
+}
+
+func TestTheCapAndAStopWorkWhileACensusIsStuck(t *testing.T) {
+	r := newRunner(t, Options{PidsLimit: 20})
+	for want, script := range map[Ender]string{ProcessLimit: "read; for i in $(seq 20); do sleep 999 & done; wait", Cancelled: "sleep 999"} {
+		j := background(t, r, Script{Line: script})
+		func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if err := j.Write("\n", false); err != nil {
+				t.Fatal(err)
+			}
+			if want == Cancelled {
+				j.Stop()
+			}
+			until(t, "the shell has been killed", func() bool { return waitID(j.tree.leader, syscall.WEXITED|syscall.WNOHANG) })
+		}()
+		if result := stop(j); result.EndedBy != want {
+			t.Errorf("%s: ended by %s", script, result.EndedBy)
+		}
+	}
 }
 
 func TestInputArrivesInOrderAndThenEnds(t *testing.T) {

@@ -103,6 +103,7 @@ func (r *Runner) register(j *Job, pid int) {
 	j.tree.leader, j.tree.led = pid, true
 	j.tree.grouped.Store(true)
 	r.live = append(r.live, j)
+	r.sentry.jobs.Store(j, nil)
 	r.census.taken = time.Time{}
 }
 

@@ -94,3 +94,20 @@ func (t Tree) Family(heads ...Process) []Process {
 	}
 	return family
 }
+
+// GroupSizes counts the processes in each process group, zombies included. It
+// opens no process's files, and so takes a small part of the time that All does.
+func GroupSizes() map[int]int {
+	entries, _ := names(string(System))
+	sizes := map[int]int{}
+	for _, entry := range entries {
+		if entry[0] > '9' {
+			continue
+		}
+		pid, _ := strconv.Atoi(entry)
+		if group, err := unix.Getpgid(pid); err == nil {
+			sizes[group]++
+		}
+	}
+	return sizes
+}

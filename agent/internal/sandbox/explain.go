@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Explain reads what a confined command printed and returns advice if the
@@ -20,9 +23,7 @@ func (s *Sandbox) Explain(output string) string {
 		lower := strings.ToLower(line)
 		// ssh lists its methods in brackets; Rust puts the errno there.
 		remote := strings.Contains(lower, "permission denied (") && !strings.Contains(lower, "(os error")
-		// "./script: Permission denied" is a missing execute bit.
-		local := strings.Contains(line, ": ./")
-		if strings.Contains(lower, "permission denied") && !remote && !local {
+		if strings.Contains(lower, "permission denied") && !remote {
 			denials = append(denials, line)
 		}
 	}
@@ -51,6 +52,9 @@ func (s *Sandbox) Explain(output string) string {
 			return fmt.Sprintf("--writable covers %s, but the sandbox can grant only a directory that exists. Ask the user to create it.", path)
 		case s.policy.State != "" && within(path, s.policy.State):
 			return "The sandbox keeps Bulkhead's own state from commands."
+		case errors.Is(unix.Access(path, unix.R_OK), unix.EACCES): // the sandbox stops no read
+		case !userMayWrite(path, dir):
+			advice = fmt.Sprintf("This user may not write to %s even outside the sandbox, so --writable alone would not help.", path)
 		default:
 			advice = fmt.Sprintf("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with --writable %q.", path, rule, dir)
 			if within(s.policy.State, dir) {
@@ -60,6 +64,11 @@ func (s *Sandbox) Explain(output string) string {
 		}
 	}
 	return advice
+}
+
+// userMayWrite asks as the agent, which is not confined.
+func userMayWrite(path, dir string) bool {
+	return unix.Access(path, unix.W_OK) == nil || unix.Access(dir, unix.W_OK) == nil
 }
 
 const rule = "commands may write only to the roots, temporary directories and toolchain caches."

@@ -219,7 +219,7 @@ func TestExplainNamesTheDirectoryToGrant(t *testing.T) {
 		"cat: HOME/.local/state/bulkhead/token: Permission denied":         "own state",
 		`sudo: The "no new privileges" flag is set, which prevents sudo`:   "--sandbox off",
 		"bash: line 1: HOME/project/main.go: Permission denied":            "",
-		"bash: line 1: ./build.sh: Permission denied":                      "",
+		"bash: line 1: ./foo: Permission denied":                           "--writable DIR",
 		"git@example.com: Permission denied (publickey).":                  "",
 		"make: *** No rule to make target 'all'.  Stop.":                   "",
 	} {

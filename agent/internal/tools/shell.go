@@ -104,6 +104,9 @@ func (s shell) exec(ctx context.Context, call *mcpserver.Call, args shellArgs) (
 	if err != nil {
 		return mcpserver.Reply{}, err
 	}
+	if strays := s.runner.Untraced(result.Job.Started); len(strays) > 0 {
+		result.Advice = sentences(result.Advice, fmt.Sprintf("A process that may be this command's has detached itself and still runs, as %s. End it with job_stop.", strays[0].ID))
+	}
 	reply, err := shellReply(result, script.Timeout, call.Budget)
 	reply.Notices = append(append(reply.Notices, result.Notices...), s.caveats(ctx, result)...)
 	return reply, err
@@ -140,7 +143,7 @@ func (s shell) caveats(ctx context.Context, result jobs.Result) (notices []strin
 func shellReply(result jobs.Result, timeout time.Duration, budget int) (mcpserver.Reply, error) {
 	advice := result.Advice
 	if result.EndedBy == jobs.Timeout {
-		advice = sentences(fmt.Sprintf("It and all that it started were ended after %d ms. Raise timeout (up to 300000), or use background: true and follow it with job_output.", timeout.Milliseconds()), advice)
+		advice = sentences(fmt.Sprintf("Its process tree was ended after %d ms. Raise timeout (up to 300000), or use background: true and follow it with job_output.", timeout.Milliseconds()), advice)
 	}
 	if n := len(result.Leftover); n > 0 {
 		advice = sentences(advice, fmt.Sprintf("It left %q running as a job (%d in all). Follow it with job_output and end it with job_stop.", result.Leftover[0], n))

@@ -95,6 +95,13 @@ func TestTheFlagThatADenialNamesAllowsTheWrite(t *testing.T) {
 	s := c.Stdio(t, "--shell")
 	rig.Contains(t, try(t, s, write).Advice, `--writable "/home/dev/my data"`)
 	rig.Contains(t, call(t, s, "job_output", rig.Args{"jobId": start(t, s, write), "waitMs": patient, "waitFor": "exit"}).Advice, "--writable")
+	rig.Contains(t, try(t, s, "cd; echo x >./f").Advice, "--writable")
+	rig.Contains(t, try(t, s, "touch /usr/f").Advice, "--writable alone would not help")
+	for _, notAWrite := range []string{"cat /etc/shadow", "ls /root", "/etc/passwd"} {
+		if r := try(t, s, notAWrite); r.exited(0) || r.Advice != "" {
+			t.Error(r)
+		}
+	}
 	run(t, c.Stdio(t, "--shell", "--writable", "/home/dev/my data"), write)
 	run(t, c.Stdio(t, "--shell", "--sandbox", "off"), write+"2")
 }
