@@ -214,14 +214,19 @@ func TestALeftoverIsHeardAndEndsByItself(t *testing.T) {
 
 func TestAnOrphanWithNoTraceIsStillAJob(t *testing.T) {
 	r := newRunner(t, Options{})
-	result := run(t, r, `echo $(env -i setsid sh -c 'sleep 99 >/dev/null 2>&1 & echo $!' 2>/dev/null)`)
-	until(t, "it is listed", func() bool { return len(r.Jobs()) == 1 })
-	j := r.Jobs()[0]
-	if j == result.Job || !strings.HasPrefix(j.Line, "untraced") {
-		t.Errorf("the job is %q", j.Line)
-	}
-	stop(j)
-	assertGone(t, result.Stdout.String())
+	// A census that happens to see it before its parent exits can trace it after all.
+	until(t, "one is not traced", func() bool {
+		result := run(t, r, `echo $(env -i setsid sh -c 'sleep 99 >/dev/null 2>&1 & echo $!' 2>/dev/null)`)
+		until(t, "it is a job", func() bool { return len(r.Running()) == 1 })
+		j := r.Running()[0]
+		untraced := slices.Contains(r.Untraced(result.Job.Started), j)
+		if !slices.Contains(r.Jobs(), j) || untraced == (j == result.Job) {
+			t.Errorf("the job is %q", j.Line)
+		}
+		stop(j)
+		assertGone(t, result.Stdout.String())
+		return untraced
+	})
 }
 
 func TestOrphansAreReapedWhileTheirCommandRuns(t *testing.T) {

@@ -82,7 +82,7 @@ func TestLeftoversAreListedAndEndWithTheAgent(t *testing.T) {
 	if r := run(t, s, "nohup sleep 991 >/dev/null 2>&1 &"); r.JobID == "" || !strings.Contains(r.Advice, "job_stop") {
 		t.Error(r)
 	}
-	rig.Contains(t, run(t, s, `env -i setsid sh -c 'sleep 992 &' >/dev/null 2>&1`).Advice, "detached", "job_stop")
+	rig.Contains(t, run(t, s, `env -i setsid sh -c 'sleep 992 &' >/dev/null 2>&1`).Advice, "job_stop")
 	start(t, s, "sleep 993")
 	rig.Until(t, "three jobs are listed", func() bool { return len(listJobs(t, s)) == 3 })
 	c.Sh(t, "bulkhead stop")
