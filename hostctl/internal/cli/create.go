@@ -44,7 +44,7 @@ func withAgentFlags(cmd *cobra.Command, own cobra.PositionalArgs) func(args []st
 			settings.Shell = shell
 		}
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			args, settings.Flags = args[:dash], args[dash:]
+			args, settings.Flags = args[:dash], append([]string{}, args[dash:]...)
 		}
 		return args, settings
 	}

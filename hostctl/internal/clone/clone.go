@@ -93,14 +93,34 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 		return fault.New(program.Failed, "could not clone %s: %s", origin.URL, strings.ReplaceAll(complaint.Summary(), origin.given, origin.URL)).
 			Next("Check the URL, and that `git clone` works on it here without a prompt.")
 	}
-	if err := s.Git.must(ctx, folder, "remote", "set-url", "--", "origin", origin.URL); err != nil || origin.Branch == "" {
+	if err := s.Git.must(ctx, folder, "remote", "set-url", "--", "origin", origin.URL); err != nil {
 		return err
 	}
-	switchTo := []string{"switch", "--no-track", "--create", origin.Branch}
-	if s.Git.value(ctx, folder, "for-each-ref", "--format=%(refname)", "refs/remotes/origin/"+origin.Branch) == "refs/remotes/origin/"+origin.Branch {
-		switchTo = []string{"switch", "--guess", origin.Branch}
+	if err := s.Git.must(ctx, folder, "fetch", "--no-tags", ".", "refs/tags/*:"+ClonedTags+"/*"); err != nil || origin.Branch == "" {
+		return err
 	}
-	return s.Git.must(ctx, folder, switchTo...)
+	return s.switchTo(ctx, folder, origin)
+}
+
+// ClonedTags is where a clone remembers the tags that it began with, so that
+// they are not taken for unpushed work.
+const ClonedTags = "refs/bulkhead/cloned-tags"
+
+// switchTo takes the origin's branch, or else the work that was fetched from an
+// earlier workspace of this name, or else makes the branch.
+func (s Store) switchTo(ctx context.Context, folder string, origin Origin) error {
+	tracking := "refs/remotes/origin/" + origin.Branch
+	fetched := "refs/remotes/" + filepath.Base(folder) + "/" + origin.Branch
+	switch {
+	case s.Git.value(ctx, folder, "for-each-ref", "--format=%(refname)", tracking) == tracking:
+	case filepath.IsAbs(origin.URL) && s.Git.value(ctx, folder, "ls-remote", "origin", fetched) != "":
+		if err := s.Git.must(ctx, folder, "fetch", "--no-tags", "origin", fetched+":refs/heads/"+origin.Branch); err != nil {
+			return err
+		}
+	default:
+		return s.Git.must(ctx, folder, "switch", "--no-track", "--create", origin.Branch)
+	}
+	return s.Git.must(ctx, folder, "switch", "--guess", origin.Branch)
 }
 
 // Ignore keeps a file that a tool will write out of a new clone's changes.

@@ -51,6 +51,10 @@ func Parse(source, branch string) (Source, error) {
 		if err != nil || (branch == "" && !isFileURL && !isBare(folder)) {
 			return Source{Folder: folder}, err
 		}
+		if _, err := os.Stat(filepath.Join(folder, ".git")); err != nil && branch != "" && !isBare(folder) {
+			return Source{}, fault.New(fault.InvalidArgument, "a branch needs a git repository, and %q is not the top of one", source).
+				Next("Give the folder that `git rev-parse --show-toplevel` prints.")
+		}
 		return Source{Folder: folder, Origin: &Origin{URL: folder, Branch: branch, given: folder}}, nil
 	}
 	if shorthand.MatchString(source) {

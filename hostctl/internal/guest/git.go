@@ -43,16 +43,20 @@ type Work struct {
 	Commits []string
 }
 
-// Tags are left out, since a clone gets some that no remote branch contains.
 // The options keep the repository's own settings from hiding anything.
 const survey = `set -e
-git -c safe.directory='*' -c core.fsmonitor=false status --porcelain --untracked-files=normal --ignore-submodules=none
+git() { command git -c safe.directory='*' -c core.fsmonitor=false "$@"; }
+git worktree list --porcelain | while IFS= read -r line; do
+  tree=${line#worktree }
+  [ "$tree" = "$line" ] || [ ! -d "$tree" ] || git -C "$tree" status --porcelain --untracked-files=normal --ignore-submodules=none || exit
+done
 echo --
-git -c safe.directory='*' log --no-show-signature --ignore-missing --format='%H %s' HEAD refs/stash --branches --not --remotes --`
+git log --no-show-signature --format='%H %s' --all --not --remotes --glob="$1" --`
 
-// Unsaved surveys the repository in the workspace's folder.
-func (g Guest) Unsaved(ctx context.Context) (Work, error) {
-	result, err := g.script(ctx, survey, nil)
+// Unsaved surveys the repository in the workspace's folder, with its linked
+// worktrees. Commits under the refs in saved are known to exist elsewhere.
+func (g Guest) Unsaved(ctx context.Context, saved string) (Work, error) {
+	result, err := g.script(ctx, survey, nil, saved)
 	if err := gitFailed("run git", result, err); err != nil {
 		return Work{}, err
 	}

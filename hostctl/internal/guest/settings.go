@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 )
 
 // Settings are what hostctl's user asked of the agent. They go on top of the
-// feature's options, and replace those that hostctl gave it before.
+// feature's options. What is not given keeps the value that hostctl last gave it.
 type Settings struct {
 	// Root and User, if set, take the place of the workspace's own.
 	Root, User string
@@ -17,13 +18,14 @@ type Settings struct {
 	Shell *bool
 	// MemoryBudget is in bytes, for a container whose limit we cannot set.
 	MemoryBudget int64
-	// Flags are further flags of `bulkhead serve`.
+	// Flags are further flags of `bulkhead serve`. An empty list, unlike nil,
+	// takes back the earlier ones.
 	Flags []string
 }
 
 // IsZero reports whether nothing was asked.
 func (s Settings) IsZero() bool {
-	return s.Root+s.User == "" && s.Shell == nil && s.MemoryBudget == 0 && len(s.Flags) == 0
+	return s.Root+s.User == "" && s.Shell == nil && s.MemoryBudget == 0 && s.Flags == nil
 }
 
 // Check refuses settings that the config file cannot hold.
@@ -43,7 +45,7 @@ const rootName, userName = "BULKHEAD_ROOT", "BULKHEAD_USER"
 
 func (s Settings) applyTo(config []byte) ([]byte, error) {
 	base, rest, _ := strings.Cut(string(config), sectionStart)
-	_, rest, _ = strings.Cut(rest, sectionEnd)
+	earlier, rest, _ := strings.Cut(rest, sectionEnd)
 	var lines []contract.ConfigLine
 	if s.Root != "" {
 		lines = append(lines, contract.ConfigLine{Name: rootName, Value: s.Root})
@@ -57,10 +59,18 @@ func (s Settings) applyTo(config []byte) ([]byte, error) {
 	if s.MemoryBudget > 0 {
 		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_MEMORY_BUDGET", Value: strconv.FormatInt(s.MemoryBudget, 10)})
 	}
-	if len(s.Flags) > 0 {
+	if s.Flags != nil {
 		flags := strings.TrimSpace(flagsIn(base) + " " + contract.ShellLine(s.Flags))
 		lines = append(lines, contract.ConfigLine{Name: contract.ConfigFlagsName, Value: flags})
 	}
+	for line := range strings.Lines(earlier) {
+		name, value, ok := strings.Cut(strings.TrimSpace(line), "=")
+		if ok && !slices.ContainsFunc(lines, func(given contract.ConfigLine) bool { return given.Name == name }) {
+			lines = append(lines, contract.ConfigLine{Name: name, Value: value})
+		}
+	}
+	// In a fixed order, settings that have not changed give the same file.
+	slices.SortFunc(lines, func(a, b contract.ConfigLine) int { return strings.Compare(a.Name, b.Name) })
 	own, err := contract.FormatConfig(lines)
 	if err != nil {
 		return nil, err

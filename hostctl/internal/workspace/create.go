@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
@@ -158,7 +159,14 @@ func (h *Host) credential(ctx context.Context, request Request, source clone.Sou
 	if !request.GitCredentials {
 		return nil, nil
 	}
-	return h.Clones.Git.Credential(ctx, source)
+	credential, err := h.Clones.Git.Credential(ctx, source)
+	for line := range strings.Lines(string(credential)) {
+		// A folder's origin is in a file that its agent may have changed.
+		if host, ok := strings.CutPrefix(line, "host="); ok {
+			request.say("Lending your git login for %q", strings.TrimSpace(host))
+		}
+	}
+	return credential, err
 }
 
 // readConfig finds the project's devcontainer.json, picks who builds it, and

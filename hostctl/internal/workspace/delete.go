@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
 )
 
@@ -49,7 +50,7 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 	}
 	if deletion.Lost != "" && !force {
 		refusal := fault.New(UnsavedWork, "deleting %s would lose %s", w.Name, deletion.Lost).
-			Next("Push or fetch the work (`hostctl status %s` shows how), or delete with force.", w.Name)
+			Next("Commit the work and push or fetch it (`hostctl status %s` shows how), or give it up with --force (over MCP, force).", w.Name)
 		if w.State == Stopped {
 			return deletion, errors.Join(refusal, h.backend(w.Backend).stop(context.WithoutCancel(ctx), w, console))
 		}
@@ -88,7 +89,7 @@ func (h *Host) unsaved(ctx context.Context, w Workspace, console Console) string
 	}
 	var work guest.Work
 	if err == nil {
-		work, err = w.guest.Unsaved(ctx)
+		work, err = w.guest.Unsaved(ctx, clone.ClonedTags)
 	}
 	if err != nil {
 		cause := errors.Unwrap(err)

@@ -234,6 +234,10 @@ func (h *Host) findHere(ctx context.Context, all inventory) (Workspace, error) {
 		if matches := all.where(func(w Workspace) bool { return sameFolder(w.Folder, dir) }); len(matches) > 0 {
 			return h.openOnly(ctx, matches, dir)
 		}
+		if clones := all.where(func(w Workspace) bool { return w.Cloned && sameFolder(w.Source, dir) }); len(clones) > 0 {
+			return Workspace{}, fault.New(fault.NotFound, "the folder %s has no workspace of its own, only clones such as %s", dir, clones[0].Name).
+				Next("Name one; `hostctl list` shows them.")
+		}
 	}
 	return Workspace{}, all.absent("the folder %s has no workspace", here)
 }

@@ -18,6 +18,8 @@ func TestThreeBranchesOfOneRepositoryWorkAtOnce(t *testing.T) {
 	project := unique("repo")
 	origin := m.repository(project, nil)
 	m.git(origin, "branch", "old")
+	// A tag that is on no branch is not the workspaces' work.
+	m.git(origin, "tag", "apart", m.git(origin, "commit-tree", "-m", "Apart", "HEAD^{tree}"))
 	branches := map[string]string{project + "-old": "old", project + "-fix-a": "fix/a", project + "-fix-b": "fix/b"}
 
 	var creations []*exec.Cmd
@@ -44,6 +46,10 @@ func TestThreeBranchesOfOneRepositoryWorkAtOnce(t *testing.T) {
 		equal(t, "its author", m.git(origin, "log", "-1", "--format=%an", made.Name+"/"+branch), "Test User")
 		m.ok("delete", made.Name)
 	}
+	// A workspace that is made again goes on from the work that was fetched.
+	again := m.up("up", origin, "--branch", "fix/a", "--network=none")
+	equal(t, "the earlier work", m.sh(again.Name, "cat work.txt"), "fix/a")
+	m.ok("delete", again.Name)
 	equal(t, "the original's changes", m.git(origin, "status", "--porcelain"), "")
 	m.leftNothing(origin)
 }
@@ -57,8 +63,12 @@ func TestDeleteRefusesToLoseWorkAndRunsNoneOfTheClonesCodeOnTheHost(t *testing.T
 
 	m.fails(refused, "draft.txt", "delete", name)
 	m.sh(name, "git stash --include-untracked 2>/dev/null")
+	m.sh(name, `exec 2>/dev/null; git worktree add --detach /tmp/side && cd /tmp/side && touch aside.txt &&
+		git commit --allow-empty -m Detached && git tag new "$(git commit-tree -m Tagged HEAD^{tree})"`)
 	m.ok("stop", name)
-	m.fails(refused, "WIP on main", "delete", name)
+	refusal := m.run("delete", name)
+	equal(t, "exit code", refusal.Code, refused)
+	rig.Contains(t, refusal.Stderr, "WIP on main", "aside.txt", "Detached", "Tagged")
 	equal(t, "state after the refusal", m.status(name).State, "stopped")
 
 	// A container that was removed behind hostctl's back leaves its clone alone.
