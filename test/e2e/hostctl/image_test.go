@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,7 +60,7 @@ func TestTheImageServesTheToolsAndReportsItsHealth(t *testing.T) {
 func TestTheComposeFileNeedsATokenAndPublishesOnLoopback(t *testing.T) {
 	t.Parallel()
 	m, compose := newMachine(t, rig.Offline).with("DOCKER_GID=999").withCompose()
-	config := append(compose[1:], "--file", filepath.Join(rig.Repository(t), "images/hostctl/compose.yaml"), "config")
+	config := slices.Concat(compose[1:], []string{"--file", filepath.Join(rig.Repository(t), "images/hostctl/compose.yaml"), "config"})
 	rig.Contains(t, rig.Run(t, m.program(compose[0], config...)).Stderr, "set BULKHEAD_TOKEN")
 	rig.Contains(t, rig.Output(t, m.with("BULKHEAD_TOKEN=token-of-this-test").program(compose[0], config...)),
 		"host_ip: 127.0.0.1", "source: "+m.data, "target: "+m.data)
