@@ -22,8 +22,9 @@ type sampler struct {
 	listCost time.Duration
 	details  map[procs.ID]details
 
-	shared  int64 // tmpfs usage when files were last looked for
-	filling map[int]tmpfsFile
+	shared   int64 // tmpfs usage when files were last looked for
+	filling  map[int]tmpfsFile
+	lastOpen map[procs.ID]tmpfsFile
 }
 
 // listed is a command's processes as last listed.
@@ -51,7 +52,7 @@ type tmpfsFile struct {
 }
 
 func newSampler(proc procs.FS, r registry) *sampler {
-	return &sampler{proc: proc, registry: r, filling: map[int]tmpfsFile{}}
+	return &sampler{proc: proc, registry: r, filling: map[int]tmpfsFile{}, lastOpen: map[procs.ID]tmpfsFile{}}
 }
 
 // look reads every guarded process. Finding new ones may mean reading all of
@@ -211,14 +212,20 @@ func (s *sampler) findFillers(sample policy.Sample) {
 		s.shared = sample.Memory.Shared
 	}
 	maps.DeleteFunc(s.filling, func(_ int, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
+	maps.DeleteFunc(s.lastOpen, func(_ procs.ID, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
 	for i := range sample.Commands {
 		c := &sample.Commands[i]
 		for _, p := range c.Processes[max(0, len(c.Processes)-mostProcesses):] {
 			if !grew || p.State == procs.Stopped {
 				continue
 			}
-			if path, size := s.proc.TmpfsFile(p.PID); size >= step {
+			// One small file is only a log. One after another is a tree being unpacked.
+			path, size := s.proc.TmpfsFile(p.PID)
+			if last, ok := s.lastOpen[p.ID]; size >= step || ok && path != "" && path != last.path {
 				s.filling[c.ID] = tmpfsFile{path, sample.At}
+			}
+			if path != "" {
+				s.lastOpen[p.ID] = tmpfsFile{path, sample.At}
 			}
 		}
 		_, c.Filling = s.filling[c.ID]

@@ -143,8 +143,9 @@ func (w *Watch) Finish(exit Exit) Report {
 	r.failed = exit.Code != 0 || exit.Killed
 	r.includeRusage(exit.MaxRSS)
 	if kills > w.kills && r.endedBy == "" && r.likelyVictim(exit) {
-		if r.memory.Limit == 0 { // it did not live to be sampled
-			r.memory = g.Memory()
+		// It may not have lived to be sampled, and files in memory can outgrow its own peak.
+		if now := g.Memory(); r.memory.Limit == 0 || now.Shared > r.memory.Shared+r.peak {
+			r.memory = now
 		}
 		if r.spared = exit.Killed || exit.Code == 0; !r.spared {
 			r.endedBy = ByKernel

@@ -125,3 +125,10 @@ func TestInspectReportsTheContainerAndNotTheHost(t *testing.T) {
 	rig.Until(t, "the quota to show as used up", func() bool { return a.inspect(t).CPU.Percent > 60 })
 	rig.Contains(t, a.InitializeResult().Instructions, "300.0 MiB")
 }
+
+func TestFillingMemoryWithSmallFilesIsStopped(t *testing.T) {
+	t.Parallel()
+	c, a := start(t, "--shm-size=1g")
+	a.isStopped(t, "head -c 900M /dev/zero | split -a 4 -b 900k - /dev/shm/part", `"/dev/shm/part`)
+	noKills(t, c)
+}

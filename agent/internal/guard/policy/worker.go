@@ -25,7 +25,9 @@ func workersOf(c *Command) []*worker {
 		workers[i] = &worker{Process: &c.Processes[i], command: c, leaf: true, pausable: c.Pace && !c.Peer}
 		byPID[workers[i].PID] = workers[i]
 	}
+	detached := detachedGroups(c.Processes, byPID)
 	for _, w := range workers {
+		w.pausable = w.pausable && !detached[w.Group]
 		if parent := byPID[w.Parent]; parent != nil {
 			parent.leaf = false
 			w.pausable = w.pausable && !noticesStops(parent.Process, w.Process)
@@ -35,6 +37,27 @@ func workersOf(c *Command) []*worker {
 	}
 	return workers
 }
+
+// detachedGroups finds the process groups that a shell has left running while
+// it does something else, as after `timeout 600 make &`. When that shell exits,
+// the kernel hangs up such a group if a member is stopped. The other stages of
+// a pipeline do not count as something else.
+func detachedGroups(processes []Process, byPID map[int]*worker) map[int]bool {
+	detached := map[int]bool{}
+	for _, leader := range processes {
+		shell := byPID[leader.Parent]
+		if leader.Group != leader.PID || shell == nil || shell.Session != leader.Session || !isShell(shell.Name) {
+			continue
+		}
+		detached[leader.Group] = slices.ContainsFunc(processes, func(other Process) bool {
+			piped := other.Stdin != 0 && other.Stdin != shell.Stdin || other.Stdout != 0 && other.Stdout != shell.Stdout
+			return other.Parent == shell.PID && other.Group != leader.Group && !piped
+		})
+	}
+	return detached
+}
+
+func isShell(name string) bool { return slices.Contains([]string{"sh", "bash", "dash"}, name) }
 
 // noticesStops reports whether a parent would react to its child's being
 // paused. A shell with job control takes it for the job's end, with status 147.
@@ -50,7 +73,7 @@ func noticesStops(parent, child *Process) bool {
 // dispatches reports whether a process only starts workers and waits for them,
 // so that it can be paused without holding any of them up.
 func (w *worker) dispatches() bool {
-	return !w.leaf && slices.Contains([]string{"make", "gmake", "xargs", "sh", "bash", "dash"}, w.Name)
+	return !w.leaf && (isShell(w.Name) || slices.Contains([]string{"make", "gmake", "xargs"}, w.Name))
 }
 
 // growing reports whether a worker is large enough to matter and wants more.
