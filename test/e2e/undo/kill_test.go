@@ -26,11 +26,13 @@ type victim struct {
 	// usual is how long the call takes. It follows the machine's load: longer
 	// after a kill that came in time, and shorter after one that came too late.
 	usual time.Duration
+	// overshot is set by the first late kill. Until then, usual grows quickly.
+	overshot bool
 }
 
 func newVictim(t *testing.T) *victim {
 	t.Parallel()
-	return &victim{newWorkspace(t, nil), rand.New(rand.NewPCG(1, 2)), 30 * time.Millisecond}
+	return &victim{newWorkspace(t, nil), rand.New(rand.NewPCG(1, 2)), 30 * time.Millisecond, false}
 }
 
 // rewrite gives every file a content that the store has yet to see.
@@ -54,10 +56,15 @@ func (v *victim) strike(prepare func(*rig.Session) (tool string, args rig.Args))
 	reply, err := s.Try(v.t.Context(), tool, args)
 	must(v.t, <-killed)
 	_ = s.Close() // It reports the kill.
-	if inTime = err != nil; inTime {
+	switch inTime = err != nil; {
+	case inTime && v.overshot:
 		v.usual += v.usual / 30
-	} else if v.usual -= v.usual / 5; reply.IsError {
+	case inTime:
+		v.usual += v.usual / 2
+	case reply.IsError:
 		v.t.Fatalf("%s failed: %s", tool, reply)
+	default:
+		v.usual, v.overshot = v.usual-v.usual/5, true
 	}
 	rig.Until(v.t, "the killed agent's commands to end", func() bool { return v.killOrphans() == 0 })
 	return inTime
