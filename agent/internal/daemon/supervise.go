@@ -56,9 +56,8 @@ func Supervise(ctx context.Context, log *slog.Logger) error {
 		endStrays(log)
 		brief := time.Since(began) < steady
 		exit, _ := errors.AsType[*exec.ExitError](err)
-		stopped, refused := ctx.Err() != nil, first && brief && exit != nil && exit.ExitCode() == 1
-		if stopped || refused {
-			return nil
+		if ctx.Err() != nil || (first && brief && exit != nil && exit.ExitCode() == 1) {
+			return nil //nolint:nilerr // it was asked to stop, or the worker has logged why it cannot start
 		}
 		if pause = min(2*pause, maxPause); !brief {
 			pause = minPause
