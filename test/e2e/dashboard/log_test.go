@@ -104,6 +104,7 @@ func TestTheLogIsInertInATerminalAndOutlivesATornLine(t *testing.T) {
 	const name = "a\x1b[2J\u009b\r\n\u202e"
 	a := newAgent(t, t.TempDir())
 	rig.Contains(t, rig.Run(t, a.command("log")).Stderr, "Nothing has been logged")
+	a.run("url") // makes the state directory
 	if err := os.WriteFile(filepath.Join(a.state, "audit.jsonl"), []byte(`{"v":1,"ti`), 0o600); err != nil {
 		t.Fatal(err)
 	}

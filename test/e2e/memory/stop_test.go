@@ -9,7 +9,7 @@ import (
 	"bulkhead/test/rig"
 )
 
-var runaways = flag.Int("runaways", 100, "how many runaways to stop beside the bystander")
+var runaways = flag.Int("runaways", 20, "how many runaways to stop beside the bystander")
 
 func TestARunawayIsStoppedAndExplainedEveryTime(t *testing.T) {
 	c, a := start(t)

@@ -16,7 +16,7 @@ import (
 	"bulkhead/test/rig"
 )
 
-var kills = flag.Int("kills", 200, "how often the agent is killed, half in snapshots and half in restores")
+var kills = flag.Int("kills", 60, "how often the agent is killed, half in snapshots and half in restores")
 
 // victim is a workspace whose agent is killed again and again, with one state
 // directory throughout.

@@ -3,6 +3,7 @@ package undo
 import (
 	"fmt"
 	"maps"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -145,7 +146,10 @@ func TestAJobThatEndsWithItsAgentIsRecorded(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"a": "0"})
 	s, before := w.agent(), w.picture()
 	s.OK(t, "shell_exec", rig.Args{"command": "rm a; sleep 600", "background": true})
-	rig.Until(t, "the job to delete the file", func() bool { return len(w.picture()) == 0 })
+	rig.Until(t, "the job to delete the file", func() bool {
+		_, err := os.Lstat(w.root + "/a")
+		return err != nil
+	})
 	must(t, s.Close())
 	if list := w.undo("--list"); !strings.Contains(list, "(deleted a)") || strings.Contains(list, "interrupted") {
 		t.Errorf("the list is:\n%s", list)
