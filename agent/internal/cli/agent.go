@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -16,10 +15,6 @@ import (
 	"bulkhead/agent/internal/tools"
 	"bulkhead/agent/mcpserver"
 )
-
-// softHeapLimit makes the collector work harder before the agent takes much of
-// the memory that it is there to guard. It is no cap.
-const softHeapLimit = 40 << 20
 
 // agent is the domain packages, wired into one server.
 type agent struct {
@@ -57,7 +52,7 @@ func openAgent(ctx context.Context, settings config.Settings) (*agent, error) {
 
 func wire(ctx context.Context, settings config.Settings, dir state.Dir, mode *mcpserver.Switch) (*agent, error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softHeapLimit)
+		keepHeapSmall()
 	}
 	if err := dir.Prepare(); err != nil {
 		return nil, err
