@@ -44,6 +44,9 @@ func TestImportsPointOneWay(t *testing.T) {
 		{[]string{internal + "config"}, []string{internal + "cli", internal + "daemon"}},
 		{[]string{"bulkhead/agent/mcpserver"}, append(faces, commandLines...)},
 		{[]string{"github.com/go-git/go-git"}, []string{internal + "git", internal + "checkpoint", internal + "bloat"}},
+		// A template calls methods by name, so the linker must then keep every
+		// exported one: a quarter more binary, in someone else's memory limit.
+		{[]string{"html/template", "text/template"}, []string{"bulkhead/hostctl"}},
 		{[]string{"github.com/docker/docker/client"}, []string{"bulkhead/hostctl/internal/docker"}},
 	} {
 		for pkg, imports := range packages {

@@ -1,8 +1,6 @@
 package mcpserver
 
 import (
-	_ "embed"
-	"html/template"
 	"net/http"
 	"slices"
 	"strings"
@@ -120,20 +118,4 @@ func (s *Server) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 		}}
 	}
 	writeJSON(w, http.StatusOK, doc)
-}
-
-//go:embed apidocs.html
-var apiDocsPage string
-
-func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
-	// Parsed here and not at start-up, which the page is too rare to slow.
-	err := template.Must(template.New("").Parse(apiDocsPage)).Execute(w, struct {
-		Name  string
-		Tools []Tool
-	}{s.options.Name, s.listed()})
-	if err != nil {
-		s.log.Warn("the API page was not sent", "error", err)
-	}
 }
