@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -26,48 +27,24 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	var writing sync.Mutex
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	send := func(message mcp.JSONRPCMessage) {
-		writing.Lock()
-		defer writing.Unlock()
-		if message != nil && encoder.Encode(message) != nil {
-			cancel()
-		}
+	c := &connection{
+		lines: bufio.NewReaderSize(in, 32<<10), encoder: json.NewEncoder(out), hangUp: cancel,
+		turn: make(chan struct{}), ended: make(chan error, 1),
 	}
-	client := s.newSession(Caller{Transport: "stdio"}, func(note mcp.JSONRPCNotification) { send(note) })
-
-	var calls callGroup
-	ended := make(chan error, 1)
-	go func() {
-		lines := bufio.NewReaderSize(in, 32<<10)
-		for {
-			line, err := readLine(lines, s.options.MaxMessage)
-			switch {
-			case line.refused != nil:
-				send(refusal(line.id, line.refused))
-			case len(line.message) > 0:
-				answer := client.accept(ctx, s.options.Rewrite(line.message))
-				calls.run(func() { send(answer()) })
-			}
-			if err != nil {
-				ended <- err
-				return
-			}
-		}
-	}()
+	c.encoder.SetEscapeHTML(false)
+	c.client = s.newSession(Caller{Transport: "stdio"}, func(note mcp.JSONRPCNotification) { c.send(note) })
+	go c.serve(ctx)
 
 	for {
 		select {
-		case note := <-client.notes:
-			send(note)
+		case note := <-c.client.notes:
+			c.send(note)
 		case <-ctx.Done():
-			calls.wait()
+			c.calls.wait()
 			return nil
-		case err := <-ended:
+		case err := <-c.ended:
 			defer time.AfterFunc(hangUpGrace, cancel).Stop()
-			calls.wait()
+			c.calls.wait()
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
@@ -76,21 +53,109 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 	}
 }
 
+// connection is a stream that goroutines take turns to read. The one that has
+// read a message passes the turn on and answers it itself, because waking
+// another thread to do the work would add a fifth to a small call.
+type connection struct {
+	client *session
+	calls  callGroup
+	hangUp context.CancelFunc
+	ended  chan error // why there is no more to read
+
+	lines *bufio.Reader
+	turn  chan struct{}
+	spare atomic.Bool // a goroutine, with its stack grown, waits for the turn
+
+	writing sync.Mutex
+	encoder *json.Encoder
+}
+
+// serve starts with the turn.
+func (c *connection) serve(ctx context.Context) {
+	for {
+		answer, err := c.next(ctx)
+		if !c.calls.enter() {
+			return
+		}
+		if err != nil {
+			c.ended <- err
+		} else {
+			c.passTurn(ctx)
+		}
+		c.send(answer())
+		c.calls.leave()
+		if err != nil || !c.awaitTurn(ctx) {
+			return
+		}
+	}
+}
+
+// next reads a line, and returns the work that answers it. The input's last
+// line may come with an error.
+func (c *connection) next(ctx context.Context) (answer func() mcp.JSONRPCMessage, _ error) {
+	options := &c.client.server.options
+	line, err := readLine(c.lines, options.MaxMessage)
+	switch {
+	case line.refused != nil:
+		c.send(refusal(line.id, line.refused))
+	case len(line.message) > 0:
+		return c.client.accept(ctx, options.Rewrite(line.message)), err
+	}
+	return func() mcp.JSONRPCMessage { return nil }, err
+}
+
+func (c *connection) passTurn(ctx context.Context) {
+	select {
+	case c.turn <- struct{}{}:
+	default:
+		go c.serve(ctx)
+	}
+}
+
+// awaitTurn reports false if the goroutine is not needed again.
+func (c *connection) awaitTurn(ctx context.Context) bool {
+	if c.spare.Swap(true) {
+		return false
+	}
+	defer c.spare.Store(false)
+	select {
+	case <-c.turn:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (c *connection) send(message mcp.JSONRPCMessage) {
+	if message == nil {
+		return
+	}
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.encoder.Encode(message) != nil {
+		c.hangUp()
+	}
+}
+
 // callGroup is a WaitGroup that may be added to while it is waited for, and
-// then drops the new work.
+// then turns the new work away.
 type callGroup struct {
 	mu      sync.Mutex
 	closed  bool
 	running sync.WaitGroup
 }
 
-func (g *callGroup) run(work func()) {
+// enter reports false once the group is waited for.
+func (g *callGroup) enter() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closed {
-		g.running.Go(work)
+		g.running.Add(1)
 	}
+	return !g.closed
 }
+
+func (g *callGroup) leave() { g.running.Done() }
 
 func (g *callGroup) wait() {
 	g.mu.Lock()
