@@ -17,6 +17,7 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/state"
 )
 
 // exitUsage is the exit code of a command line that cannot be read.
@@ -86,6 +87,9 @@ func withSettings(cmd *cobra.Command, run func(*cobra.Command, config.Settings) 
 		settings, err := config.Load(config.Sources{Flags: cmd.Flags(), Getenv: os.Getenv, File: contract.ConfigFile})
 		if err != nil {
 			return err
+		}
+		if dir, recorded := state.Workspace(contract.StateVolume); recorded && len(settings.Roots) == 0 {
+			settings.Roots = []string{dir}
 		}
 		return run(cmd, settings)
 	}

@@ -20,7 +20,7 @@ import (
 //	older  a predecessor's variable for the same thing
 //	flag   "-" where there is no flag
 type Settings struct {
-	Roots []string `env:"ROOT" envSeparator:"\n" list:":" arg:"DIR" help:"A directory that tools may work in; relative paths start at the first (default: the current directory)"`
+	Roots []string `env:"ROOT" envSeparator:"\n" list:":" arg:"DIR" help:"A directory that tools may work in; relative paths start at the first (default: the feature's workspace folder, else the current directory)"`
 
 	Listen       string   `env:"LISTEN" envDefault:"127.0.0.1:3001" arg:"ADDR" help:"Where to serve HTTP; a bare port is on loopback"`
 	Token        string   `env:"TOKEN" flag:"-" help:"The token for HTTP (default: generated once and kept in the state directory)"`

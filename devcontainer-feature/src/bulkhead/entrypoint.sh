@@ -6,22 +6,17 @@
 # and for Compose into a YAML string as well: single quotes would break on a
 # folder with an apostrophe, and double quotes on every Compose project. The
 # blank lines around the folder are what YAML folds into single line breaks.
-set -eu
+set -u
 
-folder=$(grep .)
-config=/etc/bulkhead/config
+# The specification does not promise a feature this variable. Where a tool
+# leaves it as it is, attach.sh starts the daemon from the workspace folder.
+folder=$(grep '^/') || exit 0
 
-# Recorded, the folder also serves a later `bulkhead start` from anywhere. One
-# with a colon is not recorded, since it would be read as a list of two roots.
-if [ -w $config ] && [ "${folder#*:}" = "$folder" ]; then
-	{
-		grep -v '^BULKHEAD_ROOT=' $config
-		printf 'BULKHEAD_ROOT=%s\n' "$folder"
-	} >$config.new
-	chmod 644 $config.new
-	mv $config.new $config
-fi
+# The agent takes this link's target as its default root, so a later
+# `bulkhead start` serves the workspace from anywhere. The volume is the one
+# place that every user can write to. It may hold links of earlier containers,
+# which only their own user or root can remove.
+rm -rf /var/lib/bulkhead/workspace-* 2>/dev/null
+ln -sn "$folder" "/var/lib/bulkhead/workspace-$(id -u)"
 
-# Where it could not be recorded, the working directory is the default root.
-cd "$folder"
 exec /usr/local/bin/bulkhead start --port-optional </dev/null

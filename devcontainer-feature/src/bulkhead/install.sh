@@ -43,9 +43,10 @@ esac
 # DevPod reports the remote user as root whoever it is, so root counts only when
 # the option says it. With no user, the agent takes the workspace's owner.
 user=${USER:-}
-if [ -z "$user" ] && [ "${_REMOTE_USER:-root}" != root ]; then
-	user=$_REMOTE_USER
-fi
+case ${_REMOTE_USER:-root} in
+root | root:* | 0 | 0:*) ;;
+*) user=${user:-$_REMOTE_USER} ;;
+esac
 
 # setting OPTION NAME VALUE prints a line of the config file, if there is a value.
 setting() {
@@ -74,7 +75,12 @@ printf '%s\n' "$config" >/etc/bulkhead/config
 # user the container starts as.
 chmod 1777 /var/lib/bulkhead
 
-# Only the agent knows its flags and sizes. Any command reads the config file,
-# and this one, finding no daemon, then exits with 3.
-/usr/local/bin/bulkhead status --state-dir /nonexistent >/dev/null || [ $? = 3 ] ||
-	fail "the agent refuses the option memoryBudget or flags, for the reason above."
+# Only the agent knows its flags, tools and sizes, so it is started once, with
+# no client. What depends on the running container is overridden here.
+if [ -n "${MEMORYBUDGET:-}${FLAGS:-}" ]; then
+	trial=/usr/local/share/bulkhead/trial
+	trap 'rm -rf $trial' EXIT
+	mkdir -p $trial
+	/usr/local/bin/bulkhead stdio --root $trial --state-dir $trial/state --shell=false --sandbox off --log-level error </dev/null ||
+		fail "the agent refuses the option memoryBudget or flags, for the reason above."
+fi

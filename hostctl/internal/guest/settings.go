@@ -35,7 +35,7 @@ func (s Settings) Check() error {
 }
 
 // hostctl's part of the config file follows the feature's options, because the
-// last line of a name wins. The feature's entrypoint may add lines after it.
+// last line of a name wins. Lines that a person has added after it stay.
 const (
 	sectionStart = "# hostctl rewrites the lines from here\n"
 	sectionEnd   = "# to here.\n"

@@ -35,12 +35,28 @@ func TestBadOptionFailsTheBuildAndSaysWhatIsRight(t *testing.T) {
 		"MODE=plan":                        "mcpAct or mcpPlan",
 		"MEMORYBUDGET=lots":                "such as 512MiB",
 		"FLAGS=--shel":                     "unknown flag: --shel",
+		"FLAGS=--tools git_status,git_lgo": `"git_lgo", which is not a tool`,
+		"FLAGS=--hide 'keys/[a'":           "not a valid glob",
+		"FLAGS=--protect '{a,b'":           "not a valid glob",
 		"USER=dev\r":                       "option user holds a line break",
 		"FLAGS=--pace\nBULKHEAD_USER=root": "option flags holds a line break",
 	} {
 		if result := install(t, c, option); result.Code == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%q: want a failure that says %q, got %s", option, want, result)
 		}
+	}
+}
+
+func TestFlagsMayNameWhatOnlyTheRunningContainerHas(t *testing.T) {
+	t.Parallel()
+	c := bare(t)
+	result := install(t, c, "SHELL=true", "USER=later",
+		"FLAGS=--root /workspaces/app --writable /mnt/cache --scan-root /workspaces/app/src --sandbox require --tools shell_exec")
+	if result != (rig.Result{}) {
+		t.Error(result)
+	}
+	if left := c.Sh(t, "echo $(ls -A /usr/local/share/bulkhead) $(ls -A /var/lib/bulkhead)"); left != "attach.sh entrypoint.sh" {
+		t.Errorf("the image holds %s", left)
 	}
 }
 
@@ -84,5 +100,41 @@ func TestRootAsRemoteUserGivesWayToTheWorkspacesOwner(t *testing.T) {
 	rig.Stdio(t, c.Command("bulkhead", "connect")).OK(t, "write_file", rig.Args{"path": "new", "content": "new"})
 	if owner := c.Sh(t, "stat -c %U /home/dev/new"); owner != "dev" {
 		t.Errorf("the agent wrote as %s", owner)
+	}
+}
+
+// rootAfterRestart is the root of the daemon that user starts from /tmp.
+func rootAfterRestart(t *testing.T, c *rig.Container, user string) string {
+	t.Helper()
+	printed := rig.Output(t, c.CommandAs(user, "sh", "-c", "cd /tmp && bulkhead stop >&2 && bulkhead start >&2 && bulkhead status --json"))
+	return strings.Join(rig.JSON[contract.Status](t, printed).Roots, ", ")
+}
+
+func TestALaterStartServesTheFolderOfTheLastEntrypoint(t *testing.T) {
+	t.Parallel()
+	c := bare(t)
+	if result := install(t, c, "_REMOTE_USER=dev"); result.Code != 0 {
+		t.Fatal(result)
+	}
+	enter := func(user, folder string) {
+		rig.Output(t, c.CommandAs(user, "sh", "-c", `echo "$0" | /usr/local/share/bulkhead/entrypoint.sh`, folder))
+	}
+
+	enter("dev", "${containerWorkspaceFolder}")
+	if root := rootAfterRestart(t, c, "dev"); root != "/tmp" {
+		t.Errorf("after a tool that left the variable as it was, the root is %s", root)
+	}
+	for _, user := range []string{"dev", "root", "dev"} {
+		folder := "/home/dev/started by:" + user
+		c.Sh(t, "mkdir -p '"+folder+"'")
+		enter(user, folder)
+		if root := rootAfterRestart(t, c, "dev"); root != folder {
+			t.Errorf("the root is %s, not %s", root, folder)
+		}
+	}
+
+	c.Sh(t, "ln -sfn /home/dev /var/lib/bulkhead/workspace-0 && chown -h dev /var/lib/bulkhead/workspace-0")
+	if root := rootAfterRestart(t, c, "root"); root != "/tmp" {
+		t.Errorf("root took %s from another user's link", root)
 	}
 }
