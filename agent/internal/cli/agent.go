@@ -2,19 +2,30 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 
-	"bulkhead/agent/contract"
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/internal/audit"
+	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/config"
-	"bulkhead/agent/internal/daemon"
+	"bulkhead/agent/internal/dashboard"
+	"bulkhead/agent/internal/files"
+	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/jobs"
+	"bulkhead/agent/internal/metrics"
+	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/sandbox"
 	"bulkhead/agent/internal/state"
-	"bulkhead/agent/internal/tools"
+	"bulkhead/agent/internal/tripwire"
+	"bulkhead/agent/internal/usage"
 	"bulkhead/agent/mcpserver"
 )
+
+// guardRegistry is the entry of the state directory in which guards find each other.
+const guardRegistry = "guards"
 
 // agent is the domain packages, wired into one server.
 type agent struct {
@@ -23,81 +34,60 @@ type agent struct {
 	log      *slog.Logger
 	mode     *mcpserver.Switch
 
-	fileParts
-	memoryParts
-	commandParts
-	undoParts
-	watchParts
+	roots     *roots.Set
+	files     *files.Workspace
+	audit     *audit.Log
+	counters  metrics.Counters
+	history   *checkpoint.History // nil with --checkpoints=false
+	guard     *guard.Guard
+	sandbox   *sandbox.Sandbox
+	runner    *jobs.Runner
+	dashboard *dashboard.Dashboard
+	server    *mcpserver.Server
 
-	// Each wire method adds to these.
-	options      mcpserver.Options
-	instructions []string
-	closers      []func()
-
-	server *mcpserver.Server
+	closers []func()
 }
 
-// openAgent wires an agent for a foreground command, whose mode lives in memory.
-func openAgent(ctx context.Context, settings config.Settings) (*agent, error) {
+// withAgent lends run a foreground agent, and a context that a signal ends.
+func withAgent(cmd *cobra.Command, settings config.Settings, run func(context.Context, *agent) error) error {
+	ctx, stop := untilSignalled(cmd)
+	defer stop()
+	a, err := openForeground(settings)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	return run(ctx, a)
+}
+
+// openForeground opens an agent that is no daemon, so its mode lives in memory.
+func openForeground(settings config.Settings) (*agent, error) {
 	settings, err := settings.WithRoots()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := state.Locate(settings.StateDir, contract.StateVolume)
+	dir, err := ownState(settings)
 	if err != nil {
 		return nil, err
 	}
-	return wire(ctx, settings, dir, mcpserver.NewSwitch(mcpserver.Mode(settings.Mode), settings.ReadOnly, nil))
+	return openAgent(settings, dir, mcpserver.NewSwitch(mcpserver.Mode(settings.Mode), settings.ReadOnly, nil))
 }
 
-func wire(ctx context.Context, settings config.Settings, dir state.Dir, mode *mcpserver.Switch) (*agent, error) {
+// openAgent opens each part after those that it uses, and close goes the other
+// way. So the history is still there to record the jobs that the runner ends,
+// and the audit log to record the guard's last action.
+func openAgent(settings config.Settings, dir state.Dir, mode *mcpserver.Switch) (*agent, error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		keepHeapSmall()
 	}
-	if err := dir.Prepare(); err != nil {
-		return nil, err
-	}
 	a := &agent{settings: settings, state: dir, log: logger(settings.LogLevel), mode: mode}
-	a.options = mcpserver.Options{
-		Name:     "bulkhead",
-		Mode:     mode,
-		MaxReply: int(settings.MaxReply),
-		// JSON's escapes can make a file's content several times as long.
-		MaxMessage: max(mcpserver.DefaultMaxMessage, 3*int(settings.MaxFileSize)),
-		Log:        a.log,
-	}
-	a.instruct("Bulkhead's tools work in: %s. A relative path starts at the first.", summarize(settings.Roots))
-
-	for _, part := range []func(context.Context) error{a.wireFiles, a.wireMemory, a.wireCommands, a.wireGit, a.wireUndo, a.wireWatch, a.wireServer} {
-		if err := part(ctx); err != nil {
+	for _, open := range []func() error{dir.Prepare, a.openFiles, a.openRecords, a.openGuard, a.openRunner, a.openServer} {
+		if err := open(); err != nil {
 			a.close()
 			return nil, err
 		}
 	}
 	return a, nil
-}
-
-func (a *agent) wireServer(context.Context) (err error) {
-	a.add(tools.Mode(a.mode)...)
-	if a.options.Tools, err = tools.Select(a.options.Tools, a.settings.Tools); err != nil {
-		return err
-	}
-	a.options.Prompts = tools.Prompts()
-	a.options.Resources = tools.Library(tools.Setup{
-		Roots: a.roots.Dirs(), Mode: a.mode, Shell: a.settings.Shell, RecursiveDelete: a.settings.RecursiveDelete,
-		MaxFileSize: int64(a.settings.MaxFileSize), Extensions: a.settings.AllowedExtensions,
-	}, a.options.Tools)
-	a.instruct("In mcpPlan mode, tools that change anything are refused. A failure starts with a code and says what to do next.")
-	a.options.Instructions = strings.Join(a.instructions, "\n")
-	a.server = mcpserver.New(a.options)
-	return nil
-}
-
-func (a *agent) add(tools ...mcpserver.Tool) { a.options.Tools = append(a.options.Tools, tools...) }
-
-// instruct adds a line to what the model is told when it connects.
-func (a *agent) instruct(format string, args ...any) {
-	a.instructions = append(a.instructions, fmt.Sprintf(format, args...))
 }
 
 func (a *agent) onClose(closer func()) { a.closers = append(a.closers, closer) }
@@ -108,40 +98,96 @@ func (a *agent) close() {
 	}
 }
 
-// summarize names as many roots as leave the instructions under 2 KB.
-func summarize(roots []string) string {
-	var named []string
-	room := 600
-	for _, root := range roots {
-		quoted := fmt.Sprintf("%q", root)
-		if room -= len(quoted) + len(", "); room < 0 {
-			named = append(named, "those that list_allowed_directories shows")
-			break
+func (a *agent) openFiles() (err error) {
+	s := a.settings
+	a.roots, err = roots.Open(s.Roots, roots.Policy{Hide: s.Hide, Protect: s.Protect, Extensions: s.AllowedExtensions, StateDir: string(a.state)})
+	if err != nil {
+		return err
+	}
+	a.onClose(func() { _ = a.roots.Close() }) // They were only read.
+
+	a.files = files.New(a.roots, files.Options{MaxFileSize: int64(s.MaxFileSize), RecursiveDelete: s.RecursiveDelete, StateDir: string(a.state)})
+	for _, rescue := range a.files.Rescues() {
+		a.log.Warn("a write in place was interrupted; check the file, then delete the copy's directory", "file", rescue.Path, "old_content", rescue.Copy)
+	}
+	return nil
+}
+
+func (a *agent) openRecords() error {
+	s := a.settings
+	a.audit = audit.New(audit.Options{Dir: string(a.state), Workspace: a.roots.Dirs()[0], Token: s.Token, Log: a.log})
+	a.onClose(a.audit.Close)
+	if !s.Checkpoints {
+		return nil
+	}
+	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log})
+	a.onClose(a.history.Close)
+	if s.Shell && !s.ReadOnly {
+		a.history.Warm()
+	}
+	return nil
+}
+
+func (a *agent) openGuard() error {
+	g, closeGuard, err := newGuard(a.settings, a.state.Join(guardRegistry), a.recordAction)
+	if err != nil {
+		return err
+	}
+	a.guard = g
+	a.onClose(closeGuard)
+	return nil
+}
+
+// newGuard also serves `bulkhead run`, which has no agent around its guard.
+func newGuard(settings config.Settings, registry string, observe func(guard.Event)) (_ *guard.Guard, closeGuard func(), _ error) {
+	meter, err := usage.Open(usage.System)
+	if err != nil {
+		return nil, nil, err
+	}
+	g := guard.New(guard.Options{
+		Meter: meter, Budget: int64(settings.MemoryBudget), Pace: settings.Pace, Registry: registry, Observe: observe,
+	})
+	return g, func() { g.Close(); meter.Close() }, nil
+}
+
+func (a *agent) openRunner() (err error) {
+	s := a.settings
+	for _, dir := range s.Writable {
+		if _, err := os.Stat(dir); err != nil {
+			a.log.Warn("--writable takes effect once the directory exists; create it", "directory", dir)
 		}
-		named = append(named, quoted)
 	}
-	return strings.Join(named, ", ")
+	a.sandbox = sandbox.New(sandbox.Policy{Mode: sandbox.Mode(s.Sandbox), Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
+	a.runner, err = jobs.New(jobs.Options{
+		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
+		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
+	})
+	if err != nil {
+		return err
+	}
+	a.onClose(a.runner.Close)
+	a.runner.Observe(tripwire.Observer(a.roots))
+	if a.history != nil {
+		a.runner.Observe(a.history.Observe)
+	}
+	return nil
 }
 
-// httpToken gives the token that HTTP needs, which is empty with --no-auth.
-func httpToken(settings config.Settings, dir state.Dir) (string, error) {
-	switch {
-	case settings.NoAuth:
-		return "", nil
-	case settings.Token != "":
-		return settings.Token, nil
-	default:
-		return mcpserver.TokenFile(dir.Join(daemon.TokenFile)).Load()
+// openServer puts the two faces on the parts: the tools, and the dashboard,
+// whose buttons call them.
+func (a *agent) openServer() error {
+	options, err := a.serverOptions()
+	if err != nil {
+		return err
 	}
-}
-
-func (a *agent) httpOptions() mcpserver.HTTPOptions {
-	return mcpserver.HTTPOptions{
-		Token:        func() (string, error) { return httpToken(a.settings, a.state) },
-		NoAuth:       a.settings.NoAuth,
-		TokenHelp:    "Run `bulkhead url` where the agent runs, and use the URL that it prints.",
-		AllowOrigins: a.settings.AllowOrigins,
-		REST:         &mcpserver.RESTOptions{DataTools: []string{"shell_exec"}},
-		Wrap:         a.pages,
-	}
+	a.server = mcpserver.New(options)
+	a.dashboard = dashboard.New(dashboard.Options{
+		Log: a.audit, Guard: a.guard, Sandbox: a.sandbox, Runner: a.runner, History: a.history,
+		Roots: a.roots.Dirs(), Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly,
+		Mode: func() string { return string(a.mode.Mode()) },
+		Call: a.callFromPage,
+	})
+	a.onClose(a.dashboard.Close)
+	a.runner.Observe(a.dashboard.Observe)
+	return nil
 }

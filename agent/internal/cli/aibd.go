@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"net"
 	"os"
 	"strconv"
@@ -68,18 +69,14 @@ func (l *aibd) run(cmd *cobra.Command, settings config.Settings) error {
 	if !l.stdio && !l.http && !l.rest {
 		return fault.New(fault.InvalidSetting, "every transport is off").Next("Give --enableHttpTransport or --enableRestServer, or leave stdio on.")
 	}
-	ctx, stop := untilSignalled(cmd)
-	defer stop()
-	a, err := openAgent(ctx, settings)
-	if err != nil {
-		return err
-	}
-	defer a.close()
+	return withAgent(cmd, settings, l.serve)
+}
 
+func (l *aibd) serve(ctx context.Context, a *agent) error {
 	servers, ctx := errgroup.WithContext(ctx)
 	mcpOnly, restOnly := a.httpOptions(), a.httpOptions()
 	mcpOnly.REST, restOnly.NoMCP = nil, true
-	host, _, _ := net.SplitHostPort(settings.Listen) // validated
+	host, _, _ := net.SplitHostPort(a.settings.Listen) // validated
 	for _, web := range []struct {
 		on      bool
 		port    uint16
@@ -91,7 +88,8 @@ func (l *aibd) run(cmd *cobra.Command, settings config.Settings) error {
 		}
 		listener, err := mcpserver.Listen(net.JoinHostPort(host, strconv.Itoa(int(web.port))), web.flag)
 		if err != nil {
-			return err
+			servers.Go(func() error { return err }) // ends the other port's server before the agent closes
+			return servers.Wait()
 		}
 		a.log.Info("serving; `bulkhead url` prints the token", "address", listener.Addr().String(), "mcp", !web.options.NoMCP, "rest", web.options.REST != nil)
 		servers.Go(func() error { return a.server.ServeListener(ctx, listener, web.options) })

@@ -1,5 +1,9 @@
 // Package cli is the agent's command line. It loads the settings, wires the
 // domain packages into a server, and words what people see.
+//
+// The wiring is in four files: agent.go opens and closes the parts, offer.go
+// makes tools of them, http.go adds the routes, and record.go feeds the audit
+// log and the metrics. Most of the others hold a command each.
 package cli
 
 import (
@@ -9,7 +13,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -64,13 +67,11 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(slices.Concat(
-		[]*cobra.Command{
-			serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(),
-			relayCommand(), superviseCommand(), workerCommand(),
-		},
-		memoryCommands(), sandboxCommands(), undoCommands(), watchCommands(),
-	)...)
+	root.AddCommand(
+		serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(),
+		runCommand(), undoCommand(), logCommand(), doctorCommand(),
+		relayCommand(), superviseCommand(), workerCommand(),
+	)
 	acceptAibd(root)
 	return root
 }

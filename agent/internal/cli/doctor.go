@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,7 +14,7 @@ import (
 	"bulkhead/agent/internal/doctor"
 )
 
-func sandboxCommands() []*cobra.Command {
+func doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := withSettings(&cobra.Command{
 		Use:   "doctor",
@@ -23,28 +24,20 @@ func sandboxCommands() []*cobra.Command {
 Run it as the agent's user, with the agent's flags. It exits with 1 only if
 commands could not run at all.`,
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		ctx, stop := untilSignalled(cmd)
-		defer stop()
 		settings.Checkpoints = false // its trials are nothing to undo
-		a, err := openAgent(ctx, settings)
-		if err != nil {
+		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
+			report := doctor.Examine(ctx, doctor.Patient{
+				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
+			})
+			err := printReport(cmd.OutOrStdout(), report, asJSON)
+			if err == nil && !report.CommandsRun {
+				return exitCode(1)
+			}
 			return err
-		}
-		defer a.close()
-
-		report := doctor.Examine(ctx, doctor.Patient{
-			Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
 		})
-		if err := printReport(cmd.OutOrStdout(), report, asJSON); err != nil {
-			return err
-		}
-		if !report.CommandsRun {
-			return exitCode(1)
-		}
-		return nil
 	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "Print the report as JSON")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func printReport(w io.Writer, report doctor.Report, asJSON bool) error {

@@ -14,6 +14,11 @@ import (
 // daemon's directory whoever owns it, and becomes that user before it touches
 // anything there.
 
+// ownState is the directory of an agent that this user runs.
+func ownState(settings config.Settings) (state.Dir, error) {
+	return state.Locate(settings.StateDir, contract.StateVolume)
+}
+
 // commonState is the directory that root shares with the daemon's user.
 func commonState(settings config.Settings) (_ state.Dir, ok bool) {
 	if os.Geteuid() != 0 {
@@ -29,7 +34,7 @@ func daemonState(settings config.Settings) (state.Dir, error) {
 	if dir, ok := commonState(settings); ok {
 		return dir, nil
 	}
-	return state.Locate(settings.StateDir, contract.StateVolume)
+	return ownState(settings)
 }
 
 // enterDaemonState finds the daemon's directory and becomes its owner.
@@ -63,7 +68,7 @@ func becomeWorkspaceUser(settings config.Settings) (state.Dir, error) {
 		err = user.Become()
 	}
 	if err == nil && !common {
-		dir, err = state.Locate(settings.StateDir, contract.StateVolume)
+		dir, err = ownState(settings)
 	}
 	if err != nil {
 		return "", err

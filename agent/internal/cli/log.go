@@ -4,23 +4,17 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/audit"
-	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/config"
-	"bulkhead/agent/internal/guard"
 	"bulkhead/agent/internal/state"
 )
 
@@ -31,7 +25,7 @@ type logFlags struct {
 	lines        int
 }
 
-func watchCommands() []*cobra.Command {
+func logCommand() *cobra.Command {
 	var flags logFlags
 	cmd := withSettings(&cobra.Command{
 		Use:   "log",
@@ -43,7 +37,7 @@ func watchCommands() []*cobra.Command {
 	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "Keep printing entries as they are added")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "Print a line of JSON for each entry")
 	cmd.Flags().IntVarP(&flags.lines, "lines", "n", 200, "Start `N` entries before the end; 0 for all")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (f *logFlags) run(cmd *cobra.Command, settings config.Settings) error {
@@ -95,7 +89,7 @@ func (f *logFlags) format(entry audit.Entry, line []byte) string {
 // its state apart, and that is meant where the daemon has logged nothing.
 func findLog(settings config.Settings) (state.Dir, error) {
 	if common, ok := commonState(settings); ok && !audit.Exists(string(common)) {
-		if own, err := state.Locate(settings.StateDir, contract.StateVolume); err == nil && own != common && audit.Exists(string(own)) {
+		if own, err := ownState(settings); err == nil && own != common && audit.Exists(string(own)) {
 			return own, nil
 		}
 	}
@@ -107,34 +101,4 @@ func findLog(settings config.Settings) (state.Dir, error) {
 func stillRead(ctx context.Context) bool {
 	gone, _ := unix.Poll([]unix.PollFd{{Fd: int32(os.Stdout.Fd())}}, int(followEvery.Milliseconds()))
 	return gone <= 0 && ctx.Err() == nil
-}
-
-// guardRecorder logs the actions of a guard that has no agent around it.
-func guardRecorder(dir state.Dir) (record func(guard.Event), closeLog func()) {
-	log := audit.New(audit.Options{Dir: string(dir)})
-	return log.Guard, log.Close
-}
-
-// recordUndo logs `bulkhead undo`, which goes through no server, as the call that it stands for.
-func recordUndo(dir state.Dir, workspace string, began time.Time, request checkpoint.Request, report *checkpoint.Report, failure error) {
-	args := struct {
-		ID     int      `json:"id,omitempty"`
-		Paths  []string `json:"paths,omitempty"`
-		DryRun bool     `json:"dryRun,omitempty"`
-		Force  bool     `json:"force,omitempty"`
-	}{ID: request.ID, DryRun: request.DryRun, Force: request.Force}
-	for _, path := range request.Paths {
-		args.Paths = append(args.Paths, path.Abs)
-	}
-	call := audit.Call{Client: "bulkhead undo", Transport: "terminal", Tool: "restore_checkpoint", Outcome: "ok"}
-	call.Arguments, _ = json.Marshal(args) // It has no type that could fail.
-	if failure != nil {
-		call.Outcome = string(fault.CodeOf(failure))
-	}
-	if report != nil && report.ID != 0 {
-		call.Checkpoint = strconv.Itoa(report.ID)
-	}
-	log := audit.New(audit.Options{Dir: string(dir), Workspace: workspace, Log: logger(slog.LevelWarn)})
-	defer log.Close()
-	log.Call(began, time.Since(began), call)
 }

@@ -27,7 +27,7 @@ func agentWith(t *testing.T, args ...string) *agent {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a, err := openAgent(t.Context(), settings)
+	a, err := openForeground(settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func checkGenerated(t *testing.T, path, marker, want string) {
 const generated = "<!-- The rest is generated: go test ./agent/internal/cli -update -->\n"
 
 func TestTheToolReferenceIsCurrent(t *testing.T) {
-	all := agentWith(t, "--shell").options.Tools
+	all := agentWith(t, "--shell").tools()
 	checkGenerated(t, "../../../docs/tools.md", generated,
 		"\n## Listed by default\n"+tools.Reference(all, mcpserver.Tool.Listed)+
 			"\n## Older names\n"+tools.Reference(all, func(tool mcpserver.Tool) bool { return tool.Unlisted }))
@@ -118,10 +118,10 @@ func TestWhatAModelIsToldStaysSmall(t *testing.T) {
 	if size := len(listing(t, a)); size >= 16_000 {
 		t.Errorf("the default tool list takes %d bytes", size)
 	}
-	if size := len(a.options.Instructions); size >= 2000 {
+	if size := len(a.instructions()); size >= 2000 {
 		t.Errorf("the instructions take %d bytes", size)
 	}
-	for _, tool := range a.options.Tools {
+	for _, tool := range a.tools() {
 		if size := len(tool.Description); size == 0 || size >= 1000 {
 			t.Errorf("the description of %s takes %d bytes", tool.Name, size)
 		}

@@ -13,12 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/audit"
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/foreground"
 	"bulkhead/agent/internal/guard"
-	"bulkhead/agent/internal/state"
 )
 
 // shellName is the name under which this binary takes a script as its one
@@ -32,7 +31,7 @@ const (
 	exitNotFound    = 127
 )
 
-func memoryCommands() []*cobra.Command {
+func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run one command under the memory guard",
@@ -45,9 +44,9 @@ command that cannot fit is stopped (exit 137) and explained on stderr.
 		Args:    cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command's name is the command's
-	return []*cobra.Command{withSettings(cmd, func(cmd *cobra.Command, settings config.Settings) error {
+	return withSettings(cmd, func(cmd *cobra.Command, settings config.Settings) error {
 		return runGuarded(cmd.Context(), settings, cmd.Flags().Args())
-	}, "memory-budget", "pace", "state-dir", "log-level")}
+	}, "memory-budget", "pace", "state-dir", "log-level")
 }
 
 // runByName serves the binary's other two names.
@@ -79,28 +78,10 @@ func runShell(args []string) int {
 }
 
 func runGuarded(ctx context.Context, settings config.Settings, argv []string) error {
-	// Without a state directory the guard works alone, which beats refusing to run.
-	registry, record, closeLog := "", func(guard.Event) {}, func() {}
-	if dir, err := state.Locate(settings.StateDir, contract.StateVolume); err == nil && dir.Prepare() == nil {
-		registry = dir.Join(guardRegistry)
-		record, closeLog = guardRecorder(dir)
-	}
-	log := logger(settings.LogLevel)
-	g, closeGuard, err := openGuard(settings, registry, func(event guard.Event) {
-		log.Debug("memory guard", "event", event)
-		record(event)
-	})
-	if err != nil {
-		closeLog()
-		return err
-	}
-	outcome, err := foreground.Run(ctx, g, argv)
-	closeGuard()
-	closeLog()
+	outcome, err := underGuard(ctx, settings, argv)
 	if err != nil {
 		return notStarted(err)
 	}
-
 	if outcome.Advice != "" {
 		fmt.Fprintln(os.Stderr, "bulkhead:", outcome.Advice)
 	}
@@ -111,6 +92,28 @@ func runGuarded(ctx context.Context, settings config.Settings, argv []string) er
 		return exitCode(128 + syscall.SIGKILL)
 	}
 	return exitCode(outcome.Code)
+}
+
+// underGuard has closed the guard and its log when it returns, since this
+// process may be about to die of the command's signal.
+func underGuard(ctx context.Context, settings config.Settings, argv []string) (foreground.Outcome, error) {
+	// Without a state directory the guard works alone, which beats refusing to run.
+	registry, record := "", func(guard.Event) {}
+	if dir, err := ownState(settings); err == nil && dir.Prepare() == nil {
+		actions := audit.New(audit.Options{Dir: string(dir)})
+		defer actions.Close()
+		registry, record = dir.Join(guardRegistry), actions.Guard
+	}
+	log := logger(settings.LogLevel)
+	g, closeGuard, err := newGuard(settings, registry, func(event guard.Event) {
+		log.Debug("memory guard", "event", event)
+		record(event)
+	})
+	if err != nil {
+		return foreground.Outcome{}, err
+	}
+	defer closeGuard()
+	return foreground.Run(ctx, g, argv)
 }
 
 func notStarted(err error) error {

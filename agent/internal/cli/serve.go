@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -18,33 +20,31 @@ func serveCommand() *cobra.Command {
 		Short: "Serve over HTTP, in the foreground",
 		Long:  "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse, REST at /api, /metrics and the\ndashboard at /, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		ctx, stop := untilSignalled(cmd)
-		defer stop()
-		a, err := openAgent(ctx, settings)
-		if err != nil {
-			return err
-		}
-		defer a.close()
-		token, err := httpToken(a.settings, a.state)
-		if err != nil {
-			return err
-		}
-		listener, err := mcpserver.Listen(settings.Listen, "--listen")
-		if err != nil {
-			return err
-		}
-
-		address := listener.Addr().String()
-		a.log.Info("serving", "address", address, "roots", a.settings.Roots, "shell", settings.Shell, "mode", a.mode.Mode())
-		if printURL || term.IsTerminal(int(os.Stdout.Fd())) {
-			printAccess(cmd.OutOrStdout(), contract.NewAccess(baseURL(address), token))
-		} else if token != "" && settings.Token == "" {
-			a.log.Info("`bulkhead url` prints the token")
-		}
-		return a.server.ServeListener(ctx, listener, a.httpOptions())
+		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
+			return a.serveHTTP(ctx, cmd.OutOrStdout(), printURL || term.IsTerminal(int(os.Stdout.Fd())))
+		})
 	})
 	cmd.Flags().BoolVar(&printURL, "print-url", false, "Print the URL with its token even if stdout is not a terminal")
 	return cmd
+}
+
+func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) error {
+	token, err := httpToken(a.settings, a.state)
+	if err != nil {
+		return err
+	}
+	listener, err := mcpserver.Listen(a.settings.Listen, "--listen")
+	if err != nil {
+		return err
+	}
+	address := listener.Addr().String()
+	a.log.Info("serving", "address", address, "roots", a.settings.Roots, "shell", a.settings.Shell, "mode", a.mode.Mode())
+	if printURL {
+		printAccess(out, contract.NewAccess(baseURL(address), token))
+	} else if token != "" && a.settings.Token == "" {
+		a.log.Info("`bulkhead url` prints the token")
+	}
+	return a.server.ServeListener(ctx, listener, a.httpOptions())
 }
 
 func stdioCommand() *cobra.Command {
@@ -52,13 +52,8 @@ func stdioCommand() *cobra.Command {
 		Use:   "stdio",
 		Short: "Serve one client on stdin and stdout, with no daemon",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		ctx, stop := untilSignalled(cmd)
-		defer stop()
-		a, err := openAgent(ctx, settings)
-		if err != nil {
-			return err
-		}
-		defer a.close()
-		return a.server.ServeStream(ctx, os.Stdin, os.Stdout)
+		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
+			return a.server.ServeStream(ctx, os.Stdin, os.Stdout)
+		})
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,7 @@ import (
 	"bulkhead/agent/contract"
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/daemon"
+	"bulkhead/agent/internal/text"
 )
 
 func startCommand() *cobra.Command {
@@ -143,10 +143,6 @@ func printStatus(out io.Writer, s contract.Status) {
 	if !s.Shell {
 		shell = "off (--shell turns it on)"
 	}
-	roots := make([]string, len(s.Roots))
-	for i, root := range s.Roots {
-		roots[i] = fmt.Sprintf("%q", root)
-	}
 	fmt.Fprintf(out, "Bulkhead %s is running as %s (pid %d, since %s).\n  Roots  %s\n  Mode   %s\n  Shell  %s\n  HTTP   %s\n",
-		s.Version, s.User, s.PID, s.Started.Format(time.DateTime), strings.Join(roots, ", "), s.Mode, shell, web)
+		s.Version, s.User, s.PID, s.Started.Format(time.DateTime), text.QuoteAll(s.Roots), s.Mode, shell, web)
 }

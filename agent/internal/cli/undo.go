@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/config"
@@ -131,7 +130,7 @@ func findHistory(settings config.Settings) (state.Dir, []string, error) {
 		return "", nil, fault.New(fault.NotFound, "cannot find the workspace: %w", err).Next("Name it with --root.")
 	}
 	// Root's own `bulkhead stdio` keeps its state apart from the daemon's.
-	own, _ := state.Locate(settings.StateDir, contract.StateVolume) // A failure is met again below.
+	own, _ := ownState(settings) // A failure is met again below.
 	if common, ok := commonState(settings); ok && common != own && !daemon.Running(common) {
 		if dirs := checkpoint.Find(string(own), place); dirs != nil {
 			return own, dirs, nil

@@ -104,7 +104,7 @@ func reach(cmd *cobra.Command, settings config.Settings, dir state.Dir) (address
 }
 
 func rotate(dir state.Dir, inUse string) (string, error) {
-	file := mcpserver.TokenFile(dir.Join(daemon.TokenFile))
+	file := daemon.TokenFile(dir)
 	if generated, _ := file.Load(); generated != inUse {
 		return "", fault.New(fault.InvalidArgument, "the agent does not use a generated token, so there is none to rotate").
 			Next("Change BULKHEAD_TOKEN, or drop --no-auth, and restart the agent.")

@@ -36,7 +36,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	mode := mcpserver.NewSwitch(mcpserver.Mode(in.Dir.Mode(configured)), in.Settings.ReadOnly, func(mode mcpserver.Mode) error {
 		return in.Dir.SaveMode(configured, string(mode))
 	})
-	a, err := wire(ctx, in.Settings, in.Dir, mode)
+	a, err := openAgent(in.Settings, in.Dir, mode)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 		status.Listen = in.HTTP.Addr().String()
 		servers.Go(func() error { return a.server.ServeListener(ctx, in.HTTP, web) })
 	}
-	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, Adopt: a.adopt, Status: func() contract.Status {
+	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, Adopt: a.runner.Refresh, Status: func() contract.Status {
 		now := status
 		now.Mode = string(mode.Mode())
 		return now

@@ -18,6 +18,7 @@ import (
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/state"
+	"bulkhead/agent/mcpserver"
 )
 
 // The hidden subcommands that must lead to Supervise and Inherit.
@@ -38,9 +39,11 @@ const (
 	startLock  = "start.lock"  // serialises Start and Stop
 	socketFile = "daemon.sock"
 	logFile    = "daemon.log"
-	// TokenFile holds the generated token, which also guards the socket.
-	TokenFile = "token"
+	tokenFile  = "token"
 )
+
+// TokenFile holds the generated token, which also guards the socket.
+func TokenFile(dir state.Dir) mcpserver.TokenFile { return mcpserver.TokenFile(dir.Join(tokenFile)) }
 
 // The descriptors that pass from Start to the supervisor and on to the worker.
 const (

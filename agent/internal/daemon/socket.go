@@ -76,7 +76,7 @@ func (s Service) serve(ctx context.Context, dir state.Dir, conn net.Conn) {
 	if err != nil {
 		return
 	}
-	token, err := mcpserver.TokenFile(dir.Join(TokenFile)).Load()
+	token, err := TokenFile(dir).Load()
 	if err != nil || !mcpserver.SameToken(greeting.Token, token) {
 		_ = json.NewEncoder(conn).Encode(welcome{Error: "the token is wrong"})
 		return
@@ -127,7 +127,7 @@ func Dial(dir state.Dir, env []string) (*Conn, error) {
 }
 
 func dial(dir state.Dir, env []string) (*Conn, error) {
-	token, err := mcpserver.TokenFile(dir.Join(TokenFile)).Load()
+	token, err := TokenFile(dir).Load()
 	if err != nil {
 		return nil, err
 	}

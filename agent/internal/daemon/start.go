@@ -44,7 +44,7 @@ func Start(dir state.Dir, settings config.Settings, needPort bool) (contract.Sta
 	if Running(dir) {
 		return Ask(dir)
 	}
-	if _, err := mcpserver.TokenFile(dir.Join(TokenFile)).Load(); err != nil {
+	if _, err := TokenFile(dir).Load(); err != nil {
 		return contract.Status{}, err
 	}
 

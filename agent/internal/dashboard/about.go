@@ -4,14 +4,8 @@ import (
 	"context"
 
 	"bulkhead/agent/contract"
+	"bulkhead/agent/internal/doctor"
 )
-
-// Protection is one safeguard, and whether it is in force.
-type Protection struct {
-	Name   string `json:"name"`
-	Holds  bool   `json:"holds"`
-	Detail string `json:"detail"`
-}
 
 type aboutQuery struct {
 	// MCP is the agent's URL as the browser sees it, through any forwarded port.
@@ -24,14 +18,14 @@ type about struct {
 	Roots       []string           `json:"roots"`
 	Shell       bool               `json:"shell"`
 	ReadOnly    bool               `json:"readOnly"`
-	Protections []Protection       `json:"protections"`
+	Protections []doctor.Check     `json:"protections"`
 	Snippets    []contract.Snippet `json:"snippets"`
 }
 
 func (d *Dashboard) about(ctx context.Context, query aboutQuery) (about, error) {
 	a := about{
 		Version: contract.Version, Roots: d.options.Roots, Shell: d.options.Shell, ReadOnly: d.options.ReadOnly,
-		Protections: d.options.Protections(ctx),
+		Protections: d.protections(ctx),
 	}
 	for _, client := range contract.Clients() {
 		to := contract.Connection{Name: "bulkhead", URL: query.MCP}

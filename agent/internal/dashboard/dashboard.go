@@ -14,12 +14,15 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"sync"
+	"sync/atomic"
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/audit"
 	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/guard"
 	"bulkhead/agent/internal/jobs"
+	"bulkhead/agent/internal/sandbox"
 )
 
 //go:embed page
@@ -36,14 +39,14 @@ const maxRequest = 64 << 10
 type Options struct {
 	Log     *audit.Log
 	Guard   *guard.Guard
+	Sandbox *sandbox.Sandbox
 	Runner  *jobs.Runner
 	History *checkpoint.History // nil if checkpoints are off
 
 	Roots           []string
 	Shell, ReadOnly bool
 
-	Mode        func() string
-	Protections func(context.Context) []Protection
+	Mode func() string
 	// Call runs a tool as any client would, and gives the text of its reply.
 	Call func(ctx context.Context, tool string, args json.RawMessage) (string, error)
 }
@@ -52,17 +55,24 @@ type Options struct {
 type Dashboard struct {
 	options Options
 	chart   *chart
+	// guardChecks start processes, so they are made once.
+	guardChecks func() []guard.Check
+	// routed is set once HTTP is served. Until then nobody can see a chart.
+	routed atomic.Bool
 }
 
 // New returns a dashboard, which must be closed. It does no work until a page
 // asks or a command runs.
 func New(options Options) *Dashboard {
-	return &Dashboard{options: options, chart: &chart{read: options.Guard.Memory}}
+	return &Dashboard{options: options, chart: &chart{read: options.Guard.Memory}, guardChecks: sync.OnceValue(options.Guard.Checks)}
 }
 
 // Observe is a jobs.Observer. It charts memory while a command runs, so that a
 // page that is opened afterwards can show how close it came.
 func (d *Dashboard) Observe(context.Context, string) (after func() []string) {
+	if !d.routed.Load() {
+		return func() []string { return nil }
+	}
 	release := d.chart.hold()
 	return func() []string {
 		release()
@@ -75,6 +85,7 @@ func (d *Dashboard) Close() { d.chart.close() }
 
 // Route adds the page at / and all that it needs under /dashboard/.
 func (d *Dashboard) Route(mux *http.ServeMux) {
+	d.routed.Store(true)
 	handle := func(pattern string, handler http.HandlerFunc) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", contentPolicy)

@@ -73,7 +73,7 @@ func Examine(ctx context.Context, p Patient) Report {
 			trials = append(trials, trial{"login environment", p.loginEnvironment})
 		}
 	}
-	for _, t := range append(trials, trial{"no Docker socket", p.NoDockerSocket}) {
+	for _, t := range append(trials, trial{"no Docker socket", p.noDockerSocket}) {
 		holds, detail := t.try(ctx)
 		report.Checks = append(report.Checks, Check{t.name, holds, detail})
 	}

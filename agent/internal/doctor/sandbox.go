@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/sandbox"
 )
 
@@ -81,10 +82,14 @@ func (p Patient) privateMemory(ctx context.Context) (bool, string) {
 	return false, "Commands run as root with the capability to read the agent's memory, token included. Run the agent as another user."
 }
 
+func (p Patient) noDockerSocket(ctx context.Context) (bool, string) {
+	return NoDockerSocket(ctx, p.Runner)
+}
+
 // NoDockerSocket reports whether commands lack a way to a container engine. It
 // looks for the file and does not connect to it.
-func (p Patient) NoDockerSocket(ctx context.Context) (bool, string) {
-	host := p.Runner.Getenv(ctx, "DOCKER_HOST")
+func NoDockerSocket(ctx context.Context, runner *jobs.Runner) (bool, string) {
+	host := runner.Getenv(ctx, "DOCKER_HOST")
 	named, local := strings.CutPrefix(host, "unix://")
 	if host != "" && !local {
 		return false, "DOCKER_HOST names an engine, and a command that reaches one can do whatever its host can. Unset it."

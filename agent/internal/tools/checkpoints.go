@@ -77,6 +77,19 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 	return []mcpserver.Tool{list, restore}
 }
 
+// AsStep runs each call that may change files as a step of history.
+func AsStep(history *checkpoint.History) func(context.Context, *mcpserver.Call, func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+	return func(ctx context.Context, call *mcpserver.Call, run func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+		ctx, step := history.Begin(ctx, call.Tool.Name)
+		reply, err := run(ctx)
+		reply.Notices = append(reply.Notices, step.End()...)
+		if id := step.ID(); id != 0 {
+			reply.Checkpoint = strconv.Itoa(id)
+		}
+		return reply, err
+	}
+}
+
 // withReport is a failure that is followed by the paths that it concerns.
 type withReport struct {
 	error

@@ -18,8 +18,8 @@ import (
 
 const defaultTimeout = 5 * time.Second
 
-// Shell declares shell_exec and the job tools.
-func Shell(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox) []mcpserver.Tool {
+// Shell declares shell_exec and the job tools. Unless enabled, they are withheld.
+func Shell(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, enabled bool) []mcpserver.Tool {
 	s := shell{set, runner, box}
 	exec := mcpserver.Declare(mcpserver.Spec{
 		Name: "shell_exec",
@@ -29,7 +29,13 @@ func Shell(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox) []mcpserve
 		Effect:    mcpserver.Changes,
 		OpenWorld: true,
 	}, s.exec)
-	return append([]mcpserver.Tool{exec}, jobTools(runner)...)
+	all := append([]mcpserver.Tool{exec}, jobTools(runner)...)
+	if !enabled {
+		for i := range all {
+			all[i].Withheld = fault.New(Disabled, "%s is off", all[i].Name).Next("Ask the user to restart Bulkhead with --shell.")
+		}
+	}
+	return all
 }
 
 type shell struct {

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/audit"
+	"bulkhead/agent/internal/checkpoint"
+	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/metrics"
+	"bulkhead/agent/internal/state"
+	"bulkhead/agent/mcpserver"
+)
+
+// recordCall gives a call that has ended to the audit log and the metrics.
+func (a *agent) recordCall(record mcpserver.Record) {
+	call := audit.Call{
+		Client: record.Client, Transport: record.Transport, Tool: record.Tool, Arguments: record.Args,
+		Outcome: record.Outcome, Checkpoint: record.Checkpoint,
+	}
+	if record.Tool == "shell_exec" && record.Outcome == "ok" {
+		_ = json.Unmarshal([]byte(record.Text), &call.Ending) // The tool has just encoded it.
+	}
+	a.audit.Call(record.Began, record.Took, call)
+
+	series := metrics.Call{Tool: "unknown", Transport: record.Transport, Outcome: record.Outcome}
+	if record.Known {
+		series.Tool = record.Tool
+	}
+	a.counters.Call(series, record.Took)
+}
+
+// recordAction does the same for the memory guard, and tells stderr too.
+func (a *agent) recordAction(event guard.Event) {
+	level := slog.LevelWarn
+	if event.Action == guard.Paused || event.Action == guard.Resumed {
+		level = slog.LevelDebug
+	}
+	a.log.Log(context.Background(), level, "memory guard", "event", event)
+	a.audit.Guard(event)
+	a.counters.Guard(event.Action)
+}
+
+// recordUndo logs `bulkhead undo`, which goes through no server, as the call that it stands for.
+func recordUndo(dir state.Dir, workspace string, began time.Time, request checkpoint.Request, report *checkpoint.Report, failure error) {
+	args := struct {
+		ID     int      `json:"id,omitempty"`
+		Paths  []string `json:"paths,omitempty"`
+		DryRun bool     `json:"dryRun,omitempty"`
+		Force  bool     `json:"force,omitempty"`
+	}{ID: request.ID, DryRun: request.DryRun, Force: request.Force}
+	for _, path := range request.Paths {
+		args.Paths = append(args.Paths, path.Abs)
+	}
+	call := audit.Call{Client: "bulkhead undo", Transport: "terminal", Tool: "restore_checkpoint", Outcome: "ok"}
+	call.Arguments, _ = json.Marshal(args) // It has no type that could fail.
+	if failure != nil {
+		call.Outcome = string(fault.CodeOf(failure))
+	}
+	if report != nil && report.ID != 0 {
+		call.Checkpoint = strconv.Itoa(report.ID)
+	}
+	log := audit.New(audit.Options{Dir: string(dir), Workspace: workspace, Log: logger(slog.LevelWarn)})
+	defer log.Close()
+	log.Call(began, time.Since(began), call)
+}
