@@ -42,7 +42,7 @@ func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Out
 
 	defer checkpoint.Watch(ctx, "git clone into "+target.Rel)() // the URL may hold a password
 	var text string
-	if c.installed(ctx) {
+	if s.installed() {
 		// Without --no-local git copies a local source's files, and follows its links.
 		text, err = s.run("clone", "--no-local", "--", source, target.Abs)
 	} else {

@@ -91,11 +91,6 @@ func (c *Client) sharedBy(commonDir string) *shared {
 	return c.shared[commonDir]
 }
 
-func (c *Client) installed(ctx context.Context) bool {
-	_, err := c.runner.LookPath(ctx, "git")
-	return err == nil
-}
-
 func missing(what string) error {
 	return fault.New(Missing, "%s needs git, which this container lacks", what).Next("Ask the user to install git; only status, a plain log and clone work without it.")
 }
@@ -124,7 +119,7 @@ func (c *Client) within(ctx context.Context, call Call, how access, operate func
 	defer common.lock.Release(weight)
 
 	s := c.newSession(ctx, call, how, repo)
-	if s.restricted && c.installed(ctx) {
+	if s.restricted && s.installed() {
 		if err := s.restrict(common); err != nil {
 			return Output{}, err
 		}

@@ -139,7 +139,7 @@ func (c *Client) Log(ctx context.Context, call Call, args string) (Output, error
 			return "", err
 		}
 		log := page{room: call.Budget}
-		if c.installed(ctx) {
+		if s.installed() {
 			err = s.log(req, &log)
 		} else {
 			err = s.builtinLog(req, &log)

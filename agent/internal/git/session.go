@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ type session struct {
 	ctx    context.Context // an operation is one call, and a session does not outlive it
 	call   Call
 	how    access
+	git    string // the program's path, or empty if there is none
 
 	// restricted means that git runs no program that the repository names.
 	restricted bool
@@ -29,8 +31,11 @@ type session struct {
 }
 
 func (c *Client) newSession(ctx context.Context, call Call, how access, repo repository) *session {
-	return &session{repository: repo, client: c, ctx: ctx, call: call, how: how, restricted: !c.shell || call.Planning}
+	git, _ := c.runner.LookPath(ctx, "git") // running it says why there is none
+	return &session{repository: repo, client: c, ctx: ctx, call: call, how: how, git: git, restricted: !c.shell || call.Planning}
 }
+
+func (s *session) installed() bool { return s.git != "" }
 
 func (s *session) notice(format string, args ...any) {
 	s.notices = append(s.notices, fmt.Sprintf(format, args...))
@@ -55,7 +60,7 @@ func (s *session) command(args ...string) jobs.Command {
 		"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_CONFIG",
 		"GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
 	}
-	argv := []string{"git", "--no-pager"}
+	argv := []string{cmp.Or(s.git, "git"), "--no-pager"}
 	if s.top != "" {
 		env = append(env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(s.top))
 	}

@@ -16,7 +16,7 @@ func (s *session) status(withBranch bool) (string, error) {
 	var listing string
 	var err error
 	switch {
-	case !s.client.installed(s.ctx):
+	case !s.installed():
 		listing, err = s.builtinStatus(withBranch)
 	case withBranch:
 		listing, err = s.shortStatus([]string{"."}, "--branch")
