@@ -1,7 +1,6 @@
 package search
 
 import (
-	"bytes"
 	"math"
 	"regexp/syntax"
 	"strings"
@@ -10,11 +9,12 @@ import (
 )
 
 // Most patterns cannot match without one of a few literal strings. Looking for
-// the rarest byte of each runs at the speed of memory, and leaves the automaton
+// two rare bytes of each runs at the speed of memory, and leaves the automaton
 // only the lines that have one.
 
 const (
 	maxLiterals = 16
+	caseBit     = 'a' - 'A'
 	// byFrequency ranks bytes roughly as they occur in source code and logs,
 	// commonest first. A poor guess costs time and never a match.
 	byFrequency = " et\tranios0,lcdu.pf()m/x1g_h\"=2:bvSTAyERIC{}O3N4PL6D85Mwk-F*7U9B;V[]G'H<>Wz&!qX\\|K+Yj%#Q`Z$J?@^~"
@@ -27,11 +27,11 @@ type literal struct {
 	fold bool
 }
 
-// needle is a literal, found by the byte at one offset.
+// needle is a literal, found by the bytes at two offsets.
 type needle struct {
 	literal
-	offset int
-	rare   byte
+	pair
+	rareAt, partnerAt int
 }
 
 // share estimates the part of a text's bytes that are b.
@@ -46,20 +46,45 @@ func share(b byte) float64 {
 	return 0.06 * math.Pow(0.94, float64(rank))
 }
 
-// needles gives one needle for l, or one for each case of its rarest letter.
-func (l literal) needles() (best []needle, cost float64) {
-	cost = math.Inf(1)
+// folds reports whether the byte at i matches either case.
+func (l literal) folds(i int) bool { return l.fold && 'a' <= l.text[i] && l.text[i] <= 'z' }
+
+// rarest gives the offset of l's rarest byte but for that at except, and its
+// share of a text. The offset is except if there is no other.
+func (l literal) rarest(except int) (at int, hits float64) {
+	at, hits = except, math.Inf(1)
 	for i := range len(l.text) {
-		b := l.text[i]
-		these, hits := []needle{{l, i, b}}, share(b)
-		if l.fold && 'a' <= b && b <= 'z' {
-			these, hits = append(these, needle{l, i, b - 'a' + 'A'}), hits+share(b-'a'+'A')
+		these := share(l.text[i])
+		if l.folds(i) {
+			these += share(l.text[i] - caseBit)
 		}
-		if hits < cost {
-			best, cost = these, hits
+		if these < hits && i != except {
+			at, hits = i, these
 		}
 	}
-	return best, cost
+	return at, hits
+}
+
+// needles gives one needle for l, or one for each case of its rarest letter.
+func (l literal) needles() (needles []needle, hits float64) {
+	at, hits := l.rarest(-1)
+	if at < 0 {
+		return nil, hits
+	}
+	needles = append(needles, l.needleAt(at, l.text[at]))
+	if l.folds(at) {
+		needles = append(needles, l.needleAt(at, l.text[at]-caseBit))
+	}
+	return needles, hits
+}
+
+func (l literal) needleAt(at int, rare byte) needle {
+	n := needle{literal: l, pair: pair{rare: rare}, rareAt: at}
+	n.partnerAt, _ = l.rarest(at)
+	if n.partner = l.text[n.partnerAt]; l.folds(n.partnerAt) {
+		n.loose = caseBit
+	}
+	return n
 }
 
 // choice is literals of which a match holds at least one. nil says nothing.
@@ -92,7 +117,7 @@ func needlesFor(re *syntax.Regexp) (needles []needle) {
 	for letter, twin := range map[rune]string{'k': "\u212A", 's': "\u017F"} {
 		for _, l := range c {
 			if l.fold && strings.ContainsRune(l.text, letter) {
-				needles = append(needles, needle{literal{text: twin}, 0, twin[0]})
+				needles = append(needles, literal{text: twin}.needleAt(0, twin[0]))
 				break
 			}
 		}
@@ -199,12 +224,9 @@ func lower(b byte) byte {
 // index gives the first place at or after from where n occurs with its rare
 // byte as it is, or len(text).
 func (n *needle) index(text []byte, from int) int {
-	for last := len(text) - len(n.text); from <= last; from++ {
-		i := bytes.IndexByte(text[from+n.offset:last+n.offset+1], n.rare)
-		if i < 0 {
-			break
-		}
-		if from += i; n.startOf(text[from:]) {
+	for end := len(text) - len(n.text) + 1; from < end; from++ {
+		from += n.pair.index(text[from+n.rareAt:end+n.rareAt], text[from+n.partnerAt:end+n.partnerAt])
+		if from < end && n.startOf(text[from:]) {
 			return from
 		}
 	}
