@@ -221,11 +221,3 @@ func within(parent, name string) string {
 	}
 	return parent + "." + name
 }
-
-// clip bounds a client's text where an error repeats it.
-func clip(text string) string {
-	if short := cut(text, 80); len(short) < len(text) {
-		return short + "..."
-	}
-	return text
-}

@@ -107,7 +107,6 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 
 	call := &Call{
 		Tool:     tool.Spec,
-		Args:     req.Args,
 		Budget:   s.options.MaxReply - noticeRoom(s.options.MaxReply),
 		Planning: s.options.Mode.Mode() == Plan,
 	}

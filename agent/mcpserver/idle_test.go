@@ -61,7 +61,7 @@ type streamWriter struct {
 func (w streamWriter) Write(p []byte) (int, error)          { return w.body.Write(p) }
 func (w streamWriter) WriteString(text string) (int, error) { return w.Write([]byte(text)) }
 
-func TestAnIdleStreamHasAHeartbeatEveryThirtySeconds(t *testing.T) {
+func TestAnIdleStreamIsNeverSilentForOverThirtySeconds(t *testing.T) {
 	for _, path := range []string{"/sse", "/mcp"} {
 		synctest.Test(t, func(t *testing.T) {
 			handler := openHandler(t)

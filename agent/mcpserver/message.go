@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"unicode/utf8"
@@ -43,20 +44,14 @@ func oversized(limit int) error {
 	return fault.New(fault.TooLarge, "the request is larger than the limit of %d bytes", limit).Next("Send the content in several smaller calls.")
 }
 
-// rpcFailure is a JSON-RPC error response.
-type rpcFailure struct {
-	JSONRPC string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Error   struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-	} `json:"error"`
+// refusal answers a message that was not taken. id is nil where it is not known.
+func refusal(id json.RawMessage, err error) mcp.JSONRPCError {
+	return mcp.NewJSONRPCError(mcp.NewRequestId(id), mcp.INVALID_REQUEST, err.Error(), nil)
 }
 
-func refusal(id json.RawMessage, err error) rpcFailure {
-	response := rpcFailure{JSONRPC: mcp.JSONRPC_VERSION, ID: id}
-	response.Error.Code, response.Error.Message = mcp.INVALID_REQUEST, err.Error()
-	return response
+// trim takes off white space, and the byte order mark that PowerShell begins with.
+func trim(message []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(message, []byte("\uFEFF")))
 }
 
 // edge is how much of each end of a refused message is searched for its id.
@@ -78,3 +73,5 @@ func idAtEdge(head, tail []byte) json.RawMessage {
 	}
 	return nil
 }
+
+func isBatch(body []byte) bool { return bytes.HasPrefix(body, []byte("[")) }

@@ -38,7 +38,7 @@ func progressTo(token json.RawMessage, send func(mcp.JSONRPCNotification)) func(
 	return func(message string) {
 		count++
 		note := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
-		note.Method = "notifications/progress"
+		note.Method = string(mcp.MethodNotificationProgress)
 		note.Params.AdditionalFields = map[string]any{"progressToken": token, "progress": count, "message": message}
 		send(note)
 	}

@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -37,7 +36,7 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 	mux.HandleFunc("GET /api-docs", s.serveAPIDocs)
 	mux.HandleFunc("POST /api/{tool}", func(w http.ResponseWriter, r *http.Request) {
 		body, status, err := s.readBody(r)
-		if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); err == nil && len(body) > 0 && !json.Valid(body) {
+		if err == nil && len(body) > 0 && !json.Valid(body) {
 			err = fault.New(fault.InvalidArgument, "the body is not JSON").Next("Send the tool's arguments as one JSON object.")
 		}
 		if err != nil {

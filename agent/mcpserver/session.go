@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -76,7 +75,7 @@ type envelope struct {
 // follows at once finds it.
 func (s *session) accept(ctx context.Context, message []byte) func() mcp.JSONRPCMessage {
 	var batch []json.RawMessage
-	if !bytes.HasPrefix(message, []byte("[")) || json.Unmarshal(message, &batch) != nil || len(batch) == 0 {
+	if !isBatch(message) || json.Unmarshal(message, &batch) != nil || len(batch) == 0 {
 		return s.acceptOne(ctx, message)
 	}
 	if len(batch) > maxBatch {

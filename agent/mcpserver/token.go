@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"crypto/rand"
+	"crypto/subtle"
 	"errors"
 	"io/fs"
 	"os"
@@ -64,4 +65,9 @@ func (f TokenFile) generate(place func(from, to string) error) error {
 func ValidToken(token string) bool {
 	const allowed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.~+="
 	return strings.Trim(token, ".") != "" && strings.Trim(token, allowed) == ""
+}
+
+// SameToken compares in constant time. An empty token matches nothing.
+func SameToken(given, want string) bool {
+	return want != "" && subtle.ConstantTimeCompare([]byte(given), []byte(want)) == 1
 }

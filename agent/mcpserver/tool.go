@@ -61,8 +61,6 @@ type handler func(context.Context, *Call) (Reply, error)
 // Call is what a handler may know about the call that it serves.
 type Call struct {
 	Tool Spec
-	// Args are the arguments as the client sent them.
-	Args json.RawMessage
 	// Budget is how many bytes of text the reply may hold. A handler fits its
 	// own reply, since only it can say how to get the rest.
 	Budget int

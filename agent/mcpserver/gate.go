@@ -3,8 +3,6 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"crypto/subtle"
-	"encoding/json"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -119,29 +117,9 @@ func (g gate) admitToken(w http.ResponseWriter, r *http.Request, pathToken strin
 	return false
 }
 
-// SameToken compares in constant time. An empty token matches nothing.
-func SameToken(given, want string) bool {
-	return want != "" && subtle.ConstantTimeCompare([]byte(given), []byte(want)) == 1
-}
-
 // IsLoopback reports whether a host, with or without a port, can only be this machine.
 func IsLoopback(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || (err == nil && ip.IsLoopback())
-}
-
-type httpFailure struct {
-	Error   fault.Code `json:"error"`
-	Message string     `json:"message"`
-}
-
-func refuse(w http.ResponseWriter, status int, err error) {
-	writeJSON(w, status, httpFailure{Error: fault.CodeOf(err), Message: err.Error()})
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only when the client has gone
 }

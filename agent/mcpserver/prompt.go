@@ -1,0 +1,46 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// Prompt is a message template that clients can offer to their users.
+type Prompt struct {
+	name, description string
+	params            *shape
+	render            func(args json.RawMessage) (string, error)
+}
+
+// DeclarePrompt makes a prompt whose arguments are the struct A, tagged as for Declare.
+func DeclarePrompt[A any](name, description string, render func(A) string) Prompt {
+	params := shapeOf(reflect.TypeFor[A]())
+	return Prompt{name: name, description: description, params: params, render: func(raw json.RawMessage) (string, error) {
+		var args A
+		if err := params.decodeArguments(raw, reflect.ValueOf(&args).Elem()); err != nil {
+			return "", err
+		}
+		return render(args), nil
+	}}
+}
+
+func (p Prompt) listing() mcp.Prompt {
+	entry := mcp.Prompt{Name: p.name, Description: p.description}
+	for _, f := range p.params.fields {
+		entry.Arguments = append(entry.Arguments, mcp.PromptArgument{Name: f.name, Description: f.doc, Required: f.required})
+	}
+	return entry
+}
+
+func (p Prompt) serve(_ context.Context, req mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+	args, _ := json.Marshal(req.Params.Arguments) // strings always encode
+	text, err := p.render(args)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", mcp.ErrInvalidParams, err)
+	}
+	return mcp.NewGetPromptResult(p.description, []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(text))}), nil
+}

@@ -1,0 +1,130 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"bulkhead/agent/contract"
+)
+
+// newProtocol declares the tools, resources and prompts to mcp-go, which speaks MCP.
+func (s *Server) newProtocol() *server.MCPServer {
+	// mcp-go's tool filter would block calls too, so unlisted tools are
+	// registered and then dropped from the list.
+	var hooks server.Hooks
+	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
+		list.Tools = slices.DeleteFunc(list.Tools, func(t mcp.Tool) bool { return !s.byName[t.Name].Listed() })
+	})
+	// MCP makes an unknown name a protocol error, which mcp-go sends. The call is still recorded.
+	hooks.AddBeforeCallTool(func(ctx context.Context, _ any, req *mcp.CallToolRequest) {
+		if _, known := s.byName[req.Params.Name]; !known {
+			_, _ = s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Caller: callerOf(ctx)})
+		}
+	})
+	protocol := server.NewMCPServer(s.options.Name, contract.Version,
+		server.WithInstructions(s.options.Instructions),
+		server.WithToolCapabilities(false),
+		// Some clients ask for these lists whatever is advertised, so they exist even when empty.
+		server.WithResourceCapabilities(false, false),
+		server.WithPromptCapabilities(false),
+		server.WithHooks(&hooks),
+	)
+
+	var tools []server.ServerTool
+	for _, tool := range s.options.Tools {
+		tools = append(tools, server.ServerTool{Tool: tool.listing(), Handler: s.callFromMCP})
+	}
+	protocol.AddTools(tools...)
+	for _, resource := range s.options.Resources {
+		protocol.AddResource(resource.listing(), resource.serve)
+	}
+	for _, prompt := range s.options.Prompts {
+		protocol.AddPrompt(prompt.listing(), prompt.serve)
+	}
+	return protocol
+}
+
+func (t Tool) listing() mcp.Tool {
+	if !t.Listed() {
+		return mcp.Tool{Name: t.Name}
+	}
+	schema, err := json.Marshal(t.Schema())
+	if err != nil {
+		panic("mcpserver: " + t.Name + " has a default that is not JSON: " + err.Error())
+	}
+	return mcp.Tool{
+		Name:           t.Name,
+		Title:          t.Title,
+		Description:    t.Description,
+		RawInputSchema: schema,
+		Annotations: mcp.ToolAnnotation{
+			ReadOnlyHint:    new(t.Effect == Reads),
+			DestructiveHint: new(t.Effect == Changes),
+			IdempotentHint:  new(t.Idempotent || t.Effect == Reads),
+			OpenWorldHint:   new(t.OpenWorld),
+		},
+	}
+}
+
+// connectionKey holds a context that ends when the caller hangs up.
+type connectionKey struct{}
+
+// notifierKey holds a transport's own way to send a notification in order with
+// its replies. Without it, mcp-go's queue is used.
+type notifierKey struct{}
+
+// callerKey holds the Caller as its transport knows it.
+type callerKey struct{}
+
+// callerOf prefers the name that the client gave over MCP to its User-Agent.
+func callerOf(ctx context.Context) Caller {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.ClientInfo != nil {
+		caller.Client = info.ClientInfo.Name
+	} else if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		caller.Client = cmp.Or(session.GetClientInfo().Name, caller.Client)
+	}
+	return caller
+}
+
+func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	// mcp-go files all calls that have no session under one key, so a
+	// cancellation could hit another client's call with the same request id.
+	// Such a call ends only with its own HTTP request.
+	if session := server.ClientSessionFromContext(ctx); session != nil && session.SessionID() == "" {
+		ctx = context.WithoutCancel(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if connection, ok := ctx.Value(connectionKey{}).(context.Context); ok {
+		defer context.AfterFunc(connection, cancel)()
+	}
+
+	notify, ok := ctx.Value(notifierKey{}).(func(mcp.JSONRPCNotification))
+	if !ok {
+		notify = func(note mcp.JSONRPCNotification) {
+			// Progress is advisory: a client that is behind may miss some.
+			_ = s.mcp.SendNotificationToClient(ctx, note.Method, note.Params.AdditionalFields)
+		}
+	}
+	var token json.RawMessage
+	if meta := req.Params.Meta; meta != nil {
+		token, _ = json.Marshal(meta.ProgressToken) // it came from JSON
+	}
+
+	reply, _ := s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Caller: callerOf(ctx), Progress: progressTo(token, notify)})
+	result := &mcp.CallToolResult{IsError: reply.Failed}
+	for _, b := range reply.blocks() {
+		if b.Text != nil {
+			result.Content = append(result.Content, mcp.NewTextContent(*b.Text))
+		} else {
+			result.Content = append(result.Content, mcp.NewImageContent(b.Data, b.MIME))
+		}
+	}
+	return result, nil
+}

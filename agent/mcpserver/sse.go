@@ -1,0 +1,57 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/server"
+
+	"bulkhead/agent/fault"
+)
+
+func (s *Server) routeSSE(mux *http.ServeMux) {
+	// A call arrives on a POST of its own, but must end with its stream.
+	var streams sync.Map
+	transport := server.NewSSEServer(s.mcp,
+		server.WithMessageEndpoint("/messages"),
+		server.WithUseFullURLForMessageEndpoint(false),
+		server.WithKeepAliveInterval(heartbeat),
+		server.WithSSEDisableLocalhostProtection(true), // as for Streamable HTTP
+		server.WithSSEMaxRequestBodyBytes(int64(s.options.MaxMessage)),
+		// Unless it has some origin to allow, mcp-go allows all. The gate does CORS.
+		server.WithSSECORS(server.WithCORSAllowedOrigins("none.invalid")),
+		server.WithDynamicBasePath(func(r *http.Request, _ string) string {
+			prefix, _ := r.Context().Value(prefixKey{}).(string)
+			return prefix
+		}),
+		server.WithSessionIDGenerator(func(stream context.Context, _ *http.Request) (string, error) {
+			id := rand.Text()
+			streams.Store(id, stream)
+			context.AfterFunc(stream, func() { streams.Delete(id) })
+			return id, nil
+		}),
+	)
+	mux.Handle("GET /sse", transport.SSEHandler())
+	mux.HandleFunc("POST /sse", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Allow", http.MethodGet)
+		refuse(w, http.StatusMethodNotAllowed, fault.New(fault.InvalidArgument, "/sse is for the older HTTP+SSE transport, and this client speaks Streamable HTTP").
+			Next("End the URL in /mcp, or set the client's transport to sse."))
+	})
+	mux.Handle("POST /messages", s.vetted("sse", func(w http.ResponseWriter, r *http.Request, body []byte) {
+		id := r.URL.Query().Get("sessionId")
+		stream, open := streams.Load(id)
+		switch {
+		case !open:
+			refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "that SSE stream is closed").Next("Connect to /sse again."))
+		case !isBatch(body):
+			transport.MessageHandler().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), connectionKey{}, stream)))
+		default:
+			if responses := s.answerBatch(r.Context(), body); responses != nil {
+				_ = transport.SendEventToSession(id, responses) // fails only when the client has gone
+			}
+			w.WriteHeader(http.StatusAccepted)
+		}
+	}))
+}

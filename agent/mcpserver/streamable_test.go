@@ -1,0 +1,45 @@
+package mcpserver_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"bulkhead/agent/mcpserver"
+)
+
+func TestASessionOutlivesARestartButNotItsEnd(t *testing.T) {
+	before := newFixture(mcpserver.Options{}).site(t, mcpserver.HTTPOptions{})
+	id := before.expect(200, "POST", "/t/sesame/mcp", initialize("2025-06-18")).header.Get("Mcp-Session-Id")
+
+	after := newFixture(mcpserver.Options{}).site(t, mcpserver.HTTPOptions{})
+	contains(t, after.expect(200, "POST", "/t/sesame/mcp", toolCall(1, "older", "{}"), "Mcp-Session-Id", id).body, "done")
+	after.expect(404, "POST", "/t/sesame/mcp", toolCall(1, "older", "{}"), "Mcp-Session-Id", "made-up")
+	after.expect(200, "DELETE", "/t/sesame/mcp", "", "Mcp-Session-Id", id)
+	after.expect(404, "POST", "/t/sesame/mcp", toolCall(1, "older", "{}"), "Mcp-Session-Id", id)
+}
+
+func TestAStatelessCallEndsWithItsRequestAndNotWithAnothersCancellation(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	s := f.site(t, mcpserver.HTTPOptions{})
+	wait := request(1, "tools/call", `{"name":"wait",`+statelessMeta+"}")
+	headers := []string{"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", "wait"}
+
+	var calls sync.WaitGroup
+	abandoned, hangUp := context.WithCancel(t.Context())
+	calls.Go(func() {
+		if response, err := s.open(abandoned, "POST", "/t/sesame/mcp", wait, headers...); err == nil {
+			t.Error("an abandoned call was answered", response.Body.Close())
+		}
+	})
+	<-f.started
+	hangUp()
+	<-f.ended
+
+	calls.Go(func() { contains(t, s.expect(200, "POST", "/t/sesame/mcp", wait, headers...).body, "released") })
+	<-f.started
+	s.expect(202, "POST", "/t/sesame/mcp", `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1,`+statelessMeta+"}}",
+		"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "notifications/cancelled")
+	close(f.release)
+	calls.Wait()
+}
