@@ -16,11 +16,8 @@ const (
 	maxWaiting = 1024
 )
 
-// The codes of calls that never reach a handler.
-const (
-	UnknownTool fault.Code = "UNKNOWN_TOOL"
-	Busy        fault.Code = "BUSY"
-)
+// Busy is the code of a call that is past both limits.
+const Busy fault.Code = "BUSY"
 
 // Request is a tool call, free of its transport.
 type Request struct {
@@ -60,7 +57,7 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 	if known {
 		reply, err = s.run(ctx, tool, req)
 	} else {
-		err = fault.New(UnknownTool, "there is no tool named %q", clip(req.Tool)).Next("List the tools and use one of their names.")
+		err = s.unknown(req.Tool)
 	}
 
 	record := Record{Request: req, Known: known, Began: began, Took: time.Since(began), Outcome: "ok", Checkpoint: reply.Checkpoint}
@@ -111,7 +108,7 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 		Planning: s.options.Mode.Mode() == Plan,
 	}
 	if req.Progress != nil {
-		progress := &progressGate{send: req.Progress}
+		progress := &progressGate{call: ctx, send: req.Progress}
 		defer progress.shut()
 		call.progress = progress.report
 	}

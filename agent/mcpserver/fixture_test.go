@@ -67,6 +67,7 @@ func newFixture(options mcpserver.Options) *fixture {
 			f.started <- struct{}{}
 			select {
 			case <-ctx.Done():
+				call.Progress("ending")
 				return mcpserver.Reply{}, ctx.Err()
 			case <-f.release:
 				return mcpserver.Text("released"), nil

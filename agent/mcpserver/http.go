@@ -98,6 +98,14 @@ func (s *Server) Handler(ctx context.Context, options HTTPOptions) http.Handler 
 	return gate{options: options, next: next}
 }
 
+// unbuffered asks a reverse proxy to pass each event on as it comes.
+func unbuffered(streams http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Accel-Buffering", "no")
+		streams.ServeHTTP(w, r)
+	})
+}
+
 type httpFailure struct {
 	Error   fault.Code `json:"error"`
 	Message string     `json:"message"`

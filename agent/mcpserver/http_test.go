@@ -63,7 +63,6 @@ func TestLimitsHoldOnEveryHTTPRoute(t *testing.T) {
 		contains(t, s.expect(400, "POST", path, strings.Repeat("[", 100)).body, "64 levels")
 		contains(t, s.expect(400, "POST", path, "\"\xff\"").body, "UTF-8")
 	}
-	contains(t, s.expect(200, "POST", "/t/sesame/mcp", "["+toolCall(1, "older", "{}")+"]").body, `[{"jsonrpc":"2.0","id":1,`)
 	s.expect(200, "POST", "/t/sesame/mcp", "\uFEFF"+initialize("2025-06-18")+"\r\n")
 }
 

@@ -1,15 +1,17 @@
 package mcpserver
 
 import (
+	"context"
 	"encoding/json"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// progressGate passes reports on until it is shut, so that none can follow
-// the call's result.
+// progressGate passes reports on until the call is cancelled or the gate is
+// shut, so that none follows a cancellation or the result.
 type progressGate struct {
+	call context.Context
 	mu   sync.Mutex
 	send func(message string)
 }
@@ -17,7 +19,7 @@ type progressGate struct {
 func (g *progressGate) report(message string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.send != nil {
+	if g.send != nil && g.call.Err() == nil {
 		g.send(message)
 	}
 }

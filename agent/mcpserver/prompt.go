@@ -3,10 +3,10 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"reflect"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 )
 
 // Prompt is a message template that clients can offer to their users.
@@ -40,7 +40,7 @@ func (p Prompt) serve(_ context.Context, req mcp.GetPromptRequest) (*mcp.GetProm
 	args, _ := json.Marshal(req.Params.Arguments) // strings always encode
 	text, err := p.render(args)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", mcp.ErrInvalidParams, err)
+		return nil, server.NewHandlerError(invalidParams(err.Error()))
 	}
 	return mcp.NewGetPromptResult(p.description, []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(text))}), nil
 }

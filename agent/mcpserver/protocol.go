@@ -12,18 +12,21 @@ import (
 	"bulkhead/agent/contract"
 )
 
+// catchAll is the tool to which a call of an unknown name is turned, with that
+// name as its arguments. mcp-go's own refusal would have no next step.
+const catchAll = "(unknown)"
+
 // newProtocol declares the tools, resources and prompts to mcp-go, which speaks MCP.
 func (s *Server) newProtocol() *server.MCPServer {
 	// mcp-go's tool filter would block calls too, so unlisted tools are
 	// registered and then dropped from the list.
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
-		list.Tools = slices.DeleteFunc(list.Tools, func(t mcp.Tool) bool { return !s.byName[t.Name].Listed() })
+		list.Tools = slices.DeleteFunc(list.Tools, func(t mcp.Tool) bool { return t.Name == catchAll || !s.byName[t.Name].Listed() })
 	})
-	// MCP makes an unknown name a protocol error, which mcp-go sends. The call is still recorded.
-	hooks.AddBeforeCallTool(func(ctx context.Context, _ any, req *mcp.CallToolRequest) {
+	hooks.AddBeforeCallTool(func(_ context.Context, _ any, req *mcp.CallToolRequest) {
 		if _, known := s.byName[req.Params.Name]; !known {
-			_, _ = s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Caller: callerOf(ctx)})
+			req.Params.Name, req.Params.Arguments = catchAll, req.Params.Name
 		}
 	})
 	protocol := server.NewMCPServer(s.options.Name, contract.Version,
@@ -35,7 +38,7 @@ func (s *Server) newProtocol() *server.MCPServer {
 		server.WithHooks(&hooks),
 	)
 
-	var tools []server.ServerTool
+	tools := []server.ServerTool{{Tool: mcp.Tool{Name: catchAll}, Handler: s.callUnknown}}
 	for _, tool := range s.options.Tools {
 		tools = append(tools, server.ServerTool{Tool: tool.listing(), Handler: s.callFromMCP})
 	}
@@ -127,4 +130,22 @@ func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp
 		}
 	}
 	return result, nil
+}
+
+// callUnknown records the call and refuses it. MCP makes an unknown name a
+// protocol error, and not a result that is flagged.
+func (s *Server) callUnknown(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	name, _ := req.Params.Arguments.(string)
+	reply, _ := s.Call(ctx, Request{Tool: name, Args: req.Params.RawArguments, Caller: callerOf(ctx)})
+	return nil, server.NewHandlerError(invalidParams(reply.Text))
+}
+
+// invalidParams is a message with JSON-RPC's code of that name. mcp-go reports
+// a handler's other errors as internal.
+type invalidParams string
+
+func (e invalidParams) Error() string { return string(e) }
+
+func (e invalidParams) JSONRPCError() mcp.JSONRPCError {
+	return mcp.NewJSONRPCError(mcp.RequestId{}, mcp.INVALID_PARAMS, string(e), nil)
 }

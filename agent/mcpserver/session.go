@@ -19,9 +19,9 @@ const maxBatch = 64
 // gets no reply.
 var errWithdrawn = errors.New("the client cancelled the call")
 
-// session is one client on a transport that this package frames itself. It
-// stands in for mcp-go's stdio server, which allows one client a process,
-// queues calls behind five workers and answers cancelled ones.
+// session is one client of a stream, or one batch over HTTP. It stands in for
+// mcp-go's stdio server, which allows one client a process, queues calls behind
+// five workers, answers cancelled ones and refuses batches.
 type session struct {
 	server *Server
 	id     string
@@ -37,7 +37,7 @@ func (s *Server) newSession(caller Caller, notify func(mcp.JSONRPCNotification))
 	return &session{
 		server: s,
 		id:     rand.Text(),
-		notes:  make(chan mcp.JSONRPCNotification, 16),
+		notes:  make(chan mcp.JSONRPCNotification, 1),
 		notify: notify,
 		caller: caller,
 		calls:  map[string]context.CancelCauseFunc{},
@@ -75,12 +75,12 @@ type envelope struct {
 // follows at once finds it.
 func (s *session) accept(ctx context.Context, message []byte) func() mcp.JSONRPCMessage {
 	var batch []json.RawMessage
-	if !isBatch(message) || json.Unmarshal(message, &batch) != nil || len(batch) == 0 {
+	if !isBatch(message) || json.Unmarshal(message, &batch) != nil {
 		return s.acceptOne(ctx, message)
 	}
-	if len(batch) > maxBatch {
+	if len(batch) == 0 || len(batch) > maxBatch {
 		return func() mcp.JSONRPCMessage {
-			return refusal(nil, fault.New(fault.TooLarge, "the batch has more than %d messages", maxBatch).Next("Send several smaller ones."))
+			return refusal(nil, fault.New(fault.InvalidArgument, "the batch has %d messages", len(batch)).Next("Send from 1 to %d at a time.", maxBatch))
 		}
 	}
 	work := make([]func() mcp.JSONRPCMessage, len(batch))
@@ -111,20 +111,25 @@ func (s *session) acceptOne(ctx context.Context, message []byte) func() mcp.JSON
 		s.withdraw(e.Params.RequestID)
 	default:
 	}
-	if isAbsent(e.ID) || (e.Method != mcp.MethodToolsCall && e.Method != mcp.MethodSubscriptionsListen) {
+	if isAbsent(e.ID) || e.Method != mcp.MethodToolsCall {
 		// These are quick, and a handshake must be over before what follows it.
 		response := s.delegate(ctx, message)
+		// No list ever changes, so a subscription ends at once. Its
+		// acknowledgement, which mcp-go has queued, must come first.
+		for len(s.notes) > 0 {
+			s.notify(<-s.notes)
+		}
 		return func() mcp.JSONRPCMessage { return response }
 	}
 
 	ctx, finish := s.begin(context.WithValue(ctx, callerKey{}, s.caller), e.ID)
 	if finish == nil {
 		return func() mcp.JSONRPCMessage {
-			return refusal(nil, errors.New("a call with this request id is still running; give each request its own id"))
+			return refusal(nil, fault.New(fault.InvalidArgument, "a call with this request id is still running").Next("Give each request its own id."))
 		}
 	}
 	_, known := s.server.byName[e.Params.Name]
-	direct := plain && known && e.Method == mcp.MethodToolsCall && e.Params.Meta.Revision == ""
+	direct := plain && known && e.Params.Meta.Revision == ""
 	return func() (response mcp.JSONRPCMessage) {
 		defer finish()
 		if direct {

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/mark3labs/mcp-go/server"
+
+	"bulkhead/agent/fault"
 )
 
 const (
@@ -54,4 +56,13 @@ func (s *sessionIDs) Terminate(id string) (notAllowed bool, err error) {
 		s.next = (s.next + 1) % len(s.ended)
 	}
 	return false, nil
+}
+
+// admit answers the request itself when it returns false.
+func (s *sessionIDs) admit(w http.ResponseWriter, id string) bool {
+	ended, err := s.Validate(id)
+	if ended || err != nil {
+		refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "that session has ended, or never began").Next("Send initialize with no session id."))
+	}
+	return !ended && err == nil
 }

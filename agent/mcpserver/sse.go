@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"bulkhead/agent/fault"
@@ -33,7 +34,7 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 			return id, nil
 		}),
 	)
-	mux.Handle("GET /sse", transport.SSEHandler())
+	mux.Handle("GET /sse", unbuffered(transport.SSEHandler()))
 	mux.HandleFunc("POST /sse", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Allow", http.MethodGet)
 		refuse(w, http.StatusMethodNotAllowed, fault.New(fault.InvalidArgument, "/sse is for the older HTTP+SSE transport, and this client speaks Streamable HTTP").
@@ -42,16 +43,24 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 	mux.Handle("POST /messages", s.vetted("sse", func(w http.ResponseWriter, r *http.Request, body []byte) {
 		id := r.URL.Query().Get("sessionId")
 		stream, open := streams.Load(id)
-		switch {
-		case !open:
+		if !open {
 			refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "that SSE stream is closed").Next("Connect to /sse again."))
-		case !isBatch(body):
-			transport.MessageHandler().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), connectionKey{}, stream)))
-		default:
-			if responses := s.answerBatch(r.Context(), body); responses != nil {
-				_ = transport.SendEventToSession(id, responses) // fails only when the client has gone
-			}
-			w.WriteHeader(http.StatusAccepted)
+			return
 		}
+		if !isBatch(body) {
+			ctx := context.WithValue(r.Context(), connectionKey{}, stream)
+			// mcp-go's notifications take a second queue, and the result would overtake them.
+			ctx = context.WithValue(ctx, notifierKey{}, func(note mcp.JSONRPCNotification) {
+				_ = transport.SendEventToSession(id, note) // a client that is behind may miss some progress
+			})
+			transport.MessageHandler().ServeHTTP(w, r.WithContext(ctx))
+			return
+		}
+		if responses := s.answerBatch(r.Context(), body); responses != nil && transport.SendEventToSession(id, responses) != nil {
+			refuse(w, http.StatusServiceUnavailable, fault.New(Busy, "the batch ran, but its replies were dropped because the SSE stream is not being read").
+				Next("Read the stream, and check what the calls did before you repeat them."))
+			return
+		}
+		w.WriteHeader(http.StatusAccepted)
 	}))
 }

@@ -2,47 +2,85 @@ package mcpserver_test
 
 import (
 	"bufio"
+	"net/http"
 	"strings"
 	"testing"
 
 	"bulkhead/agent/mcpserver"
 )
 
-func TestAnSSEStreamKeepsItsPrefixLosesNoReplyAndEndsItsCalls(t *testing.T) {
-	f := newFixture(mcpserver.Options{})
-	s := f.site(t, mcpserver.HTTPOptions{})
-	stream, err := s.open(t.Context(), "GET", "/t/sesame/sse", "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stream.Body.Close()
-	if origin := stream.Header.Get("Access-Control-Allow-Origin"); origin != "" {
-		t.Errorf("the stream allows the origin %q", origin)
-	}
-	events := bufio.NewReader(stream.Body)
-	next := func() string {
-		for {
-			if data, ok := strings.CutPrefix(must(events.ReadString('\n')), "data: "); ok {
-				return strings.TrimSpace(data)
-			}
+// events is the client's end of an SSE stream.
+type events struct {
+	*http.Response
+	lines    *bufio.Reader
+	endpoint string
+}
+
+func (s site) events() events {
+	response := must(s.open(s.t.Context(), "GET", "/t/sesame/sse", "")) //nolint:bodyclose // the test's context ends it
+	e := events{Response: response, lines: bufio.NewReader(response.Body)}
+	e.endpoint = e.next()
+	return e
+}
+
+func (e events) next() string {
+	for {
+		if data, ok := strings.CutPrefix(must(e.lines.ReadString('\n')), "data: "); ok {
+			return strings.TrimSpace(data)
 		}
 	}
-	endpoint := next()
-	contains(t, endpoint, "/t/sesame/messages?sessionId=")
+}
 
-	// More than mcp-go's queue and the socket hold, while nothing is read.
-	const calls = 400
-	for id := range calls {
-		s.expect(202, "POST", endpoint, toolCall(id, "say", `{"text":"`+strings.Repeat("x", 20_000)+`"}`))
+func TestAnSSEStreamKeepsItsPrefixAndEndsItsCalls(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	s := f.site(t, mcpserver.HTTPOptions{})
+	stream := s.events()
+	contains(t, stream.endpoint, "/t/sesame/messages?sessionId=")
+	if stream.Header.Get("Access-Control-Allow-Origin") != "" || stream.Header.Get("X-Accel-Buffering") != "no" {
+		t.Errorf("headers = %v", stream.Header)
 	}
-	for range calls {
-		contains(t, next(), `"result"`)
-	}
-	s.expect(202, "POST", endpoint, "["+request(1, "ping", "{}")+"]")
-	contains(t, next(), `[{"jsonrpc":"2.0","id":1,`)
-
-	s.expect(202, "POST", endpoint, toolCall(calls, "wait", "{}"))
+	s.expect(202, "POST", stream.endpoint, toolCall(1, "wait", "{}"))
 	<-f.started
 	_ = stream.Body.Close()
 	<-f.ended
+}
+
+func TestAnUnreadSSEStreamLosesNoReplySilently(t *testing.T) {
+	s := newFixture(mcpserver.Options{}).site(t, mcpserver.HTTPOptions{})
+	stream := s.events()
+	batch := "[" + request(-1, "ping", "{}") + "]"
+	s.expect(202, "POST", stream.endpoint, batch)
+	contains(t, stream.next(), `[{"jsonrpc":"2.0","id":-1,`)
+
+	// A batch is refused once mcp-go's queue and the socket are full.
+	due := 0
+	for full := false; !full; {
+		if due > 10_000 {
+			t.Fatal("no batch was refused")
+		}
+		for range 50 {
+			s.expect(202, "POST", stream.endpoint, toolCall(due, "say", `{"text":"`+strings.Repeat("x", 20_000)+`"}`))
+			due++
+		}
+		response := must(s.open(t.Context(), "POST", stream.endpoint, batch))
+		_ = response.Body.Close()
+		if full = response.StatusCode == http.StatusServiceUnavailable; !full {
+			due++
+		}
+	}
+	for range due {
+		contains(t, stream.next(), `"result"`)
+	}
+}
+
+func TestProgressComesBeforeTheResultOnSSE(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	close(f.release)
+	s := f.site(t, mcpserver.HTTPOptions{})
+	stream := s.events()
+	for id := range 100 {
+		s.expect(202, "POST", stream.endpoint, request(id, "tools/call", `{"name":"wait","_meta":{"progressToken":"p"}}`))
+		contains(t, stream.next(), "waiting")
+		contains(t, stream.next(), "released")
+	}
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"golang.org/x/sync/semaphore"
 )
 
 // hangUpGrace is how long calls may run on after the input ends. It lets
@@ -18,48 +20,53 @@ import (
 // commands of a client that has gone.
 const hangUpGrace = 2 * time.Second
 
-// ServeStream serves one client that sends a JSON-RPC message a line, as on
-// stdio. It returns once the input or ctx has ended, or out has failed, and
-// every call has finished. If in is still open then, the caller closes it to
-// free the goroutine that reads it.
-func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) error {
+// maxUnanswered stops the reading of a stream whose client does not read its
+// replies, which would otherwise pile up. It leaves room for every call that
+// may run or wait, and for refusing more.
+const maxUnanswered = maxRunning + maxWaiting + 64
+
+// ServeStdio is ServeStream on this process's standard input and output.
+func (s *Server) ServeStdio(ctx context.Context) error {
+	return s.ServeStream(ctx, "stdio", os.Stdin, os.Stdout)
+}
+
+// ServeStream serves one client that sends a JSON-RPC message a line, and
+// records its calls under the name transport. It returns once the input or ctx
+// has ended, or out has failed, and every call has finished. If in is still
+// open then, the caller closes it to free the goroutine that reads it.
+func (s *Server) ServeStream(ctx context.Context, transport string, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	c := &connection{
 		lines: bufio.NewReaderSize(in, 32<<10), encoder: json.NewEncoder(out), hangUp: cancel,
-		turn: make(chan struct{}), ended: make(chan error, 1),
+		turn: make(chan struct{}), ended: make(chan error, 1), unanswered: semaphore.NewWeighted(maxUnanswered),
 	}
 	c.encoder.SetEscapeHTML(false)
-	c.client = s.newSession(Caller{Transport: "stdio"}, func(note mcp.JSONRPCNotification) { c.send(note) })
+	c.client = s.newSession(Caller{Transport: transport}, func(note mcp.JSONRPCNotification) { c.send(note) })
 	go c.serve(ctx)
 
-	for {
-		select {
-		case note := <-c.client.notes:
-			c.send(note)
-		case <-ctx.Done():
-			c.calls.wait()
-			return nil
-		case err := <-c.ended:
-			defer time.AfterFunc(hangUpGrace, cancel).Stop()
-			c.calls.wait()
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
-		}
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-c.ended:
+		defer time.AfterFunc(hangUpGrace, cancel).Stop()
 	}
+	_ = c.unanswered.Acquire(context.WithoutCancel(ctx), maxUnanswered) // waits for the calls, and cannot fail
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 // connection is a stream that goroutines take turns to read. The one that has
 // read a message passes the turn on and answers it itself, because waking
 // another thread to do the work would add a fifth to a small call.
 type connection struct {
-	client *session
-	calls  callGroup
-	hangUp context.CancelFunc
-	ended  chan error // why there is no more to read
+	client     *session
+	unanswered *semaphore.Weighted
+	hangUp     context.CancelFunc
+	ended      chan error // why there is no more to read
 
 	lines *bufio.Reader
 	turn  chan struct{}
@@ -73,7 +80,7 @@ type connection struct {
 func (c *connection) serve(ctx context.Context) {
 	for {
 		answer, err := c.next(ctx)
-		if !c.calls.enter() {
+		if c.unanswered.Acquire(ctx, 1) != nil {
 			return
 		}
 		if err != nil {
@@ -82,7 +89,7 @@ func (c *connection) serve(ctx context.Context) {
 			c.passTurn(ctx)
 		}
 		c.send(answer())
-		c.calls.leave()
+		c.unanswered.Release(1)
 		if err != nil || !c.awaitTurn(ctx) {
 			return
 		}
@@ -134,31 +141,4 @@ func (c *connection) send(message mcp.JSONRPCMessage) {
 	if c.encoder.Encode(message) != nil {
 		c.hangUp()
 	}
-}
-
-// callGroup is a WaitGroup that may be added to while it is waited for, and
-// then turns the new work away.
-type callGroup struct {
-	mu      sync.Mutex
-	closed  bool
-	running sync.WaitGroup
-}
-
-// enter reports false once the group is waited for.
-func (g *callGroup) enter() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.closed {
-		g.running.Add(1)
-	}
-	return !g.closed
-}
-
-func (g *callGroup) leave() { g.running.Done() }
-
-func (g *callGroup) wait() {
-	g.mu.Lock()
-	g.closed = true
-	g.mu.Unlock()
-	g.running.Wait()
 }

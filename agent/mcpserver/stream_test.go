@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"bulkhead/agent/mcpserver"
 )
@@ -21,7 +23,7 @@ func (f *fixture) stream(t *testing.T) peer {
 	requests, in := io.Pipe()
 	replies, out := io.Pipe()
 	served := make(chan error, 1)
-	go func() { served <- f.ServeStream(t.Context(), requests, out) }()
+	go func() { served <- f.ServeStream(t.Context(), "stdio", requests, out) }()
 	t.Cleanup(func() {
 		_, _ = in.Close(), replies.Close()
 		if err := <-served; err != nil {
@@ -77,26 +79,31 @@ func TestTheListHasAllAnnotationsAndNoUnlistedTool(t *testing.T) {
 	p.send(request(1, "tools/list", "{}"))
 	list := must(p.replies.ReadString('\n'))
 	contains(t, list, `{"annotations":{"readOnlyHint":false,"destructiveHint":true,"idempotentHint":false,"openWorldHint":false},"inputSchema":{"type":"object","properties":{}},"name":"mutate"}`)
-	if strings.Contains(list, `"older"`) || strings.Contains(list, `"off"`) {
+	if strings.Contains(list, `"older"`) || strings.Contains(list, `"off"`) || strings.Contains(list, "unknown") {
 		t.Errorf("the list shows too much: %s", list)
 	}
 }
 
-func TestAStuckCallDelaysNoOtherAndACancelledOneGetsNoReply(t *testing.T) {
+func TestAStuckCallDelaysNoOtherAndNothingFollowsACancellation(t *testing.T) {
 	f := newFixture(mcpserver.Options{})
 	p := f.stream(t)
 	for id := 1; id <= 20; id++ {
-		p.send(toolCall(id, "wait", "{}"))
+		p.send(request(id, "tools/call", `{"name":"wait","_meta":{"progressToken":"p"}}`))
+		p.expect("waiting")
 		<-f.started
 	}
 	p.send(toolCall(1, "older", "{}"))
 	p.expect(`"id":null`, "still running")
 	for id := 1; id <= 20; id++ {
 		p.send(cancellation(id))
-		<-f.ended
 	}
 	p.send(toolCall(21, "older", "{}"))
 	p.expect(`"id":21`)
+	for range 20 {
+		<-f.ended
+	}
+	p.send(toolCall(22, "older", "{}"))
+	p.expect(`"id":22`)
 }
 
 func TestProgressComesBeforeTheResult(t *testing.T) {
@@ -115,7 +122,7 @@ func TestHangingUpEndsCallsButPipedRequestsAreAnswered(t *testing.T) {
 	var out strings.Builder
 	// As PowerShell pipes them, and with no final line break.
 	in := "\uFEFF" + toolCall(1, "wait", "{}") + "\r\n\r\n" + toolCall(2, "older", "{}")
-	if err := f.ServeStream(t.Context(), strings.NewReader(in), &out); err != nil {
+	if err := f.ServeStream(t.Context(), "stdio", strings.NewReader(in), &out); err != nil {
 		t.Fatal(err)
 	}
 	contains(t, out.String(), `"text":"done"`, "CANCELLED: ")
@@ -142,5 +149,55 @@ func TestABatchGetsOneReplyForEachRequest(t *testing.T) {
 	p.send("[" + toolCall(1, "older", "{}") + "," + cancellation(7) + "," + request(2, "ping", "{}") + "]")
 	p.expect(`[{"jsonrpc":"2.0","id":1,`, `},{"jsonrpc":"2.0","id":2,"result":{}}]`)
 	p.send("[" + strings.Repeat(request(1, "tools/list", "{}")+",", 64) + request(2, "ping", "{}") + "]")
-	p.expect("more than 64 messages")
+	p.expect("-32600", "65 messages", "from 1 to 64")
+	p.send("[]")
+	p.expect("-32600", "0 messages")
+}
+
+func TestASubscriptionIsAcknowledgedBeforeItEnds(t *testing.T) {
+	p := newFixture(mcpserver.Options{}).stream(t)
+	for id := range 50 {
+		p.send(request(id, "subscriptions/listen", `{"notifications":{"toolsListChanged":true},`+statelessMeta+"}"))
+		p.expect("notifications/subscriptions/acknowledged")
+		p.expect(`"result"`)
+	}
+}
+
+func TestAStreamIsNotReadWhileTooManyRepliesAreUnsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const sent, limit = 2000, 1216
+		var ran atomic.Int64
+		requests, in := io.Pipe()
+		// A call that waits for the stream's lock would keep synctest.Wait from
+		// returning, so the calls are held before they get that far.
+		read := make(chan struct{})
+		f := newFixture(mcpserver.Options{Observe: func(mcpserver.Record) { ran.Add(1); <-read }})
+		go func() {
+			defer in.Close()
+			for id := range sent {
+				must(io.WriteString(in, toolCall(id, "steer", "{}")+"\n"))
+			}
+		}()
+		go func() {
+			synctest.Wait()
+			if ran.Load() != limit {
+				t.Errorf("%d replies piled up", ran.Load())
+			}
+			close(read)
+		}()
+		var out strings.Builder
+		if err := f.ServeStream(t.Context(), "stdio", requests, &out); err != nil || strings.Count(out.String(), "done") != sent {
+			t.Errorf("%d replies came, and %v", strings.Count(out.String(), "done"), err)
+		}
+	})
+}
+
+func TestBadArgumentsToAPromptAreTheClientsError(t *testing.T) {
+	p := newFixture(mcpserver.Options{Prompts: []mcpserver.Prompt{
+		mcpserver.DeclarePrompt("greet", "", func(args sayArgs) string { return "Hello, " + args.Text }),
+	}}).stream(t)
+	p.send(request(1, "prompts/get", `{"name":"greet","arguments":{"text":"you"}}`))
+	p.expect("Hello, you")
+	p.send(request(2, "prompts/get", `{"name":"greet"}`))
+	p.expect("-32602", "text is missing")
 }

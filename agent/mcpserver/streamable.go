@@ -2,11 +2,15 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"time"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+
+	"bulkhead/agent/fault"
 )
 
 // sessionTTL bounds what an abandoned client holds. An idle one loses only the
@@ -14,8 +18,9 @@ import (
 const sessionTTL = 30 * time.Second
 
 func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
+	ids := &sessionIDs{}
 	transport := server.NewStreamableHTTPServer(s.mcp,
-		server.WithSessionIdManagerResolver(&sessionIDs{}),
+		server.WithSessionIdManagerResolver(ids),
 		server.WithSessionIdleTTL(sessionTTL),
 		server.WithHeartbeatInterval(heartbeat),
 		// It would refuse a forwarded name. The gate checks Host where there is no token.
@@ -28,14 +33,37 @@ func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
 		}),
 	)
 	context.AfterFunc(ctx, func() { _ = transport.Shutdown(ctx) }) // only stops its sweeper
-	mux.Handle("/mcp", transport)
+	serve := unbuffered(transport)
+	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
+		// mcp-go would open a stream for any id.
+		if id := r.Header.Get(server.HeaderKeySessionID); r.Method != http.MethodGet || id == "" || ids.admit(w, id) {
+			serve.ServeHTTP(w, r)
+		}
+	})
 	mux.Handle("POST /mcp", s.vetted("http", func(w http.ResponseWriter, r *http.Request, body []byte) {
-		if !isBatch(body) {
-			transport.ServeHTTP(w, r)
-		} else if responses := s.answerBatch(r.Context(), body); responses != nil {
-			writeJSON(w, http.StatusOK, responses)
-		} else {
-			w.WriteHeader(http.StatusAccepted)
+		revision := r.Header.Get(mcp.HeaderProtocolVersion)
+		// mcp-go answers for the stateless revision, and for one that it does not know.
+		hasSessions := revision == "" || (mcp.IsValidProtocolVersion(revision) && !mcp.IsModernProtocol(revision))
+		id := r.Header.Get(server.HeaderKeySessionID)
+		switch {
+		case hasSessions && id == "" && needsSession(body):
+			writeJSON(w, http.StatusBadRequest, refusal(idAtEdge(body, body), fault.New(fault.InvalidArgument, "the request has no %s header", server.HeaderKeySessionID).
+				Next("Send initialize first, and then the id that its reply carries.")))
+		case !hasSessions || !isBatch(body):
+			serve.ServeHTTP(w, r)
+		case ids.admit(w, id):
+			if responses := s.answerBatch(r.Context(), body); responses != nil {
+				writeJSON(w, http.StatusOK, responses)
+			} else {
+				w.WriteHeader(http.StatusAccepted)
+			}
 		}
 	}))
+}
+
+// needsSession reports whether a message belongs after a handshake. Without a
+// session id it is due a 400. mcp-go's 404 would say that a session has ended.
+func needsSession(message []byte) bool {
+	var e envelope
+	return isBatch(message) || (json.Unmarshal(message, &e) == nil && e.Method != mcp.MethodInitialize && e.Params.Meta.Revision == "")
 }

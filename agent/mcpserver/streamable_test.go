@@ -17,6 +17,21 @@ func TestASessionOutlivesARestartButNotItsEnd(t *testing.T) {
 	after.expect(404, "POST", "/t/sesame/mcp", toolCall(1, "older", "{}"), "Mcp-Session-Id", "made-up")
 	after.expect(200, "DELETE", "/t/sesame/mcp", "", "Mcp-Session-Id", id)
 	after.expect(404, "POST", "/t/sesame/mcp", toolCall(1, "older", "{}"), "Mcp-Session-Id", id)
+	after.expect(404, "POST", "/t/sesame/mcp", "["+toolCall(1, "older", "{}")+"]", "Mcp-Session-Id", id)
+	after.expect(404, "GET", "/t/sesame/mcp", "", "Mcp-Session-Id", id)
+}
+
+func TestACallOrABatchNeedsASessionAndAKnownRevision(t *testing.T) {
+	s := newFixture(mcpserver.Options{}).site(t, mcpserver.HTTPOptions{})
+	id := s.expect(200, "POST", "/t/sesame/mcp", initialize("2025-03-26")).header.Get("Mcp-Session-Id")
+	call := toolCall(1, "older", "{}")
+	for body, begins := range map[string]string{call: `{"jsonrpc":"2.0","id":1,"result"`, "[" + call + "]": `[{"jsonrpc":"2.0","id":1,"result"`} {
+		contains(t, s.expect(200, "POST", "/t/sesame/mcp", body, "Mcp-Session-Id", id).body, begins)
+		contains(t, s.expect(400, "POST", "/t/sesame/mcp", body).body, "Send initialize first")
+		for _, revision := range []string{"1999-01-01", "2026-07-28"} {
+			s.expect(400, "POST", "/t/sesame/mcp", body, "Mcp-Session-Id", id, "Mcp-Protocol-Version", revision)
+		}
+	}
 }
 
 func TestAStatelessCallEndsWithItsRequestAndNotWithAnothersCancellation(t *testing.T) {

@@ -71,7 +71,7 @@ type Call struct {
 }
 
 // Progress tells the client that the call is still at work, if it asked to be
-// told. It does nothing once the handler has returned.
+// told. It does nothing once the call is cancelled or the handler has returned.
 func (c *Call) Progress(message string) {
 	if c.progress != nil {
 		c.progress(message)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 
@@ -96,7 +95,7 @@ func (l *aibd) serve(ctx context.Context, a *agent) error {
 	}
 	if l.stdio {
 		// The ports outlive stdin, which is closed when a container starts this in the background.
-		servers.Go(func() error { return a.server.ServeStream(ctx, os.Stdin, os.Stdout) })
+		servers.Go(func() error { return a.server.ServeStdio(ctx) })
 	}
 	return servers.Wait()
 }

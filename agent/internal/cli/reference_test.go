@@ -89,7 +89,7 @@ func TestTheSettingsReferenceIsCurrent(t *testing.T) {
 // listing is the reply to tools/list.
 func listing(t *testing.T, a *agent) string {
 	var out strings.Builder
-	if err := a.server.ServeStream(t.Context(), strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`), &out); err != nil {
+	if err := a.server.ServeStream(t.Context(), "stdio", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`), &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

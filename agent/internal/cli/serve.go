@@ -53,7 +53,7 @@ func stdioCommand() *cobra.Command {
 		Short: "Serve one client on stdin and stdout, with no daemon",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
-			return a.server.ServeStream(ctx, os.Stdin, os.Stdout)
+			return a.server.ServeStdio(ctx)
 		})
 	})
 }

@@ -89,7 +89,7 @@ func (s Service) serve(ctx context.Context, dir state.Dir, conn net.Conn) {
 		answer.Error = err.Error()
 	}
 	if json.NewEncoder(conn).Encode(answer) == nil {
-		_ = s.Server.ServeStream(ctx, rest, conn)
+		_ = s.Server.ServeStream(ctx, "connect", rest, conn)
 	}
 }
 

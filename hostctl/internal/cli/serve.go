@@ -56,7 +56,7 @@ func (a *app) serve(ctx context.Context, host *workspace.Host, flags serveFlags)
 
 	switch transport := cmp.Or(flags.transport, a.environment.Transport); transport {
 	case "stdio":
-		return server.ServeStream(ctx, os.Stdin, os.Stdout)
+		return server.ServeStdio(ctx)
 	case "sse", "http-streams":
 		return a.serveHTTP(ctx, server, flags, log)
 	default:

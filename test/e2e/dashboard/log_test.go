@@ -47,7 +47,7 @@ func (a agent) run(args ...string) string {
 // callUnknown calls a tool that does not exist, which MCP makes a protocol error.
 func callUnknown(t *testing.T, model *rig.Session, tool string, args rig.Args) {
 	t.Helper()
-	if _, err := model.Try(t.Context(), tool, args); err == nil || !strings.Contains(err.Error(), "not found") {
+	if _, err := model.Try(t.Context(), tool, args); err == nil || !strings.Contains(err.Error(), "UNKNOWN_TOOL") {
 		t.Fatalf("calling %q gave %v", tool, err)
 	}
 }
@@ -84,7 +84,7 @@ func TestEveryCallIsLoggedWithNoContentAndNoCredential(t *testing.T) {
 	}
 	want := `bulkhead-test|http|write_file|ok|1|{"content":{"bytes":13},"path":"a.txt"}
 bulkhead-test|sse|edit_file|NO_MATCH||{"edits":[{"newText":{"bytes":7},"oldText":{"bytes":17}}],"path":"a.txt"}
-bulkhead-test|stdio|shell_exec|ok|2|{"command":"echo https://***@example.com *** >b.txt; exit 3","timeout":60000}
+bulkhead-test|connect|shell_exec|ok|2|{"command":"echo https://***@example.com *** >b.txt; exit 3","timeout":60000}
 Go-http-client|rest|write_file|INVALID_ARGUMENT||{"path":"a.txt","contents":{"bytes":13}}
 |dashboard|set_mode|ok||{"mode":"mcpPlan"}
 bulkhead-test|stdio|no_such_tool|UNKNOWN_TOOL||{}`
