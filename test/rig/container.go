@@ -40,6 +40,8 @@ type Spec struct {
 	User string
 	// Workspace is the host folder to bind at Work. The default is an empty one.
 	Workspace string
+	// Network is the network to join. The default is none.
+	Network string
 	// Flags are further flags of `docker run`, and override the rig's own.
 	Flags []string
 	// Command is the container's command. The default sleeps.
@@ -61,7 +63,7 @@ func Start(t testing.TB, spec Spec) *Container {
 		spec.Workspace = t.TempDir()
 	}
 	args := []string{
-		"create", "--pull=never", "--network=none", "--pids-limit=4096", "--label", runLabel(),
+		"create", "--pull=never", "--network", cmp.Or(spec.Network, "none"), "--pids-limit=4096", "--label", runLabel(),
 		"--volume", Agent(t) + ":" + contract.Binary + ":ro",
 		"--volume", spec.Workspace + ":" + Work, "--workdir", Work,
 		"--user", cmp.Or(spec.User, "0:0"),

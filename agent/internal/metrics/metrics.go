@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -103,6 +104,7 @@ func (g Gauges) families() []*model.MetricFamily {
 	return []*model.MetricFamily{
 		gauge("build_info", "The agent's version, as a label.", 1, label("version", g.Version)),
 		gauge("commands_running", "Commands and jobs that are running.", int64(g.Commands)),
+		gauge("goroutines", "The agent's goroutines.", int64(runtime.NumGoroutine())),
 		gauge("memory_limit_bytes", "The tightest memory limit on commands.", g.Memory.Limit),
 		gauge("memory_used_bytes", "Memory under that limit which the kernel cannot take back.", g.Memory.Used),
 		gauge("memory_cache_bytes", "Memory under that limit which the kernel can take back.", g.Memory.Cache),
