@@ -1,0 +1,53 @@
+package soak_test
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// ledger knows what should be in the file that all clients edit. Each edit
+// adds a line of its own.
+type ledger struct {
+	mu           sync.Mutex
+	acknowledged map[string]bool // false for an edit that was sent and not answered
+}
+
+const ledgerFile, ledgerEnd = "ledger.txt", "END\n"
+
+func (l *ledger) note(tag string, acknowledged bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.acknowledged == nil {
+		l.acknowledged = map[string]bool{}
+	}
+	l.acknowledged[tag] = acknowledged
+}
+
+func (l *ledger) check(t *testing.T, path string) {
+	content, err := os.ReadFile(path)
+	lines, whole := strings.CutSuffix(string(content), ledgerEnd)
+	if err != nil || !whole {
+		t.Fatalf("the ledger is cut short: %v", err)
+	}
+	found := map[string]bool{}
+	for tag := range strings.FieldsSeq(lines) {
+		if _, sent := l.acknowledged[tag]; !sent || found[tag] {
+			t.Fatalf("the ledger has %q more often than it was sent", tag)
+		}
+		found[tag] = true
+	}
+	kept, lost := 0, 0
+	for tag, acknowledged := range l.acknowledged {
+		if acknowledged && found[tag] {
+			kept++
+		} else if acknowledged {
+			lost++
+		}
+	}
+	t.Logf("%d acknowledged edits of one file are in it", kept)
+	if lost > 0 || kept == 0 {
+		t.Errorf("%d acknowledged edits are lost", lost)
+	}
+}

@@ -1,0 +1,56 @@
+package soak_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+// overfill makes more calls than may run or wait, over every transport. Each
+// waits for one job, which only a call that skips the queue can stop.
+func overfill(t *testing.T, a *agent) {
+	const running, waiting, excess = 128, 1024, 48
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	var links []link
+	for _, way := range transports {
+		over, err := way.open(ctx, a)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer over.close()
+		links = append(links, over)
+	}
+	call := func(over link, tool string, args rig.Args) string {
+		reply, err := over.call(ctx, tool, args)
+		if err != nil {
+			return err.Error()
+		}
+		return reply
+	}
+
+	started, _, _ := strings.Cut(call(links[0], "shell_exec", rig.Args{"command": "sleep 600", "background": true}), "\n")
+	job := rig.JSON[struct{ JobID string }](t, started).JobID
+	replies := make(chan string, running+waiting+excess)
+	for i := range cap(replies) {
+		go func() {
+			replies <- call(links[i%len(links)], "job_output", rig.Args{"jobId": job, "waitFor": "exit", "waitMs": 300_000})
+		}()
+	}
+	expect := func(n int, want string) {
+		for i := range n {
+			if reply := <-replies; !strings.Contains(reply, want) {
+				t.Errorf("past the limit, reply %d of %d should have shown %q: %s", i+1, n, want, reply)
+				return
+			}
+		}
+	}
+	expect(excess, "BUSY: 128 calls are running and 1024 more are waiting. Let some finish")
+	rig.Contains(t, call(links[0], "job_stop", rig.Args{"jobId": job}), `"endedBy":"cancelled"`)
+	expect(running+waiting, `"endedBy":"cancelled"`)
+	if !t.Failed() {
+		t.Logf("%d calls at once: %d were refused as BUSY, and the rest answered", cap(replies), excess)
+	}
+}

@@ -1,0 +1,68 @@
+// Package soak_test holds the daemon under load in a small container. Fifty
+// clients work over every transport, and hang up at random.
+package soak_test
+
+import (
+	"flag"
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+var (
+	duration = flag.Duration("soak", 8*time.Second, "how long the clients work; the full form is 10m")
+	seed     = flag.Uint64("seed", 1, "decides each client's calls and hang-ups, though not how they interleave")
+)
+
+const clients = 50
+
+func TestUnderLoadNothingIsLostKilledOrLeftBehind(t *testing.T) {
+	a := startAgent(t)
+	startMemory := a.status(t, "RssAnon")
+	load := &load{agent: a}
+	// One visit on each transport starts whatever the agent starts on first use.
+	for _, way := range transports {
+		if err := load.visit(t.Context(), way, rand.New(rand.NewPCG(*seed, 0)), closes); err != nil {
+			t.Fatal(err)
+		}
+	}
+	before := a.atRest(t)
+	before.memory = startMemory
+
+	peak := a.watchMemory(t)
+	load.deadline = time.Now().Add(*duration)
+	crowd, ctx := errgroup.WithContext(t.Context())
+	for i := range clients {
+		crowd.Go(func() error {
+			random := rand.New(rand.NewPCG(*seed, uint64(i+1)))
+			// This start gives every transport every ending, even in one visit each.
+			for n := i / len(transports); time.Now().Before(load.deadline); n += random.IntN(len(endings)) {
+				if err := load.visit(ctx, transports[i%len(transports)], random, endings[n%len(endings)]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if err := crowd.Wait(); err != nil {
+		t.Error(err)
+	} else {
+		overfill(t, a)
+	}
+	t.Logf("%d clients for %s, seed %d: %d calls answered; %d disconnects, %d of them during a call",
+		clients, *duration, *seed, load.answered.Load(), load.visits.Load(), load.interrupted.Load())
+	t.Logf("%d calls waited so long for their checkpoint that they ran without one", load.uncovered.Load())
+	t.Logf("peak: %s in the container, of %s; the agent's resident memory %s", size(peak()), size(limit), size(a.status(t, "VmHWM")))
+
+	a.checkNothingWasKilled(t)
+	if t.Failed() {
+		return
+	}
+	a.checkProtections(t)
+	t.Logf("before: %s", before)
+	t.Logf("after:  %s", a.returnsTo(t, before))
+	load.ledger.check(t, filepath.Join(a.Workspace, ledgerFile))
+}
