@@ -105,6 +105,7 @@ func (f clientFile) snippet(c Client, file string) (Snippet, error) {
 }
 
 // ShellLine joins words so that a POSIX shell reads each back unchanged.
+// shellquote.Join will not do: it leaves a # bare, which starts a comment.
 func ShellLine(words []string) string {
 	plain := regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 	quoted := slices.Clone(words)

@@ -62,3 +62,12 @@ func CodeOf(err error) Code {
 	}
 	return Internal
 }
+
+// Cause drops the next step of the first fault in err's chain, for a message
+// that gives its own. Any other error is returned as it is.
+func Cause(err error) error {
+	if f, ok := errors.AsType[*Error](err); ok {
+		return f.cause
+	}
+	return err
+}

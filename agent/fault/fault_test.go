@@ -18,6 +18,9 @@ func TestFaultKeepsItsCodeAndCauseThroughWrapping(t *testing.T) {
 	if got := fault.CodeOf(err); got != fault.NotFound {
 		t.Errorf("code = %s", got)
 	}
+	if got := fault.Cause(err).Error(); got != "no such file: file does not exist" {
+		t.Errorf("cause = %q", got)
+	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Error("the wrapped cause is lost")
 	}

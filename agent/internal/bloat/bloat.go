@@ -7,11 +7,9 @@ package bloat
 import (
 	"cmp"
 	"context"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +28,8 @@ const (
 // Scanner holds the operator's limits on scans.
 type Scanner struct {
 	Roots *roots.Set
-	// Within, unless empty, narrows where in the roots a scan may start.
+	// Within, unless empty, has absolute directories that narrow where in the
+	// roots a scan may start.
 	Within     []string
 	MaxEntries int
 	MaxTime    time.Duration
@@ -86,7 +85,7 @@ func (s Scanner) Scan(ctx context.Context, q Query) (Report, error) {
 	}
 	budget, stop := context.WithTimeout(ctx, s.MaxTime)
 	defer stop()
-	run := &scan{Query: q, top: top, ignores: loadIgnores(top), tracked: trackedAround(top.Abs)}
+	run := &scan{Query: q, top: top, ignores: loadIgnores(top), tracked: trackedAround(top.Abs), measured: map[string]*Finding{}}
 	var entries atomic.Int64
 	err = walk.Walker{Visit: func(e *walk.Entry) bool {
 		if entries.Add(1) > int64(s.MaxEntries) {
@@ -96,7 +95,7 @@ func (s Scanner) Scan(ctx context.Context, q Query) (Report, error) {
 		return run.visit(e)
 	}}.Walk(budget, top)
 	if err != nil && (budget.Err() == nil || ctx.Err() != nil) {
-		return Report{}, fault.New(ScanFailed, "the scan did not finish: %w", cause(err)).Next("Check that the directory is readable, and try again.")
+		return Report{}, fault.New(ScanFailed, "the scan did not finish: %w", fault.Cause(err)).Next("Check that the directory is readable, and try again.")
 	}
 
 	report := run.report
@@ -111,29 +110,19 @@ func (s Scanner) Scan(ctx context.Context, q Query) (Report, error) {
 	return report, nil
 }
 
-// cause drops a fault's next step, for a fault that gives its own.
-func cause(err error) error {
-	if f, ok := err.(*fault.Error); ok { //nolint:errorlint // Only the outermost has a step to drop.
-		return f.Unwrap()
-	}
-	return err
-}
-
 func (s Scanner) workspace(name string) (roots.Path, error) {
 	top, err := s.Roots.Resolve(name)
 	if err == nil {
 		err = top.CheckRead()
 	}
 	if code := fault.CodeOf(err); code == roots.Outside || code == roots.Hidden {
-		return top, fault.New(NotAllowed, "%w", cause(err)).Next("Scan a directory under %s.", strings.Join(s.Roots.Dirs(), ", "))
+		return top, fault.New(NotAllowed, "%w", fault.Cause(err)).Next("Scan a directory under %s.", strings.Join(s.Roots.Dirs(), ", "))
 	} else if err != nil {
-		return top, fault.New(InvalidWorkspace, "%w", cause(err)).Next("Name an existing directory.")
+		return top, fault.New(InvalidWorkspace, "%w", fault.Cause(err)).Next("Name an existing directory.")
 	}
 	if len(s.Within) > 0 && !slices.ContainsFunc(s.Within, func(dir string) bool {
-		dir, _ = filepath.Abs(dir)
 		dir, err := filepath.EvalSymlinks(dir)
-		rel, _ := filepath.Rel(dir, top.Abs)
-		return err == nil && filepath.IsLocal(rel)
+		return err == nil && roots.Within(dir, top.Abs)
 	}) {
 		return top, fault.New(NotAllowed, "%s is not under CONTEXT_GUARD_ALLOWED_ROOTS", top).Next("Scan a directory that the variable lists.")
 	}
@@ -141,99 +130,4 @@ func (s Scanner) workspace(name string) (roots.Path, error) {
 		return top, fault.New(InvalidWorkspace, "%s is not a directory", top).Next("Name an existing directory.")
 	}
 	return top, nil
-}
-
-type scan struct {
-	Query
-	top     roots.Path
-	ignores ignores
-	tracked *tracked
-	tooDeep atomic.Bool
-	// measured maps each directory that is a finding to it.
-	measured sync.Map
-
-	mu     sync.Mutex
-	report Report
-}
-
-func (s *scan) visit(e *walk.Entry) bool {
-	rel := strings.TrimPrefix(e.Path.Abs[len(s.top.Abs):], "/")
-	var owner *Finding
-	for dir := path.Dir(rel); dir != "." && owner == nil; dir = path.Dir(dir) {
-		if f, ok := s.measured.Load(dir); ok {
-			owner = f.(*Finding)
-		}
-	}
-	if e.Kind == walk.Directory {
-		return owner != nil || s.directory(e, rel)
-	}
-	stat, err := e.Stat()
-	if e.Kind != walk.File || err != nil {
-		return false
-	}
-	if owner == nil {
-		owner = s.file(e, rel, stat.Size)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.report.Files++
-	s.report.Size += stat.Size
-	if owner != nil {
-		owner.Files++
-		owner.Size += stat.Size
-	}
-	return false
-}
-
-func (s *scan) directory(e *walk.Entry, rel string) (descend bool) {
-	ignored := e.Ignored() || s.ignores.cover(rel, true)
-	passedOver := ignored && !s.IncludeIgnored
-	if passedOver && (e.Ignored() || !s.ignores.exceptBelow(rel)) {
-		return false
-	}
-	if reason, doubtful := directoryReason(e.Name); reason != "" && !passedOver {
-		// A project of its own may be called build or vendor too.
-		if (!doubtful || !isRepository(e.Path.Abs)) && s.clear(e.Path.Abs, doubtful) {
-			s.measured.Store(rel, s.add(Finding{Path: rel + "/", Kind: BloatDirectory, Reason: reason, Ignored: ignored}))
-			return true
-		}
-	}
-	if e.Depth > s.MaxDepth {
-		s.tooDeep.Store(true)
-		return false
-	}
-	s.tracked.enter(e.Path.Abs)
-	return true
-}
-
-func (s *scan) file(e *walk.Entry, rel string, size int64) *Finding {
-	kind, reason := s.classify(e.Name, size)
-	if kind == "" {
-		return nil
-	}
-	ignored := e.Ignored() || s.ignores.cover(rel, false)
-	if ignored && !s.IncludeIgnored || mayBeSource(kind, e.Name) && !s.clear(e.Path.Abs, true) {
-		return nil
-	}
-	return s.add(Finding{Path: rel, Kind: kind, Reason: reason, Ignored: ignored})
-}
-
-// clear reports whether git tracks nothing at or below abs. Where that cannot
-// be known, it goes by whether such a path ever holds source.
-func (s *scan) clear(abs string, doubtful bool) bool {
-	isTracked, known := s.tracked.has(abs)
-	if !known && doubtful {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.report.Unverified++
-		return false
-	}
-	return !isTracked
-}
-
-func (s *scan) add(f Finding) *Finding {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.report.Findings = append(s.report.Findings, &f)
-	return &f
 }

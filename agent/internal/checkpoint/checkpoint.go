@@ -16,7 +16,6 @@ import (
 	"context"
 	"log/slog"
 	"path"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -136,8 +135,7 @@ func (h *History) background(task func()) (started bool) {
 // locate turns a stored path back into one that can be opened.
 func (h *History) locate(abs string) (roots.Path, bool) {
 	for _, top := range h.tops {
-		rel, ok := strings.CutPrefix(abs, strings.TrimSuffix(top.Abs, "/")+"/")
-		if ok && rel != "" && path.Clean(abs) == abs {
+		if rel, ok := roots.Below(top.Abs, abs); ok && rel != "." && path.Clean(abs) == abs {
 			p := top.Join(rel)
 			return p, !p.InState()
 		}

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -38,7 +37,7 @@ func (h *History) Observe(ctx context.Context, line string) (after func() (notic
 // tripwire, which warns of those near a root's top for every shell command.
 func beyondTripwire(p roots.Path, _ change) bool {
 	top, _, _ := strings.Cut(p.Rel, "/")
-	return strings.Count(p.Rel, "/") > 3 || !roots.Path{Root: p.Root, Abs: p.Root.Dir}.Join(top).Protected()
+	return strings.Count(p.Rel, "/") > 3 || !p.Root.Top().Join(top).Protected()
 }
 
 func (h *History) observe(ctx context.Context, line string, warns func(roots.Path, change) bool) func() []string {
@@ -175,8 +174,4 @@ func (s *span) recorded(name string) (changes []change, ids []int, shared bool) 
 		}
 	}
 	return changes, ids, shared
-}
-
-func cannotUndo(err error) string {
-	return fmt.Sprintf("This call cannot be undone: %s.", reason(err))
 }

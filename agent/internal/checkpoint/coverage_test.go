@@ -169,6 +169,10 @@ func TestADiffShowsEachKindOfChangeWithinItsBudget(t *testing.T) {
 	diff, err = a.Diff(t.Context(), 2, nil, 2000)
 	rootstest.Must(t, err)
 	says(t, diff, "modified zlong (too many lines to compare")
+	a.write("wide", "o\nn\n")
+	diff, err = a.Diff(t.Context(), 3, nil, 2000)
+	rootstest.Must(t, err)
+	says(t, diff, "modified wide (only its encoding; 10 to 4 bytes)")
 }
 
 func TestAChangeIsFoundDeepAmongFoldersThatAreSkipped(t *testing.T) {

@@ -3,10 +3,7 @@ package checkpoint
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"bulkhead/agent/internal/text"
 )
@@ -30,7 +27,7 @@ func (h *History) name(path string, s state) string {
 	if s.isDir() {
 		path += "/"
 	}
-	return printable(path)
+	return text.OneLine(path)
 }
 
 func (h *History) hidden(path string) bool {
@@ -45,20 +42,12 @@ func (h *History) nameOf(c change) string {
 	return h.name(c.path, c.after)
 }
 
-// printable quotes a text that could break a line or command a terminal.
-func printable(s string) string {
-	if !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return strconv.Quote(s)
-	}
-	return s
-}
-
 // clip makes one short line of a command.
 func clip(line string) string {
 	if line = strings.Join(strings.Fields(line), " "); len(line) > maxSubject {
 		line = line[:text.RuneStart(line, maxSubject)] + "..."
 	}
-	return printable(line)
+	return text.OneLine(line)
 }
 
 func count(n int, noun string) string {

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -85,8 +86,8 @@ func (h *History) diffOf(c change) string {
 	}
 	before, why := h.textOf(c.before)
 	after, whyAfter := h.textOf(c.after)
-	if why == "" {
-		why = whyAfter
+	if why = cmp.Or(why, whyAfter); why == "" && before == after && c.before.isFile() && c.after.isFile() {
+		why = "only its encoding"
 	}
 	if why != "" {
 		return fmt.Sprintf("%s (%s; %d to %d bytes)\n", head, why, c.before.size, c.after.size)
@@ -112,13 +113,12 @@ func (h *History) textOf(s state) (content, why string) {
 	}
 	var raw bytes.Buffer
 	if err := h.objects.copyTo(&raw, s.hash); err != nil {
-		return "", cause(err)
+		return "", obstacle(err)
 	}
-	encoding, binary := text.Sniff(raw.Bytes())
-	decoded, err := encoding.Codec().NewDecoder().String(raw.String())
-	if binary || err != nil {
+	if _, binary := text.Sniff(raw.Bytes()); binary {
 		return "", "binary"
 	}
+	decoded := text.Decode(raw.Bytes())
 	if strings.Count(decoded, "\n") > maxDiffedLines {
 		return "", "too many lines to compare"
 	}

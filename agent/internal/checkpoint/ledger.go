@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +25,7 @@ func (h *History) enter(ctx context.Context) error {
 		return err
 	}
 	if begun, _ := io.ReadAll(h.ledger.file); len(begun) > 0 {
-		h.recover(begun)
+		h.recoverStep(begun)
 	}
 	return nil
 }
@@ -131,9 +130,9 @@ func (t *transaction) commit(after tree) (id int, changes []change, err error) {
 	return id, changes, errors.Join(err, t.ledger.file.Truncate(0))
 }
 
-// recover ends a transaction from what its process wrote on beginning it. If
-// that is not whole, the process had yet to change anything.
-func (h *History) recover(data []byte) {
+// recoverStep ends a transaction from what its process wrote on beginning it.
+// If that is not whole, the process had yet to change anything.
+func (h *History) recoverStep(data []byte) {
 	step, begun, err := decodeStep(data)
 	if err != nil {
 		_ = h.ledger.file.Truncate(0) // Failing that, it is ignored again.
@@ -178,10 +177,10 @@ func removeDrafts(p roots.Path) {
 		return
 	}
 	defer dir.Close()
-	entries, _ := os.ReadDir(p.Abs)
-	for _, entry := range entries {
-		if files.IsTemporary(entry.Name()) {
-			_ = unix.Unlinkat(dir.FD(), entry.Name(), 0)
+	names, _ := dir.Names(0)
+	for _, name := range names {
+		if files.IsTemporary(name) {
+			_ = unix.Unlinkat(dir.FD(), name, 0)
 		}
 	}
 }

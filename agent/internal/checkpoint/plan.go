@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/text"
 )
 
 // move is what a restore has to do at one path.
@@ -83,7 +84,7 @@ func (p *plan) chosen(path roots.Path) bool { return among(p.request.Paths, path
 
 // among reports whether path is or lies below one of tops. No tops stand for all.
 func among(tops []roots.Path, path string) bool {
-	return len(tops) == 0 || slices.ContainsFunc(tops, func(top roots.Path) bool { return top.Contains(roots.Path{Abs: path}) })
+	return len(tops) == 0 || slices.ContainsFunc(tops, func(top roots.Path) bool { return roots.Within(top.Abs, path) })
 }
 
 // fold adds a change to what is known of its path.
@@ -131,8 +132,8 @@ func (p *plan) keepHeirs(changes []change) {
 func (p *plan) checkChosen() error {
 	touched := slices.AppendSeq(slices.Collect(maps.Keys(p.moves)), maps.Keys(p.uncovered))
 	for _, top := range p.request.Paths {
-		if !slices.ContainsFunc(touched, func(path string) bool { return among([]roots.Path{top}, path) }) {
-			return fault.New(fault.NotFound, "%s changed nothing at %s", runOf(p.steps), printable(top.Abs)).
+		if !slices.ContainsFunc(touched, func(path string) bool { return roots.Within(top.Abs, path) }) {
+			return fault.New(fault.NotFound, "%s changed nothing at %s", runOf(p.steps), text.OneLine(top.Abs)).
 				Next("Make a dry run without paths to see what it changed, or give an earlier id.")
 		}
 	}

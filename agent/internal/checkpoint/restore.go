@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
 )
@@ -126,7 +124,7 @@ func (p *plan) carryOut(moves []*move) (id int, err error) {
 			return
 		}
 		if err := action(m); err != nil {
-			m.obstacle = cause(err)
+			m.obstacle = obstacle(err)
 		}
 	}
 	// Directories stay open to their owner until their entries are in place.
@@ -177,11 +175,4 @@ func (m *move) left() state {
 		return state{}
 	}
 	return m.now
-}
-
-func cause(err error) string {
-	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		return errno.Error()
-	}
-	return reason(err)
 }

@@ -1,11 +1,9 @@
 package checkpoint
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
 )
 
@@ -118,91 +115,10 @@ func (s store) lastUsed() (last time.Time) {
 func Find(stateDir, dir string) (found []string) {
 	var last time.Time
 	for _, s := range stores(stateDir) {
-		covers := slices.ContainsFunc(s.roots, func(root string) bool {
-			return roots.Path{Abs: root}.Contains(roots.Path{Abs: dir})
-		})
+		covers := slices.ContainsFunc(s.roots, func(root string) bool { return roots.Within(root, dir) })
 		if used := s.lastUsed(); covers && used.After(last) {
 			found, last = s.roots, used
 		}
 	}
 	return found
-}
-
-// lock excludes this process's goroutines and other processes alike. The
-// kernel releases it when its holder dies.
-type lock struct {
-	store store
-	path  string
-	turn  chan struct{}
-	file  *os.File // while it is held
-}
-
-func newLock(s store, name string) *lock {
-	return &lock{store: s, path: s.join(name), turn: make(chan struct{}, 1)}
-}
-
-// acquire creates the store if it is missing, as it is at first and after a
-// user has deleted it.
-func (l *lock) acquire(ctx context.Context) (err error) {
-	select {
-	case l.turn <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	l.file, err = os.OpenFile(l.path, os.O_RDWR, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = l.store.create(); err == nil {
-			l.file, err = os.OpenFile(l.path, os.O_RDWR|os.O_CREATE, 0o600)
-		}
-	}
-	if err != nil {
-		<-l.turn
-		return err
-	}
-	// It polls, because a waiting flock cannot be cancelled.
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
-		if err = tryLock(l.file); errors.Is(err, unix.EWOULDBLOCK) {
-			time.Sleep(pause)
-			if err = context.Cause(ctx); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			l.release()
-		}
-		return err
-	}
-}
-
-func (l *lock) release() {
-	unlock(l.file)
-	<-l.turn
-}
-
-func tryLock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
-
-// unlock does not leave it to Close, since a child that is being started holds
-// a copy of the descriptor.
-func unlock(file *os.File) {
-	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
-	_ = file.Close()
-}
-
-// reason words an error of the store without its paths, which lie outside the roots.
-func reason(err error) string {
-	if errno, ok := errors.AsType[unix.Errno](err); ok && fault.CodeOf(err) == fault.Internal {
-		return fmt.Sprintf("the checkpoints' directory cannot be used (%v)", errno)
-	}
-	if explained, ok := errors.AsType[*fault.Error](err); ok {
-		return explained.Unwrap().Error()
-	}
-	return err.Error()
-}
-
-// unusable explains an error of the store to the caller of a tool.
-func unusable(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || fault.CodeOf(err) != fault.Internal {
-		return err
-	}
-	return fault.New(Unusable, "%s", reason(err)).Next("Check that the state directory is writable and has room, then try again.")
 }

@@ -70,7 +70,7 @@ func openForeground(settings config.Settings) (*agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openAgent(settings, dir, mcpserver.NewSwitch(mcpserver.Mode(settings.Mode), settings.ReadOnly, nil))
+	return openAgent(settings, dir, mcpserver.NewSwitch(settings.Mode, settings.ReadOnly, nil))
 }
 
 // openAgent opens each part after those that it uses, and close goes the other
@@ -157,7 +157,7 @@ func (a *agent) openRunner() (err error) {
 			a.log.Warn("--writable takes effect once the directory exists; create it", "directory", dir)
 		}
 	}
-	a.sandbox = sandbox.New(sandbox.Policy{Mode: sandbox.Mode(s.Sandbox), Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
+	a.sandbox = sandbox.New(sandbox.Policy{Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),

@@ -32,7 +32,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	configured := in.Settings.Mode
+	configured := string(in.Settings.Mode)
 	mode := mcpserver.NewSwitch(mcpserver.Mode(in.Dir.Mode(configured)), in.Settings.ReadOnly, func(mode mcpserver.Mode) error {
 		return in.Dir.SaveMode(configured, string(mode))
 	})

@@ -8,6 +8,9 @@ import (
 	"log/slog"
 	"strings"
 
+	"bulkhead/agent/internal/sandbox"
+	"bulkhead/agent/mcpserver"
+
 	"github.com/docker/go-units"
 )
 
@@ -27,13 +30,13 @@ type Settings struct {
 	NoAuth       bool     `env:"NO_AUTH" help:"Serve HTTP without a token; on loopback only"`
 	AllowOrigins []string `env:"ALLOW_ORIGIN" envSeparator:"\n" list:"," arg:"ORIGIN" help:"A web origin whose pages may call the server"`
 
-	Shell    bool     `env:"SHELL" help:"Enable shell_exec, jobs, and the hooks and other programs that a repository names"`
-	Mode     string   `env:"MODE" envDefault:"mcpAct" arg:"MODE" help:"The mode to start in: mcpAct, or mcpPlan, which only reads"`
-	ReadOnly bool     `env:"READ_ONLY" help:"Stay in mcpPlan, whatever set_mode asks"`
-	Tools    []string `env:"TOOLS" envDefault:"default" envSeparator:"\n" list:"," arg:"LIST" help:"The tools to list: default, all, aibd, devout, or names, which also forbid all others"`
+	Shell    bool           `env:"SHELL" help:"Enable shell_exec, jobs, and the hooks and other programs that a repository names"`
+	Mode     mcpserver.Mode `env:"MODE" envDefault:"mcpAct" arg:"MODE" help:"The mode to start in: mcpAct, or mcpPlan, which only reads"`
+	ReadOnly bool           `env:"READ_ONLY" help:"Stay in mcpPlan, whatever set_mode asks"`
+	Tools    []string       `env:"TOOLS" envDefault:"default" envSeparator:"\n" list:"," arg:"LIST" help:"The tools to list: default, all, aibd, devout, or names, which also forbid all others"`
 
-	Sandbox  string   `env:"SANDBOX" envDefault:"auto" arg:"WHEN" help:"Confine commands with Landlock: auto, require or off"`
-	Writable []string `env:"WRITABLE" envSeparator:"\n" list:":" arg:"DIR" help:"A further directory that commands may write to"`
+	Sandbox  sandbox.Mode `env:"SANDBOX" envDefault:"auto" arg:"WHEN" help:"Confine commands with Landlock: auto, require or off"`
+	Writable []string     `env:"WRITABLE" envSeparator:"\n" list:":" arg:"DIR" help:"A further directory that commands may write to"`
 
 	Hide              []string `env:"HIDE" envSeparator:"\n" list:":" adds:"true" arg:"GLOB" help:"More files that tools may not read; !GLOB makes an exception"`
 	Protect           []string `env:"PROTECT" envSeparator:"\n" list:":" adds:"true" arg:"GLOB" help:"More files that file tools may not change; !GLOB makes an exception"`

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/sandbox"
 	"bulkhead/agent/mcpserver"
 )
 
@@ -37,8 +38,8 @@ func (s *Settings) validate() *problem {
 		{s.Token == "" || mcpserver.ValidToken(s.Token), problem{"Token", "It goes in URLs, so use only letters, digits and -_.~+=."}},
 		{!s.NoAuth || mcpserver.IsLoopback(s.Listen), problem{"Listen", "With --no-auth, anyone who reached that address could use the tools: listen on 127.0.0.1, or keep the token."}},
 		{!slices.ContainsFunc(s.AllowOrigins, notOrigin), problem{"AllowOrigins", "Give a scheme and a host, such as http://localhost:6274, with no path or wildcard."}},
-		{s.Mode == string(mcpserver.Act) || s.Mode == string(mcpserver.Plan), problem{"Mode", "Give mcpAct or mcpPlan."}},
-		{slices.Contains([]string{"auto", "require", "off"}, s.Sandbox), problem{"Sandbox", "Give auto, require or off."}},
+		{s.Mode == mcpserver.Act || s.Mode == mcpserver.Plan, problem{"Mode", "Give mcpAct or mcpPlan."}},
+		{slices.Contains([]sandbox.Mode{sandbox.Auto, sandbox.Require, sandbox.Off}, s.Sandbox), problem{"Sandbox", "Give auto, require or off."}},
 		{s.MaxFileSize > 0 && s.MaxFileSize <= 1<<30, problem{"MaxFileSize", "Give a size from 1 byte to 1GiB."}},
 		{s.MaxReply >= 2<<10, problem{"MaxReply", "Give at least 2KiB."}},
 		{s.MemoryBudget == 0 || s.MemoryBudget >= 16<<20, problem{"MemoryBudget", "Give at least 16MiB, with its unit, or none."}},

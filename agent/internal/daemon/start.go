@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,10 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
@@ -23,14 +20,6 @@ import (
 
 // maxLog is the size past which Start begins a new log.
 const maxLog = 1 << 20
-
-// Orders are what a worker is told, on its stdin: a command line or an
-// environment would show the token to other processes.
-type Orders struct {
-	Settings    config.Settings
-	Dir         state.Dir
-	ListenError string // why there is no HTTP listener
-}
 
 // Start makes sure that a daemon runs, and returns when it answers. With
 // needPort a port that is taken is an error; without, the daemon serves its
@@ -49,7 +38,7 @@ func Start(dir state.Dir, settings config.Settings, needPort bool) (contract.Sta
 	}
 
 	// Plan mode outlasts the container's restart; leaving it does not.
-	if dir.Mode(settings.Mode) != string(mcpserver.Plan) {
+	if dir.Mode(string(settings.Mode)) != string(mcpserver.Plan) {
 		if err := dir.ForgetMode(); err != nil {
 			return contract.Status{}, cannotStart(err)
 		}
@@ -111,10 +100,11 @@ func spawn(orders Orders, web net.Listener) (logged int64, err error) {
 	}
 	defer log.Close()
 
-	supervisor, err := self(SuperviseCommand)
+	self, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
+	supervisor := exec.Command(self, SuperviseCommand)
 	supervisor.Dir = "/"
 	supervisor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BULKHEAD_TOKEN=") })
 	supervisor.Stdout, supervisor.Stderr, supervisor.ExtraFiles = log, log, files
@@ -131,11 +121,6 @@ func spawn(orders Orders, web net.Listener) (logged int64, err error) {
 		err = json.NewEncoder(stdin).Encode(orders)
 	}
 	return logged, errors.Join(err, stdin.Close(), supervisor.Process.Release())
-}
-
-func self(args ...string) (*exec.Cmd, error) {
-	path, err := os.Executable()
-	return exec.Command(path, args...), err
 }
 
 func bindSocket(dir state.Dir) (*os.File, error) {
@@ -158,39 +143,4 @@ func openLog(dir state.Dir) (*os.File, int64, error) {
 	}
 	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	return log, size, err
-}
-
-// Stop ends the daemon and its commands, and returns once they are gone. It
-// reports whether there was one.
-func Stop(dir state.Dir) (bool, error) {
-	if !Running(dir) {
-		return false, nil
-	}
-	turn, err := lock(dir.Join(startLock))
-	if err != nil {
-		return true, err
-	}
-	defer turn.Close()
-	content, err := os.ReadFile(dir.Join(lockFile))
-	if err != nil {
-		return true, err
-	}
-	pid, err := strconv.Atoi(string(bytes.TrimSpace(content)))
-	if err != nil || pid <= 1 {
-		return true, fmt.Errorf("%s holds no process id", dir.Join(lockFile))
-	}
-	// FindProcess pins the process; the lock, seen after that, shows it is still ours.
-	supervisor, err := os.FindProcess(pid)
-	if err == nil && Running(dir) {
-		err = supervisor.Signal(syscall.SIGTERM)
-	}
-	for deadline := time.Now().Add(2 * stopGrace); Running(dir); time.Sleep(5 * time.Millisecond) {
-		if err == nil && time.Now().After(deadline) {
-			err = errors.New("it does not respond")
-		}
-		if err != nil {
-			return true, fault.New(fault.Internal, "cannot stop the daemon: %w", err).Next("Kill process %d.", pid)
-		}
-	}
-	return true, dir.ForgetMode()
 }

@@ -3,12 +3,9 @@ package daemon
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -82,40 +79,4 @@ func runWorker(ctx context.Context, orders []byte, sockets []*os.File) error {
 	worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
 	worker.WaitDelay = stopGrace
 	return worker.Run()
-}
-
-func readOrders() ([]byte, Orders, error) {
-	var orders Orders
-	raw, err := io.ReadAll(os.Stdin)
-	if err == nil {
-		err = json.Unmarshal(raw, &orders)
-	}
-	if err != nil {
-		return nil, orders, fmt.Errorf("this command is for `bulkhead start` to run: %w", err)
-	}
-	return raw, orders, nil
-}
-
-// Inheritance is what a worker gets from its supervisor.
-type Inheritance struct {
-	Orders
-	Socket net.Listener
-	HTTP   net.Listener // nil if ListenError is set
-}
-
-// Inherit takes over what the supervisor passed to this process.
-func Inherit() (in Inheritance, err error) {
-	if _, in.Orders, err = readOrders(); err != nil {
-		return in, err
-	}
-	// FileListener's copy is close-on-exec, so no command inherits a socket.
-	listen := func(fd uintptr) (net.Listener, error) {
-		file := os.NewFile(fd, "listener")
-		defer file.Close()
-		return net.FileListener(file)
-	}
-	if in.Socket, err = listen(socketFD); err == nil && in.ListenError == "" {
-		in.HTTP, err = listen(httpFD)
-	}
-	return in, err
 }

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"errors"
 	"path"
 	"strings"
 
@@ -11,6 +10,9 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
 )
+
+// NotEmpty is the code for a directory that only a recursive call could delete.
+const NotEmpty fault.Code = "DIRECTORY_NOT_EMPTY"
 
 // Delete removes a file, a link itself or an empty directory. With recursive,
 // if the operator allows it, it removes a directory with all that it holds,
@@ -88,7 +90,7 @@ func (w *Workspace) checkEmpty(p roots.Path) error {
 		return roots.Explain("delete", p.Abs, err)
 	}
 	defer dir.Close()
-	if err := eachName(dir, func(string) error { return unix.ENOTEMPTY }); !errors.Is(err, unix.ENOTEMPTY) {
+	if names, err := dir.Names(1); len(names) == 0 {
 		return roots.Explain("delete", p.Abs, err)
 	}
 	if w.options.RecursiveDelete {
@@ -97,6 +99,3 @@ func (w *Workspace) checkEmpty(p roots.Path) error {
 	return fault.New(NotEmpty, "the directory %s is not empty, and recursive deletion is off", p).
 		Next("Delete its files by name, or ask the user to start the agent with --recursive-delete.")
 }
-
-// NotEmpty is the code for a directory that only a recursive call could delete.
-const NotEmpty fault.Code = "DIRECTORY_NOT_EMPTY"

@@ -103,17 +103,6 @@ func missing(p roots.Path) bool {
 	return errors.Is(unix.Lstat(p.Abs, &stat), fs.ErrNotExist)
 }
 
-// unmake removes the parents that a failed change made. One that is no longer
-// empty is another call's by now, and stays.
-func unmake(made []roots.Path) {
-	for _, p := range slices.Backward(made) {
-		if dir, err := p.Parent().OpenDir(); err == nil {
-			_ = unix.Unlinkat(dir.FD(), p.Name(), unix.AT_REMOVEDIR)
-			_ = dir.Close()
-		}
-	}
-}
-
 // file resolves the name of a file that check and the allowed extensions permit.
 func (w *Workspace) file(name string, check func(roots.Path) error) (roots.Path, error) {
 	p, err := w.roots.Resolve(name)
@@ -133,3 +122,5 @@ func (w *Workspace) checkSize(p roots.Path, size int64) error {
 	}
 	return nil
 }
+
+func isDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }

@@ -108,7 +108,7 @@ func sample(p roots.Path) *Content {
 	}
 	var c Content
 	c.Encoding, c.Binary = text.Sniff(head)
-	head, _ = c.Encoding.Codec().NewDecoder().Bytes(head)
-	c.Foreign, c.Endings = !utf8.Valid(head), text.EndingsOf(string(head))
+	decoded := text.Decode(head)
+	c.Foreign, c.Endings = !utf8.ValidString(decoded), text.EndingsOf(decoded)
 	return &c
 }

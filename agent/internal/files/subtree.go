@@ -39,13 +39,7 @@ func checkTree(ctx context.Context, top roots.Path, check func(p roots.Path, isD
 // eachName calls f for the entries of dir until it fails. Copying and removing
 // need a directory's entries done before the directory, which a walk does not give.
 func eachName(dir roots.Dir, f func(name string) error) error {
-	fd, err := dir.OpenFD(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	listing := os.NewFile(uintptr(fd), ".")
-	defer listing.Close()
-	names, err := listing.Readdirnames(-1)
+	names, err := dir.Names(0)
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = f(names[i])
 	}

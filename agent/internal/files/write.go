@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -146,61 +145,3 @@ func (w *Workspace) load(p roots.Path) (string, *unix.Stat_t, error) {
 	_, err = io.Copy(&content, io.LimitReader(file, stat.Size))
 	return content.String(), &stat, roots.Explain("read", p.Abs, err)
 }
-
-// Directory is the outcome for one directory of a MakeDirectories.
-type Directory struct {
-	Path roots.Path
-	// Created is false where it was there already.
-	Created bool
-}
-
-// MakeDirectories makes the directory name with its parents, and children in
-// it: all of them or none. The result has name first.
-func (w *Workspace) MakeDirectories(ctx context.Context, name string, children []string) ([]Directory, error) {
-	names := []string{name}
-	for _, child := range children {
-		if !filepath.IsLocal(child) {
-			return nil, fault.New(fault.InvalidArgument, "the child %q does not lie inside %s", child, name).
-				Next("Give each child as a relative path, such as src or docs/api.")
-		}
-		names = append(names, name+"/"+child)
-	}
-	var dirs []Directory
-	var wanted []roots.Path
-	for _, name := range names {
-		p, err := w.roots.Resolve(name)
-		if err != nil {
-			return nil, err
-		}
-		stat, err := p.Lstat()
-		absent := errors.Is(err, fs.ErrNotExist)
-		switch {
-		case absent:
-			wanted, err = append(wanted, p), p.CheckWrite()
-		case p.Hidden():
-			err = p.CheckRead()
-		case err == nil && !isDir(&stat):
-			err = unix.EEXIST
-		}
-		if err != nil {
-			return nil, roots.Explain("create the directory", p.Abs, err)
-		}
-		dirs = append(dirs, Directory{Path: p, Created: absent})
-	}
-	return dirs, w.Change(ctx, wanted, nil, func() error { return makeAll(wanted) })
-}
-
-func makeAll(wanted []roots.Path) error {
-	var all []roots.Path
-	for _, p := range wanted {
-		dir, made, err := p.MakeDir()
-		if all = append(all, made...); err != nil {
-			unmake(all)
-			return roots.Explain("create the directory", p.Abs, err)
-		}
-		_ = dir.Close() // It was only opened.
-	}
-	return nil
-}
-
-func isDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }

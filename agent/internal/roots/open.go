@@ -2,6 +2,7 @@ package roots
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"strconv"
@@ -146,6 +147,21 @@ func CheckRegular(stat *unix.Stat_t) error {
 func (d Dir) Lstat(name string) (stat unix.Stat_t, err error) {
 	err = unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	return stat, err
+}
+
+// Names lists up to limit entries, or with 0 all of them, in no order.
+func (d Dir) Names(limit int) ([]string, error) {
+	fd, err := d.OpenFD(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	listing := os.NewFile(uintptr(fd), ".")
+	defer listing.Close()
+	names, err := listing.Readdirnames(limit)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return names, err
 }
 
 // Readlink gives the text of a symbolic link.

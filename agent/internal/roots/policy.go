@@ -96,7 +96,7 @@ func compileFor(dir, flag string, patterns, added []string) (glob.List, error) {
 		}
 		// The root may have been spelt through a link, here as in --root.
 		resolved, _ := realPath(text)
-		if rel, ok := below(dir, resolved); ok {
+		if rel, ok := Below(dir, resolved); ok {
 			if rel == "." {
 				rel = "*"
 			}
@@ -114,7 +114,7 @@ func (r *rules) inState(abs string) bool {
 // holds reports whether test is true of abs as seen from any directory.
 func (r *rules) holds(abs string, test func(s *scope, rel string) bool) bool {
 	for i := range r.scopes {
-		if rel, ok := below(r.scopes[i].dir, abs); ok && rel != "." && test(&r.scopes[i], rel) {
+		if rel, ok := Below(r.scopes[i].dir, abs); ok && rel != "." && test(&r.scopes[i], rel) {
 			return true
 		}
 	}
@@ -216,6 +216,6 @@ func (p Path) CheckExtension() error {
 // state directory. Such a path cannot be moved or deleted.
 func (p Path) Pinned() bool {
 	set := p.Root.set
-	return set.rules.state != "" && within(strings.ToLower(p.Abs), strings.ToLower(set.rules.state)) ||
-		slices.ContainsFunc(set.dirs, func(dir string) bool { return within(p.Abs, dir) })
+	return set.rules.state != "" && Within(strings.ToLower(p.Abs), strings.ToLower(set.rules.state)) ||
+		slices.ContainsFunc(set.dirs, func(dir string) bool { return Within(p.Abs, dir) })
 }

@@ -45,12 +45,12 @@ func (p Path) Parent() Path {
 // through Resolve.
 func (p Path) Join(rel string) Path {
 	child := Path{Root: p.Root, Abs: strings.TrimSuffix(p.Abs, "/") + "/" + rel}
-	child.Rel, _ = below(p.Root.Dir, child.Abs)
+	child.Rel, _ = Below(p.Root.Dir, child.Abs)
 	return child
 }
 
 // Contains reports whether other is p or lies below it.
-func (p Path) Contains(other Path) bool { return within(p.Abs, other.Abs) }
+func (p Path) Contains(other Path) bool { return Within(p.Abs, other.Abs) }
 
 // Follow resolves p afresh, and so gives the target of a link.
 func (p Path) Follow() (Path, error) { return p.Root.set.Resolve(p.Abs) }
@@ -89,7 +89,7 @@ func (s *Set) resolve(name string, followLast bool) (Path, error) {
 	start, rest := s.start(name)
 	end, links, err := follow(start, rest, followLast)
 	for _, root := range s.roots {
-		rel, ok := below(root.Dir, end)
+		rel, ok := Below(root.Dir, end)
 		switch {
 		case !ok:
 			continue
@@ -136,7 +136,7 @@ func (s *Set) start(name string) (dir, rest string) {
 		return s.dirs[0], name
 	}
 	for _, root := range s.roots {
-		if rest, ok := below(root.Dir, name); ok {
+		if rest, ok := Below(root.Dir, name); ok {
 			return root.Dir, rest
 		}
 	}

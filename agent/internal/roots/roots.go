@@ -34,6 +34,9 @@ type Root struct {
 	set    *Set
 }
 
+// Top is the path of the root itself.
+func (r *Root) Top() Path { return Path{Root: r, Rel: ".", Abs: r.Dir} }
+
 // Open opens dirs, the first of which is where relative paths start.
 func Open(dirs []string, policy Policy) (*Set, error) {
 	if len(dirs) == 0 {
@@ -58,7 +61,7 @@ func Open(dirs []string, policy Policy) (*Set, error) {
 		if err != nil {
 			return nil, errors.Join(unusable(dir, err), set.Close())
 		}
-		if slices.ContainsFunc(set.dirs, func(outer string) bool { return outer != dir && within(outer, dir) }) {
+		if slices.ContainsFunc(set.dirs, func(outer string) bool { return outer != dir && Within(outer, dir) }) {
 			_ = handle.Close() // It was opened only to show that it can be.
 			continue
 		}
@@ -99,19 +102,19 @@ func (s *Set) Dirs() []string { return slices.Clone(s.dirs) }
 func (s *Set) Tops() []Path {
 	tops := make([]Path, len(s.roots))
 	for i, root := range s.roots {
-		tops[i] = Path{Root: root, Rel: ".", Abs: root.Dir}
+		tops[i] = root.Top()
 	}
 	return tops
 }
 
-// within reports whether the clean absolute path is dir or lies below it.
-func within(dir, path string) bool {
-	_, ok := below(dir, path)
+// Within reports whether the clean absolute path is dir or lies below it.
+func Within(dir, path string) bool {
+	_, ok := Below(dir, path)
 	return ok
 }
 
-// below gives the clean absolute path relative to dir, if it is within dir.
-func below(dir, path string) (rel string, ok bool) {
+// Below gives the clean absolute path relative to dir, if it is within dir.
+func Below(dir, path string) (rel string, ok bool) {
 	rest, ok := strings.CutPrefix(path, dir)
 	switch {
 	case !ok:

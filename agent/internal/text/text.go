@@ -1,5 +1,6 @@
-// Package text is what the file tools take as text: UTF-8, or UTF-16 where a
-// byte order mark says so. Nothing is guessed.
+// Package text is what the agent takes as text, and how it shows bytes that
+// may be none. Text is UTF-8, or UTF-16 where a byte order mark says so.
+// Nothing is guessed.
 package text
 
 import (
@@ -9,9 +10,18 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Encoding is what the first bytes of a file declare.
+// Decode gives the text of a file, or of its start, without the byte order
+// mark. Bytes that are not UTF-8 stay as they are.
+func Decode(raw []byte) string {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // Malformed UTF-16 is replaced, not refused.
+	return string(decoded)
+}
+
+// Encoding is what the first bytes of a file declare. It is for those who name
+// it, write it back or read from the middle; others need only Decode.
 type Encoding string
 
 // UTF8 stands for every file that declares nothing.
@@ -36,7 +46,7 @@ func Sniff(head []byte) (enc Encoding, binary bool) {
 		}
 	}
 	if enc.Wide() {
-		head, _ = enc.Codec().NewDecoder().Bytes(head)
+		return enc, strings.Contains(Decode(head), "\x00")
 	}
 	return enc, bytes.IndexByte(head, 0) >= 0
 }

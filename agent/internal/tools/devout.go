@@ -13,6 +13,7 @@ import (
 	"bulkhead/agent/internal/git"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/search"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/internal/walk"
 	"bulkhead/agent/mcpserver"
 )
@@ -47,10 +48,6 @@ func (d *devout) at(name string) string {
 	return *d.cwd.Load() + "/" + name
 }
 
-type pathArgs struct {
-	Path string `json:"path"`
-}
-
 type devoutMoveArgs struct {
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
@@ -62,7 +59,7 @@ func (d *devout) changingTools() []mcpserver.Tool {
 			Name: "new-dir", Description: "Create a directory and its parents.", Effect: mcpserver.Adds, Idempotent: true,
 		}, func(ctx context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
 			_, err := d.files.MakeDirectories(ctx, d.at(args.Path), nil)
-			return mcpserver.Text("Directory created successfully: " + oneLine(args.Path)), err
+			return mcpserver.Text("Directory created successfully: " + text.OneLine(args.Path)), err
 		}),
 
 		mcpserver.Declare(mcpserver.Spec{
@@ -73,7 +70,7 @@ func (d *devout) changingTools() []mcpserver.Tool {
 			}
 			lines := []string{"Directory structure created successfully:"}
 			for _, name := range append([]string{args.Path}, args.Children...) {
-				lines = append(lines, "  - "+oneLine(name))
+				lines = append(lines, "  - "+text.OneLine(name))
 			}
 			return fitLines(lines, call.Budget, "All the directories exist."), nil
 		}),
@@ -82,7 +79,7 @@ func (d *devout) changingTools() []mcpserver.Tool {
 			Name: "move", Description: "Move or rename a file or directory, replacing a file that is there.", Effect: mcpserver.Changes,
 		}, func(ctx context.Context, _ *mcpserver.Call, args devoutMoveArgs) (mcpserver.Reply, error) {
 			_, err := d.files.Move(ctx, d.at(args.Source), d.at(args.Destination), true)
-			return mcpserver.Text(fmt.Sprintf("Moved successfully: %s -> %s", oneLine(args.Source), oneLine(args.Destination))), err
+			return mcpserver.Text(fmt.Sprintf("Moved successfully: %s -> %s", text.OneLine(args.Source), text.OneLine(args.Destination))), err
 		}),
 
 		mcpserver.Declare(mcpserver.Spec{
@@ -93,7 +90,7 @@ func (d *devout) changingTools() []mcpserver.Tool {
 				write, verb = d.files.Append, "appended"
 			}
 			_, err := write(ctx, d.at(args.Path), args.Content)
-			return mcpserver.Text(fmt.Sprintf("Content %s to file successfully: %s (%d bytes)", verb, oneLine(args.Path), len(args.Content))), err
+			return mcpserver.Text(fmt.Sprintf("Content %s to file successfully: %s (%d bytes)", verb, text.OneLine(args.Path), len(args.Content))), err
 		}),
 	}
 }
@@ -122,14 +119,14 @@ func (d *devout) readingTools() []mcpserver.Tool {
 			name := d.at(args.Path)
 			file := r.read(ctx, name, 1)
 			reply := joinSections([]section{file}, []string{name})
-			body := strings.TrimPrefix(reply.Text, oneLine(name)+":\n")
+			body := strings.TrimPrefix(reply.Text, text.OneLine(name)+":\n")
 			switch {
 			case file.failed:
 				reply.Text = body
 			case file.page.Size == 0:
-				reply.Text = "File is empty: " + oneLine(args.Path)
+				reply.Text = "File is empty: " + text.OneLine(args.Path)
 			default:
-				reply.Text = fmt.Sprintf(heading, oneLine(args.Path), file.page.Size, body)
+				reply.Text = fmt.Sprintf(heading, text.OneLine(args.Path), file.page.Size, body)
 			}
 			return reply, nil
 		}),
@@ -137,9 +134,9 @@ func (d *devout) readingTools() []mcpserver.Tool {
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "list-files", Description: "List a directory, with each entry's type and size.",
 		}, func(ctx context.Context, call *mcpserver.Call, args listFilesArgs) (mcpserver.Reply, error) {
-			lines := []string{fmt.Sprintf("Contents of %s:", oneLine(args.Path))}
+			lines := []string{fmt.Sprintf("Contents of %s:", text.OneLine(args.Path))}
 			listing, err := search.Tree(ctx, d.roots, search.TreeQuery{
-				Path: d.at(cmp.Or(args.Path, ".")), Levels: 1, Sizes: true, After: unquoted(args.After),
+				Path: d.at(cmp.Or(args.Path, ".")), Levels: 1, Sizes: true, After: text.FromLine(args.After),
 				Budget: call.Budget - len(lines[0]), Size: func(n *search.Node) int { return len(entryLine(n)) + 1 },
 			})
 			for _, node := range listing.Nodes {
@@ -147,7 +144,7 @@ func (d *devout) readingTools() []mcpserver.Tool {
 			}
 			reply := mcpserver.Text(strings.Join(lines, "\n"))
 			if listing.More {
-				reply.Notices = []string{"The directory has more entries. Call again with " + afterArgument(oneLine(listing.Nodes[len(listing.Nodes)-1].Name))}
+				reply.Notices = []string{"The directory has more entries. Call again with " + afterArgument(text.OneLine(listing.Nodes[len(listing.Nodes)-1].Name))}
 			}
 			return reply, err
 		}),
@@ -155,7 +152,7 @@ func (d *devout) readingTools() []mcpserver.Tool {
 }
 
 func entryLine(n *search.Node) string {
-	switch name := oneLine(n.Name); n.Kind {
+	switch name := text.OneLine(n.Name); n.Kind {
 	case walk.File:
 		return fmt.Sprintf("[FILE] %s (%d bytes)", name, n.Size)
 	case walk.Directory:
@@ -172,7 +169,7 @@ func (d *devout) cwdTools() []mcpserver.Tool {
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "show-cwd", Description: "Show the directory where relative paths start.",
 		}, func(context.Context, *mcpserver.Call, struct{}) (mcpserver.Reply, error) {
-			return mcpserver.Text("Current working directory: " + oneLine(*d.cwd.Load())), nil
+			return mcpserver.Text("Current working directory: " + text.OneLine(*d.cwd.Load())), nil
 		}),
 
 		mcpserver.Declare(mcpserver.Spec{
@@ -183,7 +180,7 @@ func (d *devout) cwdTools() []mcpserver.Tool {
 				return mcpserver.Reply{}, err
 			}
 			d.cwd.Store(&dir.Abs)
-			return mcpserver.Text("Changed working directory to: " + oneLine(dir.Abs)), nil
+			return mcpserver.Text("Changed working directory to: " + text.OneLine(dir.Abs)), nil
 		}),
 	}
 }

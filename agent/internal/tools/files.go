@@ -28,21 +28,17 @@ func allowedDirectories(set *roots.Set) mcpserver.Tool {
 	}, func(context.Context, *mcpserver.Call, struct{}) (mcpserver.Reply, error) {
 		lines := []string{"Allowed directories:"}
 		for _, dir := range set.Dirs() {
-			lines = append(lines, oneLine(dir))
+			lines = append(lines, text.OneLine(dir))
 		}
 		return mcpserver.Text(strings.Join(lines, "\n")), nil
 	})
-}
-
-type fileInfoArgs struct {
-	Path string `json:"path"`
 }
 
 func fileInfo(workspace *files.Workspace) mcpserver.Tool {
 	return mcpserver.Declare(mcpserver.Spec{
 		Name:        "get_file_info",
 		Description: "Get a file's or directory's size, times, permissions, owner, link target, encoding and line endings.",
-	}, func(_ context.Context, _ *mcpserver.Call, args fileInfoArgs) (mcpserver.Reply, error) {
+	}, func(_ context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
 		info, err := workspace.Info(args.Path)
 		if err != nil {
 			return mcpserver.Reply{}, err
@@ -52,7 +48,7 @@ func fileInfo(workspace *files.Workspace) mcpserver.Tool {
 			info.Size, fileTime(info.Created), fileTime(info.Modified), fileTime(info.Accessed),
 			info.Kind == walk.Directory, info.Kind == walk.File, info.Perm, info.UID, info.GID)
 		if info.Target != "" {
-			out.WriteString("\nlinkTarget: " + oneLine(info.Target))
+			out.WriteString("\nlinkTarget: " + text.OneLine(info.Target))
 		} else if info.IsLink {
 			out.WriteString("\nlinkTarget: (out of reach)")
 		}

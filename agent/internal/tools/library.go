@@ -1,9 +1,6 @@
 package tools
 
 import (
-	"fmt"
-	"strings"
-
 	"bulkhead/agent/contract"
 	"bulkhead/agent/mcpserver"
 )
@@ -67,58 +64,4 @@ func Library(setup Setup, tools []mcpserver.Tool) []mcpserver.Resource {
 		)
 	}
 	return resources
-}
-
-// Reference describes in Markdown the tools that include accepts.
-func Reference(tools []mcpserver.Tool, include func(mcpserver.Tool) bool) string {
-	var page strings.Builder
-	for _, tool := range tools {
-		if !include(tool) {
-			continue
-		}
-		fmt.Fprintf(&page, "\n### %s\n\n%s", tool.Name, tool.Description)
-		if tool.Effect.Mutates() {
-			page.WriteString(" Refused in `mcpPlan`.")
-		}
-		page.WriteString("\n")
-		for i, arg := range tool.Arguments() {
-			if i == 0 {
-				page.WriteString("\n| Argument | Type | Default | Meaning |\n|---|---|---|---|\n")
-			}
-			fallback := ""
-			if arg.Required {
-				fallback = "required"
-			} else if arg.Default != "" {
-				fallback = "`" + arg.Default + "`"
-			}
-			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", arg.Name, arg.Type, fallback, strings.NewReplacer("|", `\|`, "*", `\*`).Replace(arg.Doc))
-		}
-	}
-	return page.String()
-}
-
-type projectArgs struct {
-	Name string `json:"project_name" doc:"The project's directory"`
-	Type string `json:"project_type,omitempty" default:"library" enum:"erlang,web,api,library" doc:"erlang, web, api or library (the default)"`
-}
-
-func (p projectArgs) request() string {
-	layouts := map[string]string{
-		"erlang":  "src, include, test, priv, rebar.config",
-		"web":     "src, static, templates, config, tests",
-		"api":     "src, tests, docs, config, schemas",
-		"library": "src, tests, docs, examples, benchmarks",
-	}
-	return fmt.Sprintf("Create a project structure for '%s' (%s project). It should have: %s. Make its directories and files with this server's tools.",
-		p.Name, p.Type, layouts[p.Type])
-}
-
-// Prompts declares the prompts that start a project.
-func Prompts() []mcpserver.Prompt {
-	return []mcpserver.Prompt{
-		mcpserver.DeclarePrompt("create_project", "Lay out a new project", projectArgs.request),
-		mcpserver.DeclarePrompt("create_project_with_git", "Lay out a new project and commit it", func(p projectArgs) string {
-			return p.request() + " Then stage the files and make a first commit with the git tools."
-		}),
-	}
 }

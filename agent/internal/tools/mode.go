@@ -1,6 +1,3 @@
-// Package tools declares the agent's tools. A declaration decodes nothing and
-// touches nothing itself: it names the arguments, calls a domain package and
-// words the result.
 package tools
 
 import (

@@ -3,13 +3,11 @@ package tools
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/files"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/mcpserver"
 )
 
@@ -76,7 +74,7 @@ type section struct {
 }
 
 func (r *reading) read(ctx context.Context, name string, sharers int) section {
-	heading := oneLine(name) + ":\n"
+	heading := text.OneLine(name) + ":\n"
 	share := max(r.room/sharers, min(r.room, len(heading)+minShare))
 	page, err := r.workspace.Read(ctx, name, files.Window{
 		From:       files.Position{Line: r.args.Offset, Column: r.args.Column},
@@ -106,7 +104,7 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 	reply := mcpserver.Reply{Failed: true}
 	if n := len(sections); n < len(asked) {
 		reply.Notices = append(reply.Notices, fmt.Sprintf("The reply is full: the last %d paths, from %s on, were not read. Ask for them in another call.",
-			len(asked)-n, oneLine(asked[n])))
+			len(asked)-n, text.OneLine(asked[n])))
 	}
 	texts := make([]string, len(sections))
 	for i, s := range sections {
@@ -115,10 +113,10 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 			reply.Images = append(reply.Images, mcpserver.Image{MIME: s.page.MediaType, Data: s.page.Image})
 		}
 		if s.page.Replaced {
-			reply.Notices = append(reply.Notices, oneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
+			reply.Notices = append(reply.Notices, text.OneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
 		}
 		if s.page.Next != nil && !s.page.Cut {
-			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", oneLine(s.name), position(s.page.Next)))
+			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", text.OneLine(s.name), position(s.page.Next)))
 		}
 	}
 	reply.Text = strings.Join(texts, fileSeparator)
@@ -130,18 +128,4 @@ func position(p *files.Position) string {
 		return fmt.Sprintf("offset=%d column=%d", p.Line, p.Column)
 	}
 	return fmt.Sprintf("offset=%d", p.Line)
-}
-
-// coded words the failure of one item in a call as the dispatcher does a whole call's.
-func coded(err error) string {
-	return string(fault.CodeOf(err)) + ": " + strings.ToValidUTF8(err.Error(), "\uFFFD")
-}
-
-// oneLine quotes a file's name if it could pass for more lines of the reply,
-// or would not survive as text.
-func oneLine(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, `"`) {
-		return strconv.Quote(name)
-	}
-	return name
 }

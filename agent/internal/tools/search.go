@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/search"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/internal/walk"
 	"bulkhead/agent/mcpserver"
 )
@@ -33,10 +33,10 @@ func searchFiles(set *roots.Set) mcpserver.Tool {
 			Paging: search.Paging[string]{
 				After:  walk.Key{Path: absolute(set.Dirs()[0], args.After)},
 				Budget: call.Budget,
-				Size:   func(name string) int { return len(oneLine(name)) + 1 },
+				Size:   func(name string) int { return len(text.OneLine(name)) + 1 },
 			},
 		})
-		return searchReply(answer, args.IncludeIgnored, oneLine, oneLine), err
+		return searchReply(answer, args.IncludeIgnored, text.OneLine, text.OneLine), err
 	})
 }
 
@@ -56,7 +56,7 @@ func searchContent(set *roots.Set) mcpserver.Tool {
 	prefix := strings.TrimSuffix(base, "/") + "/"
 	// A path under the first root is shown from there, as every tool takes it.
 	place := func(l search.Line, separator string) string {
-		return oneLine(strings.TrimPrefix(l.Path, prefix)) + separator + strconv.Itoa(l.Number)
+		return text.OneLine(strings.TrimPrefix(l.Path, prefix)) + separator + strconv.Itoa(l.Number)
 	}
 	show := func(l search.Line) string {
 		if l.Match {
@@ -102,23 +102,8 @@ func searchReply[T any](answer search.Answer[T], withIgnored bool, show, cursor 
 	return reply
 }
 
-func afterArgument(cursor string) string { return "after=" + string(jsonString(cursor)) }
-
-func jsonString(s string) []byte {
-	encoded, _ := json.Marshal(s) // Strings always encode.
-	return encoded
-}
-
-// unquoted undoes oneLine.
-func unquoted(shown string) string {
-	if name, err := strconv.Unquote(shown); err == nil && shown[0] == '"' {
-		return name
-	}
-	return shown
-}
-
 func absolute(base, shown string) string {
-	name := unquoted(shown)
+	name := text.FromLine(shown)
 	if name == "" || path.IsAbs(name) {
 		return name
 	}

@@ -8,9 +8,6 @@ import (
 	"bulkhead/agent/mcpserver"
 )
 
-// Disabled is the code of a call to a tool that the server's settings turn off.
-const Disabled fault.Code = "TOOL_DISABLED"
-
 // presets are the tools of the older servers, by the server's name.
 func presets() map[string][]string {
 	return map[string][]string{

@@ -178,21 +178,9 @@ func shellReply(result jobs.Result, timeout time.Duration, budget int) (mcpserve
 }
 
 func (r *shellResult) excerpt(stream jobs.Excerpt, room int) string {
-	text, dropped := stream.Fit(room)
+	shown, dropped := stream.Fit(room)
 	r.Omitted += dropped
-	return text
-}
-
-// shrinkToFit finds how many raw bytes leave a JSON reply within the budget,
-// since escaping makes text up to six times as long.
-func shrinkToFit(budget int, render func(room int) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
-	for room := budget; ; {
-		reply, err := render(room)
-		if err != nil || len(reply.Text) <= budget || room == 0 {
-			return reply, err
-		}
-		room = max(0, min(room*budget/len(reply.Text), room-budget/64))
-	}
+	return shown
 }
 
 func encodingNotices(output string) []string {

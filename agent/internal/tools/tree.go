@@ -5,6 +5,7 @@ import (
 
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/search"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/mcpserver"
 )
 
@@ -31,7 +32,7 @@ func directoryTree(set *roots.Set) mcpserver.Tool {
 		Description: "List a directory as a JSON tree. A directory whose entries are not all shown has truncated, with the reason; call again on it.",
 	}, func(ctx context.Context, call *mcpserver.Call, args treeArgs) (mcpserver.Reply, error) {
 		listing, err := search.Tree(ctx, set, search.TreeQuery{
-			Path: args.Path, Levels: min(args.Depth, maxTreeDepth) + 1, After: unquoted(args.After), Budget: call.Budget - len("[]"), Size: treeNodeSize,
+			Path: args.Path, Levels: min(args.Depth, maxTreeDepth) + 1, After: text.FromLine(args.After), Budget: call.Budget - len("[]"), Size: treeNodeSize,
 		})
 		if err != nil {
 			return mcpserver.Reply{}, err
@@ -39,7 +40,7 @@ func directoryTree(set *roots.Set) mcpserver.Tool {
 		reply, err := mcpserver.JSON(treeNodes(listing.Nodes))
 		if listing.More {
 			last := listing.Nodes[len(listing.Nodes)-1]
-			reply.Notices = []string{"The directory has more entries. Use search_files, or call again with " + afterArgument(oneLine(last.Name))}
+			reply.Notices = []string{"The directory has more entries. Use search_files, or call again with " + afterArgument(text.OneLine(last.Name))}
 		} else if listing.Cut {
 			reply.Notices = []string{"The tree is cut to fit the reply. Call again on a directory that is marked " + string(search.AtSizeLimit) + "."}
 		}

@@ -1,0 +1,58 @@
+// Package tools declares the agent's tools. A declaration decodes nothing and
+// touches nothing itself: it names the arguments, calls a domain package and
+// words the result.
+package tools
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"bulkhead/agent/fault"
+	"bulkhead/agent/mcpserver"
+)
+
+// Disabled is the code of a call to a tool that the server's settings turn off.
+const Disabled fault.Code = "TOOL_DISABLED"
+
+type pathArgs struct {
+	Path string `json:"path"`
+}
+
+// coded words the failure of one item in a call as the dispatcher does a whole call's.
+func coded(err error) string {
+	return string(fault.CodeOf(err)) + ": " + strings.ToValidUTF8(err.Error(), "\uFFFD")
+}
+
+// fitLines replies with as many whole lines as the budget holds.
+func fitLines(lines []string, budget int, rest string) mcpserver.Reply {
+	for i, line := range lines {
+		if budget -= len(line) + 1; budget < 0 {
+			return mcpserver.Reply{
+				Text:    strings.Join(lines[:i], "\n"),
+				Notices: []string{fmt.Sprintf("%d more lines did not fit the reply. %s", len(lines)-i, rest)},
+			}
+		}
+	}
+	return mcpserver.Text(strings.Join(lines, "\n"))
+}
+
+// shrinkToFit finds how many raw bytes leave a JSON reply within the budget,
+// since escaping makes text up to six times as long.
+func shrinkToFit(budget int, render func(room int) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+	for room := budget; ; {
+		reply, err := render(room)
+		if err != nil || len(reply.Text) <= budget || room == 0 {
+			return reply, err
+		}
+		room = max(0, min(room*budget/len(reply.Text), room-budget/64))
+	}
+}
+
+// afterArgument is what continues a cut list, as the client is to send it.
+func afterArgument(cursor string) string { return "after=" + string(jsonString(cursor)) }
+
+func jsonString(s string) []byte {
+	encoded, _ := json.Marshal(s) // Strings always encode.
+	return encoded
+}
