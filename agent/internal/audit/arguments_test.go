@@ -58,6 +58,12 @@ func TestCredentialsAreMasked(t *testing.T) {
 		"https://onlytoken@example.com/a@b":                            "https://***@example.com/a@b",
 		"postgres://me:p@ssw$rd@db/x":                                  "postgres://***@db/x",
 		"https://me:pa/ss@example.com":                                 "https://***@example.com",
+		"git clone https://me:123/x@example.com/r.git":                 "git clone https://me:***@example.com/r.git",
+		"https://me:/x/y@example.com redis://:a/b@cache":               "https://me:***@example.com redis://***@cache",
+		"echo 'API_KEY = k1' >>a; echo token\t:= 'a b' >b":             "echo 'API_KEY = ***' >>a; echo token\t:= *** >b",
+		"DB_PASS=a MYSQL_PWD=b SECRET =c":                              "DB_PASS=*** MYSQL_PWD=*** SECRET =***",
+		`curl -d '{"password": "a b","id":1}' -d "{\"token\":\"c\"}"`:  `curl -d '{"password": ***,"id":1}' -d "{\"token\":***}"`,
+		"cat >a.yml <<E\ndb:\n  - db_password: a\nE":                   "cat >a.yml <<E\ndb:\n  - db_password: ***\nE",
 		"curl 'https://example.com/?a=1&access_token=x1&b=2'":          "curl 'https://example.com/?a=1&access_token=***&b=2'",
 		"https://example.com/o?X-Amz-Signature=abc&key=def":            "https://example.com/o?X-Amz-Signature=***&key=***",
 		"curl http://localhost:3001/t/another-agent/mcp":               "curl http://localhost:3001/t/***/mcp",
@@ -85,6 +91,8 @@ func TestOrdinaryTextAndCommandsAreNotMasked(t *testing.T) {
 		"curl http://localhost:5173/@vite/client", "https://example.com/@scope/pkg@1.2.3", "git@example.com:me/r.git", "src/t/token.go",
 		"grep -rn password src", "grep 'TOKEN=' a && rm 'b'", `TOKEN="a$(id)" make`, "curl localhost | sort -u names",
 		"TOKEN=$(rm -rf src) make", `SECRET="$(cat .env)" make`, "docker run -u 1000:1000 image", "task-list-of-things-to-do-today.md",
+		"TOKEN= make", "if token == other", "token = $(id)", "Fix the token: it expired", "OLDPWD=/a bypass=1 make", "http://[::1]:5173/@vite/client",
+		"curl http://api:8080/users?mail=a@example.com", "curl http://api:80/;id;@x",
 	} {
 		if got := s.redact(text); got != text {
 			t.Errorf("%s\nbecame %s", text, got)

@@ -14,19 +14,28 @@ const mask = "***"
 // since masking that would hide a command from the log. \x60 is a backquote.
 const (
 	word = `[^\s"'$;&|<>()\x60]+`
+	// operand is a word that is not the second half of ==.
+	operand = `[^=\s"'$;&|<>()\x60](?:` + word + `)?`
 	// A quote that a space or an operator follows closes a string: grep 'TOKEN=' a.
 	inSingle = `[^'\s;&|][^'\n]*`
 	inDouble = `(?:[^"\s;&|$\x60]|\$\w)(?:[^"\n$\x60]|\$[^("\n\x60])*\$?`
 
-	// quotedWord may have quotes around it, plain or escaped, which are masked with it.
-	quotedWord = `(?:'` + inSingle + `'|\\?"` + inDouble + `"|` + word + `)`
+	// The quotes, plain or escaped, are masked with the value.
+	quoted     = `'` + inSingle + `'|\\?"` + inDouble + `"`
+	quotedWord = `(?:` + quoted + `|` + word + `)`
 	// login is user:password, either of which may be the secret.
 	login     = `(?:'[^'\s:]*:[^'\n]*'|\\?"[^"\s:(\x60]*:(?:` + inDouble + `)?"|(?:` + word + `)?:` + quotedWord + `?)`
 	parameter = `[^\s"'$;&|<>#\x60]+`
 )
 
 // secretName is how the names of secret variables, flags and parameters end.
-const secretName = `(?:token|secret|password|passwd|passphrase|credentials?|(?:api|access|secret|private)[_-]?key)`
+const secretName = `(?:token|secret|password|passwd|passphrase|_pass|_pwd|credentials?|(?:api|access|secret|private)[_-]?key)`
+
+// given is the ways in which a secret's name leads to its value: NAME=x and
+// --name x in a shell, and in a file that a command writes or sends, NAME = x,
+// "name": x and YAML's name: x. The last must start a line, or it would be prose.
+const given = secretName + `=|(?:--[\w-]*|:_auth)` + secretName + ` +|` +
+	secretName + `[ \t]+[:?]?=[ \t]*|` + secretName + `\\?["'] ?: *|\n[ \t-]*[\w.-]*` + secretName + `: +`
 
 // rule masks what its pattern matches after the first group and before the second.
 type rule struct {
@@ -45,15 +54,18 @@ func newSecrets(token string) secrets {
 	when := func(pattern string, clues ...string) rule {
 		return rule{clues, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
 	}
-	names := []string{"token", "secret", "passw", "passphrase", "credential", "key"}
+	names := []string{"token", "secret", "pass", "_pwd", "credential", "key"}
 	return secrets{token, []rule{
-		// A password may hold an unescaped slash; a port followed by a path is not one.
-		when(`(://)[^\s/:@]+:\d*[^\s@\d/][^\s@]*(@)`, "@"),
+		// A password may hold an unescaped slash.
+		when(`(://)[^\s/:@\[]*:\d*[^\s@\d/][^\s@]*(@)`, "@"),
 		when(`(://)[^\s/"']+(@)`, "@"),
+		// In me:123/x@host, either name may be the host, so both are kept. Only
+		// /@, as in a scoped package's address, is taken for a path.
+		when(`(://[^\s/:@\[]*:)\d*/[^\s@?"';&|<>()\x60]*[^\s@?"';&|<>()\x60/](@)`, "@"),
 		when(`(://[^\s/]+/t/)[\w.~+=-]+`, "/t/"),
 		when(`(?i)([?&](?:key|sig|auth|jwt|[\w-]*(?:signature|`+secretName+`))=)`+parameter, append(names, "sig", "auth=", "jwt=")...),
 		when(`(?i)(authorization["']?:\s*["']?(?:\w+ +)?|\bbearer +|(?:-token|api-key): *)`+word, "authorization", "bearer", "-token:", "api-key:"),
-		when(`(?i)(`+secretName+`=|(?:--[\w-]*|:_auth)`+secretName+` +)`+quotedWord, names...),
+		when(`(?i)(`+given+`)(?:`+quoted+`|`+operand+`)`, names...),
 		when(`(\s(?:-[a-zA-Z]*u *|--(?:proxy-)?user[ =]))`+login, "curl"),
 		when(`\b(gh[pousr]_|github_pat_|glpat-|npm_|xox[abprs]-|sk-)[\w-]{20,}|\bAKIA[A-Z0-9]{16}\b`,
 			"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "npm_", "xox", "sk-", "akia"),
