@@ -70,8 +70,10 @@ type History struct {
 	sweeping atomic.Bool
 	diffing  sync.Mutex // one at a time bounds their memory
 
-	life  context.Context
-	stop  context.CancelFunc
+	// life ends with Close, and sweepLife a little later.
+	life, sweepLife context.Context
+	stop, stopSweep context.CancelFunc
+
 	mu    sync.Mutex // orders new tasks before Close's wait
 	tasks sync.WaitGroup
 }
@@ -86,12 +88,13 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 	s := storeFor(options.StateDir, set.Tops())
 	h := &History{
 		options: options, tops: set.Tops(), files: workspace, store: s,
-		objects: &objects{store: s},
+		objects: &objects{store: s, litter: litter{path: s.join(litterFile), share: max(1, options.MaxBytes/shares)}},
 		index:   &index{path: s.join(indexFile)},
 		ledger:  newLock(s, ledgerFile),
 		scanner: newLock(s, scannerFile),
 	}
-	h.life, h.stop = context.WithCancel(context.Background())
+	h.sweepLife, h.stopSweep = context.WithCancel(context.Background())
+	h.life, h.stop = context.WithCancel(h.sweepLife)
 	return h
 }
 
@@ -118,6 +121,8 @@ func (h *History) Close() {
 	h.mu.Lock()
 	h.stop()
 	h.mu.Unlock()
+	defer h.stopSweep()
+	defer time.AfterFunc(sweepGrace, h.stopSweep).Stop()
 	h.tasks.Wait()
 	h.index.close()
 }

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"sync"
-	"sync/atomic"
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
@@ -35,8 +34,7 @@ var (
 type objects struct {
 	store       store
 	compressors sync.Pool
-	// unswept estimates the bytes that may have become garbage since a sweep.
-	unswept atomic.Int64
+	litter      litter
 }
 
 // repository is new for each use, as go-git's is not safe for concurrent use.
@@ -73,7 +71,7 @@ func (o *objects) put(content io.ReaderAt, size int64) (plumbing.Hash, error) {
 	if !o.hasRoom(size) {
 		return hash, unix.ENOSPC
 	}
-	o.unswept.Add(size)
+	o.litter.add(size)
 	return hash, o.store.write(o.path(hash), func(draft io.Writer) error {
 		err := o.compress(draft, io.TeeReader(io.NewSectionReader(content, 0, size), second), size)
 		if err == nil && first.Sum32() != second.Sum32() {

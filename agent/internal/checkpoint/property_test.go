@@ -206,7 +206,9 @@ func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
 			}
 		})
 	}
-	t.Logf("%d restores went ahead, and %d met a conflict", restores, conflicts)
+	if restores+conflicts > 100 && min(restores, conflicts) < (restores+conflicts)/20 {
+		t.Errorf("%d restores went ahead and %d met a conflict, so one of the two is hardly tested", restores, conflicts)
+	}
 }
 
 // With no outside edit, each change must start where the last one to its path

@@ -38,7 +38,7 @@ func (h *History) record(step Step, changes []change) (int, error) {
 		}
 	}
 	if step.ID != 0 && step.ID == last && step.Doubt == "" {
-		h.objects.unswept.Add(weight - stepWeight)
+		h.objects.litter.add(weight - stepWeight)
 		return last, h.store.extend(last, changes)
 	}
 	if earlier, done, ok := h.continued(step, last); ok {
@@ -61,11 +61,7 @@ func (h *History) record(step Step, changes []change) (int, error) {
 	for old := step.ID - h.options.MaxSteps; old > 0 && unix.Unlink(h.store.stepPath(old)) == nil; {
 		old-- // A kill has left more than one.
 	}
-	// Agents that each live for a few calls never build up enough weight.
-	if step.ID%500 == 0 {
-		weight += h.options.MaxBytes
-	}
-	h.objects.unswept.Add(weight)
+	h.objects.litter.add(weight)
 	return step.ID, nil
 }
 

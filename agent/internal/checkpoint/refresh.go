@@ -89,7 +89,7 @@ func (s *scan) commit(early []marker, result *outcome) error {
 	}
 	s.found, s.index.touched = nil, nil
 	if err := s.index.update(updates); err != nil {
-		s.objects.unswept.Add(s.options.MaxBytes) // Give back the room that the scan took.
+		s.objects.litter.add(s.options.MaxBytes) // Give back the room that the scan took.
 		return err
 	}
 	for _, m := range early {

@@ -30,6 +30,7 @@ const (
 	markersDir  = "running" // a file for each command that has not been recorded
 	draftsDir   = "drafts"  // files that are being written
 	indexFile   = "index"   // the roots as they were last seen
+	litterFile  = "litter"  // its length is how near the next sweep is
 	ledgerFile  = "ledger"  // a lock, and the step that its holder has begun
 	scannerFile = "scanner" // a lock
 )

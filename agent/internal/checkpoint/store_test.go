@@ -52,11 +52,30 @@ func TestWholeStepsAreDroppedToStayWithinTheSize(t *testing.T) {
 	for _, content := range rootstest.Read(t, a.store.dir) {
 		total += len(content)
 	}
-	if total > limit || kept != limit/size-1 {
+	if total > limit || kept != limit*15/16/size-1 {
 		t.Fatalf("%d steps are kept in %d bytes", kept, total)
 	}
 	a.undo(Request{ID: 31 - kept})
 	a.wantLayout(layout{"a": versions[29-kept]})
+}
+
+func TestAgentsThatEachMakeOneCallStayWithinTheSize(t *testing.T) {
+	const limit, size = 8 << 20, 256 << 10
+	first := newAgent(t, nil, Options{MaxBytes: limit})
+	for i := range 3 * limit / size / 2 {
+		noise := make([]byte, size)
+		_, _ = rand.Read(noise)
+		a := first.twin()
+		a.write(fmt.Sprint(i), string(noise))
+		a.Close()
+	}
+	total := 0
+	for _, content := range rootstest.Read(t, first.store.dir) {
+		total += len(content)
+	}
+	if total > limit || total < limit/2 {
+		t.Errorf("the store holds %d bytes", total)
+	}
 }
 
 func TestTheHistoryOfAnUnusedWorkspaceExpires(t *testing.T) {

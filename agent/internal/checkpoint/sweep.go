@@ -10,18 +10,23 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
-// maxIdle is how long the history of roots that nobody works in is kept.
-const maxIdle = 30 * 24 * time.Hour
+const (
+	// maxIdle is how long the history of roots that nobody works in is kept.
+	maxIdle = 30 * 24 * time.Hour
+	// sweepGrace is how long Close waits for a sweep. Without it, agents that
+	// each make one call would never finish one.
+	sweepGrace = 2 * time.Second
+)
 
 // sweepIfDue starts a sweep once a sixteenth of the store may be garbage. A
 // sweep takes time in the size of the tree, which no single step should pay.
 func (h *History) sweepIfDue() {
-	if h.objects.unswept.Load() < h.options.MaxBytes/16 || !h.sweeping.CompareAndSwap(false, true) {
+	if !h.objects.litter.due() || !h.sweeping.CompareAndSwap(false, true) {
 		return
 	}
 	h.background(func() {
 		err := h.sweep()
-		if err != nil && h.life.Err() == nil {
+		if err != nil && h.sweepLife.Err() == nil {
 			h.options.Log.Warn("old checkpoints were not removed", "error", err)
 		}
 		if h.sweeping.Store(false); err == nil {
@@ -33,15 +38,18 @@ func (h *History) sweepIfDue() {
 // sweep drops the oldest steps beyond the size limit, and then the objects
 // that nothing refers to. With both locks held, nothing is about to.
 func (h *History) sweep() error {
-	if err := h.scanner.acquire(h.life); err != nil {
+	if err := h.scanner.acquire(h.sweepLife); err != nil {
 		return err
 	}
 	defer h.scanner.release()
-	if err := h.enter(h.life); err != nil {
+	if err := h.enter(h.sweepLife); err != nil {
 		return err
 	}
 	defer h.ledger.release()
-	h.objects.unswept.Store(0)
+	return h.objects.litter.sweep(h.collect)
+}
+
+func (h *History) collect() error {
 	if err := h.index.catchUp(); err != nil {
 		return err
 	}
@@ -55,7 +63,7 @@ func (h *History) sweep() error {
 	repository := h.objects.repository()
 	err := repository.ForEachObjectHash(func(hash plumbing.Hash) error {
 		if live[hash] {
-			return h.life.Err()
+			return h.sweepLife.Err()
 		}
 		return repository.ObjectDelete(hash)
 	})
@@ -78,7 +86,7 @@ func (h *History) prune(live map[plumbing.Hash]bool) error {
 	if err != nil {
 		return err
 	}
-	room := h.options.MaxBytes
+	room := h.options.MaxBytes - sweepAt*h.objects.litter.share // The rest is for the steps until the next sweep.
 	for i, id := range slices.Backward(ids) {
 		data, err := os.ReadFile(h.store.stepPath(id))
 		if err != nil {
