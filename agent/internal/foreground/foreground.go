@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +25,11 @@ import (
 
 // NotRunnable means that the program exists and could not be started.
 const NotRunnable fault.Code = "NOT_RUNNABLE"
+
+// signalGrace is how long nothing is paused after a signal that asks the command
+// to end, since a paused process cannot act on it. One that goes on, as a server
+// does after SIGHUP, is then paced again.
+const signalGrace = time.Second
 
 // Outcome is how a command ended.
 type Outcome struct {
@@ -110,7 +116,7 @@ func relay(signals <-chan os.Signal, child *os.Process, watch *guard.Watch, done
 			return
 		case sig := <-signals:
 			if sig != unix.SIGUSR1 && sig != unix.SIGUSR2 {
-				watch.Release()
+				watch.Reprieve(signalGrace)
 			}
 			// The terminal has already sent these to the whole group, and many
 			// programs take a second Ctrl-C as an order to skip their cleanup.

@@ -25,7 +25,7 @@ func (g *Guard) markPaused(sample policy.Sample) {
 	for i := range sample.Commands {
 		c := &sample.Commands[i]
 		if w := g.watching(c.ID); w != nil {
-			c.Pace = g.options.Pace && w.command.Pace && !w.released && !g.watchdog.broken
+			c.Pace = g.options.Pace && w.command.Pace && w.pausable() && !g.watchdog.broken
 		}
 		for j := range c.Processes {
 			_, c.Processes[j].Paused = g.paused[c.Processes[j].ID]
@@ -58,7 +58,7 @@ func (g *Guard) act(decision policy.Decision, sample policy.Sample, filling map[
 			g.watchdog.summon() // now, while there is time for a fork
 		}
 		for _, p := range c.Processes {
-			if !w.released && slices.Contains(decision.Pause, p.ID) {
+			if w.pausable() && slices.Contains(decision.Pause, p.ID) {
 				g.pause(w, p, sample.Memory)
 			}
 		}

@@ -140,6 +140,20 @@ func TestEveryWayOutResumesWhatWasPaused(t *testing.T) {
 	}
 }
 
+func TestPacingGoesOnAfterAReprieve(t *testing.T) {
+	b := newBench(t, Options{Pace: true})
+	w := b.crowd()
+	w.Reprieve(time.Hour)
+	b.expect("continued 3", "continued 4")
+	b.expect()
+	b.born = b.born.Add(-time.Hour)
+	for i := range 3 {
+		b.process(2+i, 1, 1, "cc1plus", int64(76-i))
+	}
+	b.use(427)
+	b.expect("stopped (signal) 3", "stopped (signal) 4")
+}
+
 func TestAStrangerWithAReusedPIDIsNeverSignalled(t *testing.T) {
 	b := newBench(t, Options{Pace: true})
 	w := b.crowd()

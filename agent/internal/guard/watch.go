@@ -63,7 +63,8 @@ type Watch struct {
 
 	// Guarded by guard.mu.
 	released bool
-	pausing  int // how many of its processes are paused
+	reprieve time.Duration // the guard's age until which nothing is paused
+	pausing  int           // how many of its processes are paused
 	since    time.Duration
 	record   record
 }
@@ -116,6 +117,16 @@ func (w *Watch) Release() {
 	w.released = true
 	w.guard.resume(func(_ procs.ID, p pause) bool { return p.watch == w })
 }
+
+// Reprieve is Release for a while. It suits a signal that the command may survive.
+func (w *Watch) Reprieve(span time.Duration) {
+	w.guard.mu.Lock()
+	defer w.guard.mu.Unlock()
+	w.reprieve = w.guard.age() + span
+	w.guard.resume(func(_ procs.ID, p pause) bool { return p.watch == w })
+}
+
+func (w *Watch) pausable() bool { return !w.released && w.guard.age() >= w.reprieve }
 
 // Report describes the command so far.
 func (w *Watch) Report() Report {
