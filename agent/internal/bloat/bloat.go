@@ -1,7 +1,7 @@
 // Package bloat finds what in a workspace would cost a model many tokens and
 // teach it little, and gives the globs that keep it out of the model's context.
 // It only reads, it stays within a budget of entries and time, and it never
-// advises hiding source that git tracks.
+// advises hiding source that git tracks, or a directory of scripts.
 package bloat
 
 import (
@@ -124,7 +124,8 @@ func (s Scanner) workspace(name string) (roots.Path, error) {
 		dir, err := filepath.EvalSymlinks(dir)
 		return err == nil && roots.Within(dir, top.Abs)
 	}) {
-		return top, fault.New(NotAllowed, "%s is not under CONTEXT_GUARD_ALLOWED_ROOTS", top).Next("Scan a directory that the variable lists.")
+		return top, fault.New(NotAllowed, "%s is outside what --scan-root or CONTEXT_GUARD_ALLOWED_ROOTS allows", top).
+			Next("Scan a directory under %s.", strings.Join(s.Within, ", "))
 	}
 	if stat, err := top.Lstat(); err != nil || walk.KindOf(stat.Mode) != walk.Directory {
 		return top, fault.New(InvalidWorkspace, "%s is not a directory", top).Next("Name an existing directory.")

@@ -65,8 +65,11 @@ func (s *scan) directory(e *walk.Entry, rel string) (descend bool) {
 		return false
 	}
 	if reason, doubtful := directoryReason(e.Name); reason != "" && !passedOver {
+		switch {
 		// A project of its own may be called build or vendor too.
-		if (!doubtful || !isRepository(e.Path.Abs)) && s.untracked(e.Path.Abs, doubtful) {
+		case doubtful && isRepository(e.Path.Abs), !ignored && holdsScripts(e):
+			s.tracked.spare(e.Name)
+		case s.untracked(e.Path.Abs, doubtful):
 			s.add(Finding{Path: rel + "/", Kind: BloatDirectory, Reason: reason, Ignored: ignored})
 			return true
 		}

@@ -118,6 +118,14 @@ func (t *tracked) has(abs string) (isTracked, known bool) {
 	return false, true
 }
 
+// spare keeps the globs from covering every directory of a name, as one of them
+// is source though git does not track it.
+func (t *tracked) spare(name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.names[name] = true
+}
+
 // glob gives the widest pattern for f that covers nothing else that is tracked.
 // complete says whether every repository in the workspace has been entered.
 func (t *tracked) glob(f *Finding, complete bool) string {
