@@ -45,6 +45,8 @@ type Page struct {
 	Text string
 	// Replaced is set when bytes that are not UTF-8 were shown as U+FFFD.
 	Replaced bool
+	// Unbroken is set when the file's lines end in a lone CR, and so count as one.
+	Unbroken bool
 	// Next is where to go on, counted from the same end as the window, and nil
 	// at the end of the file.
 	Next *Position
@@ -93,6 +95,8 @@ func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
 		}
 		return nil
 	}
+
+	p.Unbroken = text.HasOnlyCR(head)
 
 	if window.From.Line < 0 {
 		start, found, err := lastLines(ctx, file, p.Size, enc, -max(window.From.Line, -1<<62))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -66,11 +67,16 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 		return newScanner(p, q.Context, bufferSize, func(l Line) bool { return c.add(walk.Key{Path: l.Path, Line: l.Number}, l) })
 	}}
 	if stat, err := top.Lstat(); err != nil || walk.KindOf(stat.Mode) != walk.Directory {
-		err := scanNamed(ctx, scanners.Get().(*scanner), top)
+		s := scanners.Get().(*scanner)
+		err := scanNamed(ctx, s, top)
+		if s.unbroken {
+			c.unbroken(top.Abs)
+		}
 		return c.finish(), roots.Explain("search", top.Abs, err)
 	}
 
 	skipIgnored := !q.IncludeIgnored && !walk.Ignored(top, true)
+	var selected atomic.Bool
 	err = c.walk(ctx, top, func(e *walk.Entry) bool {
 		if !selects(e) || skipIgnored && e.Ignored() {
 			return false
@@ -78,10 +84,15 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 		if e.Kind != walk.File || e.Path.CheckExtension() != nil {
 			return true
 		}
+		if !selected.Load() { // A store for each file would have the workers share a cache line.
+			selected.Store(true)
+		}
 		fd, err := e.Dir().OpenFD(e.Name, unix.O_RDONLY, 0)
 		if err == nil {
 			s := scanners.Get().(*scanner)
-			err = s.scan(ctx, e.Path.Abs, descriptor(fd))
+			if err = s.scan(ctx, e.Path.Abs, descriptor(fd)); s.unbroken {
+				c.unbroken(e.Path.Abs)
+			}
 			scanners.Put(s)
 			_ = unix.Close(fd) // It was only read.
 		}
@@ -90,6 +101,7 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 		}
 		return false
 	})
+	c.answer.NoneSelected = q.Glob != "" && q.After.Path == "" && !selected.Load()
 	return c.finish(), err
 }
 

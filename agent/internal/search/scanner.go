@@ -41,6 +41,8 @@ type progress struct {
 	// pending is the part of the buffer that is read and not yet searched.
 	pending      []byte
 	ended, sated bool
+	// unbroken is set for a file whose lines end in a lone CR.
+	unbroken bool
 	// number is that of the first pending line.
 	number int
 	// recent are the unreported lines just before it, and owed the number of
@@ -69,9 +71,12 @@ func (s *scanner) scan(ctx context.Context, path string, source io.Reader) error
 		s.source = enc.Codec().NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(s.pending)), source))
 		s.pending, s.ended = nil, false
 	}
-	for !s.sated {
+	for first := true; !s.sated; first = false {
 		if err := s.fill(ctx); err != nil {
 			return err
+		}
+		if first {
+			s.unbroken = text.HasOnlyCR(s.pending)
 		}
 		if s.ended {
 			s.searchLines(s.finished())

@@ -31,6 +31,11 @@ type Answer[T any] struct {
 	// explains the first of them.
 	Unreadable      int
 	FirstUnreadable error
+	// NoneSelected is set when a content search's glob selected no file.
+	NoneSelected bool
+	// Unbroken is the first file whose lines end in a lone CR, and so were
+	// searched as one.
+	Unbroken string
 }
 
 // collector gathers an Answer from a walk's workers.
@@ -54,6 +59,14 @@ func (c *collector[T]) unreadable(p roots.Path, err error) {
 	defer c.mu.Unlock()
 	if c.answer.Unreadable++; c.firstPath == "" || p.Abs < c.firstPath {
 		c.firstPath, c.answer.FirstUnreadable = p.Abs, roots.Explain("read", p.Abs, err)
+	}
+}
+
+func (c *collector[T]) unbroken(path string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.answer.Unbroken == "" || path < c.answer.Unbroken {
+		c.answer.Unbroken = path
 	}
 }
 

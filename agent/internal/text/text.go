@@ -108,6 +108,16 @@ func EndingsOf(s string) Endings {
 	return Mixed
 }
 
+// HasOnlyCR reports whether the start of a text has lines that end in a lone CR,
+// and none that end in LF. For most texts it reads only the first line.
+func HasOnlyCR(head []byte) bool {
+	if bytes.IndexByte(head, '\n') >= 0 || bytes.IndexByte(head, '\r') < 0 {
+		return false
+	}
+	// A CR at the very end may be the first half of a CRLF.
+	return strings.Contains(strings.TrimSuffix(Decode(head), "\r"), "\r")
+}
+
 // Show gives as much of raw as fits in limit bytes of valid UTF-8, with a
 // replacement character for each invalid byte, and breaks no character. It
 // also says how many bytes of raw that took.

@@ -57,7 +57,7 @@ func moveFile(workspace *files.Workspace) mcpserver.Tool {
 }
 
 type deleteArgs struct {
-	Paths     []string `json:"paths" min:"1"`
+	Paths     []string `json:"paths" min:"1" max:"1000"`
 	Recursive bool     `json:"recursive,omitempty" doc:"Also directories that are not empty, if the server allows it"`
 }
 

@@ -115,6 +115,9 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 		if s.page.Replaced {
 			reply.Notices = append(reply.Notices, text.OneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
 		}
+		if s.page.Unbroken {
+			reply.Notices = append(reply.Notices, unbrokenNotice(s.name))
+		}
 		if s.page.Next != nil && !s.page.Cut {
 			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", text.OneLine(s.name), position(s.page.Next)))
 		}

@@ -77,7 +77,15 @@ func searchContent(set *roots.Set) mcpserver.Tool {
 			Glob: args.Glob, Context: args.Context, IncludeIgnored: args.IncludeIgnored,
 			Paging: search.Paging[search.Line]{After: after, Budget: call.Budget, Size: func(l search.Line) int { return len(show(l)) + 1 }},
 		})
-		return searchReply(answer, args.IncludeIgnored, show, func(l search.Line) string { return place(l, ":") }), err
+		reply := searchReply(answer, args.IncludeIgnored, show, func(l search.Line) string { return place(l, ":") })
+		if answer.NoneSelected {
+			reply.Notices = append(reply.Notices, fmt.Sprintf("No file was searched, because the glob %q selects none. "+
+				"Without a slash it is matched against names, as *.go is; with one, against the whole path, as src/**/*.go is.", args.Glob))
+		}
+		if answer.Unbroken != "" && !answer.More {
+			reply.Notices = append(reply.Notices, unbrokenNotice(strings.TrimPrefix(answer.Unbroken, prefix)))
+		}
+		return reply, err
 	})
 }
 

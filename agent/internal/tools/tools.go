@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/mcpserver"
 )
 
@@ -55,4 +56,9 @@ func afterArgument(cursor string) string { return "after=" + string(jsonString(c
 func jsonString(s string) []byte {
 	encoded, _ := json.Marshal(s) // Strings always encode.
 	return encoded
+}
+
+// unbrokenNotice is for a file as classic Mac OS saved it.
+func unbrokenNotice(name string) string {
+	return text.OneLine(name) + ` has lone CRs for line ends, so it counts as one line. To convert it, use edit_file to replace all \r with \n.`
 }

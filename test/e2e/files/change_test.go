@@ -131,6 +131,7 @@ func TestRefusedCallsChangeNothing(t *testing.T) {
 		{"delete_multiple_files", recursively("d/gone/..", "d/.", "f/"), "failed: 3"},
 		{"move_file", move("f", "gone/", false), "ends in a slash"},
 		{"delete_multiple_files", paths("d"), "Set recursive"},
+		{"delete_multiple_files", paths(strings.Fields(strings.Repeat("f ", 1001))...), "1000"},
 		{"delete_multiple_files", recursively(".", "var", ".git", "pkg", "api", "conf", "srv", "out/f"), "failed: 8"},
 	} {
 		if reply := s.Refused(t, c.tool, c.args, c.says); strings.Contains(reply.String(), "KEY=") {

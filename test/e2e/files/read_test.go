@@ -170,6 +170,18 @@ func TestFileInfoNamesUnusualLineEndings(t *testing.T) {
 	}
 }
 
+func TestLoneCRsAreNamedWithAFixThatWorks(t *testing.T) {
+	const notice = "old has lone CRs for line ends"
+	s, _ := serve(t, tree{"old": "one\rtwo\r", "bar": "1%\r2%\ndone\n", "last": "one\r"})
+	rig.Contains(t, s.OK(t, "read_multiple_files", paths("old")).String(), notice)
+	s.Refused(t, "read_multiple_files", rig.Args{"paths": "old", "offset": 2}, notice)
+	for _, path := range []string{".", "old"} {
+		rig.Contains(t, s.OK(t, "search_content", rig.Args{"pattern": "^two$", "path": path}).String(), "No matches", notice)
+	}
+	s.OK(t, "edit_file", rig.Args{"path": "old", "edits": []rig.Args{{"oldText": "\r", "newText": "\n", "replaceAll": true}}})
+	same(t, s.OK(t, "search_content", rig.Args{"pattern": "^two$"}).String(), "old:2:two")
+}
+
 func TestPipesAndSocketsAreRefusedOrSkipped(t *testing.T) {
 	s, root := serve(t, tree{"f": "text\n"})
 	must(t, syscall.Mkfifo(root+"/pipe", 0o644))

@@ -62,6 +62,15 @@ func TestSearchContentGivesPathLineAndText(t *testing.T) {
 	s.Refused(t, "search_content", rig.Args{"pattern": "Main", "path": "logo.bin"}, "binary")
 }
 
+func TestSearchContentSaysWhenItsGlobSelectsNoFile(t *testing.T) {
+	s, _ := serve(t, project())
+	for glob, none := range map[string]bool{"*.rs": true, "deep/*.ts": true, "*.tmp": true, "*.go": false} {
+		if reply := s.OK(t, "search_content", rig.Args{"pattern": "absent", "glob": glob}).String(); strings.Contains(reply, "selects none") != none {
+			t.Errorf("for %s the reply is: %s", glob, reply)
+		}
+	}
+}
+
 type node struct {
 	Name, Type, Truncated string
 	Children              []node
