@@ -99,7 +99,7 @@ func TestAConfigFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, saved := range []string{"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), wide, "# caf\xe9\n\n" + strings.TrimSpace(clean), strings.ReplaceAll(clean, "=", " = ")} {
+	for _, saved := range []string{"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), wide, strings.ReplaceAll("# a\n"+clean, "\n", "\r"), "# caf\xe9\n\n" + strings.TrimSpace(clean), strings.ReplaceAll(clean, "=", " = ")} {
 		if got := (sources{file: saved}).mustLoad(t); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gives %+v", saved, got)
 		}
@@ -122,6 +122,11 @@ func TestABadSettingIsNamedWhereItWasGiven(t *testing.T) {
 		`"BULKHEAD_SHEL" is not a setting`:                    {file: "BULKHEAD_SHEL=1"},
 		`has format "2", and this agent reads format 1`:       {file: "BULKHEAD_CONFIG_VERSION=2"},
 		`unknown flag: --nope`:                                {file: "BULKHEAD_FLAGS=--nope"},
+		`the value of BULKHEAD_HIDE is in quotes`:             {file: `BULKHEAD_HIDE="secrets/**"`},
+		`a comment follows the value of BULKHEAD_PROTECT`:     {file: "BULKHEAD_PROTECT=deploy # ours"},
+		`UTF-16 without a byte order mark`:                    {file: "#\x00\n\x00"},
+		`--scan-max-seconds cannot be "inf"`:                  {flags: []string{"--scan-max-seconds=inf"}},
+		`--low-disk-mb cannot be "1e15"`:                      {flags: []string{"--low-disk-mb=1e15"}},
 		`"shell" is not a flag`:                               {file: "BULKHEAD_FLAGS=shell"},
 	} {
 		if _, err := from.load(t); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {

@@ -11,28 +11,20 @@ import (
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/text"
 )
 
 // setFile reads the config file, whose format package contract describes.
 func (l layers) setFile(path string, options []Option) error {
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err == nil {
-		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	}
+	lines, err := readLines(path)
 	if err != nil {
-		return fault.New(fault.InvalidSetting, "cannot read the config file: %w", err).Next("Make it a text file with mode 0644.")
+		return err
 	}
-
 	var flags given
-	for i, line := range strings.Split(string(content), "\n") {
+	for i, line := range lines {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
@@ -52,6 +44,11 @@ func (l layers) setFile(path string, options []Option) error {
 			flags = given{value, where}
 		case known < 0:
 			return fault.New(fault.InvalidSetting, "%q is not a setting%s", name, where).Next("Use a flag's name from `bulkhead serve --help`, as BULKHEAD_MAX_REPLY is for --max-reply.")
+		case isQuoted(value):
+			return fault.New(fault.InvalidSetting, "the value of %s is in quotes%s", name, where).Next("Remove them: a value is the rest of its line.")
+		case options[known].Arg == "GLOB" && (strings.Contains(value, " #") || strings.Contains(value, "\t#")):
+			// It would be a valid glob that hides or protects nothing.
+			return fault.New(fault.InvalidSetting, "a comment follows the value of %s%s", name, where).Next(`Give it a line of its own, or write \# for a # in a name.`)
 		default:
 			l.setText(options[known], value, name+where)
 		}
@@ -60,6 +57,23 @@ func (l layers) setFile(path string, options []Option) error {
 		return nil
 	}
 	return l.setFlagLine(flags)
+}
+
+// readLines gives none for a file that does not exist.
+func readLines(path string) ([]string, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.InvalidSetting, "cannot read the config file: %w", err).Next("Make it a text file with mode 0644.")
+	}
+	content := text.Decode(raw)
+	if strings.Contains(content, "\x00") {
+		return nil, fault.New(fault.InvalidSetting, "the config file %s is binary, or UTF-16 without a byte order mark", path).Next("Save it as UTF-8.")
+	}
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n"), nil
+}
+
+func isQuoted(value string) bool {
+	return len(value) > 1 && (value[0] == '"' || value[0] == '\'') && value[len(value)-1] == value[0]
 }
 
 func (l layers) setFlagLine(line given) error {

@@ -29,7 +29,9 @@ func (s *Settings) validate() *problem {
 		s.AllowedExtensions = nil
 	}
 
-	const positive = "Give a number above zero."
+	// Far beyond this, a number of seconds or of mebibytes overflows.
+	const most = 1e9
+	const positive, notNegative = "Give a number above zero, up to 1000000000.", "Give a number from 0 to 1000000000."
 	for _, rule := range []struct {
 		holds bool
 		problem
@@ -41,13 +43,13 @@ func (s *Settings) validate() *problem {
 		{s.Mode == mcpserver.Act || s.Mode == mcpserver.Plan, problem{"Mode", "Give mcpAct or mcpPlan."}},
 		{slices.Contains([]sandbox.Mode{sandbox.Auto, sandbox.Require, sandbox.Off}, s.Sandbox), problem{"Sandbox", "Give auto, require or off."}},
 		{s.MaxFileSize > 0 && s.MaxFileSize <= 1<<30, problem{"MaxFileSize", "Give a size from 1 byte to 1GiB."}},
-		{s.MaxReply >= 2<<10, problem{"MaxReply", "Give at least 2KiB."}},
+		{s.MaxReply >= 2<<10 && s.MaxReply <= 1<<30, problem{"MaxReply", "Give at least 2KiB, and at most 1GiB."}},
 		{s.MemoryBudget == 0 || s.MemoryBudget >= 16<<20, problem{"MemoryBudget", "Give at least 16MiB, with its unit, or none."}},
-		{s.LowMemoryMB >= 0, problem{"LowMemoryMB", "Give zero or more."}},
-		{s.LowDiskMB >= 0, problem{"LowDiskMB", "Give zero or more."}},
-		{s.HighCPUPercent > 0, problem{"HighCPUPercent", positive}},
-		{s.ScanMaxFiles > 0, problem{"ScanMaxFiles", positive}},
-		{s.ScanMaxSeconds > 0, problem{"ScanMaxSeconds", positive}},
+		{s.LowMemoryMB >= 0 && s.LowMemoryMB <= most, problem{"LowMemoryMB", notNegative}},
+		{s.LowDiskMB >= 0 && s.LowDiskMB <= most, problem{"LowDiskMB", notNegative}},
+		{s.HighCPUPercent > 0 && s.HighCPUPercent <= most, problem{"HighCPUPercent", positive}},
+		{s.ScanMaxFiles > 0 && s.ScanMaxFiles <= most, problem{"ScanMaxFiles", positive}},
+		{s.ScanMaxSeconds > 0 && s.ScanMaxSeconds <= most, problem{"ScanMaxSeconds", positive}},
 	} {
 		if !rule.holds {
 			return &rule.problem
