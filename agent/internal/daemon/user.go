@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"math"
 	"os"
 	"os/user"
 	"strconv"
@@ -35,7 +36,8 @@ func LookupUser(spec string) (User, error) {
 	if err == nil && hasGroup {
 		found.GID, err = strconv.Atoi(group)
 	}
-	if err != nil || found.UID < 0 || found.GID < 0 {
+	// The kernel keeps 32 bits of an id, so 4294967296 would be root.
+	if err != nil || min(found.UID, found.GID) < 0 || max(found.UID, found.GID) >= math.MaxUint32 {
 		return User{}, fault.New(fault.InvalidSetting, "there is no user %q in this container", spec).
 			Next("Give --user, or the feature's user option, an existing name, a UID or UID:GID.")
 	}
