@@ -7,12 +7,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/audit"
 	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/daemon"
@@ -82,10 +85,14 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 		return printSteps(ctx, out, history)
 	case f.diff:
 		diff, err := history.Diff(ctx, request.ID, request.Paths, maxPrinted)
-		if err == nil {
-			fmt.Fprintln(out, diff)
+		if err != nil {
+			return err
 		}
-		return err
+		if term.IsTerminal(int(os.Stdout.Fd())) {
+			diff = inert(diff)
+		}
+		fmt.Fprintln(out, diff)
+		return nil
 	}
 	began := time.Now()
 	report, err := history.Restore(ctx, request)
@@ -98,6 +105,20 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 			Next("Choose other files with --path, or overwrite these with --force, which saves them as a new checkpoint.")
 	}
 	return err
+}
+
+// inert keeps the escape codes in a file from acting on the terminal that shows
+// its diff, where they could hide a line. Tabs and line ends stay.
+func inert(diff string) string {
+	lines := strings.Split(diff, "\n")
+	for i, line := range lines {
+		cells := strings.Split(strings.TrimSuffix(line, "\r"), "\t")
+		for j, cell := range cells {
+			cells[j] = audit.Printable(cell)
+		}
+		lines[i] = strings.Join(cells, "\t")
+	}
+	return strings.Join(lines, "\n")
 }
 
 // fromHere makes relative names start at the current directory, if that is in

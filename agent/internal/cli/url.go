@@ -37,7 +37,7 @@ func urlCommand() *cobra.Command {
 }
 
 func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
-	if u, err := url.Parse(f.base); f.base != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http") || u.RawQuery+u.Fragment != "") {
+	if u, err := url.Parse(f.base); f.base != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery+u.Fragment != "") {
 		return fault.New(fault.InvalidArgument, "--base cannot be %q", f.base).Next("Give a URL such as http://localhost:3001.")
 	}
 	if f.client != "" { // before a rotation, which cannot be taken back

@@ -1,9 +1,12 @@
 package undo
 
 import (
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"bulkhead/test/rig"
 )
@@ -42,6 +45,21 @@ func TestUndoWorksWithNoAgentRunning(t *testing.T) {
 	rig.Contains(t, rig.Output(t, inside), "Restored (1):\n  src/a\n")
 	rig.Contains(t, w.undo("1", "--force"), "Restored (2):\n  .env\n  src/b\n")
 	w.want(start)
+}
+
+func TestADiffIsInertOnATerminalAndExactInAPipe(t *testing.T) {
+	w := newWorkspace(t, nil)
+	const line = "\tseen\x1b[8m\rhidden"
+	write(t, w.agent(), "a", line+"\n")
+	rig.Contains(t, w.undo("--diff"), "+"+line)
+
+	cmd := w.command("undo", "--diff")
+	terminal, err := pty.Start(cmd)
+	must(t, err)
+	defer terminal.Close()
+	shown, _ := io.ReadAll(terminal) // It ends in EIO when the command has gone.
+	must(t, cmd.Wait())
+	rig.Contains(t, string(shown), "+\tseen"+`\u001b[8m\u000dhidden`)
 }
 
 func TestUndoWorksBesideADaemonFromAnyDirectory(t *testing.T) {
