@@ -4,45 +4,17 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"regexp"
-	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
-	"bulkhead/hostctl/internal/clone"
-	"bulkhead/hostctl/internal/devcontainer"
-	"bulkhead/hostctl/internal/program"
-	"bulkhead/hostctl/internal/trust"
-	"bulkhead/hostctl/internal/workspace"
 )
-
-// hostctl's exit codes.
-const (
-	exitFailed      = 1
-	exitUsage       = 2
-	exitNotFound    = 3
-	exitRefused     = 4
-	exitUnavailable = 5
-	// exitNotRun keeps hostctl's own failures apart from those of `exec`'s command.
-	exitNotRun      = 125
-	exitInterrupted = 130
-	exitClosedPipe  = 141
-)
-
-// exitCode ends the program with that code and no message.
-type exitCode int
-
-func (c exitCode) Error() string { return "exit status " + strconv.Itoa(int(c)) }
 
 // Main runs a command line and returns its exit code.
 func Main(args []string) int {
@@ -84,52 +56,6 @@ func Main(args []string) int {
 	return code
 }
 
-// interrupted keeps a failure to clean up, and otherwise only names the interruption.
-func interrupted(err error) error {
-	if fault.CodeOf(err) != fault.Internal {
-		return err
-	}
-	return fault.New(fault.Cancelled, "interrupted").Next("Run the command again to finish.")
-}
-
-func exitCodeOf(err error) int {
-	switch fault.CodeOf(err) {
-	case fault.InvalidArgument, fault.InvalidSetting, devcontainer.Invalid:
-		return exitUsage
-	case fault.NotFound, workspace.NotRunning:
-		return exitNotFound
-	case fault.Denied, trust.Untrusted, workspace.UnsavedWork, clone.Exists:
-		return exitRefused
-	case program.Unavailable, program.TimedOut:
-		return exitUnavailable
-	default:
-		return exitFailed
-	}
-}
-
-var serveFlag = regexp.MustCompile(`^--?(transport|addr)(=|$)`)
-
-// asServe accepts the DevPod MCP server's command line, which has no subcommand
-// and whose flags have one dash. Its clients may also start it with no
-// arguments at all, on a pipe.
-func asServe(args []string) []string {
-	bare := len(args) == 0 && (os.Getenv("MCP_TRANSPORT") != "" || !isCharacterDevice(os.Stdin))
-	if bare || (len(args) > 0 && serveFlag.MatchString(args[0])) {
-		args = slices.Insert(args, 0, "serve")
-	}
-	for i, arg := range args {
-		if args[0] == "serve" && serveFlag.MatchString(arg) && arg[1] != '-' {
-			args[i] = "-" + arg
-		}
-	}
-	return append([]string{}, args...) // Given nil, cobra reads os.Args.
-}
-
-func isCharacterDevice(file *os.File) bool {
-	info, err := file.Stat()
-	return err != nil || info.Mode()&os.ModeCharDevice != 0
-}
-
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hostctl",
@@ -166,18 +92,11 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-func printJSON[T any](to io.Writer, value T) error {
-	encoder := json.NewEncoder(to)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-// show prints a result as JSON if that was asked for, and otherwise in words.
-func show[T any](a *app, result T, inWords func(out io.Writer)) error {
-	if a.json {
-		return printJSON(os.Stdout, result)
-	}
-	inWords(os.Stdout)
-	return nil
+// app holds what every command shares.
+type app struct {
+	json       bool
+	understood bool
+	// overrides are the flags that stand for variables.
+	overrides   []override
+	environment environment
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,47 +12,8 @@ import (
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/bridge"
-	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
 )
-
-// following finds a workspace anew for each link, so that a bridge outlives
-// restarts and rebuilds.
-type following struct {
-	host *workspace.Host
-	args []string
-
-	mu   sync.Mutex
-	last *workspace.Workspace
-}
-
-func (f *following) find(ctx context.Context) (w workspace.Workspace, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.last == nil {
-		w, err = find(ctx, f.host, f.args)
-	} else {
-		w, err = f.host.Refresh(ctx, *f.last)
-	}
-	if err == nil {
-		f.last = &w
-	}
-	return w, err
-}
-
-func (f *following) dial(open func(context.Context, workspace.Workspace) (*guest.Stream, error)) bridge.Dial {
-	return func(ctx context.Context) (bridge.Link, error) {
-		w, err := f.find(ctx)
-		if err != nil {
-			return nil, err
-		}
-		stream, err := open(ctx, w)
-		if err != nil {
-			return nil, err
-		}
-		return stream, nil
-	}
-}
 
 // lookAgain is how often a bridge looks for a workspace that was down when its client started.
 const lookAgain = 2 * time.Second

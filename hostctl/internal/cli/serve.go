@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -124,4 +126,27 @@ func (a *app) healthCommand() *cobra.Command {
 		}
 		return nil
 	}}
+}
+
+var serveFlag = regexp.MustCompile(`^--?(transport|addr)(=|$)`)
+
+// asServe accepts the DevPod MCP server's command line, which has no subcommand
+// and whose flags have one dash. Its clients may also start it with no
+// arguments at all, on a pipe.
+func asServe(args []string) []string {
+	bare := len(args) == 0 && (os.Getenv("MCP_TRANSPORT") != "" || !isCharacterDevice(os.Stdin))
+	if bare || (len(args) > 0 && serveFlag.MatchString(args[0])) {
+		args = slices.Insert(args, 0, "serve")
+	}
+	for i, arg := range args {
+		if args[0] == "serve" && serveFlag.MatchString(arg) && arg[1] != '-' {
+			args[i] = "-" + arg
+		}
+	}
+	return append([]string{}, args...) // Given nil, cobra reads os.Args.
+}
+
+func isCharacterDevice(file *os.File) bool {
+	info, err := file.Stat()
+	return err != nil || info.Mode()&os.ModeCharDevice != 0
 }

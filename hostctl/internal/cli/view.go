@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -178,15 +177,4 @@ func printable(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
-}
-
-// jsonLines prints each line of a stream as a JSON object of its own.
-func jsonLines(stream string) *program.Lines {
-	encoder := json.NewEncoder(os.Stdout)
-	return &program.Lines{Each: func(line []byte) {
-		_ = encoder.Encode(struct { // A reader that has gone cannot be told.
-			Stream string `json:"stream"`
-			Text   string `json:"text"`
-		}{stream, string(line)})
-	}}
 }

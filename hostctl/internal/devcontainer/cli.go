@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/tailscale/hujson"
 
@@ -155,32 +154,4 @@ func (c *CLI) BuildsAlone(ctx context.Context, config *Config) bool {
 	}
 	code, err := program.Run(ctx, program.Call{Path: "docker", Args: []string{"buildx", "version"}, Limit: c.Limits.Query})
 	return err != nil || code != 0
-}
-
-// composeLimit bounds `compose config`, which only reads files.
-const composeLimit = time.Minute
-
-// Compose returns the command that runs Compose here, or nil if there is none.
-func Compose(ctx context.Context) []string {
-	for _, command := range [][]string{{"docker", "compose"}, {"docker-compose"}} {
-		call := program.Call{Path: command[0], Args: append(command[1:], "version"), Limit: composeLimit}
-		if code, err := program.Run(ctx, call); err == nil && code == 0 {
-			return command
-		}
-	}
-	return nil
-}
-
-// resolveCompose returns what Compose makes of the files, or nothing if it
-// cannot say, in which case it cannot start them here either.
-func resolveCompose(ctx context.Context, folder string, files []string) []byte {
-	command := Compose(ctx)
-	if command == nil {
-		return nil
-	}
-	for _, file := range files {
-		command = append(command, "--file="+file)
-	}
-	result, _ := program.Capture(ctx, program.Call{Path: command[0], Args: append(command[1:], "config"), Dir: folder, Limit: composeLimit})
-	return result.Stdout
 }

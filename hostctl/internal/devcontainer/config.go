@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -91,49 +90,6 @@ func parse(folder, path string, file []byte) (*Config, error) {
 	return config, nil
 }
 
-// members yields an object's members in order, repeated names included.
-func members(value hujson.Value) iter.Seq2[string, hujson.Value] {
-	return func(yield func(string, hujson.Value) bool) {
-		object, ok := value.Value.(*hujson.Object)
-		for i := 0; ok && i < len(object.Members); i++ {
-			ok = yield(textOf(object.Members[i].Name), object.Members[i].Value)
-		}
-	}
-}
-
-// member returns the value that JavaScript would see under a name: the last.
-func member(value hujson.Value, name string) (found hujson.Value, ok bool) {
-	for candidate, value := range members(value) {
-		if candidate == name {
-			found, ok = value, true
-		}
-	}
-	return found, ok
-}
-
-// items returns an array's elements, and any other value as a list of one.
-func items(value hujson.Value) []hujson.Value {
-	if array, ok := value.Value.(*hujson.Array); ok {
-		return array.Elements
-	}
-	return []hujson.Value{value}
-}
-
-// textOf returns a string's contents, and "" for any other value.
-func textOf(value hujson.Value) string {
-	if literal, ok := value.Value.(hujson.Literal); ok && literal.Kind() == '"' {
-		return literal.String()
-	}
-	return ""
-}
-
-// compact renders a value on one line, without its comments.
-func compact(value hujson.Value) string {
-	value = value.Clone()
-	value.Minimize()
-	return value.String()
-}
-
 // resolve gives the place of a path that the file names.
 func (c *Config) resolve(path string) string {
 	path = strings.ReplaceAll(path, "${localWorkspaceFolder}", c.Folder)
@@ -142,26 +98,6 @@ func (c *Config) resolve(path string) string {
 	}
 	return filepath.Join(filepath.Dir(c.Path), path)
 }
-
-// ComposeFiles returns the Compose files that the configuration is built from.
-func (c *Config) ComposeFiles() []string {
-	value, ok := member(c.root, "dockerComposeFile")
-	if !ok {
-		return nil
-	}
-	return c.composeFilesIn(value)
-}
-
-func (c *Config) composeFilesIn(value hujson.Value) []string {
-	files := []string{}
-	for _, item := range items(value) {
-		files = append(files, c.resolve(textOf(item)))
-	}
-	return files
-}
-
-// UsesCompose reports whether Compose makes the container, so that runArgs do nothing.
-func (c *Config) UsesCompose() bool { return c.ComposeFiles() != nil }
 
 // Network returns the network that runArgs name, if they do.
 func (c *Config) Network() string {

@@ -10,8 +10,6 @@ import (
 	"bulkhead/agent/fault"
 )
 
-func quote(text string) string { return string(hujson.String(text)) }
-
 // Bytes returns the file as it would be saved.
 func (c *Config) Bytes() []byte {
 	if c.Marked {

@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"strings"
 	"testing"
 )
 
@@ -15,21 +14,5 @@ func TestSettingsAddToTheFeaturesAndKeepWhatIsNotGivenAgain(t *testing.T) {
 	want := feature + sectionStart + "BULKHEAD_FLAGS=--read-only --hide 'a b'\nBULKHEAD_SHELL=true\n" + sectionEnd + recorded
 	if err != nil || string(second) != want {
 		t.Errorf("got %v:\n%s\nwant:\n%s", err, second, want)
-	}
-}
-
-func TestEveryUserGetsOneEntryAndAHomeOfItsOwn(t *testing.T) {
-	const passwd = "www:x:33:33::/var/www:/bin/false\nnode:x:1000:1000::/home/node:/bin/sh"
-	for uid, want := range map[int]string{
-		33:   "www:x:33:33::/home/bulkhead:/bin/false\n",
-		1000: "node:x:1000:1000::/home/node:/bin/sh\n",
-		501:  "\nbulkhead:x:501:20::/home/bulkhead:/bin/sh\n",
-	} {
-		files := Account([]byte(passwd), uid, 20)
-		entries, home := string(files[0].Content), files[1]
-		added := strings.Count(entries, "\n") - 2
-		if !strings.Contains(entries, want) || (added == 1) != (uid == 501) || home.UID != uid || !strings.Contains(want, strings.TrimSuffix(home.Name, "/")) {
-			t.Errorf("uid %d: %q, with the home %+v", uid, entries, home)
-		}
 	}
 }

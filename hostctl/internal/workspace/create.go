@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
-	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 )
 
@@ -167,84 +165,6 @@ func (h *Host) credential(ctx context.Context, request Request, source clone.Sou
 		}
 	}
 	return credential, err
-}
-
-// readConfig finds the project's devcontainer.json, picks who builds it, and
-// makes sure that it may be built.
-func (h *Host) readConfig(ctx context.Context, p *plan) error {
-	// With an image, Docker ignores the file. DevPod reads it regardless.
-	if p.Image != "" && p.Backend != DevPod {
-		return nil
-	}
-	var err error
-	if p.config, err = loadConfig(p.folder, p.Config); p.config == nil {
-		return err
-	}
-	if p.Backend != DevPod && h.Devcontainer == nil {
-		if p.Backend == Docker || h.DevPod == nil {
-			return devcontainer.Missing(p.config.Path)
-		}
-		p.Backend = DevPod
-		if err := h.reachable(p); err != nil {
-			return err
-		}
-	}
-	if p.freshClone {
-		if err := p.config.RestoreAgent(h.Bundle.Feature()); err != nil {
-			return err
-		}
-	}
-	return h.vet(ctx, p.config, p.origin, p.Console)
-}
-
-// loadConfig returns nil for a folder that has no configuration.
-func loadConfig(folder, relative string) (*devcontainer.Config, error) {
-	if relative != "" {
-		return devcontainer.Load(folder, filepath.Join(folder, relative))
-	}
-	path, err := devcontainer.Find(folder)
-	if path == "" {
-		return nil, err
-	}
-	return devcontainer.Load(folder, path)
-}
-
-// defaultMemory is half of the engine's, and at most 8 GiB.
-func defaultMemory(info docker.Info) int64 {
-	const most, mebibyte = 8 << 30, 1 << 20
-	if !info.LimitsMemory {
-		return 0
-	}
-	return min(info.Memory/2, most) / mebibyte * mebibyte
-}
-
-// limit sets the limits that could not be given when the container was made.
-func (h *Host) limit(ctx context.Context, w Workspace, p *plan) (Workspace, error) {
-	wanted := p.Resources
-	if w.local == nil {
-		if p.Agent.MemoryBudget = wanted.Memory; wanted != (docker.Resources{}) {
-			p.say("The provider sets this container's limits: --memory becomes the agent's budget for commands, and --cpus does nothing.")
-		}
-		return w, nil
-	}
-	has := w.local.Resources
-	if wanted.Memory == 0 && has.Memory == 0 {
-		info, err := h.Docker.Info(ctx)
-		if err != nil {
-			return w, err
-		}
-		wanted.Memory = defaultMemory(info)
-	}
-	var err error
-	if (wanted.Memory != 0 && wanted.Memory != has.Memory) || (wanted.CPUs != 0 && wanted.CPUs != has.CPUs) {
-		if err = h.Docker.Limit(ctx, w.local.ID, wanted); err == nil {
-			w, err = h.open(ctx, w)
-		}
-	}
-	if err == nil && w.local.Resources.Memory == 0 {
-		p.say("This engine cannot limit memory, so %s has no limit.", w.Name)
-	}
-	return w, err
 }
 
 // furnish starts the agent, and meanwhile tells git who the user is.

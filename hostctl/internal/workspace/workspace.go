@@ -133,20 +133,3 @@ func (w Workspace) Inside() (guest.Guest, error) {
 	}
 	return w.guest, nil
 }
-
-// project is what a person's trust is filed under.
-func project(folder string, origin *clone.Origin) string {
-	if origin != nil {
-		return origin.URL + "#" + origin.Branch
-	}
-	return folder
-}
-
-// vet returns nil if a configuration is harmless to the host, or trusted.
-func (h *Host) vet(ctx context.Context, config *devcontainer.Config, origin *clone.Origin, console Console) error {
-	findings, err := config.Risks(ctx, h.Devcontainer)
-	if err != nil {
-		return err
-	}
-	return h.Trust.Require(project(config.Folder, origin), config.Path, findings, console.Ask)
-}

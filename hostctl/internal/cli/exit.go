@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"strconv"
+
+	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/devcontainer"
+	"bulkhead/hostctl/internal/program"
+	"bulkhead/hostctl/internal/trust"
+	"bulkhead/hostctl/internal/workspace"
+)
+
+// hostctl's exit codes.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitNotFound    = 3
+	exitRefused     = 4
+	exitUnavailable = 5
+	// exitNotRun keeps hostctl's own failures apart from those of `exec`'s command.
+	exitNotRun      = 125
+	exitInterrupted = 130
+	exitClosedPipe  = 141
+)
+
+// exitCode ends the program with that code and no message.
+type exitCode int
+
+func (c exitCode) Error() string { return "exit status " + strconv.Itoa(int(c)) }
+
+// interrupted keeps a failure to clean up, and otherwise only names the interruption.
+func interrupted(err error) error {
+	if fault.CodeOf(err) != fault.Internal {
+		return err
+	}
+	return fault.New(fault.Cancelled, "interrupted").Next("Run the command again to finish.")
+}
+
+func exitCodeOf(err error) int {
+	switch fault.CodeOf(err) {
+	case fault.InvalidArgument, fault.InvalidSetting, devcontainer.Invalid:
+		return exitUsage
+	case fault.NotFound, workspace.NotRunning:
+		return exitNotFound
+	case fault.Denied, trust.Untrusted, workspace.UnsavedWork, clone.Exists:
+		return exitRefused
+	case program.Unavailable, program.TimedOut:
+		return exitUnavailable
+	default:
+		return exitFailed
+	}
+}

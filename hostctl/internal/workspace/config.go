@@ -1,0 +1,66 @@
+package workspace
+
+import (
+	"context"
+	"path/filepath"
+
+	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/devcontainer"
+)
+
+// readConfig finds the project's devcontainer.json, picks who builds it, and
+// makes sure that it may be built.
+func (h *Host) readConfig(ctx context.Context, p *plan) error {
+	// With an image, Docker ignores the file. DevPod reads it regardless.
+	if p.Image != "" && p.Backend != DevPod {
+		return nil
+	}
+	var err error
+	if p.config, err = loadConfig(p.folder, p.Config); p.config == nil {
+		return err
+	}
+	if p.Backend != DevPod && h.Devcontainer == nil {
+		if p.Backend == Docker || h.DevPod == nil {
+			return devcontainer.Missing(p.config.Path)
+		}
+		p.Backend = DevPod
+		if err := h.reachable(p); err != nil {
+			return err
+		}
+	}
+	if p.freshClone {
+		if err := p.config.RestoreAgent(h.Bundle.Feature()); err != nil {
+			return err
+		}
+	}
+	return h.vet(ctx, p.config, p.origin, p.Console)
+}
+
+// loadConfig returns nil for a folder that has no configuration.
+func loadConfig(folder, relative string) (*devcontainer.Config, error) {
+	if relative != "" {
+		return devcontainer.Load(folder, filepath.Join(folder, relative))
+	}
+	path, err := devcontainer.Find(folder)
+	if path == "" {
+		return nil, err
+	}
+	return devcontainer.Load(folder, path)
+}
+
+// project is what a person's trust is filed under.
+func project(folder string, origin *clone.Origin) string {
+	if origin != nil {
+		return origin.URL + "#" + origin.Branch
+	}
+	return folder
+}
+
+// vet returns nil if a configuration is harmless to the host, or trusted.
+func (h *Host) vet(ctx context.Context, config *devcontainer.Config, origin *clone.Origin, console Console) error {
+	findings, err := config.Risks(ctx, h.Devcontainer)
+	if err != nil {
+		return err
+	}
+	return h.Trust.Require(project(config.Folder, origin), config.Path, findings, console.Ask)
+}

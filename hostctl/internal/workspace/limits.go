@@ -1,0 +1,45 @@
+package workspace
+
+import (
+	"context"
+
+	"bulkhead/hostctl/internal/docker"
+)
+
+// defaultMemory is half of the engine's, and at most 8 GiB.
+func defaultMemory(info docker.Info) int64 {
+	const most, mebibyte = 8 << 30, 1 << 20
+	if !info.LimitsMemory {
+		return 0
+	}
+	return min(info.Memory/2, most) / mebibyte * mebibyte
+}
+
+// limit sets the limits that could not be given when the container was made.
+func (h *Host) limit(ctx context.Context, w Workspace, p *plan) (Workspace, error) {
+	wanted := p.Resources
+	if w.local == nil {
+		if p.Agent.MemoryBudget = wanted.Memory; wanted != (docker.Resources{}) {
+			p.say("The provider sets this container's limits: --memory becomes the agent's budget for commands, and --cpus does nothing.")
+		}
+		return w, nil
+	}
+	has := w.local.Resources
+	if wanted.Memory == 0 && has.Memory == 0 {
+		info, err := h.Docker.Info(ctx)
+		if err != nil {
+			return w, err
+		}
+		wanted.Memory = defaultMemory(info)
+	}
+	var err error
+	if (wanted.Memory != 0 && wanted.Memory != has.Memory) || (wanted.CPUs != 0 && wanted.CPUs != has.CPUs) {
+		if err = h.Docker.Limit(ctx, w.local.ID, wanted); err == nil {
+			w, err = h.open(ctx, w)
+		}
+	}
+	if err == nil && w.local.Resources.Memory == 0 {
+		p.say("This engine cannot limit memory, so %s has no limit.", w.Name)
+	}
+	return w, err
+}
