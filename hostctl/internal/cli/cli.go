@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
 )
 
 // Main runs a command line and returns its exit code.
@@ -31,7 +32,7 @@ func Main(args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	if errors.Is(err, syscall.EPIPE) {
+	if program.IsClosedPipe(err) {
 		return exitClosedPipe
 	}
 	code := exitCodeOf(err)
@@ -41,7 +42,7 @@ func Main(args []string) int {
 	case !app.understood:
 		code, err = exitUsage, fault.New(fault.InvalidArgument, "%w", err).Next("See `%s --help`.", cmd.CommandPath())
 	case cmd.Name() == "exec":
-		code = exitNotRun
+		code = exitCodeOfExec(err)
 	}
 	fmt.Fprintln(os.Stderr, "hostctl:", err)
 	if app.json {

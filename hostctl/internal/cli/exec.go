@@ -27,7 +27,7 @@ func (a *app) execCommand() *cobra.Command {
 		ValidArgsFunction: a.completeName(0),
 	}
 	cmd.Flags().StringVarP(&command.User, "user", "u", "", "Run it as `USER` (default: the workspace's)")
-	cmd.Flags().StringVarP(&command.Dir, "workdir", "w", "", "Run it in `DIR` (default: the workspace's folder)")
+	cmd.Flags().StringVarP(&command.Dir, "workdir", "w", "", "Run it in `DIR`, which may be relative to the workspace's folder")
 	variables := cmd.Flags().StringArrayP("env", "e", nil, "Set `NAME=value`, or pass on NAME from here (repeatable)")
 	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 		dash := cmd.ArgsLenAtDash()
@@ -40,8 +40,9 @@ func (a *app) execCommand() *cobra.Command {
 			return err
 		}
 		for _, variable := range *variables {
-			name, value := assignment(variable)
-			command.Env = append(command.Env, name+"="+value)
+			if name, value, isSet := assignment(variable); isSet {
+				command.Env = append(command.Env, name+"="+value)
+			}
 		}
 		command.Argv, command.Stdin, command.Stdout, command.Stderr = args[dash:], os.Stdin, os.Stdout, os.Stderr
 		// A terminal would merge the streams, so all three must be one.
@@ -69,7 +70,9 @@ func (a *app) execCommand() *cobra.Command {
 // The size is polled, since Windows has no signal for a change.
 func useTerminal(ctx context.Context, command *guest.Command) (restore func(), err error) {
 	const glance = 250 * time.Millisecond
-	before, err := term.SetRawTerminal(os.Stdin.Fd())
+	// On Windows, this is what turns on escape sequences in both directions.
+	command.Stdin, command.Stdout, command.Stderr = term.StdStreams()
+	before, err := term.MakeRaw(os.Stdin.Fd())
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
+	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
@@ -49,5 +50,17 @@ func exitCodeOf(err error) int {
 		return exitUnavailable
 	default:
 		return exitFailed
+	}
+}
+
+// exitCodeOfExec leaves `exec` the codes that a shell would give.
+func exitCodeOfExec(err error) int {
+	switch fault.CodeOf(err) {
+	case guest.NoSuchProgram:
+		return guest.ExitNoSuchProgram
+	case guest.CannotExecute:
+		return guest.ExitCannotExecute
+	default:
+		return exitNotRun
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/workspace"
 )
 
@@ -37,7 +38,11 @@ func (a *app) providerCommand() *cobra.Command {
 	add.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 		options := map[string]string{}
 		for _, option := range *given {
-			name, value := assignment(option)
+			name, value, isSet := assignment(option)
+			if !isSet {
+				// It is not repeated, since it may be a secret that lacks its name.
+				return fault.New(fault.InvalidArgument, "an option has no value, and is not a variable here").Next("Give it as NAME=value.")
+			}
 			options[name] = value
 		}
 		if err := host.AddProvider(ctx, args[0], options, console(ctx, false)); err != nil {
@@ -54,9 +59,9 @@ func (a *app) providerCommand() *cobra.Command {
 }
 
 // assignment reads NAME=value, or a bare NAME whose value is in the environment.
-func assignment(text string) (name, value string) {
-	if name, value, ok := strings.Cut(text, "="); ok {
-		return name, value
+func assignment(text string) (name, value string, isSet bool) {
+	if name, value, isSet = strings.Cut(text, "="); !isSet {
+		value, isSet = os.LookupEnv(name)
 	}
-	return text, os.Getenv(text)
+	return name, value, isSet
 }

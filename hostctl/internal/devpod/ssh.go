@@ -46,7 +46,7 @@ func (r Route) ssh(user, script string) (program.Call, error) {
 func invocation(command guest.Command) string {
 	text := contract.ShellLine(slices.Concat([]string{"exec", "env", "--"}, command.Env, command.Argv))
 	if command.Dir != "" {
-		text = contract.ShellLine([]string{"cd", "--", command.Dir}) + " && " + text
+		text = fmt.Sprintf("%s || exit %d; %s", contract.ShellLine([]string{"cd", "--", command.Dir}), guest.ExitCannotExecute, text)
 	}
 	return "(" + text + ")"
 }

@@ -6,13 +6,10 @@ package docker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/config"
@@ -103,7 +100,7 @@ func (e *Engine) explain(ctx context.Context, what string, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case isClosedPipe(err):
+	case program.IsClosedPipe(err):
 		return err
 	case client.IsErrConnectionFailed(err) && strings.Contains(cause, "permission denied"):
 		return fault.New(program.Unavailable, "this user may not use the Docker engine at %s", e.Host).
@@ -115,12 +112,6 @@ func (e *Engine) explain(ctx context.Context, what string, err error) error {
 		return fault.New(fault.NotFound, "Docker could not %s: %s", what, cause).Next("Check the name.")
 	}
 	return fault.New(program.Failed, "Docker could not %s: %s", what, cause).Next("Fix that and try again.")
-}
-
-// isClosedPipe tells a reader of our own output that has gone from an engine that has.
-func isClosedPipe(err error) bool {
-	_, ours := errors.AsType[*fs.PathError](err)
-	return ours && errors.Is(err, syscall.EPIPE)
 }
 
 // Info is what hostctl needs to know about an engine.

@@ -54,7 +54,14 @@ func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 		go r.resize(ctx, created.ID, command.Terminal)
 	}
 	stdout, stderr := cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard)
-	copyErr := split(attached.Reader, terminal, stdout, stderr)
+	output := &execOutput{to: stdout, neverStarted: func() bool {
+		state, err := r.inspect(ctx, created.ID)
+		return err == nil && !state.Running && state.Pid == 0 && state.ExitCode != 0
+	}}
+	copyErr := split(attached.Reader, terminal, output, stderr)
+	if output.refusal != "" {
+		return 0, notStarted(command, output.refusal)
+	}
 	// The engine resets the connection when a command leaves input unread.
 	if copyErr != nil && !errors.Is(copyErr, syscall.ECONNRESET) {
 		return 0, e.explain(ctx, "deliver the command's output", copyErr)
@@ -105,13 +112,16 @@ func (r Route) resize(ctx context.Context, exec string, sizes <-chan guest.Size)
 	}
 }
 
+func (r Route) inspect(ctx context.Context, exec string) (container.ExecInspect, error) {
+	return ask(ctx, r.Engine, "tell how the command ended", func(ctx context.Context) (container.ExecInspect, error) {
+		return r.Engine.api.ContainerExecInspect(ctx, exec)
+	})
+}
+
 // exitCode waits for the engine to record the exit, which can follow the end of the output.
 func (r Route) exitCode(ctx context.Context, exec string) (int, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		state, err := ask(ctx, r.Engine, "tell how the command ended", func(ctx context.Context) (container.ExecInspect, error) {
-			return r.Engine.api.ContainerExecInspect(ctx, exec)
-		})
-		if err != nil || !state.Running {
+		if state, err := r.inspect(ctx, exec); err != nil || !state.Running {
 			return state.ExitCode, err
 		}
 		time.Sleep(pause)

@@ -19,19 +19,13 @@ const AgentFailed fault.Code = "AGENT_FAILED"
 var ErrNoAgent = fault.New(AgentFailed, "the agent is not installed in the workspace").
 	Next("Run `hostctl start` on the workspace to add it.")
 
-// The exit codes with which shells and runtimes say that nothing was run.
-const (
-	cannotExecute = 126
-	notFound      = 127
-)
-
 func (g Guest) agent(args ...string) Command {
 	// Where the config file names no root, the daemon takes its working directory.
 	return Command{Argv: append([]string{contract.Binary}, args...), User: g.Operator, Dir: g.Dir}
 }
 
 func agentFailed(subcommand string, result program.Result) error {
-	if result.Code == cannotExecute || result.Code == notFound {
+	if result.Code == ExitNoSuchProgram {
 		return ErrNoAgent
 	}
 	if err := Complaint(result.Complaint); err != nil {
@@ -51,40 +45,47 @@ func Complaint(text string) error {
 	return fault.New(AgentFailed, "in the workspace, %s", text[:i]).Next("%s.", text[i+2:])
 }
 
-// ask runs one of the agent's subcommands, and decodes its JSON into answer
-// unless that is nil.
-func (g Guest) ask(ctx context.Context, answer any, args ...string) error {
+// tell runs one of the agent's subcommands, which must succeed.
+func (g Guest) tell(ctx context.Context, args ...string) error {
 	result, err := g.capture(ctx, g.agent(args...))
-	switch {
-	case err != nil:
-		return err
-	case args[0] == "status" && result.Code == contract.ExitNotRunning:
-		return nil
-	case result.Code != 0:
+	if err == nil && result.Code != 0 {
 		return agentFailed(args[0], result)
-	case answer != nil && json.Unmarshal(result.Stdout, answer) != nil:
-		return fault.New(AgentFailed, "`bulkhead %s` did not print JSON", args[0]).
+	}
+	return err
+}
+
+// decode reads what one of the agent's subcommands printed with --json.
+func decode[T contract.Status | contract.Access](subcommand string, result program.Result) (answer T, err error) {
+	if result.Code != 0 {
+		return answer, agentFailed(subcommand, result)
+	}
+	if json.Unmarshal(result.Stdout, &answer) != nil {
+		return answer, fault.New(AgentFailed, "`bulkhead %s` did not print JSON", subcommand).
 			Next("Rebuild the workspace with the agent that belongs to this hostctl.")
 	}
-	return nil
+	return answer, nil
 }
 
 // Status asks the daemon about itself, and does not start it.
 func (g Guest) Status(ctx context.Context) (contract.Status, error) {
-	var status contract.Status
-	err := g.ask(ctx, &status, "status", "--json")
-	return status, err
+	result, err := g.capture(ctx, g.agent("status", "--json"))
+	if err != nil || result.Code == contract.ExitNotRunning {
+		return contract.Status{}, err
+	}
+	return decode[contract.Status]("status", result)
 }
 
 // Access returns the daemon's URLs as seen through base.
 func (g Guest) Access(ctx context.Context, base string) (contract.Access, error) {
-	var access contract.Access
-	err := g.ask(ctx, &access, "url", "--json", "--base="+base)
-	return access, err
+	result, err := g.capture(ctx, g.agent("url", "--json", "--base="+base))
+	if err != nil {
+		return contract.Access{}, err
+	}
+	return decode[contract.Access]("url", result)
 }
 
-// Await starts the daemon if it is down, and returns when it answers.
-func (g Guest) Await(ctx context.Context) (contract.Status, error) {
+// await starts the daemon if it is down, and returns when it answers.
+func (g Guest) await(ctx context.Context) (contract.Status, error) {
 	status, err := g.Status(ctx)
 	if err != nil || status.Running {
 		return status, err
@@ -93,7 +94,7 @@ func (g Guest) Await(ctx context.Context) (contract.Status, error) {
 }
 
 func (g Guest) start(ctx context.Context) (contract.Status, error) {
-	if err := g.ask(ctx, nil, "start", "--port-optional"); err != nil {
+	if err := g.tell(ctx, "start", "--port-optional"); err != nil {
 		return contract.Status{}, err
 	}
 	status, err := g.Status(ctx)
@@ -106,7 +107,7 @@ func (g Guest) start(ctx context.Context) (contract.Status, error) {
 // Ensure leaves the agent answering with the given settings. It is installed
 // from the bundle if it is absent, and restarted only if its settings change.
 func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
-	status, err := g.Await(ctx)
+	status, err := g.await(ctx)
 	switch {
 	case errors.Is(err, ErrNoAgent):
 		if err := g.Install(ctx, bundle, settings); err != nil {
@@ -137,9 +138,9 @@ func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Sta
 		return contract.Status{}, err
 	}
 	if string(after) == string(before) {
-		return g.Await(ctx)
+		return g.await(ctx)
 	}
-	if err := g.ask(ctx, nil, "stop"); err != nil {
+	if err := g.tell(ctx, "stop"); err != nil {
 		return contract.Status{}, err
 	}
 	status, err := g.startWith(ctx, after)

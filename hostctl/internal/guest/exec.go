@@ -1,11 +1,14 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"syscall"
+	"path"
+	"slices"
 	"time"
+
+	"bulkhead/hostctl/internal/program"
 )
 
 // Neither Docker nor DevPod can signal a command that it started, so a command
@@ -18,19 +21,18 @@ done 2>/dev/null`
 	killLimit = 10 * time.Second
 )
 
-// Exec runs a user's command in the workspace. If ctx ends first, or its output
-// has nowhere to go, the command and its descendants are ended.
+// Exec runs a user's command, whose Dir may be relative to the workspace's. If
+// ctx ends first, or its output has nowhere to go, the command and its
+// descendants are ended.
 func (g Guest) Exec(ctx context.Context, command Command) (int, error) {
-	if command.User == "" {
-		command.User = g.User
-	}
-	if command.Dir == "" {
-		command.Dir = g.Dir
+	command.User = cmp.Or(command.User, g.User)
+	if !path.IsAbs(command.Dir) {
+		command.Dir = path.Join(g.Dir, command.Dir)
 	}
 	mark := markName + "=" + rand.Text()
-	command.Env = append(append(append([]string{}, g.Env...), command.Env...), mark)
+	command.Env = slices.Concat(g.Env, command.Env, []string{mark})
 	code, err := g.Route.Run(ctx, command)
-	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
+	if ctx.Err() != nil || program.IsClosedPipe(err) {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), killLimit)
 		defer cancel()
 		// This fails only where the container has gone, and the command with it.

@@ -6,17 +6,32 @@ package guest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 
+	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
 )
 
 // Root is the superuser, spelled so that an image needs no passwd file.
 const Root = "0"
 
+// Why a route could not start a command.
+const (
+	NoSuchProgram fault.Code = "NO_SUCH_PROGRAM"
+	CannotExecute fault.Code = "CANNOT_EXECUTE"
+)
+
+// The exit codes with which a shell says the same.
+const (
+	ExitCannotExecute = 126
+	ExitNoSuchProgram = 127
+)
+
 // Route leads into one container.
 type Route interface {
 	// Run returns the command's own exit code. An error means that there is none.
+	// A route that goes through a shell reports a failure to start as the shell does.
 	Run(ctx context.Context, command Command) (int, error)
 	// Unpack extracts a tar archive at /, as root.
 	Unpack(ctx context.Context, archive io.Reader) error
@@ -60,7 +75,17 @@ func (g Guest) capture(ctx context.Context, command Command) (program.Result, er
 	var stderr program.Tail
 	command.Stdout, command.Stderr = &bounded{into: &stdout, room: largestAnswer}, &stderr
 	code, err := g.Route.Run(ctx, command)
-	return program.Result{Stdout: stdout.Bytes(), Complaint: stderr.Summary(), Code: code}, err
+	result, err := ended(code, &stderr, err)
+	result.Stdout = stdout.Bytes()
+	return result, err
+}
+
+// ended gives a missing program one form, whichever route looked for it.
+func ended(code int, stderr *program.Tail, err error) (program.Result, error) {
+	if fault.CodeOf(err) == NoSuchProgram {
+		return program.Result{Code: ExitNoSuchProgram, Complaint: errors.Unwrap(err).Error()}, nil
+	}
+	return program.Result{Code: code, Complaint: stderr.Summary()}, err
 }
 
 // largestAnswer keeps a container from filling the host's memory.

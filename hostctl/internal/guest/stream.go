@@ -41,8 +41,9 @@ func (g Guest) open(ctx context.Context, args ...string) *Stream {
 		command := g.agent(args...)
 		command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &stderr
 		code, err := g.Route.Run(ctx, command)
-		if err == nil && code != 0 {
-			err = agentFailed(args[0], program.Result{Code: code, Complaint: stderr.Summary()})
+		result, err := ended(code, &stderr, err)
+		if err == nil && result.Code != 0 {
+			err = agentFailed(args[0], result)
 		}
 		stdout.CloseWithError(err)
 		stdin.CloseWithError(io.ErrClosedPipe)
@@ -71,7 +72,7 @@ func (g Guest) Connect(ctx context.Context) (*Stream, error) {
 
 	// If the write fails, the read says why.
 	go func() { _, _ = io.WriteString(stream, probe) }()
-	// An engine that cannot run the agent says so on standard output, and a login shell may greet there.
+	// A login shell may print a greeting first.
 	answer, err := stream.ReadSlice('\n')
 	for err == nil && answer[0] != '{' {
 		answer, err = stream.ReadSlice('\n')

@@ -2,6 +2,8 @@ package program
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"strings"
 	"sync"
 )
@@ -70,4 +72,11 @@ func (l *Lines) Flush() {
 		l.Each(l.partial)
 		l.partial = nil
 	}
+}
+
+// IsClosedPipe reports whether err came of writing to a file, such as our
+// standard output, whose reader has gone. A broken connection is not that.
+func IsClosedPipe(err error) bool {
+	_, isFile := errors.AsType[*fs.PathError](err)
+	return isFile && errors.Is(err, errClosedPipe)
 }

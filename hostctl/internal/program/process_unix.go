@@ -8,6 +8,8 @@ import (
 	"syscall"
 )
 
+const errClosedPipe = syscall.EPIPE
+
 // Detach gives cmd a session of its own. It then has no terminal to prompt on,
 // and Ctrl-C reaches hostctl alone, which decides what to undo.
 func Detach(cmd *exec.Cmd) {

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// errClosedPipe is what Windows gives for EPIPE, which it never returns.
+const errClosedPipe = windows.ERROR_NO_DATA
+
 // Detach gives cmd a hidden console of its own. Ctrl-C then reaches hostctl
 // alone, which decides what to undo.
 func Detach(cmd *exec.Cmd) {

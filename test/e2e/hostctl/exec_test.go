@@ -25,6 +25,12 @@ func (m *machine) runsCommandsFaithfully(name string) {
 	equal(t, "words", m.run(append([]string{"exec", name, "--env", "A=$B 'c'", "--", "sh", "-c", `printf '%s|' "$A" "$@"`, "sh"}, words...)...).Stdout,
 		"$B 'c'|"+strings.Join(words, "|")+"|")
 
+	for code, args := range map[int][]string{noProgram: {"--", "absent"}, cannotRun: {"--workdir=absent", "--", "true"}} {
+		if result := m.run(append([]string{"exec", name}, args...)...); result.Code != code || result.Stdout != "" || !strings.Contains(result.Stderr, "absent") {
+			t.Errorf("exec %q: want exit %d and the cause on standard error, got %s", args, code, result)
+		}
+	}
+
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(noise)
 	cat := m.command("exec", name, "--", "cat")
@@ -63,6 +69,18 @@ func TestExecBehavesAsTheCommandWouldLocally(t *testing.T) {
 	m.runsCommandsFaithfully(name)
 	m.givesATerminal(name)
 	equal(t, "no terminal when piped", m.sh(name, "[ -t 1 ] || echo piped"), "piped")
+
+	equal(t, "a relative folder, and a variable that is not set", m.ok("exec", name, "-w..", "-eUNSET", "--", "sh", "-c", `echo "$PWD ${UNSET-unset}"`), "/workspaces unset")
+
+	m.fails(noProgram, "sh -lc", "exec", name, "--", "ls -l")
+	m.fails(noProgram, "./absent", "exec", name, "--", "./absent")
+	m.fails(cannotRun, "permission denied", "exec", name, "--", "./note.txt")
+	screen, code := m.onTerminal("", "exec", name, "--", "absent")
+	rig.Contains(t, screen, `hostctl: there is no program "absent"`)
+	equal(t, "the exit code on a terminal", code, noProgram)
+	const lookalike = "OCI runtime exec failed: no such file or directory\r\n"
+	equal(t, "a command that speaks as the engine does", m.run("exec", name, "--", "sh", "-c", `printf %s "$0"; exit 126`, lookalike),
+		rig.Result{Stdout: lookalike, Code: cannotRun})
 
 	equal(t, "into a pipe that closes", rig.Run(t, m.program("sh", "-c", `"$0" exec "$1" -- yes | head -n 1`, rig.Hostctl(t), name)), rig.Result{Stdout: "y\n"})
 

@@ -37,6 +37,7 @@ func TestBadInputIsRefusedBeforeAnythingRuns(t *testing.T) {
 		`"" cannot be`:                 {"delete", ""},
 		"length of time":               {"list", "--timeout=soon"},
 		"container's name":             {"attach", "../images/json"},
+		"has no value":                 {"provider", "add", "ssh", "-oUNSET"},
 		"unknown command":              {"craete"},
 	} {
 		if result := m.run(args...); result.Code != usage || !strings.Contains(result.Stderr, want) {

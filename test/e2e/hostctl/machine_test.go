@@ -24,6 +24,8 @@ const (
 	refused     = 4
 	unavailable = 5
 	notRun      = 125
+	cannotRun   = 126
+	noProgram   = 127
 	interrupted = 130
 )
 
