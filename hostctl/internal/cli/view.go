@@ -36,7 +36,7 @@ func (a *app) describe(report workspace.Report, ide string) (view, error) {
 	if report.Cloned || (report.Backend == workspace.DevPod && report.Container == "") {
 		// The serving end of the fetch runs inside, like all git on a clone.
 		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "upload-pack"))
-		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.Dir, "refs/heads/*:refs/remotes/" + report.Name + "/*"})
+		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.ProjectDir(), "refs/heads/*:refs/remotes/" + report.Name + "/*"})
 	}
 	return v, nil
 }

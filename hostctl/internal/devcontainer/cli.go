@@ -2,7 +2,6 @@ package devcontainer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -51,13 +50,17 @@ func (c *CLI) run(ctx context.Context, config *Config, call program.Call) (stdou
 	return output.Bytes(), code, err
 }
 
+// folderOnly keeps the CLI from running git in the folder, to find the
+// repository around it and mount that.
+const folderOnly = "--mount-workspace-git-root=false"
+
 // merged returns the configuration with what its features and image add.
 func (c *CLI) merged(ctx context.Context, config *Config) (hujson.Value, error) {
 	var log program.Tail
 	// Given a label that no container has, the CLI reads the image and the
 	// features. Otherwise it would describe the container that is there.
 	stdout, code, err := c.run(ctx, config, program.Call{
-		Args: []string{"read-configuration", "--include-merged-configuration", "--id-label=bulkhead.kind=none"}, Stderr: &log,
+		Args: []string{"read-configuration", "--include-merged-configuration", "--id-label=bulkhead.kind=none", folderOnly}, Stderr: &log,
 	})
 	if err != nil {
 		return hujson.Value{}, err
@@ -96,18 +99,15 @@ type Launch struct {
 	FolderOnly bool
 }
 
-// Built is the container that Up left running.
-type Built struct {
-	ContainerID, RemoteUser, RemoteWorkspaceFolder string
-}
-
-// Up builds and starts the container and runs its hooks, with its log on progress.
-func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io.Writer) (Built, error) {
+// Up builds and starts the container and runs its hooks, with its log on
+// progress. It returns the container's id.
+func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io.Writer) (string, error) {
 	// The CLI leaves a `docker run` behind, which would hold on to a terminal
 	// for as long as the container lives. Hiding the file gives it a pipe.
 	call := program.Call{Args: []string{"up", "--skip-post-attach"}, Stderr: struct{ io.Writer }{progress}}
 	// A lockfile is honoured, and none is written into a project that has none.
-	if _, err := os.Stat(strings.TrimSuffix(config.Path, ".json") + "-lock.json"); err != nil {
+	// It lists features, so without any the flag would only turn away an older CLI.
+	if _, err := os.Stat(strings.TrimSuffix(config.Path, ".json") + "-lock.json"); err != nil && config.hasFeatures() {
 		call.Args = append(call.Args, "--no-lockfile")
 	}
 	if len(launch.Labels) > 0 {
@@ -122,35 +122,40 @@ func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io
 		call.Args = append(call.Args, "--expect-existing-container")
 	}
 	if launch.FolderOnly {
-		call.Args = append(call.Args, "--mount-workspace-git-root=false")
+		call.Args = append(call.Args, folderOnly)
 	}
 	if buildKitOff() {
 		call.Args = append(call.Args, "--buildkit=never")
 	}
 	stdout, _, err := c.run(ctx, config, call)
 	if err != nil {
-		return Built{}, err
+		return "", err
 	}
-	var result struct {
-		Built
-		Outcome, Message, Description string
-	}
+	var result struct{ Outcome, ContainerID, Message, Description string }
 	stdout = bytes.TrimSpace(stdout)
-	if json.Unmarshal(stdout[bytes.LastIndexByte(stdout, '\n')+1:], &result) != nil || result.Outcome != "success" {
-		cause := cmp.Or(strings.TrimSpace(result.Description+" "+result.Message), "it gave no result")
-		return Built{}, fault.New(program.Failed, "`devcontainer up` failed: %s", strings.TrimRight(fmt.Sprintf("%.300s", cause), ".")).
+	if json.Unmarshal(stdout[bytes.LastIndexByte(stdout, '\n')+1:], &result) != nil {
+		// That is how it refuses a flag that it does not know.
+		return "", fault.New(program.Failed, "`devcontainer up` gave no result").
+			Next("Read its log, and check that `devcontainer --version` is %s or later.", oldestCLI)
+	}
+	if result.Outcome != "success" {
+		cause := fmt.Sprintf("%.300s", strings.TrimSpace(result.Description+" "+result.Message))
+		return "", fault.New(program.Failed, "`devcontainer up` failed: %s", strings.TrimRight(cause, ".")).
 			Next("Its log has the details; correct %s and try again.", config.Path)
 	}
-	return result.Built, nil
+	return result.ContainerID, nil
 }
+
+// oldestCLI is the first release that knows --no-lockfile.
+const oldestCLI = "0.87"
 
 func buildKitOff() bool { return os.Getenv("DOCKER_BUILDKIT") == "0" }
 
 // BuildsAlone reports whether two builds at once would spoil each other. Without
 // BuildKit, the CLI stages every project's features in an image of one name.
 func (c *CLI) BuildsAlone(ctx context.Context, config *Config) bool {
-	if _, hasFeatures := member(config.root, "features"); !hasFeatures || buildKitOff() {
-		return hasFeatures
+	if !config.hasFeatures() || buildKitOff() {
+		return config.hasFeatures()
 	}
 	code, err := program.Run(ctx, program.Call{Path: "docker", Args: []string{"buildx", "version"}, Limit: c.Limits.Query})
 	return err != nil || code != 0

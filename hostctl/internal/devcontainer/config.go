@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -91,12 +92,20 @@ func parse(folder, path string, file []byte) (*Config, error) {
 }
 
 // resolve gives the place of a path that the file names.
-func (c *Config) resolve(path string) string {
-	path = strings.ReplaceAll(path, "${localWorkspaceFolder}", c.Folder)
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
+func (c *Config) resolve(name string) string {
+	name, _ = Scope{Folder: c.Folder}.expand(name)
+	// On Windows a leading slash is not absolute, yet it leaves the project.
+	if filepath.IsAbs(name) || path.IsAbs(filepath.ToSlash(name)) {
+		return filepath.Clean(name)
 	}
-	return filepath.Join(filepath.Dir(c.Path), path)
+	return filepath.Join(filepath.Dir(c.Path), name)
+}
+
+// WorkspaceFolder returns where the file says to work in the container, or "" if it does not.
+func (c *Config) WorkspaceFolder() string {
+	value, _ := member(c.root, "workspaceFolder")
+	dir, _ := Scope{Folder: c.Folder, HostEnv: os.Environ()}.expand(textOf(value))
+	return dir
 }
 
 // Network returns the network that runArgs name, if they do.

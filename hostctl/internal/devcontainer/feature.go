@@ -32,6 +32,11 @@ func (c *Config) feature(alias string) (string, hujson.Value) {
 	return "", hujson.Value{}
 }
 
+func (c *Config) hasFeatures() bool {
+	features, ok := member(c.root, "features")
+	return ok && !isOff(features)
+}
+
 func (c *Config) localReference() string {
 	relative, _ := filepath.Rel(filepath.Dir(c.Path), filepath.Join(c.Folder, featureHome)) // Both are absolute.
 	if relative = filepath.ToSlash(relative); strings.HasPrefix(relative, "../") {

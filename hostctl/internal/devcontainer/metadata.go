@@ -1,10 +1,8 @@
 package devcontainer
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -19,21 +17,20 @@ const (
 // Metadata is what a dev container's label says about working in it.
 type Metadata struct {
 	RemoteUser string
-	// RemoteEnv is NAME=value, without the values that depend on the host.
+	// RemoteEnv is NAME=value, without the values that take the host's variables.
 	RemoteEnv []string
 	// HasStartHook is whether a postStartCommand should follow each start.
 	HasStartHook bool
 }
 
-var containerValue = regexp.MustCompile(`\$\{containerEnv:([^}:]+):?([^}]*)\}`)
-
-// ReadMetadata reads the label of a container that has this environment. The
-// label is a list in which later entries win, or a single entry.
-func ReadMetadata(label string, environment []string) Metadata {
+// ReadMetadata reads a container's label, which is a list in which later
+// entries win, or a single entry. Its variables are stored unexpanded.
+func ReadMetadata(label string, scope Scope) Metadata {
 	var entries []struct {
-		RemoteUser       string
-		RemoteEnv        map[string]string
-		PostStartCommand json.RawMessage
+		RemoteUser string
+		// A null takes back an earlier entry's value.
+		RemoteEnv        map[string]*string
+		PostStartCommand *json.RawMessage
 	}
 	if !strings.HasPrefix(strings.TrimSpace(label), "[") {
 		label = "[" + label + "]"
@@ -41,23 +38,21 @@ func ReadMetadata(label string, environment []string) Metadata {
 	_ = json.Unmarshal([]byte(label), &entries) // A label that cannot be read says nothing.
 
 	var metadata Metadata
-	remote := map[string]string{}
+	remote := map[string]*string{}
 	for _, entry := range entries {
-		metadata.RemoteUser = cmp.Or(entry.RemoteUser, metadata.RemoteUser)
+		if user, complete := scope.expand(entry.RemoteUser); complete && user != "" {
+			metadata.RemoteUser = user
+		}
 		metadata.HasStartHook = metadata.HasStartHook || entry.PostStartCommand != nil
 		maps.Copy(remote, entry.RemoteEnv)
 	}
+	// These reach every command, and the host's variables often hold secrets.
+	scope.HostEnv = nil
 	for _, name := range slices.Sorted(maps.Keys(remote)) {
-		value := containerValue.ReplaceAllStringFunc(remote[name], func(reference string) string {
-			parts := containerValue.FindStringSubmatch(reference)
-			for _, variable := range environment {
-				if value, ok := strings.CutPrefix(variable, parts[1]+"="); ok {
-					return value
-				}
-			}
-			return parts[2]
-		})
-		if value != "" && !strings.Contains(value, "${") {
+		if remote[name] == nil {
+			continue
+		}
+		if value, complete := scope.expand(*remote[name]); complete {
 			metadata.RemoteEnv = append(metadata.RemoteEnv, name+"="+value)
 		}
 	}

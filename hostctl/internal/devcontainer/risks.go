@@ -217,6 +217,10 @@ func (a *audit) scriptDigests(command hujson.Value) string {
 func (a *audit) composeDigest(value hujson.Value) string {
 	files := a.config.composeFilesIn(value)
 	contents := resolveCompose(a.ctx, a.config.Folder, files)
+	if len(files) == 0 {
+		// The CLI's defaults, to which Compose by itself would prefer a compose.yaml.
+		files = []string{filepath.Join(a.config.Folder, "docker-compose.yml"), filepath.Join(a.config.Folder, "docker-compose.override.yml")}
+	}
 	for _, file := range files {
 		content, _ := readSmall(file) // A missing file fails the build, with a better message.
 		contents = fmt.Appendf(contents, "\n%d\n%s", len(content), content)

@@ -96,6 +96,7 @@ func TestFindingsChangeWithTheFilesThatTheyName(t *testing.T) {
 	for members, file := range map[string]string{
 		`"initializeCommand": "bash ${localWorkspaceFolder}/.devcontainer/named && true"`: "named",
 		`"dockerComposeFile": ["a.yaml", "b.yaml"]`:                                       "b.yaml",
+		`"dockerComposeFile": []`:                                                         "../docker-compose.yml",
 	} {
 		folder := project(t, members)
 		var seen []string

@@ -15,6 +15,7 @@ const (
 	// Compose puts the project's label on images too, and so on every container
 	// made from one. This label is on its own containers alone.
 	memberLabel = "com.docker.compose.config-hash"
+	oneOffLabel = "com.docker.compose.oneoff"
 )
 
 // Project names the Compose project that made the container, if one did.
@@ -30,19 +31,19 @@ func (c Container) ComposedFrom(file string) bool {
 	return c.Project() != "" && strings.Contains(","+c.Labels[filesLabel]+",", ","+file+",")
 }
 
-// WithServices returns the other services of c's Compose project, and c last.
+// OneOff reports whether `compose run` made the container, for a single command.
+func (c Container) OneOff() bool { return c.Project() != "" && c.Labels[oneOffLabel] == "True" }
+
+// WithServices returns c and the rest of its Compose project, oldest first.
+// Compose makes a service after those that it depends on, so that is also the
+// order in which they can start.
 func (e *Engine) WithServices(ctx context.Context, c Container) ([]Container, error) {
 	if c.Project() == "" {
 		return []Container{c}, nil
 	}
 	all, err := e.Containers(ctx)
-	var services []Container
-	for _, other := range all {
-		if other.ID != c.ID && other.Project() == c.Project() {
-			services = append(services, other)
-		}
-	}
-	return append(services, c), err
+	slices.Reverse(all)
+	return slices.DeleteFunc(all, func(other Container) bool { return other.Project() != c.Project() }), err
 }
 
 // RemoveNetworks removes the networks that Compose made for a project, if none

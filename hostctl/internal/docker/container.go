@@ -73,7 +73,7 @@ func mounts(points []container.MountPoint) []Mount {
 	return found
 }
 
-// Containers lists every container, running or not.
+// Containers lists every container, running or not, newest first.
 func (e *Engine) Containers(ctx context.Context) ([]Container, error) {
 	listed, err := ask(ctx, e, "list containers", func(ctx context.Context) ([]container.Summary, error) {
 		return e.api.ContainerList(ctx, container.ListOptions{All: true})
@@ -81,8 +81,11 @@ func (e *Engine) Containers(ctx context.Context) ([]Container, error) {
 	found := make([]Container, len(listed))
 	for i, c := range listed {
 		found[i] = Container{ID: c.ID, Image: c.Image, State: c.State, Labels: c.Labels, Mounts: mounts(c.Mounts)}
-		if len(c.Names) > 0 {
-			found[i].Name = strings.TrimPrefix(c.Names[0], "/")
+		for _, name := range c.Names {
+			// The others, as /web/db, are its aliases in containers that link to it.
+			if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+				found[i].Name = name
+			}
 		}
 	}
 	return found, err

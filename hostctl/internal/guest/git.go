@@ -53,9 +53,10 @@ done
 echo --
 git log --no-show-signature --format='%H %s' --all --not --remotes --glob="$1" --`
 
-// Unsaved surveys the repository in the workspace's folder, with its linked
-// worktrees. Commits under the refs in saved are known to exist elsewhere.
-func (g Guest) Unsaved(ctx context.Context, saved string) (Work, error) {
+// Unsaved surveys the repository in dir, with its linked worktrees. Commits
+// under the refs in saved are known to exist elsewhere.
+func (g Guest) Unsaved(ctx context.Context, dir, saved string) (Work, error) {
+	g.Dir = dir
 	result, err := g.script(ctx, survey, nil, saved)
 	if err := gitFailed("run git", result, err); err != nil {
 		return Work{}, err

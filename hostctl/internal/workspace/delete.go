@@ -85,11 +85,11 @@ func (h *Host) unsaved(ctx context.Context, w Workspace, console Console) string
 	}
 	// `devpod ssh` starts a container by itself.
 	if w.State != Running && w.local != nil {
-		err = h.Docker.Start(ctx, w.local.Container)
+		err = dockerBackend{h}.startContainers(ctx, w)
 	}
 	var work guest.Work
 	if err == nil {
-		work, err = w.guest.Unsaved(ctx, clone.ClonedTags)
+		work, err = w.guest.Unsaved(ctx, w.ProjectDir(), clone.ClonedTags)
 	}
 	if err != nil {
 		cause := errors.Unwrap(err)

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -34,24 +33,24 @@ func (b dockerBackend) build(ctx context.Context, p *plan) (Workspace, error) {
 	}
 	p.say("Building %s from %s", p.Name, p.config.Path)
 	p.undo = append(p.undo, func(ctx context.Context) error { return b.sweep(ctx, p) })
-	built, err := b.Devcontainer.Up(ctx, config, launch, p.Progress)
+	id, err := b.Devcontainer.Up(ctx, config, launch, p.Progress)
 	if err != nil {
 		return Workspace{}, err
 	}
-	w, err := b.openContainer(ctx, built.ContainerID)
-	w.Dir = cmp.Or(built.RemoteWorkspaceFolder, w.Dir)
-	w.guest.Dir = w.Dir
-	return w, err
+	return b.openContainer(ctx, id)
 }
 
 // launch adds the plan's name, limits and network to a copy of the configuration.
 func (b dockerBackend) launch(ctx context.Context, p *plan) (*devcontainer.Config, devcontainer.Launch, error) {
 	labels := []string{versionLabel + "=" + labelsVersion, kindLabel + "=" + string(devcontainerKind), nameLabel + "=" + p.Name}
-	launch := devcontainer.Launch{FolderOnly: p.Confined}
+	launch := devcontainer.Launch{FolderOnly: p.Confined || p.origin != nil}
 	if p.config.UsesCompose() {
 		if p.Network != "" {
 			return nil, launch, fault.New(fault.InvalidArgument, "--network cannot be applied to a Compose project").
 				Next("Set network_mode in its Compose file.")
+		}
+		if dir := p.config.WorkspaceFolder(); dir != "" {
+			labels = append(labels, dirLabel+"="+dir)
 		}
 		// Two copies of one project would otherwise share their containers.
 		if launch.Labels = labels; p.origin != nil || p.Name != slug(filepath.Base(p.folder)) {
@@ -69,7 +68,7 @@ func (b dockerBackend) launch(ctx context.Context, p *plan) (*devcontainer.Confi
 		resources.Memory = defaultMemory(info)
 	}
 	args := resources.RunArgs()
-	for _, label := range labels {
+	for _, label := range append(labels, dirLabel+"=${containerWorkspaceFolder}") {
 		args = append(args, "--label="+label)
 	}
 	if own := p.config.Network(); p.Network != "" && own == "" {
@@ -103,6 +102,9 @@ func (b dockerBackend) startWithHooks(ctx context.Context, w Workspace, console 
 	if err := b.vet(ctx, config, w.origin, console); err != nil {
 		return err
 	}
-	_, err = b.Devcontainer.Up(ctx, config, devcontainer.Launch{Existing: true, Project: w.local.Project()}, console.Progress)
+	// The CLI works out anew where to run the hooks, and must assume the mount that is there.
+	_, below := mountOf(w.Folder, w.local.Mounts)
+	launch := devcontainer.Launch{Existing: true, Project: w.local.Project(), FolderOnly: below == ""}
+	_, err = b.Devcontainer.Up(ctx, config, launch, console.Progress)
 	return err
 }

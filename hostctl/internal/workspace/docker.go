@@ -123,20 +123,26 @@ func (h *Host) removeState(ctx context.Context, c docker.Container) error {
 
 func (b dockerBackend) start(ctx context.Context, w Workspace, _ string, console Console) error {
 	labels := w.local.Labels
-	if w.kind == devcontainerKind && w.local.State != "paused" && devcontainer.ReadMetadata(labels[devcontainer.MetadataLabel], nil).HasStartHook {
+	if w.kind == devcontainerKind && w.local.State != "paused" && devcontainer.ReadMetadata(labels[devcontainer.MetadataLabel], devcontainer.Scope{}).HasStartHook {
 		if b.Devcontainer != nil {
 			return b.startWithHooks(ctx, w, console)
 		}
 		console.say("Its postStartCommand will not run: that needs the devcontainer CLI.")
 	}
+	return b.startContainers(ctx, w)
+}
+
+// startContainers starts a workspace without its hooks.
+func (b dockerBackend) startContainers(ctx context.Context, w Workspace) error {
 	services, err := b.services(ctx, w)
+	services = slices.DeleteFunc(services, docker.Container.OneOff)
 	for i := 0; err == nil && i < len(services); i++ {
 		err = b.Docker.Start(ctx, services[i])
 	}
 	return err
 }
 
-// services returns the containers that start and stop with a workspace, its own last.
+// services returns the containers that start and stop with a workspace, in the order in which they start.
 func (b dockerBackend) services(ctx context.Context, w Workspace) ([]docker.Container, error) {
 	if w.kind != devcontainerKind {
 		return []docker.Container{w.local.Container}, nil

@@ -20,6 +20,8 @@ const (
 	kindLabel    = "bulkhead.kind"
 	nameLabel    = "bulkhead.name"
 	folderLabel  = "bulkhead.folder"
+	// dirLabel is a dev container's workspaceFolder, which the CLI's labels leave out.
+	dirLabel = "bulkhead.dir"
 
 	labelsVersion = "1"
 )

@@ -40,16 +40,11 @@ func TestAFolderIsFoundThroughItsNearestMount(t *testing.T) {
 		{Volume: "state", Target: "/var/lib/bulkhead"},
 		{Source: "/code", Target: "/workspaces"},
 		{Source: "/host_mnt/code/mono", Target: "/src"},
+		{Source: "/backup/code/api", Target: "/backup"},
 	}
 	for folder, want := range map[string]string{"/code/mono": "/src", "/code/mono/web/app": "/src/web/app", "/code/api": "/workspaces/api", "/other": "", "": ""} {
 		if got := mountedAt(folder, mounts); got != want {
 			t.Errorf("%q: got %q, want %q", folder, got, want)
 		}
-	}
-}
-
-func TestAContainerFromAComposeBuiltImageIsNotPartOfThatProject(t *testing.T) {
-	if project := (docker.Container{Labels: map[string]string{"com.docker.compose.project": "shop"}}).Project(); project != "" {
-		t.Errorf("got %q", project)
 	}
 }

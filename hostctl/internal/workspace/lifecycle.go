@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
@@ -51,11 +53,16 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 // canBecome refuses to pass over a wish that only a new workspace could meet.
 func (w Workspace) canBecome(request Request) error {
 	var image, network string
+	config := w.record.DevContainerPath
 	if w.local != nil {
 		image, network = w.local.Image, w.local.Network
 	}
+	if w.kind == devcontainerKind {
+		config, _ = filepath.Rel(w.Folder, w.local.Labels[devcontainer.ConfigLabel]) // Without one, none matches.
+	}
 	for _, setting := range []struct{ flag, wanted, has string }{
 		{"--image", request.Image, cmp.Or(w.record.DevContainerImage, image)},
+		{"--config", filepath.Join(request.Config), filepath.Join(config)},
 		{"--network", request.Network, network},
 		{"--backend", string(request.Backend), string(w.Backend)},
 		{"--provider", request.Provider, w.Provider},

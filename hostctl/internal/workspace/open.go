@@ -3,8 +3,10 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"bulkhead/hostctl/internal/devcontainer"
@@ -15,55 +17,96 @@ import (
 
 // open brings a listed workspace up to date, and finds the way into it.
 func (h *Host) open(ctx context.Context, w Workspace) (Workspace, error) {
-	w.guest = guest.Guest{Operator: guest.Root, Limits: h.Limits}
 	if w.kind == devpodKind {
 		w.User, w.Dir = h.DevPod.Seat(w.record)
 	}
 	if w.local == nil {
-		state, err := h.DevPod.State(ctx, w.Name)
-		states := map[string]State{"Running": Running, "Stopped": Stopped, "Busy": Busy, "NotFound": Missing}
-		w.State = cmp.Or(states[state], Unknown)
-		route := devpod.Route{CLI: h.DevPod, ID: w.Name}
-		w.guest.Route, w.guest.Limits, w.guest.User, w.guest.Dir = route, route.Limits(), w.User, w.Dir
-		return w, err
+		return h.openRemote(ctx, w)
 	}
-
 	c, err := h.Docker.Inspect(ctx, w.local.ID)
 	if err != nil {
 		return w, err
 	}
 	w.setContainer(c)
-	var metadata devcontainer.Metadata
-	if w.kind != plainKind {
-		metadata = devcontainer.ReadMetadata(c.Labels[devcontainer.MetadataLabel], c.Env)
+	scope := devcontainer.Scope{Folder: w.Folder, Dir: w.Dir, ContainerEnv: c.Env}
+	label := c.Labels[devcontainer.MetadataLabel]
+	switch w.kind {
+	case plainKind:
+		scope.Dir, label = c.Dir, "" // An image's metadata does not apply to it.
+	case attachedKind:
+		scope.Dir = c.Dir
+	case devcontainerKind:
+		// The tool that made it has already read the label with this machine's variables.
+		scope.Dir, scope.HostEnv = workspaceFolder(w.Folder, c), os.Environ()
+	case devpodKind:
 	}
+	metadata := devcontainer.ReadMetadata(label, scope)
 	if w.kind != devpodKind {
-		w.User, w.Dir = cmp.Or(metadata.RemoteUser, c.User, guest.Root), cmp.Or(mountedAt(w.Folder, c.Mounts), c.Dir)
+		w.User, w.Dir = cmp.Or(metadata.RemoteUser, c.User, guest.Root), scope.Dir
+	}
+	w.guest = guest.Guest{
+		Route: docker.Route{Engine: h.Docker, ID: c.ID}, Limits: h.Limits,
+		User: w.User, Dir: w.Dir, Env: metadata.RemoteEnv, Operator: guest.Root,
 	}
 	if w.User == c.User {
 		w.guest.Operator = w.User
 	}
-	w.guest.Route = docker.Route{Engine: h.Docker, ID: c.ID}
-	w.guest.User, w.guest.Dir, w.guest.Env = w.User, w.Dir, metadata.RemoteEnv
 	return w, nil
 }
 
-// mountedAt finds a host folder in a container, through the mount of itself or
-// of its nearest parent. Docker Desktop puts a prefix before a mount's source,
-// and spells C:\ as /c/.
-func mountedAt(folder string, mounts []docker.Mount) string {
-	spell := func(p string) string {
-		if drive := filepath.VolumeName(p); len(drive) == 2 {
-			p = "/" + strings.ToLower(drive[:1]) + p[2:]
-		}
-		return filepath.ToSlash(p)
+// openRemote is open for a DevPod workspace that is not on our engine.
+func (h *Host) openRemote(ctx context.Context, w Workspace) (Workspace, error) {
+	state, err := h.DevPod.State(ctx, w.Name)
+	states := map[string]State{"Running": Running, "Stopped": Stopped, "Busy": Busy, "NotFound": Missing}
+	w.State = cmp.Or(states[state], Unknown)
+	route := devpod.Route{CLI: h.DevPod, ID: w.Name}
+	w.guest = guest.Guest{Route: route, Limits: route.Limits(), User: w.User, Dir: w.Dir, Operator: guest.Root}
+	return w, err
+}
+
+// workspaceFolder is where work is done in a dev container. In one that another
+// tool made, that is taken to be where the project is mounted.
+func workspaceFolder(folder string, c docker.Details) string {
+	if dir := c.Labels[dirLabel]; givenName(c.Container) != "" && path.IsAbs(dir) {
+		return dir
 	}
-	for dir, below := spell(folder), ""; path.IsAbs(dir) && dir != "/"; dir, below = path.Dir(dir), path.Join(path.Base(dir), below) {
+	return cmp.Or(mountedAt(folder, c.Mounts), c.Dir)
+}
+
+// ProjectDir is the project's own folder in the container. A devcontainer.json
+// may put Dir under it, or elsewhere.
+func (w Workspace) ProjectDir() string {
+	if w.local == nil {
+		return w.Dir
+	}
+	return cmp.Or(mountedAt(w.Folder, w.local.Mounts), w.Dir)
+}
+
+// mountedAt returns a host folder's path in a container, or "" if it has none.
+func mountedAt(folder string, mounts []docker.Mount) string {
+	return path.Join(mountOf(folder, mounts))
+}
+
+// mountOf finds the mount of a host folder or of its nearest parent, and the
+// folder's path below that.
+func mountOf(folder string, mounts []docker.Mount) (target, below string) {
+	for dir := spell(folder); path.IsAbs(dir) && dir != "/"; dir, below = path.Dir(dir), path.Join(path.Base(dir), below) {
 		for _, mount := range mounts {
-			if strings.HasSuffix(spell(mount.Source), dir) {
-				return path.Join(mount.Target, below)
+			if spell(mount.Source) == dir {
+				return mount.Target, below
 			}
 		}
 	}
-	return ""
+	return "", ""
+}
+
+// desktopPrefix is where Docker Desktop's virtual machine sees the host's files.
+var desktopPrefix = regexp.MustCompile(`^/(host_mnt|run/desktop/mnt/host)/`)
+
+// spell writes a host path one way, whether the host or Docker Desktop gave it. C:\ becomes /c/.
+func spell(hostPath string) string {
+	if drive := filepath.VolumeName(hostPath); len(drive) == 2 {
+		hostPath = "/" + strings.ToLower(drive[:1]) + hostPath[2:]
+	}
+	return desktopPrefix.ReplaceAllString(filepath.ToSlash(hostPath), "/")
 }

@@ -20,27 +20,56 @@ func removeImages(t *testing.T, name string) {
 
 func TestADevContainerLivesItsWholeLifeOnOneBridge(t *testing.T) {
 	t.Parallel()
-	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("dev")
+	m, name := newMachine(t, rig.DevcontainerEnvironment).with("WHO=dev"), unique("dev")
 	removeImages(t, name)
-	files := m.config(`"remoteUser": "dev"`, `"workspaceFolder": "/code"`, `"remoteEnv": {"PATH": "${containerEnv:PATH}:/extra"}`,
+	files := m.config(`"remoteUser": "${localEnv:WHO}"`, `"workspaceFolder": "/code"`, `"remoteEnv": {"PATH": "${containerEnv:PATH}:${containerWorkspaceFolder}/bin"}`,
 		`"workspaceMount": "source=${localWorkspaceFolder},target=/code,type=bind"`, `"postStartCommand": "echo started >>/tmp/starts"`)
 	folder := m.project(name, files)
 
-	made := m.up("create", folder, "--memory=400m", "--network=none", "--ide=vscode")
+	made := m.up("create", folder, "--memory=400m", "--network=none", "--ide=vscode", "--trust")
 	if made.Agent.User != "dev" || made.Dir != "/code" || made.MemoryLimitBytes != 400<<20 {
 		t.Errorf("made %+v %+v", made, made.Agent)
 	}
 	rig.Contains(t, made.Editor, "code --folder-uri vscode-remote://dev-container+")
-	rig.Contains(t, m.sh(name, `echo "$(whoami) $PWD $PATH"`), "dev /code /", ":/extra")
+	rig.Contains(t, m.sh(name, `echo "$(whoami) $PWD $PATH"`), "dev /code /", ":/code/bin")
 	equal(t, "the label that VS Code looks for", rig.Docker(t, "inspect", `--format={{index .Config.Labels "devcontainer.config_file"}}`, made.Container),
 		filepath.Join(folder, configPath))
 	equal(t, "the project's file", read(t, folder, configPath), files[configPath])
 	m.fails(refused, "--branch", "create", folder, "--name", unique("second"))
+	m.fails(refused, "not made with --config", "up", folder, "--config=.devcontainer/other/devcontainer.json")
+	m.ok("up", folder, "--config=./"+configPath)
 
 	m.ok("stop", name)
 	m.ok("start", name)
 	equal(t, "postStartCommand", m.sh(name, "cat /tmp/starts"), "started\nstarted")
 	m.outlivesRestart(name, folder)
+}
+
+func TestWorkIsDoneInTheWorkspaceFolderAndFetchedFromTheRepositoryAroundIt(t *testing.T) {
+	t.Parallel()
+	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("nested")
+	files := m.config(`"workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}/web"`)
+	files["web/index.html"] = ""
+	origin := m.repository(name, files)
+	made := m.up("create", origin, "--branch=work", "--name", name)
+
+	equal(t, "where a later command runs", m.sh(name, "git -c safe.directory='*' commit --quiet --allow-empty -m Work && pwd"), "/workspaces/"+name+"/web")
+	m.fails(refused, "Work", "delete", name)
+	rig.Output(t, m.in(origin).program("sh", "-c", made.Fetch))
+	m.ok("delete", name)
+}
+
+func TestAClientsWorkspaceHoldsOnlyItsFolderAndRunsItsHookThere(t *testing.T) {
+	t.Parallel()
+	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("part")
+	config := m.config(`"postStartCommand": "pwd >>/tmp/starts"`)[configPath]
+	folder := filepath.Join(m.repository("whole", map[string]string{name + "/" + configPath: config}), name)
+	m.forget(name)
+	rig.Stdio(t, m.command("serve", "--allow-source", folder)).OK(t, "devpod_createWorkspace", rig.Args{"name": name, "source": folder})
+
+	m.ok("stop", name)
+	m.ok("start", name)
+	equal(t, "the mounts, and where the hook ran", m.sh(name, "ls /workspaces; cat /tmp/starts"), name+strings.Repeat("\n/workspaces/"+name, 2))
 }
 
 func TestABridgeFollowsAContainerThatSomeoneElseRebuilds(t *testing.T) {
@@ -97,6 +126,7 @@ func TestInitKeepsAFileAsItWasSavedAndTheResultComesUp(t *testing.T) {
 	equal(t, "the shell after a restart", m.status(name).Agent.Shell, true)
 
 	volume := rig.Docker(t, "inspect", "--format={{range .Mounts}}{{.Name}}{{end}}", made.Container)
+	rig.Contains(t, volume, "bulkhead-")
 	m.ok("delete", name)
 	equal(t, "the state volume "+volume, rig.Docker(t, "volume", "ls", "--quiet", "--filter=name="+volume), "")
 }
@@ -151,11 +181,12 @@ func (m *machine) withCompose() (*machine, []string) {
 func TestAComposeProjectStopsStartsAndGoesAsAWhole(t *testing.T) {
 	t.Parallel()
 	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("compose")
-	m, _ = m.withCompose()
-	service := "    image: " + m.image + "\n    pull_policy: never\n    network_mode: none\n    init: true\n    command: sleep 600\n    volumes: ['..:/src']\n"
+	m, compose := m.withCompose()
+	service := "    image: " + m.image + "\n    pull_policy: never\n    init: true\n    command: sleep 600\n    volumes: ['..:/src']\n"
 	folder := m.project(name, map[string]string{
-		configPath:                   `{"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/src"}`,
-		".devcontainer/compose.yaml": "services:\n  app:\n" + service + "  db:\n" + service,
+		configPath: `{"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/src"}`,
+		// The database can start only after the service whose network it shares.
+		".devcontainer/compose.yaml": "services:\n  app:\n    network_mode: none\n" + service + "  db:\n    network_mode: service:app\n" + service,
 	})
 	running := func() int {
 		return strings.Count(rig.Docker(t, append([]string{"inspect", "--format={{.State.Running}}"}, containersOf(t, folder)...)...), "true")
@@ -164,6 +195,10 @@ func TestAComposeProjectStopsStartsAndGoesAsAWhole(t *testing.T) {
 	m.fails(refused, "dockerComposeFile", "create", folder)
 	made := m.up("create", folder, "--trust", "--memory=300m", "--name", unique("stack"))
 	equal(t, "the limit", made.MemoryLimitBytes, 300<<20)
+	// What `compose run` left goes with the project, and is never run again.
+	rig.Output(t, m.in(filepath.Join(folder, ".devcontainer")).program(compose[0],
+		append(compose[1:], "--project-name=bulkhead-"+made.Name, "run", "--detach", "--no-deps", "app")...))
+	equal(t, "running beside a one-off", running(), 3)
 	m.ok("stop", made.Name)
 	equal(t, "running after stop", running(), 0)
 	m.ok("start", made.Name)
