@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/workspace"
 )
 
@@ -36,7 +37,7 @@ func (a *app) providerCommand() *cobra.Command {
 	add := &cobra.Command{Use: "add NAME|SOURCE", Short: "Add a DevPod provider, and make it the default", Args: cobra.ExactArgs(1)}
 	given := add.Flags().StringArrayP("option", "o", nil, "Set `NAME=value`, or take NAME from the environment (repeatable)")
 	add.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
-		options := map[string]string{}
+		options := devpod.Options{}
 		for _, option := range *given {
 			name, value, isSet := assignment(option)
 			if !isSet {

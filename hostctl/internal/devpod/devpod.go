@@ -85,8 +85,12 @@ func (c *CLI) Version(ctx context.Context) (string, error) {
 // user's git or Docker logins. No flag turns that off: it is an option of
 // DevPod's context.
 func (c *CLI) LendsCredentials(ctx context.Context) (bool, error) {
-	options, err := query[map[string]struct{ Value string }](ctx, c, "context", "options")
-	return options["SSH_INJECT_GIT_CREDENTIALS"].Value != "false" || options["SSH_INJECT_DOCKER_CREDENTIALS"].Value != "false", err
+	type option struct{ Value string }
+	options, err := query[struct {
+		Git    option `json:"SSH_INJECT_GIT_CREDENTIALS"`
+		Docker option `json:"SSH_INJECT_DOCKER_CREDENTIALS"`
+	}](ctx, c, "context", "options")
+	return options.Git.Value != "false" || options.Docker.Value != "false", err
 }
 
 // LendingNotice tells the user what LendsCredentials found, and how to end it.

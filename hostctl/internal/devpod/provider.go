@@ -42,11 +42,14 @@ func (c *CLI) Providers(ctx context.Context) ([]Provider, error) {
 	return providers, err
 }
 
+// Options are the values of a provider's options, by name.
+type Options map[string]string
+
 var optionName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // AddProvider installs a provider from any source that DevPod takes, and makes
 // it the default. Values of options are masked in all that it prints.
-func (c *CLI) AddProvider(ctx context.Context, source string, options map[string]string, progress io.Writer) error {
+func (c *CLI) AddProvider(ctx context.Context, source string, options Options, progress io.Writer) error {
 	if source == "" || source[0] == '-' {
 		return fault.New(fault.InvalidArgument, "%q is not a provider", source).Next("Give a name such as docker or kubernetes.")
 	}
@@ -71,7 +74,7 @@ var hostOption = regexp.MustCompile(`(?i)PATH|FLAGS|COMMAND|SCRIPT|CONFIG|TEMPLA
 // CheckForClient refuses a provider that only a person should add. A provider
 // runs commands on the host, so a client may name only DevPod's own, and may
 // not tell it which programs to run.
-func CheckForClient(name string, options map[string]string) error {
+func CheckForClient(name string, options Options) error {
 	own := []string{"aws", "azure", "civo", "digitalocean", "docker", "gcloud", "kubernetes", "ssh"}
 	if !slices.Contains(own, name) {
 		return fault.New(fault.Denied, "%q is not one of DevPod's own providers (%s)", name, strings.Join(own, ", ")).

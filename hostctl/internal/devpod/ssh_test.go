@@ -61,7 +61,7 @@ func TestDevPodsOwnFailureIsNoExitCode(t *testing.T) {
 func TestAnOptionThatDevPodRepeatsIsMasked(t *testing.T) {
 	var progress strings.Builder
 	err := through(t, time.Minute, `echo "refused: $*"; exit 1`).CLI.
-		AddProvider(t.Context(), "ssh", map[string]string{"A": "sesame", "B": "sesame-street"}, &progress)
+		AddProvider(t.Context(), "ssh", Options{"A": "sesame", "B": "sesame-street"}, &progress)
 	if said := progress.String() + err.Error(); strings.Contains(said, "sesame") || strings.Contains(said, "street") || !strings.Contains(said, "B=***") {
 		t.Errorf("got %q", said)
 	}

@@ -17,7 +17,7 @@ const ContainerLabel = "dev.containers.id"
 type Record struct {
 	ID, UID, Context string
 	Provider, IDE    struct{ Name string }
-	Source           struct{ LocalFolder, GitRepository, GitBranch, Image string }
+	Source           struct{ LocalFolder, GitRepository, GitBranch, GitSubDir, Image string }
 	// DevContainerPath is relative to the workspace's folder, or empty for the default.
 	DevContainerPath  string
 	DevContainerImage string
@@ -28,9 +28,26 @@ func (c *CLI) List(ctx context.Context) ([]Record, error) {
 	return query[[]Record](ctx, c, "list")
 }
 
-// State returns Running, Stopped, Busy or NotFound.
-func (c *CLI) State(ctx context.Context, id string) (string, error) {
-	status, err := query[struct{ State string }](ctx, c, "status", id)
+// State is DevPod's word for how a workspace stands.
+type State string
+
+// The states. NotFound is a workspace whose container or machine has gone.
+const (
+	Running  State = "Running"
+	Stopped  State = "Stopped"
+	Busy     State = "Busy"
+	NotFound State = "NotFound"
+)
+
+// State asks a workspace's provider how it stands.
+func (c *CLI) State(ctx context.Context, id string) (State, error) {
+	status, err := query[struct{ State State }](ctx, c, "status", id)
+	return status.State, err
+}
+
+// MachineState is State for the machine under a workspace, whatever its container does.
+func (c *CLI) MachineState(ctx context.Context, id string) (State, error) {
+	status, err := query[struct{ State State }](ctx, c, "status", id, "--container-status=false")
 	return status.State, err
 }
 
@@ -79,7 +96,7 @@ func (c *CLI) Start(ctx context.Context, record Record, ide string, progress io.
 	return c.act(ctx, progress, append(args, headless(cmp.Or(ide, record.IDE.Name))...)...)
 }
 
-// Stop stops a workspace.
+// Stop stops a workspace. It fails if the workspace has a machine that is not running.
 func (c *CLI) Stop(ctx context.Context, id string, progress io.Writer) error {
 	return c.act(ctx, progress, "stop", id)
 }
@@ -99,23 +116,39 @@ func (c *CLI) Logs(ctx context.Context, id string, to io.Writer) error {
 	return (&journal{progress: to}).run(ctx, c.call(c.Limits.Query, "logs", id))
 }
 
-func (c *CLI) recordDir(record Record) string {
-	return filepath.Join(c.Home, "contexts", record.Context, "workspaces", record.ID)
+// Layout is where a workspace's work is done, and by whom.
+type Layout struct {
+	// User and Dir are inside the container.
+	User, Dir string
+	// Project is the folder in which `devpod up` looks for devcontainer.json, on
+	// the machine where it builds. For a URL, that is DevPod's own clone.
+	Project string
 }
 
-// Seat returns the remote user and the workspace's folder, from the result that
-// DevPod saved at the last `up`. Where there is none, they are DevPod's defaults.
-func (c *CLI) Seat(record Record) (user, dir string) {
+// Layout reads the result that DevPod saved at the last `up`, which no command
+// prints. Where there is none, it gives DevPod's defaults.
+func (c *CLI) Layout(record Record) Layout {
 	var result struct {
 		MergedConfig        struct{ RemoteUser string }
-		SubstitutionContext struct{ ContainerWorkspaceFolder string }
+		SubstitutionContext struct{ ContainerWorkspaceFolder, LocalWorkspaceFolder string }
 		ContainerDetails    struct {
-			Config struct{ Labels map[string]string }
+			Config struct {
+				Labels struct {
+					User string `json:"devpod.user"`
+				}
+			}
 		}
 	}
-	if saved, err := os.ReadFile(filepath.Join(c.recordDir(record), "workspace_result.json")); err == nil {
+	if saved, err := os.ReadFile(filepath.Join(c.Home, "contexts", record.Context, "workspaces", record.ID, "workspace_result.json")); err == nil {
 		_ = json.Unmarshal(saved, &result)
 	}
-	return cmp.Or(result.MergedConfig.RemoteUser, result.ContainerDetails.Config.Labels["devpod.user"], "root"),
-		cmp.Or(result.SubstitutionContext.ContainerWorkspaceFolder, "/workspaces/"+record.ID)
+	layout := Layout{
+		User:    cmp.Or(result.MergedConfig.RemoteUser, result.ContainerDetails.Config.Labels.User, "root"),
+		Dir:     cmp.Or(result.SubstitutionContext.ContainerWorkspaceFolder, "/workspaces/"+record.ID),
+		Project: record.Source.LocalFolder,
+	}
+	if content := result.SubstitutionContext.LocalWorkspaceFolder; layout.Project == "" && content != "" {
+		layout.Project = filepath.Join(content, record.Source.GitSubDir)
+	}
+	return layout
 }

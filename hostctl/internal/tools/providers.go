@@ -9,8 +9,8 @@ import (
 )
 
 type addProviderArgs struct {
-	Name    string            `json:"name" doc:"One of DevPod's own providers, such as docker, kubernetes or ssh"`
-	Options map[string]string `json:"options,omitempty" doc:"The provider's options, by name"`
+	Name    string         `json:"name" doc:"One of DevPod's own providers, such as docker, kubernetes or ssh"`
+	Options devpod.Options `json:"options,omitempty" doc:"The provider's options, by name"`
 }
 
 func (s *Service) providerTools() []mcpserver.Tool {

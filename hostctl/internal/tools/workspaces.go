@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"bulkhead/agent/mcpserver"
+	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
 )
@@ -134,11 +135,11 @@ func (s *Service) delete(ctx context.Context, call *mcpserver.Call, args deleteA
 
 func (s *Service) status(ctx context.Context, _ *mcpserver.Call, args nameArgs) (mcpserver.Reply, error) {
 	status := struct {
-		ID       string `json:"id"`
-		Context  string `json:"context"`
-		Provider string `json:"provider"`
-		State    string `json:"state"`
-	}{ID: args.Name, Context: "default", Provider: string(workspace.Docker), State: "Busy"}
+		ID       string       `json:"id"`
+		Context  string       `json:"context"`
+		Provider string       `json:"provider"`
+		State    devpod.State `json:"state"`
+	}{ID: args.Name, Context: "default", Provider: string(workspace.Docker), State: devpod.Busy}
 	if s.Host.BeingMade(args.Name) {
 		return mcpserver.JSON(status)
 	}
@@ -151,12 +152,15 @@ func (s *Service) status(ctx context.Context, _ *mcpserver.Call, args nameArgs) 
 	}
 	switch w.State {
 	case workspace.Running:
-		status.State = "Running"
+		status.State = devpod.Running
 	case workspace.Stopped:
-		status.State = "Stopped"
+		status.State = devpod.Stopped
 	case workspace.Missing:
-		status.State = "NotFound"
-	default:
+		status.State = devpod.NotFound
+	case workspace.Busy:
+	case workspace.Unknown:
+		_, err := w.Inside()
+		return mcpserver.Reply{}, err
 	}
 	return mcpserver.JSON(status)
 }

@@ -79,8 +79,8 @@ func (w Workspace) holdsWork() bool {
 // unsaved names the work that exists only in a workspace, or returns "". Git
 // may run only inside, so a stopped container is started, without its hooks.
 func (h *Host) unsaved(ctx context.Context, w Workspace, console Console) string {
-	var err error
-	if w.State != Running {
+	err := w.unreachable
+	if w.State != Running && err == nil {
 		console.say("Starting %s to look for unsaved work", w.Name)
 	}
 	// `devpod ssh` starts a container by itself.

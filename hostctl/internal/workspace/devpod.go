@@ -8,6 +8,7 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
+	"bulkhead/hostctl/internal/program"
 )
 
 // devpodBackend keeps workspaces through DevPod. It is always given a folder,
@@ -72,16 +73,7 @@ func (b devpodBackend) provider(ctx context.Context, p *plan) (string, error) {
 
 // start vets the configuration again, since every `devpod up` reads it anew.
 func (b devpodBackend) start(ctx context.Context, w Workspace, ide string, console Console) error {
-	folder := w.Folder
-	if folder == "" && w.local != nil {
-		// DevPod's own clone is known only from the container's mount.
-		for _, mount := range w.local.Mounts {
-			if mount.Target == w.Dir {
-				folder = mount.Source
-			}
-		}
-	}
-	if folder != "" {
+	if folder := b.DevPod.Layout(w.record).Project; folder != "" {
 		config, err := loadConfig(folder, w.record.DevContainerPath)
 		if config != nil {
 			err = b.vet(ctx, config, w.origin, console)
@@ -93,8 +85,15 @@ func (b devpodBackend) start(ctx context.Context, w Workspace, ide string, conso
 	return b.DevPod.Start(ctx, w.record, ide, console.Progress)
 }
 
+// stop asks DevPod even if the container is down, since its machine may not be.
 func (b devpodBackend) stop(ctx context.Context, w Workspace, console Console) error {
-	return b.DevPod.Stop(ctx, w.Name, console.Progress)
+	err := b.DevPod.Stop(ctx, w.Name, console.Progress)
+	if fault.CodeOf(err) == program.Failed {
+		if state, _ := b.DevPod.MachineState(ctx, w.Name); state == devpod.Stopped || state == devpod.NotFound {
+			return nil
+		}
+	}
+	return err
 }
 
 func (b devpodBackend) remove(ctx context.Context, w Workspace, force bool, console Console) error {
@@ -115,7 +114,7 @@ func (h *Host) Providers(ctx context.Context) ([]devpod.Provider, error) {
 }
 
 // AddProvider installs a DevPod provider.
-func (h *Host) AddProvider(ctx context.Context, source string, options map[string]string, console Console) error {
+func (h *Host) AddProvider(ctx context.Context, source string, options devpod.Options, console Console) error {
 	if h.DevPod == nil {
 		return devpod.Missing()
 	}

@@ -18,7 +18,8 @@ import (
 // open brings a listed workspace up to date, and finds the way into it.
 func (h *Host) open(ctx context.Context, w Workspace) (Workspace, error) {
 	if w.kind == devpodKind {
-		w.User, w.Dir = h.DevPod.Seat(w.record)
+		layout := h.DevPod.Layout(w.record)
+		w.User, w.Dir = layout.User, layout.Dir
 	}
 	if w.local == nil {
 		return h.openRemote(ctx, w)
@@ -54,14 +55,16 @@ func (h *Host) open(ctx context.Context, w Workspace) (Workspace, error) {
 	return w, nil
 }
 
-// openRemote is open for a DevPod workspace that is not on our engine.
+// openRemote is open for a DevPod workspace that is not on our engine. One whose
+// provider fails is still opened, as Unknown, or it could never be deleted.
 func (h *Host) openRemote(ctx context.Context, w Workspace) (Workspace, error) {
-	state, err := h.DevPod.State(ctx, w.Name)
-	states := map[string]State{"Running": Running, "Stopped": Stopped, "Busy": Busy, "NotFound": Missing}
+	var state devpod.State
+	state, w.unreachable = h.DevPod.State(ctx, w.Name)
+	states := map[devpod.State]State{devpod.Running: Running, devpod.Stopped: Stopped, devpod.Busy: Busy, devpod.NotFound: Missing}
 	w.State = cmp.Or(states[state], Unknown)
 	route := devpod.Route{CLI: h.DevPod, ID: w.Name}
 	w.guest = guest.Guest{Route: route, Limits: route.Limits(), User: w.User, Dir: w.Dir, Operator: guest.Root}
-	return w, err
+	return w, context.Cause(ctx)
 }
 
 // workspaceFolder is where work is done in a dev container. In one that another

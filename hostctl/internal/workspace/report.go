@@ -35,6 +35,9 @@ func (w Workspace) report(agent *contract.Status) Report {
 // Describe asks a workspace how it is. It starts nothing.
 func (h *Host) Describe(ctx context.Context, w Workspace) Report {
 	report := w.report(nil)
+	if w.unreachable != nil {
+		report.Problem = w.unreachable.Error()
+	}
 	if w.State != Running {
 		return report
 	}

@@ -96,6 +96,8 @@ type Workspace struct {
 	record devpod.Record
 	origin *clone.Origin
 	guest  guest.Guest
+	// unreachable is why the State is Unknown.
+	unreachable error
 }
 
 // kind says who made the container, which decides what may be done to it.
@@ -127,6 +129,9 @@ func (h *Host) backend(name Backend) backend {
 
 // Inside returns the way into a workspace, which must be running.
 func (w Workspace) Inside() (guest.Guest, error) {
+	if w.unreachable != nil {
+		return guest.Guest{}, w.unreachable
+	}
 	if w.State != Running {
 		return guest.Guest{}, fault.New(NotRunning, "the workspace %s is %s", w.Name, w.State).
 			Next("Run `hostctl start %s` on the host, then try again.", w.Name)

@@ -1,6 +1,7 @@
 package hostctl
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -127,4 +128,37 @@ func TestADevPodThatStallsIsGivenUpOn(t *testing.T) {
 	m.ok("provider", "add", "docker")
 	folder := m.project(unique("stalled"), m.config())
 	m.with("STANDIN_STALL=up").fails(unavailable, "did not finish within 3s", "create", folder, "--backend=devpod", "--build-timeout=3s")
+}
+
+// withRecord gives the stand-in a workspace that DevPod made from a URL, with the result of its last `up`.
+func (m *machine) withRecord(name, result string) {
+	dir := filepath.Join(m.variable("DEVPOD_HOME"), "contexts/default/workspaces", name)
+	must(m.t, os.MkdirAll(dir, 0o700))
+	write(m.t, dir, map[string]string{
+		"workspace.json":        `{"id": "` + name + `", "context": "default", "source": {"gitRepository": "https://git.example.test/app", "gitSubDir": "web"}}`,
+		"workspace_result.json": result,
+	})
+}
+
+func TestAWorkspaceWhoseMachineIsDownCanBeStoppedAndGivenUp(t *testing.T) {
+	t.Parallel()
+	m := withDevPod(t, standIn(t)).withoutEngine()
+	m.withRecord("far", "{}")
+	m.with("STANDIN_MACHINE=Stopped").ok("stop", "far")
+
+	m = m.with("STANDIN_MACHINE=unreachable")
+	rig.Contains(t, m.ok("status", "far"), "unknown", "cannot be reached")
+	rig.Stdio(t, m.command("serve")).Refused(t, "devpod_status", rig.Args{"name": "far"}, "cannot be reached")
+	m.fails(failed, "cannot be reached", "stop", "far")
+	m.fails(notRun, "cannot be reached", "exec", "far", "--", "true")
+	m.fails(refused, "could not be checked", "delete", "far")
+	rig.Contains(t, m.ok("delete", "far", "--force"), "Deleted far")
+}
+
+func TestTheFileInDevPodsOwnCloneIsCheckedBeforeAStart(t *testing.T) {
+	t.Parallel()
+	m := withDevPod(t, standIn(t)).withoutEngine().with("STANDIN_MACHINE=Stopped")
+	content := m.project("content", map[string]string{"web/.devcontainer.json": `{"initializeCommand": "true"}`})
+	m.withRecord("own", `{"SubstitutionContext": {"LocalWorkspaceFolder": "`+content+`"}}`)
+	m.fails(refused, "initializeCommand", "start", "own")
 }

@@ -4,7 +4,8 @@
 // none, and takes an unknown name for something to create.
 //
 // STANDIN_FORK makes it word its errors as the maintained fork does, and
-// STANDIN_STALL names a subcommand that never returns.
+// STANDIN_STALL names a subcommand that never returns. STANDIN_MACHINE gives
+// each workspace a machine, which is Stopped or else cannot be reached.
 package main
 
 import (
@@ -77,6 +78,9 @@ func dispatch(call invocation) error {
 	} else if err != nil {
 		return fmt.Errorf(wording("workspace %s doesn't exist", "workspace not found for args: [%s]"), call.word(1))
 	}
+	if machine := os.Getenv("STANDIN_MACHINE"); machine != "" {
+		return onMachine(w, machine, call)
+	}
 	switch call.word(0) {
 	case "status":
 		return emit(map[string]string{"id": w.ID, "context": w.Context, "provider": w.Provider.Name, "state": w.state()})
@@ -92,6 +96,19 @@ func dispatch(call invocation) error {
 		return ssh(w, call)
 	}
 	return errors.New("unknown command")
+}
+
+func onMachine(w workspace, state string, call invocation) error {
+	_, force := call.flags["force"]
+	switch {
+	case call.word(0) == "delete" && force:
+		return os.RemoveAll(recordPath(w.ID, ""))
+	case state != "Stopped":
+		return errors.New("the provider cannot be reached")
+	case call.word(0) == "status":
+		return emit(map[string]string{"state": state})
+	}
+	return fmt.Errorf("cannot %s workspace because it is '%s'", call.word(0), state)
 }
 
 func wording(upstream, fork string) string {

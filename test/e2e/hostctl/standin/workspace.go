@@ -20,7 +20,9 @@ type workspace struct {
 		Name string `json:"name"`
 	} `json:"provider"`
 	Source struct {
-		LocalFolder string `json:"localFolder"`
+		LocalFolder   string `json:"localFolder,omitempty"`
+		GitRepository string `json:"gitRepository,omitempty"`
+		GitSubDir     string `json:"gitSubDir,omitempty"`
 	} `json:"source"`
 	DevContainerPath string `json:"devContainerPath,omitempty"`
 }
