@@ -67,13 +67,18 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:       contract.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		// Cobra runs no hook if it cannot read the command line.
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		// Cobra runs no hook if it cannot read the command line, but leaves
+		// flags that exclude each other until after it.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := cmd.ValidateFlagGroups(); err != nil {
+				return err
+			}
 			a.understood = true
 			return a.applyFlags()
 		},
 	}
 	a.addFlags(root.PersistentFlags())
+	root.MarkFlagsMutuallyExclusive("docker-host", "docker-context")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command

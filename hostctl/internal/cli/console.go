@@ -18,7 +18,8 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(file.Fd()) }
 // console shows progress on standard error, and asks about trust if there is a
 // terminal to ask on.
 func console(ctx context.Context, trusting bool) workspace.Console {
-	return workspace.Console{Progress: os.Stderr, Ask: func(file string, findings []trust.Finding) bool {
+	_, _, stderr := term.StdStreams() // On Windows, this lets it draw a pull's progress.
+	return workspace.Console{Progress: stderr, Ask: func(file string, findings []trust.Finding) bool {
 		if !trusting && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
 			return false
 		}

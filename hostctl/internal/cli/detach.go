@@ -51,6 +51,11 @@ func (a *app) detach(ctx context.Context, route forwarding) error {
 	if _, err := os.Stat(filepath.Join(dir, leaseName(route.Local, route.Remote))); err == nil && !isFree(route.Local) {
 		return nil
 	}
+	listener, err := bridge.Listen(route.Local)
+	if err != nil {
+		return err
+	}
+	_ = listener.Close() // It only showed that the port is free.
 	path, err := self()
 	if err != nil {
 		return err
@@ -70,9 +75,8 @@ func (a *app) detach(ctx context.Context, route forwarding) error {
 	if string(said) == listening {
 		return err
 	}
-	_ = cmd.Wait() // What it said is the error.
-	cause, next, _ := strings.Cut(string(said), ". ")
-	return fault.New(bridge.PortInUse, "%s", cause).Next("%s", next)
+	return fault.New(program.Failed, "the background forward ended (%w) and said %q", cmd.Wait(), said).
+		Next("Run the command without --detach to see why.")
 }
 
 // listenCommand is the background half of `forward --detach`. It says how its

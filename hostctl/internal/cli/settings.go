@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -67,6 +66,9 @@ func (a *app) applyFlags() error {
 			return err
 		}
 	}
+	if err := anchorPaths(); err != nil {
+		return err
+	}
 	var err error
 	a.environment, err = env.ParseAs[environment]()
 	if e := a.environment; err != nil || e.Timeout <= 0 || e.BuildTimeout <= 0 {
@@ -78,16 +80,31 @@ func (a *app) applyFlags() error {
 	return nil
 }
 
+// anchorPaths makes the variables that hold paths absolute, because a background
+// forward and a client's bridge run in other directories.
+func anchorPaths() error {
+	for _, name := range []string{"HOSTCTL_DATA_DIR", "HOSTCTL_DEVPOD", "DEVPOD_HOME", "BULKHEAD_AGENT"} {
+		path := os.Getenv(name)
+		if isCommand := name == "HOSTCTL_DEVPOD" && filepath.Base(path) == path; path == "" || isCommand {
+			continue
+		}
+		path, err := filepath.Abs(path)
+		if err == nil {
+			err = os.Setenv(name, path)
+		}
+		if err != nil {
+			return fault.New(fault.InvalidSetting, "%s cannot be resolved: %w", name, err).Next("Give an absolute path.")
+		}
+	}
+	return nil
+}
+
 // dataDir holds the clones, the answers about trust and the server's token.
 func (a *app) dataDir() (string, error) {
 	dir := a.environment.DataDir
 	if dir == "" {
-		base, err := os.UserConfigDir()
-		if runtime.GOOS == "linux" {
-			base, err = os.UserHomeDir()
-			base = cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(base, ".local", "share"))
-		}
-		if !filepath.IsAbs(base) {
+		base, err := userDataDir()
+		if err != nil {
 			return "", fault.New(fault.InvalidSetting, "hostctl has no place for its data: %w", err).Next("Set HOME or HOSTCTL_DATA_DIR.")
 		}
 		dir = filepath.Join(base, "bulkhead")
@@ -97,4 +114,16 @@ func (a *app) dataDir() (string, error) {
 		return "", fault.New(fault.Denied, "hostctl cannot make its data directory: %w", err).Next("Set HOSTCTL_DATA_DIR to a folder that you can write to.")
 	}
 	return clone.Resolve(dir)
+}
+
+// userDataDir follows the XDG specification on Linux, where a relative path counts as none.
+func userDataDir() (string, error) {
+	if runtime.GOOS != "linux" {
+		return os.UserConfigDir()
+	}
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "share"), err
 }

@@ -80,10 +80,14 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 	var complaint program.Tail
 	// Hard links, git's default for a local source, would let the container
 	// write to the original's objects.
-	call := s.Git.call(s.Dir, "clone", "--no-local", "--origin=origin", "--", origin.given, folder)
+	args := []string{"clone", "--no-local", "--origin=origin"}
+	// The files are for Linux. With the CRLF that git gives them on Windows,
+	// scripts would not run, and every file would count as changed.
+	args = append(args, "--config=core.autocrlf=false", "--config=core.eol=lf")
 	if _, isTerminal := term.GetFdInfo(progress); isTerminal {
-		call.Args = append([]string{"clone", "--progress"}, call.Args[1:]...)
+		args = append(args, "--progress")
 	}
+	call := s.Git.call(s.Dir, append(args, "--", origin.given, folder)...)
 	call.Limit, call.Stderr = s.Git.Limits.Build, io.MultiWriter(progress, &complaint)
 	code, err := program.Run(ctx, call)
 	if err != nil {

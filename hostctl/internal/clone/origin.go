@@ -46,6 +46,9 @@ func Parse(source, branch string) (Source, error) {
 	if unescaped, err := url.PathUnescape(path); isFileURL && err == nil {
 		path = unescaped
 	}
+	if drivePath := strings.TrimPrefix(path, "/"); isFileURL && filepath.VolumeName(drivePath) != "" {
+		path = drivePath // As in file:///C:/code.
+	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		folder, err := Resolve(path)
 		if err != nil || (branch == "" && !isFileURL && !isBare(folder)) {

@@ -4,18 +4,12 @@
 package docker
 
 import (
-	"cmp"
 	"context"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/containerd/errdefs"
-	"github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
-	endpoints "github.com/docker/cli/cli/context/docker"
-	"github.com/docker/cli/cli/context/store"
 	"github.com/docker/docker/client"
 
 	"bulkhead/agent/fault"
@@ -29,53 +23,6 @@ type Engine struct {
 	api    *client.Client
 	config *configfile.ConfigFile
 	limits program.Limits
-}
-
-// Open picks the engine from DOCKER_HOST, DOCKER_CONTEXT or the current
-// context, in that order, and else takes fallback or the system's default.
-// It makes no call.
-func Open(fallback string, limits program.Limits) (*Engine, error) {
-	engine := &Engine{config: config.LoadDefaultConfigFile(io.Discard), limits: limits}
-	options, err := engine.locate(fallback)
-	if err == nil {
-		engine.api, err = client.NewClientWithOpts(options...)
-	}
-	if err != nil {
-		return nil, fault.New(fault.InvalidSetting, "the Docker engine's address is not usable: %w", err).
-			Next("Check DOCKER_HOST, DOCKER_CONTEXT and `docker context ls`.")
-	}
-	return engine, nil
-}
-
-func (e *Engine) locate(fallback string) ([]client.Opt, error) {
-	host := os.Getenv(client.EnvOverrideHost)
-	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), e.config.CurrentContext, "default")
-	if host != "" || name == "default" {
-		e.Host = cmp.Or(host, fallback, client.DefaultDockerHost)
-		endpoint := endpoints.Endpoint{EndpointMeta: endpoints.EndpointMeta{Host: e.Host}}
-		options, err := endpoint.ClientOpts()
-		if strings.HasPrefix(e.Host, "tcp://") {
-			options = slices.Insert(options, 0, client.WithTLSClientConfigFromEnv())
-		}
-		return options, err
-	}
-
-	contexts := store.New(config.ContextStoreDir(), store.NewConfig(nil,
-		store.EndpointTypeGetter(endpoints.DockerEndpoint, func() any { return &endpoints.EndpointMeta{} })))
-	metadata, err := contexts.GetMetadata(name)
-	if err != nil {
-		return nil, err
-	}
-	meta, err := endpoints.EndpointFromContext(metadata)
-	if err != nil {
-		return nil, err
-	}
-	endpoint, err := endpoints.WithTLSData(contexts, name, meta)
-	if err != nil {
-		return nil, err
-	}
-	e.Host = endpoint.Host
-	return endpoint.ClientOpts()
 }
 
 // ask makes one short call. What is the call's purpose, as in "could not ...".
@@ -102,6 +49,9 @@ func (e *Engine) explain(ctx context.Context, what string, err error) error {
 		return context.Cause(ctx)
 	case program.IsClosedPipe(err):
 		return err
+	case client.IsErrConnectionFailed(err) && !strings.HasPrefix(e.Host, "unix://") && !strings.HasPrefix(e.Host, "npipe://"):
+		return fault.New(program.Unavailable, "the Docker engine at %s cannot be reached: %s", e.Host, strings.Join(strings.Fields(cause), " ")).
+			Next("Check that `docker info` works with the same settings.")
 	case client.IsErrConnectionFailed(err) && strings.Contains(cause, "permission denied"):
 		return fault.New(program.Unavailable, "this user may not use the Docker engine at %s", e.Host).
 			Next("Join the group that owns its socket, usually docker, and log in again.")

@@ -57,6 +57,9 @@ func Run(ctx context.Context, call Call) (int, error) {
 	defer cancel()
 
 	cmd := exec.CommandContext(ctx, call.Path, call.Args...)
+	if err := checkBatchFile(cmd); err != nil {
+		return 0, err
+	}
 	cmd.Dir = call.Dir
 	cmd.Env = append(cmd.Environ(), call.Env...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = call.Stdout, call.Stderr, pipeGrace
@@ -76,6 +79,21 @@ func Run(ctx context.Context, call Call) (int, error) {
 			Next("Check that it is installed; `hostctl doctor` shows what was found.")
 	}
 	return cmd.ProcessState.ExitCode(), nil
+}
+
+// checkBatchFile refuses an argument that cmd.exe would take for syntax. Windows
+// runs a batch file through it, and npm installs the devcontainer CLI as one.
+func checkBatchFile(cmd *exec.Cmd) error {
+	if extension := strings.ToLower(filepath.Ext(cmd.Path)); extension != ".cmd" && extension != ".bat" {
+		return nil
+	}
+	for _, arg := range cmd.Args[1:] {
+		if i := strings.IndexAny(arg, "&|<>^%!\"\r\n"); i >= 0 {
+			return fault.New(fault.InvalidArgument, "%s is a batch file, and cannot be given the %q in %q", filepath.Base(cmd.Path), arg[i], arg).
+				Next("Rename the file or folder.")
+		}
+	}
+	return nil
 }
 
 // feed connects stdin without making Wait depend on it: a bridge's input stays

@@ -5,6 +5,7 @@ package program
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,18 @@ func TestAToolIsDoneWhenItExitsThoughItsInputIsOpen(t *testing.T) {
 	result, err := Capture(t.Context(), Call{Path: "sh", Args: []string{"-c", "seq 9999 >&2; exit 42"}, Stdin: stdin})
 	if err != nil || result.Code != 42 || result.Complaint != "9997; 9998; 9999" {
 		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestABatchFileIsGivenNothingThatItsShellWouldInterpret(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tool.CMD")
+	if err := os.WriteFile(path, []byte("#!/bin/sh\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for arg, allowed := range map[string]bool{`--folder=C:\My Code (old)`: true, `--folder=C:\R&D`: false, `--folder=C:\%HOME%`: false} {
+		if _, err := Run(t.Context(), Call{Path: path, Args: []string{arg}}); (fault.CodeOf(err) != fault.InvalidArgument) != allowed {
+			t.Errorf("%s: got %v", arg, err)
+		}
 	}
 }
 

@@ -82,6 +82,15 @@ func TestDeleteRefusesToLoseWorkAndRunsNoneOfTheClonesCodeOnTheHost(t *testing.T
 	equal(t, "the clone's hook ran on the host", exists(marker), false)
 }
 
+func TestACloneHasLineFeedsWhateverGitDoesOnTheHost(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.Offline)
+	origin := m.repository(unique("crlf"), map[string]string{".gitattributes": "*.sh text\n", "run.sh": "true\n"})
+	windows := rig.Tree(t, map[string]string{"config": "[core]\nautocrlf = true\neol = crlf\n"})
+	made := m.with("GIT_CONFIG_GLOBAL="+filepath.Join(windows, "config")).up("create", "file://"+origin, "--network=none")
+	equal(t, "the files", read(t, made.Folder, "note.txt")+read(t, made.Folder, "run.sh"), "written on the host\ntrue\n")
+}
+
 func TestALoginReachesTheWorkspaceOnlyWithGitCredentials(t *testing.T) {
 	t.Parallel()
 	const password = "not-a-real-password"

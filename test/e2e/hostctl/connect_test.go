@@ -75,6 +75,8 @@ func TestForwardReachesTheAgentAndOtherPortsAcrossRestarts(t *testing.T) {
 
 	m.ok("forward", name, "--stop")
 	equal(t, "listening after --stop", listens(chosen.URL) || listens(stable.URL), false)
+	// The process in the background has another working directory.
+	m = m.with("HOSTCTL_DATA_DIR=relative")
 	m.ok("forward", name, "--detach")
 	m.ok("delete", name)
 	equal(t, "listening after delete", listens(stable.URL), false)

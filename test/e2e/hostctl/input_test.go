@@ -1,11 +1,13 @@
 package hostctl
 
 import (
+	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -38,6 +40,8 @@ func TestBadInputIsRefusedBeforeAnythingRuns(t *testing.T) {
 		"length of time":               {"list", "--timeout=soon"},
 		"container's name":             {"attach", "../images/json"},
 		"has no value":                 {"provider", "add", "ssh", "-oUNSET"},
+		"[detach stop]":                {"forward", "--detach", "--stop"},
+		"[docker-context docker-host]": {"list", "--docker-host=" + m.variable("DOCKER_HOST"), "--docker-context=default"},
 		"unknown command":              {"craete"},
 	} {
 		if result := m.run(args...); result.Code != usage || !strings.Contains(result.Stderr, want) {
@@ -131,4 +135,25 @@ func TestDockersContextsAreHonouredAndDockerHostWins(t *testing.T) {
 	m.with("DOCKER_CONTEXT=present").fails(notFound, name, "status", name)
 	m.with("DOCKER_HOST="+engine).fails(notFound, name, "status", name)
 	m.fails(usage, "docker context ls", "status", name, "--docker-context=misspelt")
+}
+
+func TestAnEngineBehindTLSIsCheckedAgainstDockersOwnCertificates(t *testing.T) {
+	t.Parallel()
+	engine := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "[]") }))
+	defer engine.Close()
+	config := t.TempDir()
+	m := newMachine(t, rig.Offline).with("DOCKER_HOST=tcp://"+engine.Listener.Addr().String(), "DOCKER_TLS_VERIFY=1", "DOCKER_CONFIG="+config)
+	m.fails(unavailable, "certificate", "list")
+	write(t, config, map[string]string{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: engine.Certificate().Raw}))})
+	equal(t, "the list", m.ok("list", "--json"), "[]")
+}
+
+func TestARelativeXDGDataHomeCountsAsNone(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has XDG's folders")
+	}
+	t.Parallel()
+	home := t.TempDir()
+	newMachine(t, rig.Offline).with("HOSTCTL_DATA_DIR=", "XDG_DATA_HOME=relative", "HOME="+home).ok("provider", "list")
+	equal(t, "the usual folder was made", exists(filepath.Join(home, ".local/share/bulkhead")), true)
 }
