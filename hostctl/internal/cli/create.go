@@ -17,9 +17,6 @@ import (
 const leastMemory = 64 << 20
 
 func parseMemory(text string) (int64, error) {
-	if text == "" {
-		return 0, nil
-	}
 	bytes, err := units.RAMInBytes(text)
 	if err != nil || bytes < leastMemory {
 		return 0, fault.New(fault.InvalidArgument, "--memory cannot be %q", text).Next("Give a size of at least 64m, such as 512m or 4g.")
@@ -89,8 +86,10 @@ func (a *app) creating(cmd *cobra.Command, bringUp func(*workspace.Host, context
 		if request.Source = "."; len(args) > 0 {
 			request.Source = args[0]
 		}
-		if request.Resources.Memory, err = parseMemory(memory); err != nil {
-			return err
+		if memory != "" {
+			if request.Resources.Memory, err = parseMemory(memory); err != nil {
+				return err
+			}
 		}
 		if cpus := request.Resources.CPUs; flags.Changed("cpus") && (cpus < 0.01 || cpus > math.MaxUint16 || math.IsNaN(cpus)) {
 			return fault.New(fault.InvalidArgument, "--cpus cannot be %v", cpus).Next("Give a number such as 2 or 0.5.")

@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -51,11 +50,11 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			checks := slices.Concat(examineDocker(ctx, host), examineTools(ctx, host), examineDevPod(ctx, host))
 			err := show(a, checks, func(out io.Writer) {
-				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+				var rows [][]string
 				for _, c := range checks {
-					fmt.Fprintf(table, "%s\t%s\t%s\n", c.Verdict, c.Name, c.Detail)
+					rows = append(rows, []string{string(c.Verdict), c.Name, c.Detail})
 				}
-				_ = table.Flush() // A reader that has gone cannot be told.
+				printTable(out, rows)
 			})
 			if err == nil && slices.ContainsFunc(checks, func(c check) bool { return c.Verdict == failed }) {
 				return exitCode(exitFailed)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"path/filepath"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +20,7 @@ var publishedFeature string
 
 func (a *app) initCommand() *cobra.Command {
 	var setup devcontainer.Setup
-	var config string
+	var config, memory string
 	cmd := &cobra.Command{
 		Use:               "init [DIR]",
 		Short:             "Add the feature, its port and a memory limit to a project's devcontainer.json",
@@ -28,31 +28,28 @@ func (a *app) initCommand() *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	cmd.Flags().StringVar(&setup.Feature, "feature", publishedFeature, "Use the feature published at `REF`, and copy nothing in")
-	cmd.Flags().StringVar(&setup.Memory, "memory", "4g", "The memory limit's `SIZE`, unless the file has one")
+	cmd.Flags().StringVar(&memory, "memory", "4g", "The memory limit's `SIZE`, unless the file has one")
 	cmd.Flags().StringVar(&setup.Image, "image", "", "The `IMAGE` for a new file (default "+workspace.DefaultImage+")")
 	cmd.Flags().StringVar(&config, "config", "", "The devcontainer.json, as a `PATH` from DIR")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
-		dir := append(args, ".")[0]
-		if setup.Folder, err = clone.Resolve(dir); err != nil {
-			return fault.New(fault.InvalidArgument, "%q is not a folder", dir).Next("Give the project's folder.")
-		}
-		setup.Image = cmp.Or(setup.Image, a.environment.Image, workspace.DefaultImage)
-		limit, err := parseMemory(cmp.Or(setup.Memory, "0"))
-		if err = cmp.Or(err, docker.CheckImageName(setup.Image)); err != nil {
+		if setup.Folder, err = projectFolder(append(args, ".")[0]); err != nil {
 			return err
 		}
-		if setup.Memory = fmt.Sprintf("%dm", limit>>20); limit%(1<<30) == 0 {
-			setup.Memory = fmt.Sprintf("%dg", limit>>30)
+		if setup.Memory, err = parseMemory(memory); err != nil {
+			return err
+		}
+		setup.Image = cmp.Or(setup.Image, a.environment.Image, workspace.DefaultImage)
+		if err := docker.CheckImageName(setup.Image); err != nil {
+			return err
+		}
+		if setup.Path, err = devcontainer.Find(setup.Folder, config); err != nil {
+			return err
 		}
 		bundle, err := a.bundle()
-		if setup.FeatureDir = bundle.Feature(); config != "" {
-			setup.Path = filepath.Join(setup.Folder, config)
-		} else if err == nil {
-			setup.Path, err = devcontainer.Find(setup.Folder)
-		}
 		if err != nil {
 			return err
 		}
+		setup.FeatureDir = bundle.Feature()
 		outcome, err := devcontainer.Init(setup)
 		if err != nil {
 			return err
@@ -60,6 +57,13 @@ func (a *app) initCommand() *cobra.Command {
 		return show(a, outcome, func(out io.Writer) { printOutcome(out, outcome) })
 	}
 	return cmd
+}
+
+func projectFolder(dir string) (string, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fault.New(fault.InvalidArgument, "%q is not a folder", dir).Next("Give the project's folder.")
+	}
+	return clone.Resolve(dir)
 }
 
 func printOutcome(out io.Writer, outcome devcontainer.Outcome) {

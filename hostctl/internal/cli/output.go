@@ -2,8 +2,11 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
+	"strings"
+	"text/tabwriter"
 
 	"bulkhead/hostctl/internal/program"
 )
@@ -33,4 +36,17 @@ func jsonLines(stream string) *program.Lines {
 			Text   string `json:"text"`
 		}{stream, string(line)})
 	}}
+}
+
+// printTable aligns rows in columns.
+func printTable(out io.Writer, rows [][]string) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = program.Printable(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // A reader that has gone cannot be told.
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -24,12 +24,11 @@ func (a *app) providerCommand() *cobra.Command {
 				return err
 			}
 			return show(a, providers, func(out io.Writer) {
-				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-				fmt.Fprintln(table, "NAME\tDEFAULT\tDESCRIPTION")
+				rows := [][]string{{"NAME", "DEFAULT", "DESCRIPTION"}}
 				for _, p := range providers {
-					fmt.Fprintf(table, "%s\t%t\t%s\n", p.Name, p.Default, strings.Join(strings.Fields(p.Description), " "))
+					rows = append(rows, []string{p.Name, strconv.FormatBool(p.Default), strings.Join(strings.Fields(p.Description), " ")})
 				}
-				_ = table.Flush() // A reader that has gone cannot be told.
+				printTable(out, rows)
 			})
 		}),
 	}

@@ -49,7 +49,7 @@ func (a *app) serve(ctx context.Context, host *workspace.Host, flags serveFlags)
 		template.Allowed = append(template.Allowed, folder)
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	service := &tools.Service{Host: host, Template: template, Stopping: ctx.Done()}
+	service := &tools.Service{Host: host, Template: template, Lifetime: ctx}
 	defer service.Wait()
 	server := mcpserver.New(mcpserver.Options{
 		Name: "hostctl", Tools: service.Tools(), Rewrite: tools.MethodAsTool, Log: log,

@@ -6,10 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"text/tabwriter"
-	"unicode"
 
 	"github.com/docker/go-units"
 
@@ -77,7 +74,7 @@ func (a *app) showReady(report workspace.Report, ide string) error {
 		if v.MemoryLimit > 0 {
 			limit = ", with " + size(v.MemoryLimit) + " of memory"
 		}
-		fmt.Fprintf(out, "%s is ready at %s%s.\n", v.Name, printable(strings.Join(v.Agent.Roots, ", ")), limit)
+		fmt.Fprintf(out, "%s is ready at %s%s.\n", v.Name, program.Printable(strings.Join(v.Agent.Roots, ", ")), limit)
 		if !v.Agent.Shell {
 			fmt.Fprintf(out, "The shell is off, so clients cannot run commands. `hostctl up %s --shell` turns it on.\n", v.Name)
 		}
@@ -92,24 +89,21 @@ func (a *app) showReady(report workspace.Report, ide string) error {
 func (v view) printStatus(out io.Writer) {
 	agent := agentState(v.Report)
 	if v.Agent != nil && v.Agent.Running {
-		shell := map[bool]string{true: "on", false: "off"}[v.Agent.Shell]
+		shell := "off"
+		if v.Agent.Shell {
+			shell = "on"
+		}
 		agent = fmt.Sprintf("running, version %s, mode %s, shell %s", v.Agent.Version, v.Agent.Mode, shell)
 	}
 	clone := ""
 	if v.Cloned {
 		clone = v.Folder
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, row := range [][2]string{
+	printTable(out, slices.DeleteFunc([][]string{
 		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
 		{"Backend", backend(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone},
 		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
-	} {
-		if row[1] != "" && row[1] != none {
-			fmt.Fprintf(table, "%s\t%s\n", row[0], printable(row[1]))
-		}
-	}
-	_ = table.Flush() // A reader that has gone cannot be told.
+	}, func(row []string) bool { return row[1] == "" || row[1] == none }))
 }
 
 func printList(out io.Writer, reports []workspace.Report) {
@@ -117,19 +111,18 @@ func printList(out io.Writer, reports []workspace.Report) {
 		fmt.Fprintln(os.Stderr, "There are no workspaces. `hostctl up` makes one for the current folder.")
 		return
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSTATE\tAGENT\tMEMORY\tBACKEND\tSOURCE")
+	rows := [][]string{{"NAME", "STATE", "AGENT", "MEMORY", "BACKEND", "SOURCE"}}
 	for _, r := range reports {
 		source := r.Source
 		if r.Branch != "" {
 			source += " (" + r.Branch + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Name, r.State, agentState(r), memory(r), backend(r), printable(cmp.Or(source, none)))
+		rows = append(rows, []string{r.Name, string(r.State), agentState(r), memory(r), backend(r), cmp.Or(source, none)})
 	}
-	_ = table.Flush() // A reader that has gone cannot be told.
+	printTable(out, rows)
 	for _, r := range reports {
 		if r.Problem != "" {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", r.Name, printable(r.Problem))
+			fmt.Fprintf(os.Stderr, "%s: %s\n", r.Name, program.Printable(r.Problem))
 		}
 	}
 }
@@ -169,12 +162,4 @@ func memory(r workspace.Report) string {
 
 func backend(r workspace.Report) string {
 	return strings.TrimSuffix(string(r.Backend)+"/"+r.Provider, "/")
-}
-
-// printable quotes text that would otherwise break a table or steer the terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -36,7 +36,12 @@ type Config struct {
 }
 
 // Find returns the path of a folder's devcontainer.json, or "" if it has none.
-func Find(folder string) (string, error) {
+// Unless one was chosen, by its path from the folder, it looks in the
+// specification's order.
+func Find(folder, chosen string) (string, error) {
+	if chosen != "" {
+		return filepath.Join(folder, chosen), nil
+	}
 	for _, name := range []string{".devcontainer/devcontainer.json", ".devcontainer.json"} {
 		path := filepath.Join(folder, name)
 		if _, err := os.Stat(path); err == nil {

@@ -3,6 +3,7 @@ package devcontainer
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/docker/go-units"
 	"github.com/tailscale/hujson"
 
 	"bulkhead/agent/contract"
@@ -23,7 +25,8 @@ type Setup struct {
 	Path, Image string
 	// Feature names a published feature. If it is empty, FeatureDir is copied in.
 	Feature, FeatureDir string
-	Memory              string
+	// Memory is in bytes.
+	Memory int64
 }
 
 // Outcome is what Init did.
@@ -104,9 +107,18 @@ func (s Setup) complete(config *Config) (*Config, Outcome, error) {
 	if usesCompose {
 		outcome.Notices = append(outcome.Notices, "Compose ignores runArgs: set mem_limit on the service to limit its memory.")
 	} else if !isLimited {
-		add("runArgs", '[', quote("--memory="+s.Memory), "limited memory to "+s.Memory)
+		size := dockerSize(s.Memory)
+		add("runArgs", '[', quote("--memory="+size), "limited memory to "+size)
 	}
 	return config, outcome, err
+}
+
+// dockerSize writes a size as a person would for `docker run`.
+func dockerSize(size int64) string {
+	if size%units.GiB == 0 {
+		return fmt.Sprintf("%dg", size/units.GiB)
+	}
+	return fmt.Sprintf("%dm", size/units.MiB)
 }
 
 // place writes a file inside folder unless it has that content already. It

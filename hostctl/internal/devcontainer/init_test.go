@@ -41,7 +41,7 @@ func completed(t *testing.T, text string) string {
 	t.Helper()
 	config, err := parse("/project", "/project/.devcontainer.json", []byte(text))
 	if err == nil {
-		config, _, err = Setup{Feature: published, Memory: "4g"}.complete(config)
+		config, _, err = Setup{Feature: published, Memory: 4 << 30}.complete(config)
 	}
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text)
@@ -127,20 +127,38 @@ func featureDir(t *testing.T) string {
 
 func TestInitRefersToTheCopiedFeatureFromWhereverTheFileIs(t *testing.T) {
 	for file, want := range map[string]string{
-		"":                                    `"./bulkhead"`,
+		"README":                              `"./bulkhead"`,
 		".devcontainer.json":                  `"./.devcontainer/bulkhead"`,
 		".devcontainer/web/devcontainer.json": `"../bulkhead"`,
 	} {
-		folder := tree(t, map[string]string{file + map[bool]string{true: "README"}[file == ""]: "{}"})
-		path, err := Find(folder)
+		folder := tree(t, map[string]string{file: "{}"})
+		path, err := Find(folder, "")
 		if err != nil {
 			t.Fatal(err)
 		}
-		outcome, err := Init(Setup{Folder: folder, Path: path, Image: "debian", FeatureDir: featureDir(t), Memory: "4g"})
+		outcome, err := Init(Setup{Folder: folder, Path: path, Image: "debian", FeatureDir: featureDir(t), Memory: 4 << 30})
 		text, _ := os.ReadFile(outcome.Path)
 		if err != nil || !strings.Contains(string(text), want) || !slices.Contains(outcome.Changes, "copied the feature to "+featureHome) {
 			t.Errorf("%q: %v, %+v, %s", file, err, outcome, text)
 		}
+	}
+}
+
+func TestAFileIsFoundInTheSpecificationsOrder(t *testing.T) {
+	names := []string{".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/web/devcontainer.json"}
+	for i, want := range names {
+		files := map[string]string{}
+		for _, name := range names[i:] {
+			files[name] = "{}"
+		}
+		folder := tree(t, files)
+		if got, err := Find(folder, ""); got != filepath.Join(folder, want) {
+			t.Errorf("among %q: got %q, %v", names[i:], got, err)
+		}
+	}
+	_, err := Find(tree(t, map[string]string{names[2]: "{}", ".devcontainer/api/devcontainer.json": "{}"}), "")
+	if err == nil || !strings.Contains(err.Error(), "--config") {
+		t.Errorf("with two of equal rank: got %v", err)
 	}
 }
 
@@ -155,7 +173,7 @@ func TestInitNamesWhatIsWrongWithAFileAndLeavesIt(t *testing.T) {
 	} {
 		folder := tree(t, map[string]string{".devcontainer.json": text})
 		path := filepath.Join(folder, ".devcontainer.json")
-		_, err := Init(Setup{Folder: folder, Path: path, FeatureDir: featureDir(t), Memory: "4g"})
+		_, err := Init(Setup{Folder: folder, Path: path, FeatureDir: featureDir(t), Memory: 4 << 30})
 		left, _ := os.ReadFile(path)
 		entries, _ := os.ReadDir(folder)
 		if fault.CodeOf(err) != Invalid || !strings.Contains(err.Error(), want) || string(left) != text || len(entries) != 1 {
@@ -169,7 +187,7 @@ func TestInitFollowsNoLinkOutOfTheProject(t *testing.T) {
 	if err := os.Symlink(outside, filepath.Join(folder, ".devcontainer")); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Init(Setup{Folder: folder, Image: "debian", FeatureDir: featureDir(t), Memory: "4g"})
+	_, err := Init(Setup{Folder: folder, Image: "debian", FeatureDir: featureDir(t), Memory: 4 << 30})
 	if entries, _ := os.ReadDir(outside); fault.CodeOf(err) != fault.Denied || len(entries) > 0 {
 		t.Errorf("got %v, and wrote %v", err, entries)
 	}

@@ -4,7 +4,6 @@
 package guest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -71,12 +70,12 @@ type Guest struct {
 func (g Guest) capture(ctx context.Context, command Command) (program.Result, error) {
 	ctx, cancel := program.Within(ctx, g.Limits.Query, command.Argv[0]+" in the workspace")
 	defer cancel()
-	var stdout bytes.Buffer
+	var stdout answer
 	var stderr program.Tail
-	command.Stdout, command.Stderr = &bounded{into: &stdout, room: largestAnswer}, &stderr
+	command.Stdout, command.Stderr = &stdout, &stderr
 	code, err := g.Route.Run(ctx, command)
 	result, err := ended(code, &stderr, err)
-	result.Stdout = stdout.Bytes()
+	result.Stdout = stdout
 	return result, err
 }
 
@@ -88,16 +87,12 @@ func ended(code int, stderr *program.Tail, err error) (program.Result, error) {
 	return program.Result{Code: code, Complaint: stderr.Summary()}, err
 }
 
-// largestAnswer keeps a container from filling the host's memory.
-const largestAnswer = 1 << 20
+// answer keeps the first mebibyte, so that a container cannot fill the host's memory.
+type answer []byte
 
-type bounded struct {
-	into *bytes.Buffer
-	room int
-}
-
-func (b *bounded) Write(p []byte) (int, error) {
-	b.into.Write(p[:min(len(p), b.room-b.into.Len())])
+func (a *answer) Write(p []byte) (int, error) {
+	const largest = 1 << 20
+	*a = append(*a, p[:min(len(p), largest-len(*a))]...)
 	return len(p), nil
 }
 

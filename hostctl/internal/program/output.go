@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 const (
@@ -79,4 +81,12 @@ func (l *Lines) Flush() {
 func IsClosedPipe(err error) bool {
 	_, isFile := errors.AsType[*fs.PathError](err)
 	return isFile && errors.Is(err, errClosedPipe)
+}
+
+// Printable quotes text from outside that would otherwise break a table or steer the terminal.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }

@@ -19,9 +19,11 @@ type Service struct {
 	Host *workspace.Host
 	// Template has the settings of every creation, which a client cannot change.
 	Template workspace.Request
-	// Stopping closes when the server is asked to end.
-	Stopping <-chan struct{}
+	// Lifetime ends when the server is asked to.
+	Lifetime context.Context
 
+	// creating is held for reading by each creation. Unlike a WaitGroup, it may
+	// be taken while Wait is under way.
 	creating sync.RWMutex
 }
 

@@ -72,7 +72,7 @@ func (s *Service) list(ctx context.Context, _ *mcpserver.Call, _ struct{}) (mcps
 	return reply, err
 }
 
-func (s *Service) create(ctx context.Context, call *mcpserver.Call, args createArgs) (mcpserver.Reply, error) {
+func (s *Service) create(_ context.Context, call *mcpserver.Call, args createArgs) (mcpserver.Reply, error) {
 	if err := workspace.RequireName(args.Name); err != nil {
 		return mcpserver.Reply{}, err
 	}
@@ -87,19 +87,10 @@ func (s *Service) create(ctx context.Context, call *mcpserver.Call, args createA
 
 	s.creating.RLock()
 	defer s.creating.RUnlock()
-	// Several clients cut every call at a minute, and no first build would ever finish.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	go func() {
-		select {
-		case <-s.Stopping:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 	return acting(call, args.Name, func(console workspace.Console) (string, error) {
 		request.Console = console
-		report, err := s.Host.Create(ctx, request)
+		// Several clients cut every call at a minute, and no first build would ever finish.
+		report, err := s.Host.Create(s.Lifetime, request)
 		return ready(report, "created", args.IDE), err
 	})
 }

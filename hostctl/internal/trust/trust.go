@@ -9,11 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/program"
 )
 
 // Untrusted means that a person has yet to accept a project's settings.
@@ -26,13 +25,7 @@ type Finding struct {
 }
 
 // String escapes whatever could rewrite the screen on which it is shown.
-func (f Finding) String() string {
-	text := f.Setting + ": " + f.Value
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
-}
+func (f Finding) String() string { return program.Printable(f.Setting + ": " + f.Value) }
 
 // Ask shows a person the findings in a file, and returns their answer.
 type Ask func(file string, findings []Finding) bool

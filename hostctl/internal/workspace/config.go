@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"path/filepath"
 
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
@@ -37,11 +36,8 @@ func (h *Host) readConfig(ctx context.Context, p *plan) error {
 }
 
 // loadConfig returns nil for a folder that has no configuration.
-func loadConfig(folder, relative string) (*devcontainer.Config, error) {
-	if relative != "" {
-		return devcontainer.Load(folder, filepath.Join(folder, relative))
-	}
-	path, err := devcontainer.Find(folder)
+func loadConfig(folder, chosen string) (*devcontainer.Config, error) {
+	path, err := devcontainer.Find(folder, chosen)
 	if path == "" {
 		return nil, err
 	}

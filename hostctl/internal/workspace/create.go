@@ -136,7 +136,7 @@ func (h *Host) make(ctx context.Context, p *plan, source clone.Source) (Report, 
 	if err != nil {
 		return Report{}, err
 	}
-	if w, err = h.limit(ctx, w, p); err != nil {
+	if w, err = h.limit(ctx, w, &p.Request); err != nil {
 		return Report{}, err
 	}
 	return h.furnish(ctx, w, p, credential)

@@ -37,13 +37,12 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 			return Report{}, err
 		}
 	}
-	p := &plan{Request: request}
 	if request.Resources != (docker.Resources{}) {
-		if w, err = h.limit(ctx, w, p); err != nil {
+		if w, err = h.limit(ctx, w, &request); err != nil {
 			return Report{}, err
 		}
 	}
-	status, err := w.guest.Ensure(ctx, h.Bundle, p.Agent)
+	status, err := w.guest.Ensure(ctx, h.Bundle, request.Agent)
 	if err == nil && credential != nil {
 		err = w.guest.Lend(ctx, credential)
 	}

@@ -16,11 +16,12 @@ func defaultMemory(info docker.Info) int64 {
 }
 
 // limit sets the limits that could not be given when the container was made.
-func (h *Host) limit(ctx context.Context, w Workspace, p *plan) (Workspace, error) {
-	wanted := p.Resources
+// Where none can be set, it gives the request's agent a budget instead.
+func (h *Host) limit(ctx context.Context, w Workspace, r *Request) (Workspace, error) {
+	wanted := r.Resources
 	if w.local == nil {
-		if p.Agent.MemoryBudget = wanted.Memory; wanted != (docker.Resources{}) {
-			p.say("The provider sets this container's limits: --memory becomes the agent's budget for commands, and --cpus does nothing.")
+		if r.Agent.MemoryBudget = wanted.Memory; wanted != (docker.Resources{}) {
+			r.say("The provider sets this container's limits: --memory becomes the agent's budget for commands, and --cpus does nothing.")
 		}
 		return w, nil
 	}
@@ -39,7 +40,7 @@ func (h *Host) limit(ctx context.Context, w Workspace, p *plan) (Workspace, erro
 		}
 	}
 	if err == nil && w.local.Resources.Memory == 0 {
-		p.say("This engine cannot limit memory, so %s has no limit.", w.Name)
+		r.say("This engine cannot limit memory, so %s has no limit.", w.Name)
 	}
 	return w, err
 }

@@ -208,16 +208,6 @@ func TestAComposeProjectStopsStartsAndGoesAsAWhole(t *testing.T) {
 	m.leftNothing(folder)
 }
 
-// variable returns the value that the machine's programs see.
-func (m *machine) variable(name string) (value string) {
-	for _, entry := range m.env {
-		if found, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = found
-		}
-	}
-	return value
-}
-
 // interruptsCreation presses Ctrl-C while a clone's hook is running.
 func (m *machine) interruptsCreation(args ...string) {
 	t, name := m.t, unique("interrupted")

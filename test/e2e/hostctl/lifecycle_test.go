@@ -74,12 +74,13 @@ func TestAWorkspaceRunsAsTheFoldersOwnerWithAHomeAndAGitIdentity(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, rig.Offline)
 	folder := m.project(unique("owned"), map[string]string{"sub/file": ""})
-	if os.Geteuid() == 0 {
+	uid := os.Geteuid()
+	if uid == 0 {
+		uid = 4321
 		rig.Chown(t, rig.Debian(t), folder, "4321:4321")
 	}
 	made := m.up("create", folder, "--network=none")
 
-	uid := map[bool]int{true: 4321, false: os.Geteuid()}[os.Geteuid() == 0]
 	// With no NAME, a command means the workspace that the folder is in.
 	equal(t, "inside", m.in(filepath.Join(folder, "sub")).ok("exec", "--", "sh", "-c", `whoami >"$HOME/me" && id -u && git config user.name`),
 		fmt.Sprintf("%d\nTest User", uid))

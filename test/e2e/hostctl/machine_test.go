@@ -250,3 +250,13 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 		t.Errorf("%s: got %#v, want %#v", what, got, want)
 	}
 }
+
+// variable returns the value that the machine's programs see.
+func (m *machine) variable(name string) (value string) {
+	for _, entry := range m.env {
+		if found, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = found
+		}
+	}
+	return value
+}
