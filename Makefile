@@ -10,18 +10,33 @@ BENCH    = .
 # Where the feature is published, for `hostctl init` to name instead of copying it in.
 FEATURE  =
 
-HOST_OS   := $(shell go env GOHOSTOS)
+HOST_OS   := $(or $(shell go env GOHOSTOS),$(error Go is not on PATH. Install Go 1.26 or later))
 HOST_ARCH := $(shell go env GOHOSTARCH)
 AGENT     := $(DIST)/linux-$(HOST_ARCH)/bulkhead
 STAMPS    := -X bulkhead/agent/contract.Version=$(VERSION) $(FEATURE:%=-X bulkhead/hostctl/internal/cli.publishedFeature=%)
 BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w $(strip $(STAMPS))'
 
 GOLANGCI_LINT := test/rig/tool.sh github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.15.0
+ACTIONLINT    := test/rig/tool.sh github.com/rhysd/actionlint/cmd/actionlint v1.7.12
 # gotestsum runs `go test`, and ends with every skip and failure by name.
 GO_TEST       := "$$(test/rig/tool.sh gotest.tools/gotestsum v1.13.0)" --format-hide-empty-pkg --
 
+# zsh and sh leave the tilde in PREFIX=~/.local as it is.
+override DIR    := $(DIR:~/%=$(HOME)/%)
+override PREFIX := $(PREFIX:~/%=$(HOME)/%)
 # Recipes read these from the environment, so that a path stays one word.
 export DIR PREFIX
+
+# The feature's version must be one that the Dev Container specification allows.
+ifeq ($(shell echo '$(VERSION)' | grep -Ex 'dev|[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?'),)
+$(error VERSION is "$(VERSION)". Give one such as 1.2.3)
+endif
+
+# A registry keeps the first upload of a version, so it is never a default.
+ifneq ($(filter publish,$(MAKECMDGOALS)),)
+$(if $(findstring /,$(REGISTRY)),,$(error Say where to publish, as REGISTRY=HOST/NAMESPACE))
+$(if $(filter dev,$(VERSION)),$(error Say which version to publish, as VERSION=1.2.3))
+endif
 
 .PHONY: agent hostctl feature install release publish run test lint cross unit e2e clients bench FORCE
 .NOTPARALLEL:
@@ -48,13 +63,13 @@ endif
 install: agent hostctl feature
 	mkdir -p "$$PREFIX/bin" "$$PREFIX/lib/bulkhead"
 	install $(DIST)/hostctl "$$PREFIX/bin/"
-	install $(DIST)/feature/bulkhead/bin/* "$$PREFIX/lib/bulkhead/"
 	rm -rf "$$PREFIX/lib/bulkhead/feature"
 	cp -R $(DIST)/feature/bulkhead "$$PREFIX/lib/bulkhead/feature"
 ifeq ($(HOST_OS),linux)
 	install $(AGENT) "$$PREFIX/bin/"
 	ln -sf bulkhead "$$PREFIX/bin/bulkhead-shell"
 endif
+	@[ "$$(command -v hostctl)" -ef "$$PREFIX/bin/hostctl" ] || echo "Installed. To run hostctl by name, put $$PREFIX/bin first on your PATH."
 
 ifeq ($(HOST_OS),linux)
 PORTABLE := ./agent/... ./hostctl/...
@@ -82,6 +97,7 @@ lint:
 	if test/rig/require.sh shellcheck shellcheck; then \
 		find . -path ./dist -prune -o \( -name '*.sh' -o -path ./.ci/run \) -exec shellcheck {} +; \
 	else [ $$? = 1 ]; fi
+	linter=$$($(ACTIONLINT)) && "$$linter" .github/workflows/*.yml
 
 cross:
 	GOOS=darwin GOARCH=arm64 $(BUILD) -o /dev/null ./hostctl
@@ -104,7 +120,8 @@ endif
 bench:
 	test/rig/with-engine.sh go test -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./test/bench
 
-# An archive unpacks to the layout of `make install`, with completions.
+# An archive unpacks to the layout of `make install`, with completions and the
+# manual. Unpacked by root, its files must not go to the builder's uid.
 release: feature hostctl
 	rm -rf $(DIST)/release
 	mkdir -p $(DIST)/completions
@@ -113,19 +130,19 @@ release: feature hostctl
 		name=bulkhead-$(VERSION)-$$os-$$arch; tree=$(DIST)/release/$$name; \
 		mkdir -p $$tree/bin $$tree/lib/bulkhead; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o $$tree/bin/ ./hostctl; \
-		cp -R $(DIST)/completions $$tree/; \
+		cp -R README.md docs $(DIST)/completions $$tree/; \
 		cp -R $(DIST)/feature/bulkhead $$tree/lib/bulkhead/feature; \
-		ln $$tree/lib/bulkhead/feature/bin/* $$tree/lib/bulkhead/; \
 		if [ $$os = linux ]; then \
-			ln $$tree/lib/bulkhead/bulkhead-linux-$$arch $$tree/bin/bulkhead; \
+			ln $$tree/lib/bulkhead/feature/bin/bulkhead-linux-$$arch $$tree/bin/bulkhead; \
 			ln -s bulkhead $$tree/bin/bulkhead-shell; \
 		fi; \
-		tar -C $(DIST)/release -czf $$tree.tar.gz $$name; rm -r $$tree; \
+		if [ $$os = windows ]; then (cd $(DIST)/release && zip -qr $$name.zip $$name); \
+		else tar -C $(DIST)/release --owner=0 --group=0 -czf $$tree.tar.gz $$name; fi; \
+		rm -r $$tree; \
 	done; done
-	cd $(DIST)/release && shasum -a 256 *.tar.gz >SHA256SUMS
+	cd $(DIST)/release && shasum -a 256 bulkhead-* >SHA256SUMS
 
 registry_host = $(firstword $(subst /, ,$(REGISTRY)))
 
 publish: feature
-	$(if $(findstring /,$(REGISTRY)),,$(error Say where to publish, as REGISTRY=HOST/NAMESPACE))
 	devcontainer features publish $(DIST)/feature --registry $(registry_host) --namespace $(REGISTRY:$(registry_host)/%=%)

@@ -24,11 +24,11 @@ jobs:
           echo "version=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
           echo "registry=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
       - name: Build the archives
-        run: make release VERSION="${{ env.version }}" FEATURE="${{ env.registry }}/bulkhead:${{ env.version }}"
+        run: make release VERSION="$version" FEATURE="$registry/bulkhead:$version"
       - name: Install the devcontainer CLI
         run: npm install --global --ignore-scripts @devcontainers/cli@0.91.0
       - name: Publish the feature
-        run: make publish VERSION="${{ env.version }}" REGISTRY="${{ env.registry }}"
+        run: make publish VERSION="$version" REGISTRY="$registry"
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - name: Publish the archives

@@ -18,7 +18,7 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// Bundle is what is installed beside hostctl: the agents and the feature.
+// Bundle is what is installed beside hostctl: the feature, with the agents in it.
 type Bundle struct {
 	Dir string
 	// Override is an agent to use whatever the container's architecture.
@@ -29,7 +29,7 @@ type Bundle struct {
 func (b Bundle) Agent(architecture string) (string, error) {
 	file := b.Override
 	if file == "" {
-		file = filepath.Join(b.Dir, "bulkhead-linux-"+architecture)
+		file = filepath.Join(b.Feature(), "bin", "bulkhead-linux-"+architecture)
 	}
 	if _, err := os.Stat(file); err != nil {
 		return "", fault.New(program.Unavailable, "there is no agent for linux/%s: %w", architecture, err).

@@ -16,9 +16,7 @@ import (
 func offline(t *testing.T, folder string) {
 	t.Helper()
 	path := filepath.Join(folder, ".devcontainer/devcontainer.json")
-	content, err := os.ReadFile(path)
-	check(t, err)
-	config := string(content)
+	config := read(t, path)
 	for opening, added := range map[string]string{
 		`"build": {`:   fmt.Sprintf(`"args": {"GO_IMAGE": %q, "BASE_IMAGE": %[1]q}, "options": ["--network=none"],`, rig.Golang(t).Name),
 		`"runArgs": [`: `"--network=none",`,
@@ -53,14 +51,12 @@ func TestFreshCloneReopensInAGoWorkspaceWithTheAgent(t *testing.T) {
 	rig.Contains(t, session.OK(t, "inspect_resource_limits", nil).Text, strconv.Itoa(4<<30))
 	rig.Contains(t, session.OK(t, "shell_exec", rig.Args{"command": "touch new && echo $(id -un) builds $(go list -m)"}).Text, "dev builds bulkhead")
 
-	servers, err := os.ReadFile(filepath.Join(folder, ".mcp.json"))
-	check(t, err)
 	server := rig.JSON[struct {
 		MCPServers map[string]struct {
 			Command string
 			Args    []string
 		}
-	}](t, string(servers)).MCPServers["bulkhead"]
+	}](t, read(t, folder, ".mcp.json")).MCPServers["bulkhead"]
 	claude := rig.Stdio(t, dev.Terminal(append([]string{server.Command}, server.Args...)...))
 	rig.Contains(t, claude.OK(t, "read_multiple_files", rig.Args{"paths": []string{"go.mod"}}).Text, "module bulkhead")
 }

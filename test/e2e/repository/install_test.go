@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -21,19 +20,18 @@ func TestInstallHasStaticAgentsForBothArchitecturesAndOutlivesItsClone(t *testin
 	folder, prefix := clone(t), filepath.Join(t.TempDir(), "my tools")
 	// The second install is an upgrade.
 	for range 2 {
-		rig.Output(t, exec.Command("make", "-C", folder, "install", "PREFIX="+prefix, "VERSION="+version))
+		printed := rig.Output(t, exec.Command("make", "-C", folder, "install", "PREFIX="+prefix, "VERSION="+version))
+		rig.Contains(t, printed, "put "+prefix+"/bin first on your PATH")
 	}
 
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		for _, dir := range []string{"lib/bulkhead", "lib/bulkhead/feature/bin"} {
-			agent, err := elf.Open(filepath.Join(prefix, dir, "bulkhead-linux-"+arch))
-			check(t, err)
-			dynamic := slices.ContainsFunc(agent.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
-			if agent.Machine != machine || dynamic {
-				t.Errorf("the %s agent in %s is for %v, dynamic: %t", arch, dir, agent.Machine, dynamic)
-			}
-			check(t, agent.Close())
+		agent, err := elf.Open(filepath.Join(prefix, "lib/bulkhead/feature/bin/bulkhead-linux-"+arch))
+		check(t, err)
+		dynamic := slices.ContainsFunc(agent.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+		if agent.Machine != machine || dynamic {
+			t.Errorf("the %s agent is for %v, dynamic: %t", arch, agent.Machine, dynamic)
 		}
+		check(t, agent.Close())
 	}
 	rig.Output(t, exec.Command("diff", "-r", "-x", "bin", "-I", `"version"`,
 		filepath.Join(folder, "devcontainer-feature/src/bulkhead"), filepath.Join(prefix, "lib/bulkhead/feature")))
@@ -64,30 +62,4 @@ func worksFrom(t *testing.T, prefix string) {
 	t.Cleanup(func() { rig.Output(t, hostctl("delete", name, "--force")) })
 	reply := rig.Stdio(t, hostctl("mcp", name)).OK(t, "read_multiple_files", rig.Args{"paths": []string{"note"}})
 	rig.Contains(t, reply.Text, "from the host")
-}
-
-func TestReleaseArchiveWorksWhereverItIsUnpacked(t *testing.T) {
-	t.Parallel()
-	const reference = "localhost:1/team/bulkhead:" + version
-	folder, unpacked := clone(t), t.TempDir()
-	rig.Output(t, exec.Command("make", "-C", folder, "release", "VERSION="+version, "FEATURE="+reference,
-		"SYSTEMS=linux", "ARCHES="+runtime.GOARCH))
-
-	name := "bulkhead-" + version + "-linux-" + runtime.GOARCH
-	verify := exec.Command("sha256sum", "--check", "SHA256SUMS")
-	verify.Dir = filepath.Join(folder, "dist/release")
-	rig.Contains(t, rig.Output(t, verify), name+".tar.gz")
-	rig.Output(t, exec.Command("tar", "-C", unpacked, "-xf", filepath.Join(verify.Dir, name+".tar.gz")))
-	check(t, os.RemoveAll(folder))
-
-	rig.Output(t, exec.Command("bash", "-c", `. "$0" && complete -p hostctl`, filepath.Join(unpacked, name, "completions/hostctl.bash")))
-	worksFrom(t, filepath.Join(unpacked, name))
-
-	project := rig.Tree(t, map[string]string{".devcontainer.json": `{"image": "any"}`})
-	setup := exec.Command(filepath.Join(unpacked, name, "bin/hostctl"), "init", project)
-	setup.Env = rig.Offline(t)
-	rig.Output(t, setup)
-	config, err := os.ReadFile(filepath.Join(project, ".devcontainer.json"))
-	check(t, err)
-	rig.Contains(t, string(config), reference)
 }

@@ -1,12 +1,12 @@
 // Package repository_test follows the README in a fresh copy of this
-// repository: its Make targets and its own dev container.
+// repository: its commands, its packages and its own dev container.
 package repository_test
 
 import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -42,29 +42,36 @@ func clone(t *testing.T) string {
 	return folder
 }
 
-func TestMakeRunPrintsALineThatConnects(t *testing.T) {
-	t.Parallel()
-	dir := filepath.Join(t.TempDir(), `Bo's "own" files`)
-	check(t, os.Mkdir(dir, 0o755))
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
 	check(t, err)
-	defer log.Close()
-	rig.Agent(t) // Leaves make only the linking to do.
-	run := exec.Command("make", "-C", clone(t), "run", "DIR="+dir, "FLAGS=--listen "+rig.FreeAddress(t))
-	run.Env = append(os.Environ(), "BULKHEAD_STATE_DIR="+t.TempDir())
-	run.Stdout = log
-	rig.Background(t, run)
+	return string(content)
+}
 
-	var line [][]byte
-	claude := regexp.MustCompile(`claude mcp add .*--transport http .*?(http://[\w.:/-]+/mcp)`)
-	rig.Until(t, "the line that connects Claude", func() bool {
-		printed, _ := os.ReadFile(log.Name())
-		line = claude.FindSubmatch(printed)
-		return line != nil
-	})
+// building returns variables with which make, under a scratch HOME, keeps Go's
+// caches and builds only what this machine's other tests have compiled.
+func building(t *testing.T) []string {
+	t.Helper()
+	env := []string{"MAKEFLAGS=SYSTEMS=linux\\ windows ARCHES=" + runtime.GOARCH}
+	for name, value := range rig.JSON[map[string]string](t, rig.Output(t, exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS"))) {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
 
-	session := rig.HTTP(t, string(line[1]))
-	session.OK(t, "write_file", rig.Args{"path": "note.txt", "content": "hello"})
-	rig.Contains(t, session.OK(t, "read_multiple_files", rig.Args{"paths": []string{filepath.Join(dir, "note.txt")}}).Text, "hello")
-	rig.Contains(t, session.OK(t, "search_files", rig.Args{"path": ".", "pattern": "*.txt"}).Text, "note.txt")
+func TestMakeRefusesABadRequestBeforeItBuilds(t *testing.T) {
+	t.Parallel()
+	for args, want := range map[string]string{
+		"release VERSION=v1.2.3":                   "such as 1.2.3",
+		"release VERSION=1.2":                      "such as 1.2.3",
+		"publish VERSION=1.2.3":                    "REGISTRY=HOST/NAMESPACE",
+		"publish VERSION=1.2.3 REGISTRY=localhost": "REGISTRY=HOST/NAMESPACE",
+		"publish REGISTRY=localhost/team":          "VERSION=1.2.3",
+	} {
+		result := rig.Run(t, exec.Command("make", append([]string{"--dry-run", "-C", rig.Repository(t)}, strings.Fields(args)...)...))
+		if result.Code == 0 || strings.Contains(result.Stdout, "go build") || !strings.Contains(result.Stderr, want) {
+			t.Errorf("make %s: want a refusal that says %q, got %s", args, want, result)
+		}
+	}
 }

@@ -1,0 +1,85 @@
+package repository_test
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+var (
+	fenced  = regexp.MustCompile("(?ms)^```\\w*\n(.*?)^```$")
+	link    = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading = regexp.MustCompile(`(?m)^#+ (.*)`)
+)
+
+// manual returns the text of each page, by its path in the repository.
+func manual(t *testing.T) map[string]string {
+	t.Helper()
+	repository := rig.Repository(t)
+	names, err := fs.Glob(os.DirFS(repository), "docs/*.md")
+	check(t, err)
+	pages := map[string]string{}
+	for _, name := range append(names, "README.md", "devcontainer-feature/src/bulkhead/README.md") {
+		pages[name] = read(t, repository, name)
+	}
+	return pages
+}
+
+// anchors returns the names that GitHub gives a page's headings.
+func anchors(page string) []string {
+	var names []string
+	dropped := regexp.MustCompile(`[^\pL\pN_ -]`)
+	for _, title := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		names = append(names, strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	t.Parallel()
+	pages, repository := manual(t), os.DirFS(rig.Repository(t))
+	for name, page := range pages {
+		for _, found := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+			if strings.Contains(found[1], "://") {
+				continue
+			}
+			file, anchor, _ := strings.Cut(found[1], "#")
+			target := name
+			if file != "" {
+				target = path.Join(path.Dir(name), file)
+			}
+			if _, err := fs.Stat(repository, target); err != nil {
+				t.Errorf("%s links to %s: %v", name, found[1], err)
+			} else if anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s links to %s, and that page's headings are %q", name, found[1], anchors(pages[target]))
+			}
+		}
+	}
+}
+
+func TestTheReadmeLinksToEveryPage(t *testing.T) {
+	t.Parallel()
+	pages := manual(t)
+	for name := range pages {
+		if path.Dir(name) == "docs" {
+			rig.Contains(t, pages["README.md"], "]("+name+")")
+		}
+	}
+}
+
+// Bulkhead has no fixed home, so a page cannot know where a release of it is.
+func TestTheManualNamesNoDownloadOfBulkhead(t *testing.T) {
+	t.Parallel()
+	download := regexp.MustCompile(`(?i)(\.(com|io|dev|org)/\S*|\b(go|brew|apt|apt-get|npm|winget) install (-\S+ )*\S*|\bdocker pull \S*)(bulkhead|hostctl)\S*`)
+	for name, page := range manual(t) {
+		for _, found := range download.FindAllString(page, -1) {
+			t.Errorf("%s names %s", name, found)
+		}
+	}
+}
