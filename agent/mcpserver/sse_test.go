@@ -62,7 +62,10 @@ func TestAnUnreadSSEStreamLosesNoReplySilently(t *testing.T) {
 			s.expect(202, "POST", stream.endpoint, toolCall(due, "say", `{"text":"`+strings.Repeat("x", 20_000)+`"}`))
 			due++
 		}
-		response := must(s.open(t.Context(), "POST", stream.endpoint, batch))
+		response, err := s.open(t.Context(), "POST", stream.endpoint, batch)
+		if err != nil {
+			t.Fatal(err)
+		}
 		_ = response.Body.Close()
 		if full = response.StatusCode == http.StatusServiceUnavailable; !full {
 			due++

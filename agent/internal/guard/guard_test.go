@@ -150,7 +150,6 @@ func TestPacingGoesOnAfterAReprieve(t *testing.T) {
 	for i := range 3 {
 		b.process(2+i, 1, 1, "cc1plus", int64(76-i))
 	}
-	b.use(427)
 	b.expect("stopped (signal) 3", "stopped (signal) 4")
 }
 

@@ -59,9 +59,12 @@ func (w Workspace) canBecome(request Request) error {
 	if w.kind == devcontainerKind {
 		config, _ = filepath.Rel(w.Folder, w.local.Labels[devcontainer.ConfigLabel]) // Without one, none matches.
 	}
+	if request.Config != "" {
+		request.Config = filepath.Clean(request.Config)
+	}
 	for _, setting := range []struct{ flag, wanted, has string }{
 		{"--image", request.Image, cmp.Or(w.record.DevContainerImage, image)},
-		{"--config", filepath.Join(request.Config), filepath.Join(config)},
+		{"--config", request.Config, filepath.Clean(config)},
 		{"--network", request.Network, network},
 		{"--backend", string(request.Backend), string(w.Backend)},
 		{"--provider", request.Provider, w.Provider},
