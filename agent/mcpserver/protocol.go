@@ -18,11 +18,16 @@ const catchAll = "(unknown)"
 
 // newProtocol declares the tools, resources and prompts to mcp-go, which speaks MCP.
 func (s *Server) newProtocol() *server.MCPServer {
-	// mcp-go's tool filter would block calls too, so unlisted tools are
-	// registered and then dropped from the list.
+	// mcp-go is told only the tools' names, and the list is filled in when it is
+	// asked for. It would parse each schema twice at every start, and its filter
+	// for unlisted tools would block their calls too.
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
-		list.Tools = slices.DeleteFunc(list.Tools, func(t mcp.Tool) bool { return t.Name == catchAll || !s.byName[t.Name].Listed() })
+		list.Tools = list.Tools[:0]
+		for _, tool := range s.listed() {
+			list.Tools = append(list.Tools, tool.listing())
+		}
+		slices.SortFunc(list.Tools, func(a, b mcp.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	})
 	hooks.AddBeforeCallTool(func(_ context.Context, _ any, req *mcp.CallToolRequest) {
 		if _, known := s.byName[req.Params.Name]; !known {
@@ -38,9 +43,10 @@ func (s *Server) newProtocol() *server.MCPServer {
 		server.WithHooks(&hooks),
 	)
 
-	tools := []server.ServerTool{{Tool: mcp.Tool{Name: catchAll}, Handler: s.callUnknown}}
+	named := func(name string) mcp.Tool { return mcp.Tool{Name: name, RawInputSchema: json.RawMessage("{}")} }
+	tools := []server.ServerTool{{Tool: named(catchAll), Handler: s.callUnknown}}
 	for _, tool := range s.options.Tools {
-		tools = append(tools, server.ServerTool{Tool: tool.listing(), Handler: s.callFromMCP})
+		tools = append(tools, server.ServerTool{Tool: named(tool.Name), Handler: s.callFromMCP})
 	}
 	protocol.AddTools(tools...)
 	for _, resource := range s.options.Resources {
@@ -53,9 +59,6 @@ func (s *Server) newProtocol() *server.MCPServer {
 }
 
 func (t Tool) listing() mcp.Tool {
-	if !t.Listed() {
-		return mcp.Tool{Name: t.Name}
-	}
 	schema, err := json.Marshal(t.Schema())
 	if err != nil {
 		panic("mcpserver: " + t.Name + " has a default that is not JSON: " + err.Error())

@@ -28,6 +28,11 @@ func keepHeapSmall() {
 	})
 	release.Stop()
 
+	// Starting up allocates nearly the 4 MiB at which Go would first collect, and
+	// that collection would make the start a seventh slower.
+	usual := debug.SetGCPercent(200)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+
 	var afterCollection func(automatic uint64)
 	afterCollection = func(automatic uint64) {
 		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/automatic:gc-cycles"}}

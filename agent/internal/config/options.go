@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 )
@@ -25,8 +26,9 @@ type Option struct {
 	field reflect.StructField
 }
 
-// Options describes every setting, in the order of Settings.
-func Options() []Option {
+// Options describes every setting, in the order of Settings. Each command asks
+// at every start, so the answer is shared and must not be changed.
+var Options = sync.OnceValue(func() []Option {
 	var options []Option
 	for f := range reflect.TypeFor[Settings]().Fields() {
 		name := f.Tag.Get("env")
@@ -40,7 +42,7 @@ func Options() []Option {
 		options = append(options, option)
 	}
 	return options
-}
+})
 
 // expects says what a valid value looks like.
 func (o Option) expects() string {

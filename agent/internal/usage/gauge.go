@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"golang.org/x/sys/unix"
 )
 
-// gauge is a kernel file that is kept open, which makes a reading one system
-// call with no allocation. A nil gauge stands for a file that this kernel
+// gauge is a kernel file that is kept open, which makes a reading cheap and
+// free of allocation. A nil gauge stands for a file that this kernel
 // lacks, and reads as empty.
 type gauge struct {
 	file *os.File
@@ -16,11 +18,12 @@ type gauge struct {
 }
 
 func openGauge(path string) *gauge {
-	file, err := os.Open(path)
+	// os.Open would add the file to the runtime's poller, for nothing.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
-	return &gauge{file: file, buf: make([]byte, 64)}
+	return &gauge{file: os.NewFile(uintptr(fd), path), buf: make([]byte, 64)}
 }
 
 // read returns the file's text, which is valid until the next read.
@@ -34,7 +37,7 @@ func (g *gauge) read() text {
 		if n < len(g.buf) {
 			return g.buf[:n]
 		}
-		g.buf = make([]byte, 4*len(g.buf))
+		g.buf = make([]byte, max(2*len(g.buf), 2<<10))
 	}
 }
 
