@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -9,32 +10,41 @@ import (
 	"bulkhead/test/rig"
 )
 
-func BenchmarkGit(b *testing.B) {
-	root := filepath.Join(b.TempDir(), "tree")
-	git := func(dir string, args ...string) string {
-		cmd := exec.Command("git", args...)
-		cmd.Dir, cmd.Env = dir, []string{"GIT_CONFIG_NOSYSTEM=1"}
-		return rig.Output(b, cmd)
-	}
-	git(GoTree(b, 1), "clone", "-q", ".", root)
-	rig.Output(b, exec.Command("sh", "-ec", `cd "$0"; for file in $(git ls-files '*/http/server.go' '*/fmt/print.go' 'fmt/print.go'); do echo // changed >>$file; done`, root))
-	// Git rereads every file that is as new as its index, until the index is written in a later second.
-	rig.Output(b, exec.Command("sh", "-ec", `cd "$0"; sleep 2; git status; sleep 2; git status`, root))
-	agent := Dial(b, rig.Command(b, root, "stdio"))
+// atWork gives a clone enough commits to fill a log, and some changed files.
+// Git rereads every file that is as new as its index, until the index is
+// written in a later second, hence the waits.
+const atWork = `git clone -q "$1" "$2"; cd "$2"
+for i in $(seq 10); do git -c user.name=bench -c user.email=bench@example.invalid commit -q --allow-empty -m "Step $i"; done
+for file in $(git ls-files '*/http/server.go' '*/fmt/print.go'); do echo // changed >>$file; done
+sleep 2; git status; sleep 2; git status`
 
-	for _, c := range []struct {
-		tool string
-		args []string
-	}{
-		{"git_status", []string{"status", "--short", "--branch"}},
-		{"git_log", []string{"log", "--oneline", "-10"}},
-		{"git_diff", []string{"diff"}},
-	} {
-		if ours, theirs := strings.TrimSpace(agent.Call(c.tool, nil)), git(root, c.args...); ours != theirs {
-			b.Fatalf("%s says\n%s\nand git says\n%s", c.tool, ours, theirs)
+func BenchmarkGit(b *testing.B) {
+	for _, copies := range []int{1, 10} {
+		root, env := filepath.Join(b.TempDir(), "tree"), rig.Environment(b)
+		run := func(dir string, argv ...string) string {
+			cmd := exec.Command(argv[0], argv[1:]...)
+			cmd.Dir, cmd.Env = dir, env
+			return rig.Output(b, cmd)
 		}
-		Compare(b, c.tool+" on Go's source tree", Milliseconds, 21,
-			Timed("bulkhead", 5, func() { agent.Call(c.tool, nil) }),
-			Timed("git", 5, func() { git(root, c.args...) }))
+		run("", "sh", "-ec", atWork, "sh", GoTree(b, copies), root)
+		agent := Dial(b, rig.Command(b, root, "stdio"))
+
+		for _, c := range []struct {
+			tool  string
+			burst int
+			argv  []string
+		}{
+			{"git_status", 3, []string{"git", "status", "--short", "--branch"}},
+			{"git_log", 50, []string{"git", "log", "--oneline", "-10"}},
+			{"git_diff", 3, []string{"git", "diff"}},
+		} {
+			if ours, theirs := strings.TrimSpace(agent.Call(c.tool, nil)), run(root, c.argv...); ours != theirs {
+				b.Fatalf("%s says\n%s\nand git says\n%s", c.tool, ours, theirs)
+			}
+			Compare(b, fmt.Sprintf("%s in %d of Go's tree", c.tool, copies), Milliseconds, 21,
+				Timed("bulkhead", c.burst, func() { agent.Call(c.tool, nil) }),
+				Timed("git", c.burst, func() { run(root, c.argv...) }))
+		}
+		agent.Close()
 	}
 }
