@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/roots"
 )
 
 const (
@@ -57,17 +59,11 @@ func (x *index) arrange() map[string]*folder {
 	return x.folders
 }
 
-// trustedDevices lists the roots' file systems that are known to stamp a
-// directory whenever its names change. Network and desktop mounts may not.
+// trustedDevices lists the roots' file systems on which a folder's times vouch for its names.
 func (h *History) trustedDevices() (devices []uint64) {
 	for _, top := range h.tops {
-		var disk unix.Statfs_t
 		var stat unix.Stat_t
-		if unix.Statfs(top.Abs, &disk) != nil || unix.Stat(top.Abs, &stat) != nil {
-			continue
-		}
-		switch disk.Type {
-		case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
+		if roots.StampsDirectories(top.Abs) && unix.Stat(top.Abs, &stat) == nil {
 			devices = append(devices, stat.Dev)
 		}
 	}

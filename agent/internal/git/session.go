@@ -74,7 +74,10 @@ func (s *session) command(args ...string) jobs.Command {
 	if s.how == writing {
 		limit = writeLimit
 	}
-	return jobs.Command{Args: slices.Concat(argv, asOptions(settings), args), Dir: s.base.Abs, Env: env, Timeout: limit, Keep: s.call.Budget / 4}
+	return jobs.Command{
+		Args: slices.Concat(argv, asOptions(settings), args), Dir: s.base.Abs, Env: env,
+		Timeout: limit, Solitary: s.how == reading, Keep: s.call.Budget / 4,
+	}
 }
 
 func asOptions(settings []string) []string {

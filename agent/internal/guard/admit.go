@@ -20,11 +20,10 @@ const LowMemory fault.Code = "LOW_MEMORY"
 // otherwise "". It is made for every reply: after a healthy reading it only
 // looks at the clock, until enough time has passed to use that headroom up.
 func (g *Guard) Warning() string {
-	now := g.age()
-	if now < time.Duration(g.calmUntil.Load()) {
+	if g.calm() {
 		return ""
 	}
-	memory := g.Memory()
+	now, memory := g.age(), g.Memory()
 	if above := memory.Headroom() - policy.MarginsFor(memory.Limit).Warn; above >= 0 {
 		g.calmUntil.Store(int64(now + min(policy.TimeToUse(above), 250*time.Millisecond)))
 		return ""
@@ -33,9 +32,14 @@ func (g *Guard) Warning() string {
 		describe(memory), blameShared(memory))
 }
 
+func (g *Guard) calm() bool { return g.age() < time.Duration(g.calmUntil.Load()) }
+
 // Admit returns once there is room to start the command line, or fails as
 // LowMemory after ten seconds.
 func (g *Guard) Admit(ctx context.Context, line string) error {
+	if g.calm() { // a warning comes before a refusal
+		return nil
+	}
 	memory, ok := g.room()
 	if ok || freesMemory(line) {
 		return nil

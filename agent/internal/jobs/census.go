@@ -95,7 +95,7 @@ func (r *Runner) count(j *Job, view procs.Tree, heads []procs.Process) {
 		j.kill(ProcessLimit)
 	}
 	family = slices.DeleteFunc(family, procs.Process.Ended)
-	if r.cannotHold.Load() {
+	if !j.held {
 		for _, p := range family {
 			rankFirst(p.PID)
 		}

@@ -22,6 +22,10 @@ type Command struct {
 	Stdin   string
 	Timeout time.Duration // zero for none
 
+	// Solitary says that the program seldom starts others, so it need not be
+	// held while it is made the kernel's first choice to kill.
+	Solitary bool
+
 	// Keep is how many bytes of each stream the result holds, half from its
 	// start and half from its end. The default is 64 KiB.
 	Keep int

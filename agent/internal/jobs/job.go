@@ -30,6 +30,7 @@ type Job struct {
 	untraced bool
 	pace     bool
 	confined bool
+	held     bool // it was ranked for the kernel before it could fork
 	timeout  time.Duration
 	streams  streams
 	log      *log

@@ -159,6 +159,14 @@ func TestEveryDescendantIsTheKernelsFirstVictim(t *testing.T) {
 	}
 }
 
+func TestWhatASolitaryProgramStartsIsRankedToo(t *testing.T) {
+	const untilRanked = `(until read rank </proc/self/oom_score_adj && [ $rank = 1000 ]; do sleep 0.01; done); echo ranked`
+	result, err := newRunner(t, Options{}).Run(t.Context(), Command{Args: []string{"bash", "-c", untilRanked}, Solitary: true, Timeout: time.Minute})
+	if err != nil || result.Stdout.String() != "ranked\n" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestStopEndsProcessesHoweverTheyHide(t *testing.T) {
 	r := newRunner(t, Options{})
 	const sleeper = `sh -c 'echo $$; exec sleep 99'`

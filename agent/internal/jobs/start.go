@@ -73,7 +73,7 @@ func (r *Runner) spawn(ctx context.Context, j *Job, program string, l launch) er
 		env = append(env, "PWD="+l.Dir)
 	}
 	attr := &syscall.ProcAttr{
-		Dir: l.Dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: l.Dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true, Ptrace: !l.Solitary && !r.cannotHold.Load()},
 		Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])},
 	}
 	args := append([]string{filepath.Base(l.Args[0])}, l.Args[1:]...)
@@ -85,6 +85,7 @@ func (r *Runner) spawn(ctx context.Context, j *Job, program string, l launch) er
 		j.Started = time.Now()
 		var pid int
 		if pid, forkErr = r.fork(program, args, attr); forkErr == nil {
+			j.held = attr.Sys.Ptrace
 			r.register(j, pid)
 		}
 	})
@@ -93,6 +94,8 @@ func (r *Runner) spawn(ctx context.Context, j *Job, program string, l launch) er
 	}
 	if err != nil {
 		j.streams.close()
+	} else if !j.held {
+		rankFirst(j.tree.leader)
 	}
 	return err
 }
@@ -110,10 +113,9 @@ func (r *Runner) register(j *Job, pid int) {
 // fork starts a process that is the kernel's first choice when memory runs out.
 //
 // Children inherit that rank, so it must be set before the process can have
-// any. Tracing holds the process at its first instruction for that long. Where
-// tracing is forbidden, the rank is set at once and again by each census.
+// any. Tracing holds the process at its first instruction for that long. One
+// that is not traced is ranked by the caller, and again by each census.
 func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (int, error) {
-	attr.Sys.Ptrace = !r.cannotHold.Load()
 	pid, err := syscall.ForkExec(program, args, attr)
 	if attr.Sys.Ptrace && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
 		attr.Sys.Ptrace = false
@@ -121,17 +123,13 @@ func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (in
 			r.cannotHold.Store(true)
 		}
 	}
-	if err != nil {
-		return 0, err
+	if err != nil || !attr.Sys.Ptrace {
+		return pid, err
 	}
 	// This thread is confined and may not write to /proc; a new goroutine may.
 	ranked := make(chan bool, 1)
 	rank := func() { ranked <- rankFirst(pid) }
 	go rank()
-	if !attr.Sys.Ptrace {
-		<-ranked
-		return pid, nil
-	}
 	waitID(pid, unix.WSTOPPED|unix.WEXITED)
 	if !<-ranked { // until exec is complete, the file belongs to root
 		go rank()

@@ -10,9 +10,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -33,65 +33,67 @@ type version struct {
 	changed unix.Timespec
 }
 
+func versionOf(stat *unix.Stat_t) version { return version{stat.Ino, stat.Size, stat.Ctim} }
+
 type snapshot map[string]version
 
 // Observer returns a function to call before a command, which returns the one
 // to call after it.
 func Observer(set *roots.Set) func(context.Context, string) func() []string {
+	var latest atomic.Pointer[look]
+	latest.Store(&look{})
+	take := func() snapshot {
+		l := &look{files: snapshot{}, listings: listings{}, earlier: latest.Load().listings}
+		l.addRoots(set)
+		latest.Store(l)
+		return l.files
+	}
 	return func(context.Context, string) func() []string {
-		before := take(set)
-		return func() []string { return notices(before.differences(take(set))) }
+		before := take()
+		return func() []string { return notices(before.differences(take())) }
 	}
 }
 
-func take(set *roots.Set) snapshot {
-	s := snapshot{}
+// look is one pass over the protected files.
+type look struct {
+	files             snapshot
+	listings, earlier listings
+}
+
+func (l *look) addRoots(set *roots.Set) {
 	for _, top := range set.Tops() {
-		for _, name := range list(top.Abs) {
+		for _, name := range l.list(top.Abs) {
 			switch entry := top.Join(name); {
 			case name == ".git":
-				s.addRepository(entry.Abs)
+				l.addRepository(entry.Abs)
 			case entry.Protected():
-				s.add(entry.Abs, depth)
+				l.add(entry.Abs, depth)
 			}
 		}
 	}
-	return s
 }
 
-func (s snapshot) addRepository(dir string) {
-	s.add(dir, 0) // in a linked worktree it is a file, which says where the configuration is
-	s.add(dir+"/config", 0)
-	for _, hook := range list(dir + "/hooks") {
+func (l *look) addRepository(dir string) {
+	l.add(dir, 0) // in a linked worktree it is a file, which says where the configuration is
+	l.add(dir+"/config", 0)
+	for _, hook := range l.list(dir + "/hooks") {
 		if !strings.HasSuffix(hook, ".sample") {
-			s.add(dir+"/hooks/"+hook, 0)
+			l.add(dir+"/hooks/"+hook, 0)
 		}
 	}
 }
 
-func (s snapshot) add(path string, depth int) {
+func (l *look) add(path string, depth int) {
 	var stat unix.Stat_t
 	switch {
 	case unix.Lstat(path, &stat) != nil:
 	case stat.Mode&unix.S_IFMT != unix.S_IFDIR:
-		s[path] = version{stat.Ino, stat.Size, stat.Ctim}
+		l.files[path] = versionOf(&stat)
 	case depth > 0:
-		for _, name := range list(path) {
-			s.add(path+"/"+name, depth-1)
+		for _, name := range l.list(path) {
+			l.add(path+"/"+name, depth-1)
 		}
 	}
-}
-
-// list avoids os.Open, which spends five system calls on trying to poll a directory.
-func list(dir string) []string {
-	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	f := os.NewFile(uintptr(fd), dir)
-	defer f.Close()
-	names, _ := f.Readdirnames(0)
-	return names
 }
 
 func (s snapshot) differences(after snapshot) []string {

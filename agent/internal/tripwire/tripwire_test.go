@@ -1,15 +1,21 @@
-package tripwire_test
+package tripwire
 
 import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"bulkhead/agent/internal/roots"
-	"bulkhead/agent/internal/tripwire"
 )
 
 func TestOnlyChangesToProtectedFilesAreReported(t *testing.T) {
+	t.Run("in a new project", func(t *testing.T) { tryChanges(t, 0) })
+	t.Run("in one whose listings are kept", func(t *testing.T) { tryChanges(t, settling) })
+}
+
+func tryChanges(t *testing.T, age time.Duration) {
+	var trials []func()
 	const project = "mkdir -p .git/hooks .vscode src; touch .git/config .vscode/tasks.json .mcp.json deploy.yml"
 	for script, want := range map[string]string{
 		"echo x >>.git/config":                              ".git/config",
@@ -32,11 +38,17 @@ func TestOnlyChangesToProtectedFilesAreReported(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		after := tripwire.Observer(set)(t.Context(), script)
-		sh(script)
-		if got := strings.Join(after(), "\n"); !strings.Contains(got, want) || (got == "") != (want == "") {
-			t.Errorf("%s: got %q, want %q", script, got, want)
-		}
-		_ = set.Close()
+		defer set.Close()
+		trials = append(trials, func() {
+			after := Observer(set)(t.Context(), script)
+			sh(script)
+			if got := strings.Join(after(), "\n"); !strings.Contains(got, want) || (got == "") != (want == "") {
+				t.Errorf("%s: got %q, want %q", script, got, want)
+			}
+		})
+	}
+	time.Sleep(age)
+	for _, trial := range trials {
+		trial()
 	}
 }
