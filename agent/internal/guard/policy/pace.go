@@ -90,8 +90,9 @@ func (now *History) ration(s Sample, margins Margins, growers []*worker, spare, 
 			// A small command, such as `git status`, does not queue behind a build.
 		case spare <= needed:
 			w.pause = true
-		case computing >= s.CPUs && safe <= needed && !nearlyFull:
-			// With every processor busy, one more worker is all risk and no gain.
+		case computing >= s.CPUs && safe <= needed && !nearlyFull && len(growers) > s.CPUs+1:
+			// With every processor busy, one more worker is all risk and no gain,
+			// unless it is the last and would be left to finish alone.
 			w.pause = true
 		}
 		if w.pause {
