@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -33,8 +34,8 @@ func (c exitCode) Error() string { return "exit status " + strconv.Itoa(int(c)) 
 
 // Main runs a command line and returns its exit code.
 func Main(args []string) int {
-	if code, ok := runByName(args); ok {
-		return code
+	if filepath.Base(args[0]) == shellName {
+		return runShell(args[1:])
 	}
 	root := rootCommand()
 	root.SetArgs(args[1:])

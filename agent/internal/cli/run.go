@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -47,18 +46,6 @@ command that cannot fit is stopped (exit 137) and explained on stderr.
 	return withSettings(cmd, func(cmd *cobra.Command, settings config.Settings) error {
 		return runGuarded(cmd.Context(), settings, cmd.Flags().Args())
 	}, "memory-budget", "pace", "state-dir", "log-level")
-}
-
-// runByName serves the binary's other two names.
-func runByName(args []string) (code int, ok bool) {
-	switch filepath.Base(args[0]) {
-	case guard.WatchdogName:
-		guard.Watchdog(os.Stdin)
-		return 0, true
-	case shellName:
-		return runShell(args[1:]), true
-	}
-	return 0, false
 }
 
 // runShell also takes a shell's own -c, so that it can be make's SHELL or npm's script-shell.

@@ -147,13 +147,7 @@ func tree() []procs.Process {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(procs.System.Tree().Family(self), func(p procs.Process) bool {
-		if p.Parent == self.PID && p.Group == p.PID {
-			args, _ := procs.System.Args(p.PID)
-			return slices.Equal(args, []string{guard.WatchdogName})
-		}
-		return p.PID == self.PID
-	})
+	return slices.DeleteFunc(procs.System.Tree().Family(self), func(p procs.Process) bool { return p.PID == self.PID })
 }
 
 // killTree lists again until it finds no one new, since a process can fork

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"slices"
 	"syscall"
 
@@ -16,6 +17,7 @@ type signaller func(procs.ID, syscall.Signal) error
 type pause struct {
 	watch   *Watch
 	process Holder
+	tether  *tether
 }
 
 // markPaused completes a sample with what only the guard knows.
@@ -25,7 +27,7 @@ func (g *Guard) markPaused(sample policy.Sample) {
 	for i := range sample.Commands {
 		c := &sample.Commands[i]
 		if w := g.watching(c.ID); w != nil {
-			c.Pace = g.options.Pace && w.command.Pace && w.pausable() && !g.watchdog.broken
+			c.Pace = g.options.Pace && w.command.Pace && w.pausable()
 		}
 		for j := range c.Processes {
 			_, c.Processes[j].Paused = g.paused[c.Processes[j].ID]
@@ -54,17 +56,11 @@ func (g *Guard) act(decision policy.Decision, sample policy.Sample, filling map[
 			ending = w
 			g.kill(w, c, sample.Memory, filling[c.ID].path)
 		}
-		if c.Pace && decision.Contended {
-			g.watchdog.summon() // now, while there is time for a fork
-		}
 		for _, p := range c.Processes {
 			if w.pausable() && slices.Contains(decision.Pause, p.ID) {
 				g.pause(w, p, sample.Memory)
 			}
 		}
-	}
-	if len(g.paused) > 0 && !g.watchdog.summon() {
-		decision.Pause = nil
 	}
 	g.resume(func(id procs.ID, _ pause) bool { return !slices.Contains(decision.Pause, id) })
 	g.keepRecords(sample)
@@ -106,7 +102,7 @@ func (g *Guard) kill(w *Watch, c policy.Command, memory usage.Memory, tmpfs stri
 	}
 }
 
-// pause tells the watchdog first, so that there is no moment at which the
+// pause ties the tether first, so that there is no moment at which the
 // guard's death would leave the process stopped.
 func (g *Guard) pause(w *Watch, p policy.Process, memory usage.Memory) {
 	if _, already := g.paused[p.ID]; already {
@@ -115,14 +111,17 @@ func (g *Guard) pause(w *Watch, p policy.Process, memory usage.Memory) {
 		}
 		return
 	}
-	if !g.watchdog.guard(p.ID) {
+	tether, err := g.tie(p.PID)
+	if err != nil {
+		// Unless the process has gone, this command cannot be paced safely.
+		w.released = !errors.Is(err, syscall.ESRCH)
 		return
 	}
 	if g.signal(p.ID, syscall.SIGSTOP) != nil {
-		g.watchdog.forget(p.ID)
+		tether.untie()
 		return
 	}
-	g.paused[p.ID] = pause{w, holderOf(p)}
+	g.paused[p.ID] = pause{w, holderOf(p), tether}
 	if w.pausing++; w.pausing == 1 {
 		w.since = g.age()
 	}
@@ -138,7 +137,7 @@ func (g *Guard) resume(which func(procs.ID, pause) bool) {
 		if g.signal(id, syscall.SIGCONT) == nil && p.watch.record.endedBy == "" {
 			g.emit(Resumed, p.watch.command.Name, p.process, g.Memory())
 		}
-		g.watchdog.forget(id)
+		p.tether.untie()
 		delete(g.paused, id)
 		if p.watch.pausing--; p.watch.pausing == 0 {
 			p.watch.record.paused += g.age() - p.watch.since

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"errors"
 	"fmt"
 	"os/exec"
 	"syscall"
@@ -58,12 +57,12 @@ func (g *Guard) checkPacing() Check {
 	if err := g.tryPausing(); err != nil {
 		return Check{"pacing", false, fmt.Sprintf("A trial failed: %v. Lower a build's parallelism yourself.", err)}
 	}
-	return Check{"pacing", true, "A process was paused, and the watchdog resumed it once its guard had gone."}
+	return Check{"pacing", true, "A process was paused, and the kernel resumed it as it would if the guard died."}
 }
 
-// tryPausing pauses a second watchdog, which is a process that is sure to exist.
+// tryPausing pauses a shell that waits for its input.
 func (g *Guard) tryPausing() error {
-	subject := &exec.Cmd{Path: "/proc/self/exe", Args: []string{WatchdogName}}
+	subject := exec.Command("/bin/sh")
 	input, err := subject.StdinPipe()
 	if err != nil {
 		return err
@@ -78,18 +77,16 @@ func (g *Guard) tryPausing() error {
 	if err != nil {
 		return err
 	}
-	var dog watchdog
-	defer dog.dismiss()
-	if !dog.guard(p.ID) {
-		return errors.New("the watchdog did not start")
-	}
-	if err := g.signal(p.ID, syscall.SIGSTOP); err != nil {
+	tether, err := g.tie(p.PID)
+	if err != nil {
 		return err
 	}
-	if err := g.awaitStopped(p.ID, true); err != nil {
+	if err = g.signal(p.ID, syscall.SIGSTOP); err == nil {
+		err = g.awaitStopped(p.ID, true)
+	}
+	if tether.drop(); err != nil {
 		return err
 	}
-	dog.dismiss()
 	return g.awaitStopped(p.ID, false)
 }
 

@@ -23,8 +23,7 @@ type Options struct {
 	Meter *usage.Meter
 	// Budget is a ceiling in bytes for all commands together, or 0.
 	Budget int64
-	// Pace allows pausing, for the commands that allow it too. The program's
-	// main must then run Watchdog when it is started under WatchdogName.
+	// Pace allows pausing, for the commands that allow it too.
 	Pace bool
 	// Registry is a directory in which guards find each other, so that they
 	// rank their workers together and share the budget.
@@ -39,6 +38,7 @@ type Guard struct {
 	options  Options
 	proc     procs.FS
 	signal   signaller
+	tie      func(pid int) (*tether, error)
 	patience time.Duration // of Admit
 	born     time.Time
 
@@ -50,11 +50,10 @@ type Guard struct {
 	quit  chan struct{}
 	loop  sync.WaitGroup
 
-	mu       sync.Mutex
-	watches  []*Watch
-	lastID   int
-	paused   map[procs.ID]pause
-	watchdog watchdog
+	mu      sync.Mutex
+	watches []*Watch
+	lastID  int
+	paused  map[procs.ID]pause
 }
 
 // New returns a guard. It costs nothing until a command is watched.
@@ -63,7 +62,7 @@ func New(options Options) *Guard {
 		options.Observe = func(Event) {}
 	}
 	return &Guard{
-		options: options, proc: procs.System, signal: procs.Signal, patience: 10 * time.Second, born: time.Now(),
+		options: options, proc: procs.System, signal: procs.Signal, tie: tie, patience: 10 * time.Second, born: time.Now(),
 		wake: make(chan struct{}, 1), quit: make(chan struct{}), paused: map[procs.ID]pause{},
 	}
 }
@@ -76,7 +75,6 @@ func (g *Guard) Close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.resume(func(procs.ID, pause) bool { return true })
-	g.watchdog.dismiss()
 }
 
 // Meter returns the meter that the guard reads.

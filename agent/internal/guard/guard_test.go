@@ -2,8 +2,10 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,14 +21,6 @@ import (
 
 const mib = usagetest.MiB
 
-func TestMain(m *testing.M) {
-	if os.Args[0] == WatchdogName {
-		Watchdog(os.Stdin)
-		return
-	}
-	m.Run()
-}
-
 // bench is a guard on a fixture 512 MiB container. The test is its loop, and
 // its signals go to a list.
 type bench struct {
@@ -38,8 +32,7 @@ type bench struct {
 	events  []Action
 }
 
-// Fixture pids are above the kernel's highest, so that the real watchdog, which
-// is told of them, can find no process.
+// Fixture pids are above the kernel's highest, so that no slip can reach a real process.
 const basePID = 1 << 23
 
 func newBench(t *testing.T, options Options) *bench {
@@ -55,6 +48,7 @@ func newBench(t *testing.T, options Options) *bench {
 		}
 		return err
 	}
+	b.tie = func(int) (*tether, error) { return tie(0) }
 	b.start.Do(func() {})
 	b.round = &round{guard: b.Guard, sampler: newSampler(b.proc, registry{}), cpus: 2}
 	t.Cleanup(b.Close)
@@ -159,6 +153,46 @@ func TestAStrangerWithAReusedPIDIsNeverSignalled(t *testing.T) {
 	b.process(3, 0, 2, "stranger", 71)
 	w.Release()
 	b.expect("continued 4")
+}
+
+func TestNothingIsPausedThatCouldNotBeTethered(t *testing.T) {
+	b := newBench(t, Options{Pace: true})
+	b.tie = func(int) (*tether, error) { return nil, syscall.EMFILE }
+	b.process(1, 0, 1, "make", 1)
+	b.process(2, 1, 1, "cc1plus", 200)
+	b.process(3, 1, 1, "cc1plus", 200)
+	b.use(420)
+	b.command(1, "make")
+	b.expect()
+}
+
+func TestATetherSignalsWhenDroppedAndNotWhenUntied(t *testing.T) {
+	sleeper := exec.CommandContext(t.Context(), "sleep", "600")
+	if err := sleeper.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = sleeper.Wait() })
+	g := New(Options{})
+	p, err := g.proc.Read(sleeper.Process.Pid)
+	if err = errors.Join(err, g.signal(p.ID, syscall.SIGSTOP), g.awaitStopped(p.ID, true)); err != nil {
+		t.Fatal(err)
+	}
+	// A signal that continues a process does so before the call that sends it returns.
+	stoppedAfter := func(letGo func(*tether)) bool {
+		tether, err := tie(p.PID)
+		if err != nil {
+			t.Fatal(err)
+		}
+		letGo(tether)
+		now, err := g.proc.Reread(p.ID)
+		if err != nil || now.Ended() {
+			t.Fatalf("it did not survive: %v", err)
+		}
+		return now.State == procs.Stopped
+	}
+	if untied, dropped := stoppedAfter((*tether).untie), stoppedAfter((*tether).drop); !untied || dropped {
+		t.Errorf("still stopped: %t when untied, %t when dropped", untied, dropped)
+	}
 }
 
 func TestPacingOffPausesNothing(t *testing.T) {

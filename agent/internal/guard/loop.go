@@ -80,9 +80,6 @@ func (r *round) tick() (usage.Memory, bool) {
 	g := r.guard
 	g.mu.Lock()
 	watches := slices.Clone(g.watches)
-	if len(watches) == 0 {
-		g.watchdog.dismiss()
-	}
 	g.mu.Unlock()
 	if len(watches) == 0 {
 		g.held.Store(0)

@@ -35,7 +35,7 @@ func TestTheGuardHoldsOnCgroupV2(t *testing.T) {
 		t.Errorf("nothing was paused: %+v", r)
 	}
 	rig.Contains(t, a.run(t, "cat /sys/fs/cgroup/box/memory.events; pidof load | wc -w").Stdout, "\noom_kill 0\n", "\n1\n")
-	rig.Contains(t, a.run(t, "cat /tmp/doctor").Stdout, "cgroup v2", "memory.oom.group is 1")
+	rig.Contains(t, a.run(t, "cat /tmp/doctor").Stdout, "cgroup v2", "memory.oom.group is 1", "the kernel resumed it")
 }
 
 // boot starts the guest in testdata/init.sh, and connects to its agent over a serial port.
