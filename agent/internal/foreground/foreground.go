@@ -54,9 +54,10 @@ func Run(ctx context.Context, g *guard.Guard, argv []string) (Outcome, error) {
 	}
 	defer signal.Stop(signals)
 
-	// The parent-death signal follows the thread that forked.
+	// The parent-death signal and the priority follow the thread that forks.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	guard.Demote(unix.Gettid())
 	child, err := start(argv)
 	if err != nil {
 		return Outcome{}, err

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"runtime"
 	"slices"
 	"time"
 
@@ -30,17 +29,6 @@ func (g *Guard) run() {
 			}
 			memory, active = r.tick()
 		}
-	}
-}
-
-// preferThisThread asks for a short time slice, which since Linux 6.12
-// lets a waking thread go ahead of busy ones, and needs no privilege. Older
-// kernels ignore it. The thread ends with the goroutine.
-func preferThisThread() {
-	runtime.LockOSThread()
-	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Runtime, attr.Flags = uint64(500*time.Microsecond), unix.SCHED_FLAG_RESET_ON_FORK
-		_ = unix.SchedSetAttr(0, attr, 0) // the guard works without it
 	}
 }
 

@@ -3,8 +3,14 @@ package jobs
 import (
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"bulkhead/agent/internal/procs"
 )
+
+// crowd is the number of processes at which a command drops to the lowest
+// priority, so that the sentry still gets a processor to count it further.
+const crowd = processCap / 4
 
 // sentry is the quick way to the process cap. A fork bomb leaves the agent so
 // little of the processor that a census may take a minute, so the sentry shares
@@ -20,16 +26,19 @@ type sentry struct {
 
 func (s *sentry) check(limit int) {
 	newest := procs.System.LastPID()
-	if forks := newest - s.lastPID; forks >= 0 && s.largest+forks <= limit {
+	if forks := newest - s.lastPID; forks >= 0 && forks < crowd/4 && s.largest+forks <= limit {
 		return
 	}
 	sizes := procs.GroupSizes()
 	s.lastPID, s.largest = newest, 0
 	for key := range s.jobs.Range {
 		if j := key.(*Job); j.tree.grouped.Load() {
-			s.largest = max(s.largest, sizes[j.tree.leader])
-			if sizes[j.tree.leader] > limit {
+			size := sizes[j.tree.leader]
+			s.largest = max(s.largest, size)
+			if size > limit {
 				j.kill(ProcessLimit)
+			} else if size > crowd {
+				_ = unix.Setpriority(unix.PRIO_PGRP, j.tree.leader, 19) // it only buys time
 			}
 		}
 	}

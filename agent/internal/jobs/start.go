@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/guard"
 )
 
 // launch is everything that starting a process takes.
@@ -110,7 +111,8 @@ func (r *Runner) register(j *Job, pid int) {
 	r.census.taken = time.Time{}
 }
 
-// fork starts a process that is the kernel's first choice when memory runs out.
+// fork starts a process that is the kernel's first choice when memory runs out,
+// and that gives way to the guard.
 //
 // Children inherit that rank, so it must be set before the process can have
 // any. Tracing holds the process at its first instruction for that long. One
@@ -123,8 +125,12 @@ func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (in
 			r.cannotHold.Store(true)
 		}
 	}
-	if err != nil || !attr.Sys.Ptrace {
-		return pid, err
+	if err != nil {
+		return 0, err
+	}
+	if !attr.Sys.Ptrace {
+		guard.Demote(pid)
+		return pid, nil
 	}
 	// This thread is confined and may not write to /proc; a new goroutine may.
 	ranked := make(chan bool, 1)
@@ -135,6 +141,7 @@ func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (in
 		go rank()
 		<-ranked
 	}
+	guard.Demote(pid)
 	_ = unix.PtraceDetach(pid) // fails only if the process has been killed
 	return pid, nil
 }

@@ -189,6 +189,15 @@ func TestEndlessForkingIsStoppedAtTheStatedCap(t *testing.T) {
 	run(t, s, "true")
 }
 
+func TestACommandGivesWayToTheAgentAndACrowdMoreSo(t *testing.T) {
+	t.Parallel()
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
+	const crowd = "for i in {1..300}; do sleep 99 & done; until [ $(nice) = 19 ]; do sleep 0.01; done; kill $(jobs -p); wait"
+	if r := run(t, c.Stdio(t, "--shell"), "nice; "+crowd); r.Stdout != c.Sh(t, "nice nice")+"\n" {
+		t.Error(r)
+	}
+}
+
 func TestTheAgentSurvivesJobsThatTogetherUseEveryPid(t *testing.T) {
 	t.Parallel()
 	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--pids-limit=90", "--env", "GOMAXPROCS=8"}})

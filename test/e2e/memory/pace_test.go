@@ -18,6 +18,14 @@ func TestEightWorkersFinishBesideTheBystander(t *testing.T) {
 	rig.Contains(t, r.Advice, "paused for", "at a time")
 }
 
+// They would leave the guard no processor, if it were only their equal.
+func TestFortyWorkersThatAllocateAtOnceAllFinish(t *testing.T) {
+	t.Parallel()
+	c, a := start(t)
+	a.finishes(t, loads.Workers(40, "load -mib 60 -hold 100ms"), 40)
+	noKills(t, c)
+}
+
 func TestFourWorkersThatGrowSlowlyAllFinish(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
