@@ -64,11 +64,11 @@ func (r record) remedy(short bool) string {
 	}
 	room := max(0, r.memory.Headroom()+r.size-policy.MarginsFor(r.memory.Limit).Reserve)
 	clues := slices.Concat(words(r.line), r.names)
-	if r.workers > 1 {
+	if r.workers > 1 || !short && r.widest > 1 {
 		fit := room / max(1, r.biggest.Size+r.biggest.Size/10)
 		if short {
 			fit = min(fit, int64(r.workers/2))
-		} else if fit >= int64(r.workers) {
+		} else if fit >= int64(r.widest) {
 			return ""
 		}
 		fit = max(1, fit)

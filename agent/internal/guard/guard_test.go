@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/guard/policy"
 	"bulkhead/agent/internal/procs"
 	"bulkhead/agent/internal/usage"
 	"bulkhead/agent/internal/usage/usagetest"
@@ -208,6 +209,18 @@ func TestPacingOffPausesNothing(t *testing.T) {
 func TestAPausedCommandThatFailsIsOfferedPaceFalse(t *testing.T) {
 	b := newBench(t, Options{Pace: true})
 	contains(t, b.crowd().Finish(Exit{Code: 124}).Advice, "paused for", "pace: false")
+}
+
+func TestAdviceCountsTheWorkersThatWaitedAndNotOnlyThoseAtThePeak(t *testing.T) {
+	r := record{line: "make -j8", paused: time.Second}
+	for _, sizes := range [][]int64{slices.Repeat([]int64{16}, 8), {130, 130, 120}} {
+		var c policy.Command
+		for _, size := range sizes {
+			c.Processes = append(c.Processes, policy.Process{Size: size * mib})
+		}
+		r.note(c, usage.Memory{Limit: 512 * mib, Used: total(c)}, false)
+	}
+	contains(t, r.advice(), "make -j3")
 }
 
 func TestARunawayIsEndedAndExplained(t *testing.T) {

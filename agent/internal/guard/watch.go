@@ -88,6 +88,7 @@ type record struct {
 	tmpfs   string   // the file in memory that it was writing
 
 	biggest Holder // the largest that any one process has been
+	widest  int    // the most workers on the way to its peak
 	rival   int64  // the largest that any other command has been meanwhile
 }
 
@@ -210,6 +211,7 @@ func (r *record) note(c policy.Command, memory usage.Memory, ending bool) {
 			r.workers++
 		}
 	}
+	r.widest = max(r.widest, r.workers)
 }
 
 func holderOf(p policy.Process) Holder { return Holder{p.PID, p.Name, p.Size} }
