@@ -51,6 +51,7 @@ func (s *session) pathspecs(names []string) ([]string, error) {
 	if len(names) == 0 && !s.whole() {
 		return []string{"."}, nil
 	}
+	s.noteMisplaced(names)
 	specs := make([]string, len(names))
 	for i, name := range names {
 		path, err := s.resolve(name)
@@ -71,6 +72,28 @@ func (s *session) pathspecs(names []string) ([]string, error) {
 		}
 	}
 	return specs, nil
+}
+
+// noteMisplaced explains a path that was written from the first root, as the
+// file tools show it, for which git would report no changes and no history. It
+// is not corrected, since it could also name a deleted file.
+func (s *session) noteMisplaced(names []string) {
+	for _, name := range names {
+		meant, err := s.client.roots.ResolveEntry(name)
+		if err != nil || !s.base.Contains(meant) || meant.CheckRead() != nil {
+			continue
+		}
+		taken, err := s.resolve(name)
+		if err != nil || taken.Abs == meant.Abs {
+			continue
+		}
+		_, takenAbsent := taken.Lstat()
+		if _, meantAbsent := meant.Lstat(); takenAbsent != nil && meantAbsent == nil {
+			rel, _ := filepath.Rel(s.cwd.Abs, meant.Abs) // both are absolute
+			s.notice("Paths start at cwd, where there is no %q. Did you mean %q?", name, rel)
+			return
+		}
+	}
 }
 
 func (s *session) resolve(name string) (roots.Path, error) {

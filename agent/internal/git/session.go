@@ -171,6 +171,8 @@ func (s *session) failure(verb, message string, result jobs.Result) error {
 		next = "Nothing can ask for a password here: the user must set up a credential helper or an SSH agent in the container."
 	case strings.Contains(message, "safe.directory"):
 		next = "The repository belongs to another user: ask the user to run that command, or to start the agent as its owner."
+	case verb == "switch" && strings.Contains(message, "branch named"):
+		next = "To switch to it, call git_checkout_branch with create: false."
 	case strings.Contains(message, "user.email"):
 		next = "Ask the user to set user.name and user.email in the container."
 	}

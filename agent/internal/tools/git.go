@@ -120,7 +120,11 @@ func Git(client *git.Client) []mcpserver.Tool {
 		declareGit(mcpserver.Spec{
 			Name: "git_diff", Description: "Show unstaged changes, staged ones, those since ref, or those between ref1 and ref2.",
 		}, "No differences.", func(ctx context.Context, call git.Call, args gitDiffArgs) (git.Output, error) {
-			return args.diff(ctx, client, call, git.Diff{Staged: args.Staged, Paths: args.Paths})
+			out, err := args.diff(ctx, client, call, git.Diff{Staged: args.Staged, Paths: args.Paths})
+			if err == nil && out.Text == "" && !args.Staged && args.gitDiffRefs == (gitDiffRefs{}) {
+				out.Text = "No unstaged changes to tracked files. Set staged to see what is staged; git_status lists new files."
+			}
+			return out, err
 		}),
 
 		declareGit(mcpserver.Spec{

@@ -216,7 +216,7 @@ func TestAFolderThatLooksLikeABareRepositoryIsNotOne(t *testing.T) {
 func TestAWorkTreeSettingCannotPointOutside(t *testing.T) {
 	b := newBench(t)
 	b.sh("mkdir outside; echo private >outside/a.txt; git -C repo config core.worktree $PWD/outside")
-	if reply := b.agent("repo").OK(t, "git_diff", nil); !strings.Contains(reply.Text, "No differences") {
+	if reply := b.agent("repo").OK(t, "git_diff", nil); !strings.Contains(reply.Text, "No unstaged changes") {
 		t.Error(reply)
 	}
 }

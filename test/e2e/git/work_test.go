@@ -43,6 +43,22 @@ func TestADaysWorkOverARemoteWithAPassword(t *testing.T) {
 	rig.Contains(t, s.OK(t, "git_checkout_branch", in(rig.Args{"branch": "main", "create": false})).Text, "Switched to branch 'main'")
 }
 
+func TestASlipGetsTheArgumentThatMendsIt(t *testing.T) {
+	b := newBench(t)
+	b.sh("cd repo; echo changed >a.txt; git add a.txt")
+	s := b.agent(".")
+	in := func(args rig.Args) rig.Args { args["cwd"] = "repo"; return args }
+
+	const meant = `Did you mean "a.txt"?`
+	rig.Contains(t, s.OK(t, "git_diff", in(rig.Args{"staged": true, "paths": "repo/a.txt"})).String(), meant)
+	rig.Contains(t, s.OK(t, "git_log", in(rig.Args{"args": "-- repo/a.txt"})).String(), meant)
+	rig.Contains(t, s.Refused(t, "git_add", in(rig.Args{"files": "repo/a.txt"})).String(), meant)
+	lacks(t, s.OK(t, "git_diff", in(rig.Args{"staged": true, "paths": "a.txt"})), "Did you mean")
+
+	rig.Contains(t, s.OK(t, "git_diff", in(rig.Args{})).Text, "Set staged")
+	s.Refused(t, "git_checkout_branch", in(rig.Args{"branch": "main"}), "create: false")
+}
+
 func TestARemoteThatWantsAPasswordFailsWithoutAsking(t *testing.T) {
 	b := newBench(t)
 	url := b.remote()
