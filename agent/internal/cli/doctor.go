@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/daemon"
 	"bulkhead/agent/internal/doctor"
 )
 
@@ -21,9 +22,15 @@ func doctorCommand() *cobra.Command {
 		Short: "Try each protection on this kernel and this mount, and say which hold",
 		Long: `Try each protection on this kernel and this mount, and say which hold.
 
-Run it as the agent's user, with the agent's flags. It exits with 1 only if
-commands could not run at all.`,
+Run it with the agent's flags, as its user or, beside a daemon, as root. It exits
+with 1 only if commands could not run at all.`,
 	}, func(cmd *cobra.Command, settings config.Settings) error {
+		// What holds for root says little about the daemon's user.
+		if dir, common := commonState(settings); common && daemon.Running(dir) {
+			if _, err := enterDaemonState(settings); err != nil {
+				return err
+			}
+		}
 		settings.Checkpoints = false // its trials are nothing to undo
 		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
 			report := doctor.Examine(ctx, doctor.Patient{

@@ -101,6 +101,8 @@ func TestRootAsRemoteUserGivesWayToTheWorkspacesOwner(t *testing.T) {
 	if owner := c.Sh(t, "stat -c %U /home/dev/new"); owner != "dev" {
 		t.Errorf("the agent wrote as %s", owner)
 	}
+	// Root's doctor examines that user and its state, and not root's own.
+	rig.Contains(t, c.Sh(t, "bulkhead doctor"), `"/var/lib/bulkhead/state"`)
 }
 
 // rootAfterRestart is the root of the daemon that user starts from /tmp.
