@@ -47,7 +47,7 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 	restore := mcpserver.Declare(mcpserver.Spec{
 		Name: "restore_checkpoint",
 		Description: "Undo a step and those after it; other files stay as they are. If a file has changed again since, nothing is restored. " +
-			"A restore is itself a step, so to go further back, give an id. Commits and pushes are not undone.",
+			"A restore is itself a step, so to go further back, give an id. Commits, pushes and branch switches are not undone.",
 		Effect: mcpserver.Changes,
 	}, func(ctx context.Context, call *mcpserver.Call, args restoreCheckpointArgs) (mcpserver.Reply, error) {
 		request := checkpoint.Request{Tool: call.Tool.Name, DryRun: args.DryRun, Force: args.Force}

@@ -20,7 +20,7 @@ const (
 )
 
 type optimizeArgs struct {
-	WorkspacePath         string  `json:"workspace_path"`
+	WorkspacePath         string  `json:"workspace_path,omitempty" default:"."`
 	LargeFileMB           float64 `json:"large_file_mb,omitempty" default:"5" min:"0"`
 	LargeLogMB            float64 `json:"large_log_mb,omitempty" default:"1" min:"0"`
 	MaxDepth              int     `json:"max_depth,omitempty" default:"12" min:"0"`

@@ -16,7 +16,7 @@ import (
 )
 
 type searchFilesArgs struct {
-	Path            string   `json:"path"`
+	Path            string   `json:"path,omitempty" default:"."`
 	Pattern         string   `json:"pattern" doc:"Part of a name, or a glob such as *.go or src/**/*.ts; any case"`
 	ExcludePatterns []string `json:"excludePatterns,omitempty" doc:"Globs"`
 	IncludeIgnored  bool     `json:"includeIgnored,omitempty"`

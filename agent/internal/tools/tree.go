@@ -10,7 +10,7 @@ import (
 )
 
 type treeArgs struct {
-	Path  string `json:"path"`
+	Path  string `json:"path,omitempty" default:"."`
 	Depth int    `json:"depth,omitempty" default:"1" min:"0" doc:"Levels of subdirectories to open"`
 	After string `json:"after,omitempty" doc:"From a cut reply"`
 }

@@ -21,6 +21,7 @@ func output(t *testing.T, c *rig.Container, script string) string {
 
 func TestHugeInputsAreServedInA128MiBContainerUnder64MiB(t *testing.T) {
 	t.Parallel()
+	image := rig.BusyBox(t)
 	// The files are made from outside, so that only the agent is under the limit.
 	root := rig.Tree(t, tree{"line.json": strings.Repeat("0123456789", 2<<20) + "needle\n", "source.txt": numbered("line %d of a file just within the limit\n", 1, 230_000)})
 	log, err := os.Create(root + "/big.log")
@@ -43,7 +44,7 @@ func TestHugeInputsAreServedInA128MiBContainerUnder64MiB(t *testing.T) {
 		}
 	}
 
-	c := rig.Start(t, rig.Spec{Image: rig.BusyBox(t), Memory: "128m", Workspace: root})
+	c := rig.Start(t, rig.Spec{Image: image, Memory: "128m", Workspace: root})
 	s := c.Stdio(t)
 	for _, call := range []struct {
 		tool  string

@@ -32,9 +32,6 @@ type advice struct {
 
 func optimize(t *testing.T, s *rig.Session, args rig.Args) advice {
 	t.Helper()
-	if args["workspace_path"] == nil {
-		args["workspace_path"] = "."
-	}
 	return rig.JSON[advice](t, s.OK(t, "optimize_workspace_context", args).Text)
 }
 

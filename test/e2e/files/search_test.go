@@ -36,9 +36,6 @@ func TestSearchFilesTakesAPartOfANameOrAGlob(t *testing.T) {
 		{rig.Args{"pattern": "deep/er/"}, "src/deep/er/x.ts"},
 		{rig.Args{"pattern": "**/*.go", "excludePatterns": []string{"src"}}, "Main.go"},
 	} {
-		if c.args["path"] == nil {
-			c.args["path"] = "."
-		}
 		same(t, s.OK(t, "search_files", c.args).String(), root+"/"+strings.ReplaceAll(c.want, " ", "\n"+root+"/"))
 	}
 	s.Refused(t, "search_files", rig.Args{"path": ".", "pattern": "{a"}, "not a valid glob")
