@@ -18,7 +18,7 @@ const Work = "/work"
 func Engine(t testing.TB) {
 	t.Helper()
 	if exec.Command("docker", "version").Run() != nil {
-		Lacks(t, "a running Docker engine")
+		Lacks(t, "a Docker engine that this user can reach")
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -49,7 +50,7 @@ func Main(args []string) int {
 		return int(code)
 	}
 	if !understood {
-		fmt.Fprintf(os.Stderr, "bulkhead: %v. See `%s --help`.\n", err, cmd.CommandPath())
+		fmt.Fprintf(os.Stderr, "bulkhead: %s\nSee `%s --help`.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
 	fmt.Fprintln(os.Stderr, "bulkhead:", err)

@@ -27,7 +27,7 @@ func connectCommand() *cobra.Command {
 		defer conn.Close()
 		// A client that asks for --read-only must not get a daemon that writes.
 		if unmet := config.Unmet(cmd.Flags(), settings, conn.Settings); len(unmet) > 0 {
-			return fault.New(fault.InvalidSetting, "the daemon is already running with another %s", strings.Join(unmet, ", ")).
+			return fault.New(fault.InvalidSetting, "the daemon is already running with a different setting of %s", strings.Join(unmet, ", ")).
 				Next("Run `bulkhead stop` first, or use `bulkhead stdio` for a server of this client's own.")
 		}
 		if !bridge(conn) {

@@ -141,7 +141,7 @@ func printStatus(out io.Writer, s contract.Status) {
 		web = "off: " + s.ListenError
 	}
 	if !s.Shell {
-		shell = "off (--shell turns it on)"
+		shell = `off (--shell, or the feature's option "shell", turns it on)`
 	}
 	fmt.Fprintf(out, "Bulkhead %s is running as %s (pid %d, since %s).\n  Roots  %s\n  Mode   %s\n  Shell  %s\n  HTTP   %s\n",
 		s.Version, s.User, s.PID, s.Started.Format(time.DateTime), text.QuoteAll(s.Roots), s.Mode, shell, web)

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -130,5 +132,9 @@ func printAccess(out io.Writer, access contract.Access) {
 	if access.Token != "" {
 		fmt.Fprintf(out, "Token            %s\n", access.Token)
 	}
-	fmt.Fprintln(out, "\nFor other clients: bulkhead url --client vscode|cursor|codex|gemini")
+	self := "bulkhead"
+	if _, err := exec.LookPath(self); err != nil { // as under `make run`
+		self = os.Args[0]
+	}
+	fmt.Fprintf(out, "\nFor other clients: %s url --client vscode|cursor|codex|gemini\n", self)
 }

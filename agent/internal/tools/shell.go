@@ -32,7 +32,7 @@ func Shell(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, enabled bo
 	all := append([]mcpserver.Tool{exec}, jobTools(runner)...)
 	if !enabled {
 		for i := range all {
-			all[i].Withheld = fault.New(Disabled, "%s is off", all[i].Name).Next("Ask the user to restart Bulkhead with --shell.")
+			all[i].Withheld = fault.New(Disabled, "%s is off", all[i].Name).Next(`Ask the user to restart Bulkhead with --shell, or to set the dev container feature's option "shell".`)
 		}
 	}
 	return all

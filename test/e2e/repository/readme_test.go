@@ -89,6 +89,10 @@ func (n *newcomer) serves(t *testing.T, line string) *rig.Session {
 		url = claude.FindStringSubmatch(read(t, log.Name()))
 		return url != nil
 	})
+	// The agent is not on PATH yet, and the line for other clients has to work all the same.
+	other := regexp.MustCompile(`For other clients: (.*?)\|`).FindStringSubmatch
+	rig.Until(t, "the line for other clients", func() bool { return other(read(t, log.Name())) != nil })
+	rig.Contains(t, rig.Output(t, n.types(other(read(t, log.Name()))[1])), url[1])
 	return rig.HTTP(t, url[1])
 }
 
