@@ -99,7 +99,7 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 		if err := s.admit(ctx); err != nil {
 			return Reply{}, err
 		}
-		defer func() { <-s.running }()
+		defer func() { <-s.running; <-s.admitted }()
 	}
 
 	call := &Call{
@@ -129,14 +129,16 @@ func (s *Server) admit(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	defer s.waiting.Add(-1)
-	if s.waiting.Add(1) > maxWaiting {
+	select {
+	case s.admitted <- struct{}{}:
+	default:
 		return fault.New(Busy, "%d calls are running and %d more are waiting", maxRunning, maxWaiting).Next("Let some finish, then call again.")
 	}
 	select {
 	case s.running <- struct{}{}:
 		return nil
 	case <-ctx.Done():
+		<-s.admitted
 		return ctx.Err()
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unicode/utf8"
 
 	"bulkhead/agent/mcpserver"
@@ -111,4 +113,23 @@ func TestCallsPastTheLimitsWaitOrAreRefusedButSteeringWorks(t *testing.T) {
 	for range running + waiting {
 		contains(t, (<-replies).Text, "released")
 	}
+}
+
+func TestACallThatIsCancelledWhileItWaitsGivesUpItsPlace(t *testing.T) {
+	const running, waiting = 128, 1024
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(mcpserver.Options{})
+		defer close(f.release)
+		for range running {
+			go f.call(t, "wait", "")
+		}
+		synctest.Wait()
+		for range waiting + 1 {
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(time.Second, cancel)
+			if reply, _ := f.Call(ctx, mcpserver.Request{Tool: "wait"}); !strings.HasPrefix(reply.Text, "CANCELLED") {
+				t.Fatal(reply.Text)
+			}
+		}
+	})
 }

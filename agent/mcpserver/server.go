@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/server"
 )
@@ -45,8 +44,8 @@ type Server struct {
 	byName  map[string]Tool
 	mcp     *server.MCPServer
 
-	running chan struct{}
-	waiting atomic.Int64
+	// A call has a place in admitted while it waits or runs.
+	admitted, running chan struct{}
 }
 
 // New makes a server. It panics if two tools share a name.
@@ -58,10 +57,11 @@ func New(options Options) *Server {
 		options.Rewrite = func(message []byte) []byte { return message }
 	}
 	s := &Server{
-		options: options,
-		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		byName:  make(map[string]Tool, len(options.Tools)),
-		running: make(chan struct{}, maxRunning),
+		options:  options,
+		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		byName:   make(map[string]Tool, len(options.Tools)),
+		admitted: make(chan struct{}, maxRunning+maxWaiting),
+		running:  make(chan struct{}, maxRunning),
 	}
 	for _, tool := range options.Tools {
 		if _, taken := s.byName[tool.Name]; taken {

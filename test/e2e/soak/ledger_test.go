@@ -48,6 +48,6 @@ func (l *ledger) check(t *testing.T, path string) {
 	}
 	t.Logf("%d acknowledged edits of one file are in it", kept)
 	if lost > 0 || kept == 0 {
-		t.Errorf("%d acknowledged edits are lost", lost)
+		t.Errorf("%d acknowledged edits are lost, and %d kept", lost, kept)
 	}
 }
