@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"bulkhead/test/bench"
 	"bulkhead/test/rig"
 )
 
@@ -144,4 +145,13 @@ func TestABrowserThatStopsReadingHoldsUpNoCall(t *testing.T) {
 	}
 	model.OK(t, "write_file", rig.Args{"path": "a", "content": "a"})
 	rig.Contains(t, post(t, server.Dashboard+"dashboard/steps", "{}").body, "write_file")
+}
+
+func TestWithNoPageOpenTheAgentStaysWithinItsIdleMemory(t *testing.T) {
+	server := rig.Serve(t, t.TempDir(), "--shell")
+	rig.HTTP(t, server.MCP).OK(t, "get_mode", nil)
+	// The rest of what is resident is the binary, of which each kernel maps a different part.
+	if private := bench.Memory(t, server.PID, "RssAnon"); private > 8 {
+		t.Errorf("it holds %.1f MiB of private memory", private)
+	}
 }
