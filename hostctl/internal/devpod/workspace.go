@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -120,8 +122,8 @@ func (c *CLI) Logs(ctx context.Context, id string, to io.Writer) error {
 type Layout struct {
 	// User and Dir are inside the container.
 	User, Dir string
-	// Project is the folder in which `devpod up` looks for devcontainer.json, on
-	// the machine where it builds. For a URL, that is DevPod's own clone.
+	// Project is the folder in which `devpod up` looks for devcontainer.json. For
+	// a URL, that is DevPod's own clone, or "" if that is on another machine.
 	Project string
 }
 
@@ -147,7 +149,8 @@ func (c *CLI) Layout(record Record) Layout {
 		Dir:     cmp.Or(result.SubstitutionContext.ContainerWorkspaceFolder, "/workspaces/"+record.ID),
 		Project: record.Source.LocalFolder,
 	}
-	if content := result.SubstitutionContext.LocalWorkspaceFolder; layout.Project == "" && content != "" {
+	content := result.SubstitutionContext.LocalWorkspaceFolder
+	if _, err := os.Stat(content); layout.Project == "" && !errors.Is(err, fs.ErrNotExist) {
 		layout.Project = filepath.Join(content, record.Source.GitSubDir)
 	}
 	return layout

@@ -135,7 +135,7 @@ func (m *machine) withRecord(name, result string) {
 	dir := filepath.Join(m.variable("DEVPOD_HOME"), "contexts/default/workspaces", name)
 	must(m.t, os.MkdirAll(dir, 0o700))
 	write(m.t, dir, map[string]string{
-		"workspace.json":        `{"id": "` + name + `", "context": "default", "source": {"gitRepository": "https://git.example.test/app", "gitSubDir": "web"}}`,
+		"workspace.json":        `{"id": "` + name + `", "context": "default", "devContainerPath": "dev.json", "source": {"gitRepository": "https://git.example.test/app", "gitSubDir": "web"}}`,
 		"workspace_result.json": result,
 	})
 }
@@ -158,7 +158,11 @@ func TestAWorkspaceWhoseMachineIsDownCanBeStoppedAndGivenUp(t *testing.T) {
 func TestTheFileInDevPodsOwnCloneIsCheckedBeforeAStart(t *testing.T) {
 	t.Parallel()
 	m := withDevPod(t, standIn(t)).withoutEngine().with("STANDIN_MACHINE=Stopped")
-	content := m.project("content", map[string]string{"web/.devcontainer.json": `{"initializeCommand": "true"}`})
+	content := m.project("content", map[string]string{"web/dev.json": `{"initializeCommand": "true"}`})
 	m.withRecord("own", `{"SubstitutionContext": {"LocalWorkspaceFolder": "`+content+`"}}`)
 	m.fails(refused, "initializeCommand", "start", "own")
+
+	// A clone on the provider's machine cannot be read, and runs nothing here.
+	m.withRecord("far", `{"SubstitutionContext": {"LocalWorkspaceFolder": "/elsewhere/content"}}`)
+	m.with("STANDIN_STALL=up").fails(unavailable, "did not finish within", "start", "far", "--build-timeout=100ms")
 }
