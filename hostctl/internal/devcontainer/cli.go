@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
 )
@@ -53,38 +51,6 @@ func (c *CLI) run(ctx context.Context, config *Config, call program.Call) (stdou
 // folderOnly keeps the CLI from running git in the folder, to find the
 // repository around it and mount that.
 const folderOnly = "--mount-workspace-git-root=false"
-
-// merged returns the configuration with what its features and image add.
-func (c *CLI) merged(ctx context.Context, config *Config) (hujson.Value, error) {
-	var log program.Tail
-	// Given a label that no container has, the CLI reads the image and the
-	// features. Otherwise it would describe the container that is there.
-	stdout, code, err := c.run(ctx, config, program.Call{
-		Args: []string{"read-configuration", "--include-merged-configuration", "--id-label=bulkhead.kind=none", folderOnly}, Stderr: &log,
-	})
-	if err != nil {
-		return hujson.Value{}, err
-	}
-	answer, _ := hujson.Parse(stdout) // Without an answer there is no member.
-	merged, ok := member(answer, "mergedConfiguration")
-	if code != 0 || !ok {
-		return merged, fault.New(program.Failed, "the devcontainer CLI could not resolve %s: %s", config.Path, complaint(&log)).
-			Next("Check the image and the features that it names.")
-	}
-	return merged, nil
-}
-
-// complaint summarises the CLI's log without its stack traces.
-func complaint(log *program.Tail) string {
-	text, _ := log.Text()
-	var kept program.Tail
-	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(line, "    at ") {
-			_, _ = io.WriteString(&kept, line) // A Tail takes everything.
-		}
-	}
-	return kept.Summary()
-}
 
 // Launch is what Up needs besides the configuration.
 type Launch struct {

@@ -38,11 +38,12 @@ func (c *Config) Risks(ctx context.Context, cli *CLI) ([]trust.Finding, error) {
 		}
 		return a.findings, ctx.Err()
 	}
-	merged, err := cli.merged(ctx, c)
+	merged, err := cli.mergedAsWritten(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	a.privileges(merged)
+	a.hostVariables(merged)
 	return a.findings, nil
 }
 

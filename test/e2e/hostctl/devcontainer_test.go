@@ -163,10 +163,15 @@ func TestSettingsThatReachTheHostNeedTrustUntilTheyChange(t *testing.T) {
 func TestWhatAnImageBringsNeedsTrustToo(t *testing.T) {
 	t.Parallel()
 	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("labelled")
-	m.extendImage(`LABEL devcontainer.metadata='[{"capAdd":["SYS_PTRACE"]}]'`)
+	m = m.with("TAKEN=made-up secret", "UNNAMED=the same by chance")
+	m.extendImage(`LABEL devcontainer.metadata='[{"capAdd":["SYS_PTRACE","${localEnv:TAKEN}"],"remoteEnv":{"A":"${localEnv:TAKEN}","B":"the same by chance"}}]'`)
 	folder := m.project(name, m.config())
 	m.forget(name)
-	m.fails(refused, "SYS_PTRACE", "create", folder)
+	result := m.run("create", folder)
+	rig.Contains(t, result.Stderr, "SYS_PTRACE", "${localEnv:TAKEN}")
+	if result.Code != refused || strings.Contains(result.Stderr, "UNNAMED") || strings.Contains(result.Stderr, "made-up") {
+		t.Errorf("create gave %s", result)
+	}
 }
 
 // withCompose returns a machine that has Compose, and the command that runs it.
