@@ -31,7 +31,7 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 		"Commands write only to the roots, temporary directories, toolchain caches and --writable. They can read hidden files and use the network.",
 		"Commands can write wherever this user can: "+box.Reason+".")
 	add("private state", box.Enforced && box.Exposed == "", "Commands cannot read the token, the audit log or the checkpoints.",
-		"Commands can reach the token and the audit log: "+cmp.Or(box.Exposed, box.Reason)+".")
+		"Commands can reach the state directory, with the token and the audit log: "+cmp.Or(box.Exposed, box.Reason)+".")
 	noSocket, detail := doctor.NoDockerSocket(ctx, d.options.Runner)
 	add("no Docker socket", noSocket, detail, detail)
 

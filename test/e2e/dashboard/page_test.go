@@ -160,6 +160,7 @@ func TestThePageSaysWhenItIsCutOffAndRecovers(t *testing.T) {
 	agent.run("stop")
 	p.awaitText("#link", "Disconnected")
 	p.awaitText("#offline", "does not answer", "What is shown is from")
+	p.awaitText("#offline code", "bulkhead status")
 	p.photograph("disconnected")
 	agent.run("start")
 	p.awaitText("#link", "Live")

@@ -1,6 +1,6 @@
 // What stays the same while the agent runs: its protections, and how to connect to it.
 
-import { find, make, part, toast, write } from "./dom.js";
+import { explain, find, make, part, toast, write } from "./dom.js";
 import { sentence } from "./words.js";
 
 /** @import { About, Snippet } from "./agent.js" */
@@ -35,7 +35,9 @@ export class AboutPanels {
     write(part("protection-count"), `${protections.filter(({ holds }) => holds).length} of ${protections.length} in force`);
     const items = protections.map(({ name, holds, detail }) => {
       const badge = make("span", holds ? "badge good" : "badge warn", holds ? "in force" : "not in force");
-      const details = make("details", "", make("summary", "", make("span", "name", name), badge), make("p", "quiet", detail));
+      const why = make("p", "quiet");
+      explain(why, detail);
+      const details = make("details", "", make("summary", "", make("span", "name", name), badge), why);
       details.open = !holds;
       return make("li", "", details);
     });

@@ -46,6 +46,16 @@ export function say(node, text) {
   node.hidden = text === "";
 }
 
+/**
+ * Says a sentence in which backquotes mark a command.
+ * @type {(node: HTMLElement, text: string) => void}
+ */
+export function explain(node, text) {
+  const pieces = text.split(/`([^`]*)`/).map((piece, i) => make(i % 2 ? "code" : "span", "", piece));
+  if (node.textContent !== pieces.map((piece) => piece.textContent).join("")) node.replaceChildren(...pieces);
+  node.hidden = text === "";
+}
+
 /** @type {(node: HTMLElement, verdict: import("./words.js").Verdict) => void} */
 export function judge(node, verdict) {
   node.className = `badge ${verdict.tone}`;

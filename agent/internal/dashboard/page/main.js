@@ -3,7 +3,7 @@
 import { AboutPanels } from "./about.js";
 import * as agent from "./agent.js";
 import { Chart } from "./chart.js";
-import { find, judge, onChoice, part, press, say, toast } from "./dom.js";
+import { explain, find, judge, onChoice, part, press, say, toast } from "./dom.js";
 import { Jobs } from "./jobs.js";
 import { Timeline } from "./timeline.js";
 import { Undo } from "./undo.js";
@@ -104,7 +104,7 @@ class Page {
   /** @param {string} trouble */
   showLink(trouble) {
     judge(part("link"), trouble ? { label: "Disconnected", tone: "bad" } : { label: "Live", tone: "good" });
-    say(part("offline"), trouble);
+    explain(part("offline"), trouble);
     document.body.classList.toggle("offline", trouble !== "");
     this.mode.disabled = trouble !== "" || this.about?.readOnly === true;
   }

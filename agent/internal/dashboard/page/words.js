@@ -21,6 +21,7 @@ export function size(bytes) {
 
 /** @param {number} ms */
 export function duration(ms) {
+  if (ms < 0.05) return "< 0.1 ms";
   if (ms < 999.5) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;
   const minutes = Math.floor(ms / 60_000);
