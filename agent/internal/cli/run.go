@@ -75,7 +75,7 @@ func runGuarded(ctx context.Context, settings config.Settings, argv []string) er
 	if outcome.Signal == syscall.SIGINT {
 		dieOfInterrupt()
 	}
-	if outcome.EndedBy == guard.ByGuard && outcome.Code == 0 { // its shell exited in the instant before the kill
+	if outcome.EndedBy == guard.ByGuard { // even if its first process ended in another way
 		return exitCode(128 + syscall.SIGKILL)
 	}
 	return exitCode(outcome.Code)

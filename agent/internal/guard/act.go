@@ -46,6 +46,7 @@ func (g *Guard) watching(id int) *Watch {
 // since it was sampled, so each is looked up again under the lock.
 func (g *Guard) act(decision policy.Decision, sample policy.Sample, filling map[int]tmpfsFile) {
 	var ending *Watch
+	var tidying []procs.ID
 	g.mu.Lock()
 	for _, c := range sample.Commands {
 		w := g.watching(c.ID)
@@ -53,8 +54,7 @@ func (g *Guard) act(decision policy.Decision, sample policy.Sample, filling map[
 			continue
 		}
 		if c.ID == decision.End {
-			ending = w
-			g.kill(w, c, sample.Memory, filling[c.ID].path)
+			ending, tidying = w, g.kill(w, c, sample.Memory, filling[c.ID].path)
 		}
 		for _, p := range c.Processes {
 			if w.pausable() && slices.Contains(decision.Pause, p.ID) {
@@ -62,10 +62,11 @@ func (g *Guard) act(decision policy.Decision, sample policy.Sample, filling map[
 			}
 		}
 	}
-	g.resume(func(id procs.ID, _ pause) bool { return !slices.Contains(decision.Pause, id) })
+	g.resume(func(id procs.ID, p pause) bool { return p.watch == ending || !slices.Contains(decision.Pause, id) })
 	g.keepRecords(sample)
 	g.mu.Unlock()
 	if ending != nil {
+		g.awaitTidying(tidying)
 		ending.command.End()
 	}
 }
@@ -85,20 +86,6 @@ func (g *Guard) keepRecords(sample policy.Sample) {
 			}
 			w.record.rival = max(w.record.rival, rival)
 		}
-	}
-}
-
-// kill does not wait for the command's owner to list the tree again: at 2 GB a
-// second, each millisecond counts. Parents come first in a listing, so no shell
-// sees its child die and goes on to its next line.
-func (g *Guard) kill(w *Watch, c policy.Command, memory usage.Memory, tmpfs string) {
-	for _, p := range c.Processes {
-		_ = g.signal(p.ID, syscall.SIGKILL) // End covers whatever this misses
-	}
-	if w.released = true; w.record.endedBy == "" {
-		w.record.note(c, memory, true)
-		w.record.endedBy, w.record.tmpfs = ByGuard, tmpfs
-		g.emit(Ended, w.command.Name, w.record.biggest, memory)
 	}
 }
 

@@ -242,6 +242,18 @@ func TestARunawayIsEndedAndExplained(t *testing.T) {
 	contains(t, report.Advice, "512.0 MiB limit of the container", "peak was 299.0 MiB", `"node" (pid`, "Other processes held 209.0 MiB", "--max-old-space-size=192")
 }
 
+func TestGitIsAskedToEndAndThenEndedAnyway(t *testing.T) {
+	b := newBench(t, Options{})
+	b.process(1, 0, 1, "git", 1)
+	b.process(2, 1, 1, "eslint", 100)
+	b.use(110)
+	b.command(1, "git commit")
+	b.expect()
+	b.process(2, 1, 1, "eslint", 498)
+	b.use(508)
+	b.expect("terminated 1", "killed 2", "end")
+}
+
 func TestABudgetCountsAllCommandsTogetherAndForksOnce(t *testing.T) {
 	b := newBench(t, Options{Budget: 200 * mib})
 	b.process(1, 0, 1, "python", 120)

@@ -3,6 +3,7 @@ package git_test
 import (
 	"testing"
 
+	"bulkhead/test/e2e/memory/loads"
 	"bulkhead/test/rig"
 )
 
@@ -47,6 +48,25 @@ func TestALinkedWorktreeCommitsUnderTheSandbox(t *testing.T) {
 	s := c.Stdio(t, "--root", "linked", "--sandbox=require", "--shell")
 	s.OK(t, "git_commit", rig.Args{"message": "second", "files": "new"})
 	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "touch ../main/file"}).Text, "Permission denied")
+}
+
+func TestAHookRunsUnderTheSandboxAndTheGuard(t *testing.T) {
+	t.Parallel()
+	c := loads.Container(t, rig.Debian(t), "256m", nil)
+	c.Sh(t, `git init -q; git config user.name Tester; git config user.email tester@example.com; echo new >new
+		install -D /dev/null .git/hooks/pre-commit`)
+	s := c.Stdio(t, "--shell", "--sandbox=require")
+	commit := rig.Args{"message": "m", "files": "new"}
+	c.Sh(t, "echo 'touch ~/outside' >.git/hooks/pre-commit")
+	s.Refused(t, "git_commit", commit, "GIT_FAILED", "--writable")
+	c.Sh(t, "echo 'load -mib 2048 -over 4s' >.git/hooks/pre-commit")
+	s.Refused(t, "git_commit", commit, "GIT_FAILED", "The memory guard stopped")
+	if got := rig.Run(t, c.Command("bulkhead", "run", "git", "commit", "-am", "m")); got.Code != 137 {
+		t.Error(got)
+	}
+	// Neither stop has left git's lock behind.
+	c.Sh(t, "rm .git/hooks/pre-commit")
+	s.OK(t, "git_commit", commit)
 }
 
 func TestACommitIsSignedUnderTheSandbox(t *testing.T) {
