@@ -1,6 +1,6 @@
 // Package foreground runs one command under the memory guard as if the guard
-// were not there: with the caller's streams, terminal, environment and signals,
-// and with no sandbox.
+// were not there, but for a lower priority: with the caller's streams, terminal,
+// environment and signals, and with no sandbox.
 package foreground
 
 import (
@@ -57,7 +57,7 @@ func Run(ctx context.Context, g *guard.Guard, argv []string) (Outcome, error) {
 	// The parent-death signal and the priority follow the thread that forks.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	guard.Demote(unix.Gettid())
+	guard.DemoteThisThread()
 	child, err := start(argv)
 	if err != nil {
 		return Outcome{}, err

@@ -14,12 +14,18 @@ import (
 // workers on two processors, the guard took ten times as long over a look.
 const niceness = 10
 
-// Demote lowers the priority of a process that has yet to start others, or of
-// the locked thread that is about to start one. It cannot be undone.
-func Demote(id int) {
+// DemoteGroup lowers the priority of a process that this thread has just
+// started in a group of its own, and of any that it has started since.
+func DemoteGroup(leader int) { demote(unix.PRIO_PGRP, leader) }
+
+// DemoteThisThread lowers the priority of a locked thread for good, and so of
+// the processes that it will start.
+func DemoteThisThread() { demote(unix.PRIO_PROCESS, 0) }
+
+func demote(which, who int) {
 	// The system call gives 20 less the nice value.
-	if own, err := unix.Getpriority(unix.PRIO_PROCESS, id); err == nil {
-		_ = unix.Setpriority(unix.PRIO_PROCESS, id, 20-own+niceness) // the guard works without it
+	if own, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil {
+		_ = unix.Setpriority(which, who, 20-own+niceness) // the guard works without it
 	}
 }
 

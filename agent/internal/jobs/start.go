@@ -129,7 +129,7 @@ func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (in
 		return 0, err
 	}
 	if !attr.Sys.Ptrace {
-		guard.Demote(pid)
+		guard.DemoteGroup(pid)
 		return pid, nil
 	}
 	// This thread is confined and may not write to /proc; a new goroutine may.
@@ -141,7 +141,7 @@ func (r *Runner) fork(program string, args []string, attr *syscall.ProcAttr) (in
 		go rank()
 		<-ranked
 	}
-	guard.Demote(pid)
+	guard.DemoteGroup(pid)
 	_ = unix.PtraceDetach(pid) // fails only if the process has been killed
 	return pid, nil
 }
