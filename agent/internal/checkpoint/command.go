@@ -5,11 +5,11 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/tripwire"
 )
 
 // span is the time in which one command runs.
@@ -30,14 +30,7 @@ type span struct {
 // Observe makes a step of a shell command. Call it before the command starts,
 // and what it returns when the command has ended, for the result's notices.
 func (h *History) Observe(ctx context.Context, line string) (after func() (notices []string)) {
-	return h.observe(ctx, line, beyondTripwire)
-}
-
-// beyondTripwire reports whether a protected change is out of sight of package
-// tripwire, which warns of those near a root's top for every shell command.
-func beyondTripwire(p roots.Path, _ change) bool {
-	top, _, _ := strings.Cut(p.Rel, "/")
-	return strings.Count(p.Rel, "/") > 3 || !p.Root.Top().Join(top).Protected()
+	return h.observe(ctx, line, func(p roots.Path, _ change) bool { return !tripwire.Sees(p) })
 }
 
 func (h *History) observe(ctx context.Context, line string, warns func(roots.Path, change) bool) func() []string {

@@ -3,20 +3,17 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"fmt"
-	"hash/fnv"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/files"
 	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/tripwire"
 	"bulkhead/agent/internal/walk"
 )
 
@@ -96,7 +93,7 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 	was, now := s.index.meet(e.Path.Abs, s.serial), stateOf(&stat, s.began)
 	if now.isDir() {
 		if now.gap = s.judge(e, was, now); now.gap == gitDirectory {
-			now.hash = wiring(e.Path)
+			copy(now.hash[:], tripwire.Wiring(e.Path.Abs))
 		}
 	} else if now.stored() {
 		limit := s.options.MaxFileSize
@@ -130,24 +127,6 @@ func (s *scan) judge(e *walk.Entry, was, now state) gap {
 		return gitDirectory
 	}
 	return covered
-}
-
-// wiring sums up the files of a git directory that name programs to run.
-func wiring(git roots.Path) (hash plumbing.Hash) {
-	names := []string{"config"}
-	hooks, _ := os.ReadDir(git.Abs + "/hooks") // It need not exist.
-	for _, hook := range hooks {
-		names = append(names, "hooks/"+hook.Name())
-	}
-	sum := fnv.New128a()
-	for _, name := range names {
-		var stat unix.Stat_t
-		if unix.Lstat(git.Abs+"/"+name, &stat) == nil {
-			fmt.Fprintln(sum, name, stat.Ino, stat.Mode, stat.Size, stat.Mtim)
-		}
-	}
-	copy(hash[:], sum.Sum(nil))
-	return hash
 }
 
 func (s *scan) closeDir(p roots.Path, err error) {

@@ -13,6 +13,7 @@ import (
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/dashboard"
 	"bulkhead/agent/internal/files"
+	"bulkhead/agent/internal/git"
 	"bulkhead/agent/internal/guard"
 	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/metrics"
@@ -157,7 +158,8 @@ func (a *agent) openRunner() (err error) {
 			a.log.Warn("--writable takes effect once the directory exists; create it", "directory", dir)
 		}
 	}
-	a.sandbox = sandbox.New(sandbox.Policy{Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: s.Writable, State: string(a.state)})
+	linked := git.LinkedDirs(a.roots)
+	a.sandbox = sandbox.New(sandbox.Policy{Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state)})
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
@@ -166,7 +168,7 @@ func (a *agent) openRunner() (err error) {
 		return err
 	}
 	a.onClose(a.runner.Close)
-	a.runner.Observe(tripwire.Observer(a.roots))
+	a.runner.Observe(tripwire.Observer(a.roots, linked))
 	if a.history != nil {
 		a.runner.Observe(a.history.Observe)
 	}

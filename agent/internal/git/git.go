@@ -61,11 +61,9 @@ type shared struct {
 	tame sync.Map // the digests of config files that name no program
 }
 
-// New makes a client, and lets box's commands write where git must. With shell,
-// git may run the programs that a repository names.
+// New makes a client. box must let commands write to LinkedDirs. With shell, git
+// may run the programs that a repository names.
 func New(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, shell bool) *Client {
-	// Resolved now, before any command could rewrite a pointer.
-	box.Allow(linkedDirs(set)...)
 	return &Client{roots: set, runner: runner, sandbox: box, shell: shell, shared: map[string]*shared{}}
 }
 

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -97,9 +98,10 @@ func readSmall(path string) string {
 	return string(content)
 }
 
-// linkedDirs returns the git directories that the roots' repositories keep
-// outside the roots, which commands must be able to write to.
-func linkedDirs(set *roots.Set) []string {
+// LinkedDirs returns the git directories that the roots' repositories keep
+// outside the roots, which commands must be able to write to. Call it before any
+// command could rewrite a pointer.
+func LinkedDirs(set *roots.Set) []string {
 	var linked []string
 	for _, dir := range set.Dirs() {
 		found, ok := discover(dir)
@@ -114,5 +116,5 @@ func linkedDirs(set *roots.Set) []string {
 			}
 		}
 	}
-	return linked
+	return slices.Compact(linked)
 }

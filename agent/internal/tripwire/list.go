@@ -42,10 +42,12 @@ func (l *look) list(dir string) []string {
 }
 
 func readNames(dir string) ([]string, error) {
-	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	// os.Open would offer it to the runtime's poller, which doubles the system calls.
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
+	f := os.NewFile(uintptr(fd), dir)
 	defer f.Close()
 	return f.Readdirnames(0)
 }

@@ -3,12 +3,14 @@
 //
 // Landlock cannot withhold a path inside one that it grants, so commands can
 // change these files, and the next best thing is to say so. Looking costs a few
-// system calls, because only the top of each root is searched.
+// system calls, because only the top of each root is searched. Package
+// checkpoint, which scans the rest anyway, warns of what lies deeper.
 package tripwire
 
 import (
 	"context"
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"slices"
 	"strings"
@@ -35,16 +37,22 @@ type version struct {
 
 func versionOf(stat *unix.Stat_t) version { return version{stat.Ino, stat.Size, stat.Ctim} }
 
-type snapshot map[string]version
+// file has a target if it is a link to a regular file.
+type file struct{ own, target version }
+
+type snapshot map[string]file
 
 // Observer returns a function to call before a command, which returns the one
-// to call after it.
-func Observer(set *roots.Set) func(context.Context, string) func() []string {
+// to call after it. gitDirs are those that the roots keep outside themselves.
+func Observer(set *roots.Set, gitDirs []string) func(context.Context, string) func() []string {
 	var latest atomic.Pointer[look]
 	latest.Store(&look{})
 	take := func() snapshot {
-		l := &look{files: snapshot{}, listings: listings{}, earlier: latest.Load().listings}
+		l := newLook(latest.Load().listings)
 		l.addRoots(set)
+		for _, dir := range gitDirs {
+			l.addRepository(dir)
+		}
 		latest.Store(l)
 		return l.files
 	}
@@ -54,10 +62,30 @@ func Observer(set *roots.Set) func(context.Context, string) func() []string {
 	}
 }
 
+// Sees reports whether an Observer warns of a change to the protected path p.
+func Sees(p roots.Path) bool {
+	top, _, _ := strings.Cut(p.Rel, "/")
+	return strings.Count(p.Rel, "/") <= depth && p.Root.Top().Join(top).Protected()
+}
+
+// Wiring sums up the files of a git directory that name programs to run.
+func Wiring(gitDir string) []byte {
+	l, sum := newLook(nil), fnv.New128a()
+	l.addRepository(gitDir)
+	for _, path := range slices.Sorted(maps.Keys(l.files)) {
+		fmt.Fprintln(sum, path, l.files[path])
+	}
+	return sum.Sum(nil)
+}
+
 // look is one pass over the protected files.
 type look struct {
 	files             snapshot
 	listings, earlier listings
+}
+
+func newLook(earlier listings) *look {
+	return &look{files: snapshot{}, listings: listings{}, earlier: earlier}
 }
 
 func (l *look) addRoots(set *roots.Set) {
@@ -74,25 +102,45 @@ func (l *look) addRoots(set *roots.Set) {
 }
 
 func (l *look) addRepository(dir string) {
-	l.add(dir, 0) // in a linked worktree it is a file, which says where the configuration is
-	l.add(dir+"/config", 0)
-	for _, hook := range l.list(dir + "/hooks") {
-		if !strings.HasSuffix(hook, ".sample") {
-			l.add(dir+"/hooks/"+hook, 0)
+	names := l.list(dir)
+	if len(names) == 0 {
+		l.add(dir, 0) // in a linked worktree it is a file, which says where the configuration is
+	}
+	for _, name := range names {
+		switch name {
+		case "config", "config.worktree", "commondir":
+			l.add(dir+"/"+name, 0)
+		case "hooks":
+			for _, hook := range l.list(dir + "/hooks") {
+				if !strings.HasSuffix(hook, ".sample") {
+					l.add(dir+"/hooks/"+hook, 0)
+				}
+			}
 		}
 	}
 }
 
-func (l *look) add(path string, depth int) {
+func (l *look) add(path string, below int) {
 	var stat unix.Stat_t
-	switch {
-	case unix.Lstat(path, &stat) != nil:
-	case stat.Mode&unix.S_IFMT != unix.S_IFDIR:
-		l.files[path] = versionOf(&stat)
-	case depth > 0:
-		for _, name := range l.list(path) {
-			l.add(path+"/"+name, depth-1)
+	if unix.Lstat(path, &stat) != nil {
+		return
+	}
+	own := versionOf(&stat)
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		if below > 0 {
+			for _, name := range l.list(path) {
+				l.add(path+"/"+name, below-1)
+			}
 		}
+	case unix.S_IFLNK: // as a hook often is, to a script in the project
+		var target version
+		if unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			target = versionOf(&stat)
+		}
+		l.files[path] = file{own, target}
+	default:
+		l.files[path] = file{own: own}
 	}
 }
 

@@ -16,11 +16,16 @@ func TestOnlyChangesToProtectedFilesAreReported(t *testing.T) {
 
 func tryChanges(t *testing.T, age time.Duration) {
 	var trials []func()
-	const project = "mkdir -p .git/hooks .vscode src; touch .git/config .vscode/tasks.json .mcp.json deploy.yml"
+	const project = "mkdir -p .git/hooks .vscode src; touch .git/config .vscode/tasks.json .mcp.json deploy.yml src/lint; ln -s ../../src/lint .git/hooks/pre-push"
 	for script, want := range map[string]string{
 		"echo x >>.git/config":                              ".git/config",
 		"touch .git/hooks/pre-commit":                       "pre-commit",
 		"echo x >.vscode/tasks.json":                        "tasks.json",
+		"echo x >>.git/hooks/pre-push":                      "pre-push",
+		"ln -s /only/on/the/host .git/hooks/update":         "update",
+		"touch .git/config.worktree":                        "config.worktree",
+		"echo ../src >.git/commondir":                       "commondir",
+		"rm -r .git; echo gitdir: src >.git":                `/.git"`,
 		"rm .mcp.json":                                      ".mcp.json",
 		"mkdir -p .devcontainer/a; touch .devcontainer/a/b": ".devcontainer/a/b",
 		"echo x >deploy.yml":                                "deploy.yml",
@@ -40,7 +45,7 @@ func tryChanges(t *testing.T, age time.Duration) {
 		}
 		defer set.Close()
 		trials = append(trials, func() {
-			after := Observer(set)(t.Context(), script)
+			after := Observer(set, nil)(t.Context(), script)
 			sh(script)
 			if got := strings.Join(after(), "\n"); !strings.Contains(got, want) || (got == "") != (want == "") {
 				t.Errorf("%s: got %q, want %q", script, got, want)

@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -218,5 +219,18 @@ func TestAWorkTreeSettingCannotPointOutside(t *testing.T) {
 	b.sh("mkdir outside; echo private >outside/a.txt; git -C repo config core.worktree $PWD/outside")
 	if reply := b.agent("repo").OK(t, "git_diff", nil); !strings.Contains(reply.Text, "No unstaged changes") {
 		t.Error(reply)
+	}
+}
+
+func TestAChangedConfigIsWarnedOfWhereverGitKeepsIt(t *testing.T) {
+	b := newBench(t)
+	b.sh("git -C repo worktree add -q ../linked; git init -q super; git -C super submodule add -q ../repo inner")
+	for i, root := range []string{"repo", "repo/sub", "linked", "super/inner"} {
+		s := b.agent(root, "--shell")
+		lacks(t, s.OK(t, "shell_exec", rig.Args{"command": "git commit -q --allow-empty -m m", "timeout": 60_000}), "Protected")
+		reply := s.OK(t, "shell_exec", rig.Args{"command": fmt.Sprint("git config core.pager cat", i), "timeout": 60_000})
+		if strings.Count(reply.String(), "Protected") != 1 {
+			t.Errorf("in %s: %s", root, reply)
+		}
 	}
 }
