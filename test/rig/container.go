@@ -97,11 +97,13 @@ func Chown(t testing.TB, image Image, dir, owner string) {
 	Docker(t, "run", "--rm", "--pull=never", "--network=none", "--user=0", "--volume", dir+":"+Work, image.Name, "chown", "-R", owner, Work)
 }
 
-// reclaim lets a test that is not root remove what a container wrote.
+// reclaim lets a test that is not root remove what a container wrote,
+// read-only folders included.
 func reclaim(t testing.TB, image Image, dir string) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		Chown(t, image, dir, fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid()))
+		Output(t, exec.Command("chmod", "-R", "u+rwX", dir))
 	}
 }
 
