@@ -36,6 +36,7 @@ func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	p.await(`["warn", "good", "bad"].every(tone => document.querySelector("#chart .mark." + tone))`)
 	p.await(`document.querySelector("#chart").textContent.includes("300 MiB")`)
 	p.await(`/· (\d\d|100)%/.exec(document.querySelector("#peak").innerText)?.[1] > 70`)
+	p.await(`document.querySelector("#chart .cache") !== null && /^\d/.test(document.querySelector("#cache").innerText)`)
 	p.awaitText("#timeline", "memory guard", "paused")
 	p.awaitText("#protections summary", "Pacing")
 

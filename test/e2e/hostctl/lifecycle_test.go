@@ -36,6 +36,7 @@ func (m *machine) outlivesRestart(name, folder string) {
 		}
 		return nil
 	})
+	equal(t, "the last call", rig.JSON[struct{ Tool string }](t, m.ok("logs", name, "--json", "-n", "1")).Tool, "read_multiple_files")
 
 	rig.Contains(t, m.ok("delete", name), "was not touched")
 	rig.Contains(t, m.run("status", name).Stderr, "no workspace named")
