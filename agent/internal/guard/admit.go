@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -86,38 +85,6 @@ func words(line string) []string {
 		found[i] = word[strings.LastIndexByte(word, '/')+1:]
 	}
 	return found
-}
-
-// Holder is a process and the memory that it holds.
-type Holder struct {
-	PID  int
-	Name string
-	Size int64
-}
-
-// Largest returns the n largest processes that can be seen, guarded or not.
-func (g *Guard) Largest(n int) []Holder {
-	all, _ := g.proc.All() // with no table to read there is no one to name
-	holders := make([]Holder, 0, len(all))
-	for _, p := range all {
-		if size, _ := g.proc.Footprint(p.PID); size > 0 {
-			holders = append(holders, Holder{p.PID, p.Name, size})
-		}
-	}
-	return largest(holders, n)
-}
-
-func largest(holders []Holder, n int) []Holder {
-	slices.SortStableFunc(holders, func(a, b Holder) int { return cmp.Compare(b.Size, a.Size) })
-	return slices.Clone(holders[:min(n, len(holders))])
-}
-
-func list(holders []Holder) string {
-	names := make([]string, len(holders))
-	for i, h := range holders {
-		names[i] = fmt.Sprintf("%q (pid %d, %s)", h.Name, h.PID, usage.Size(h.Size))
-	}
-	return strings.Join(names, ", ")
 }
 
 func describe(m usage.Memory) string {

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -44,11 +43,6 @@ type details struct {
 	// inherited is what a forked child still shares with its parent.
 	inherited int64
 	recountAt time.Duration
-}
-
-type tmpfsFile struct {
-	path   string
-	seenAt time.Duration
 }
 
 func newSampler(proc procs.FS, r registry) *sampler {
@@ -200,34 +194,5 @@ func (s *sampler) countInherited(d *details, pid int, seen bool, now time.Durati
 			d.inherited = max(0, d.size-own)
 		}
 		d.recountAt = now + min(max(100*time.Since(began), 50*time.Millisecond), 2*time.Second)
-	}
-}
-
-// findFillers marks the commands that have lately had a tmpfs file open for
-// writing while tmpfs grew.
-func (s *sampler) findFillers(sample policy.Sample) {
-	const step, mostProcesses = 1 << 20, 64
-	grew := sample.Memory.Shared >= s.shared+step
-	if grew || sample.Memory.Shared < s.shared {
-		s.shared = sample.Memory.Shared
-	}
-	maps.DeleteFunc(s.filling, func(_ int, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
-	maps.DeleteFunc(s.lastOpen, func(_ procs.ID, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
-	for i := range sample.Commands {
-		c := &sample.Commands[i]
-		for _, p := range c.Processes[max(0, len(c.Processes)-mostProcesses):] {
-			if !grew || p.State == procs.Stopped {
-				continue
-			}
-			// One small file is only a log. One after another is a tree being unpacked.
-			path, size := s.proc.TmpfsFile(p.PID)
-			if last, ok := s.lastOpen[p.ID]; size >= step || ok && path != "" && path != last.path {
-				s.filling[c.ID] = tmpfsFile{path, sample.At}
-			}
-			if path != "" {
-				s.lastOpen[p.ID] = tmpfsFile{path, sample.At}
-			}
-		}
-		_, c.Filling = s.filling[c.ID]
 	}
 }

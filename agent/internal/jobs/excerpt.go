@@ -29,15 +29,6 @@ func (e *Excerpt) add(p []byte) {
 // Size is the length of the whole stream.
 func (e Excerpt) Size() int64 { return e.size }
 
-// Dropped is the number of bytes that String leaves out.
-func (e Excerpt) Dropped() int64 {
-	if e.size <= int64(2*e.half) {
-		return 0
-	}
-	_, dropped := e.Fit(2 * e.half)
-	return dropped
-}
-
 // String gives all that was kept.
 func (e Excerpt) String() string {
 	text, _ := e.Fit(2 * e.half)

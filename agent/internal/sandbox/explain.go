@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/roots"
 )
 
 // Explain reads what a confined command printed and returns advice if the
@@ -48,16 +50,16 @@ func (s *Sandbox) Explain(output string) string {
 		}
 		switch dir := nearestDirectory(path); {
 		case s.plan.allows(dir) || s.plan.allows(path):
-		case slices.ContainsFunc(s.policy.Writable, func(w string) bool { return within(path, w) && !within(dir, w) }):
+		case slices.ContainsFunc(s.policy.Writable, func(w string) bool { return roots.Within(w, path) && !roots.Within(w, dir) }):
 			return fmt.Sprintf("--writable covers %s, but the sandbox can grant only a directory that exists. Ask the user to create it.", path)
-		case s.policy.State != "" && within(path, s.policy.State):
+		case s.policy.State != "" && roots.Within(s.policy.State, path):
 			return "The sandbox keeps Bulkhead's own state from commands."
 		case errors.Is(unix.Access(path, unix.R_OK), unix.EACCES): // the sandbox stops no read
 		case !userMayWrite(path, dir):
 			advice = fmt.Sprintf("This user may not write to %s even outside the sandbox, so --writable alone would not help.", path)
 		default:
 			advice = fmt.Sprintf("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with --writable %q.", path, rule, dir)
-			if within(s.policy.State, dir) {
+			if roots.Within(dir, s.policy.State) {
 				advice += " That would also expose Bulkhead's token and checkpoints, so writing elsewhere is better."
 			}
 			return advice

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"bulkhead/agent/internal/roots"
 )
 
 // cache is a place outside the project that a toolchain writes as it works.
@@ -98,7 +100,7 @@ func (env environment) get(key string) string {
 
 // narrow rejects a place that a variable has made too wide, as TMPDIR=$HOME does.
 func (env environment) narrow(path string) bool {
-	return filepath.IsAbs(path) && !within(filepath.Clean(env.get("HOME")), filepath.Clean(path))
+	return filepath.IsAbs(path) && !roots.Within(filepath.Clean(path), filepath.Clean(env.get("HOME")))
 }
 
 func (env environment) scratch() []string {

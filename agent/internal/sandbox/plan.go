@@ -4,10 +4,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/roots"
 )
 
 // clockTick bounds how coarse a file's times are. A directory that changed this
@@ -74,7 +75,7 @@ func (p *plan) hide(dir string) {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
-	if i := slices.IndexFunc(p.writable, func(w string) bool { return within(dir, w) }); i >= 0 {
+	if i := slices.IndexFunc(p.writable, func(w string) bool { return roots.Within(w, dir) }); i >= 0 {
 		p.exposed = "it lies under " + p.writable[i] + ", which commands may write"
 		return
 	}
@@ -123,9 +124,5 @@ func (p *plan) grantsTheSame(other *plan) bool {
 
 // allows reports whether a real path may be written.
 func (p *plan) allows(path string) bool {
-	return slices.ContainsFunc(p.writable, func(w string) bool { return within(path, w) })
-}
-
-func within(path, dir string) bool {
-	return dir == "/" || path == dir || strings.HasPrefix(path, dir+"/")
+	return slices.ContainsFunc(p.writable, func(w string) bool { return roots.Within(w, path) })
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
 )
 
 // world is a home directory with a project and the agent's state in it.
@@ -161,7 +162,7 @@ func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
 	env := environment{"HOME=/home/dev", "TMPDIR=/home/dev/", "XDG_CACHE_HOME=/", "CARGO_HOME=/home", "GOCACHE=off", "GOPATH=/home/dev:/other"}
 	places := slices.Concat(env.scratch(), env.caches())
 	for _, place := range places {
-		if within("/home/dev", place) || !filepath.IsAbs(place) {
+		if roots.Within(place, "/home/dev") || !filepath.IsAbs(place) {
 			t.Errorf("%s is granted", place)
 		}
 	}
