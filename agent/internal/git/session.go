@@ -179,7 +179,7 @@ func (s *session) failure(verb, message string, result jobs.Result) error {
 	if result.Advice != "" {
 		next = result.Advice
 	}
-	return fault.New(Failed, "git %s %s:\n%s", verb, how, strings.TrimSuffix(message, ".")).Next("\n%s", next)
+	return fault.New(Failed, "git %s %s:\n%s", verb, how, cmp.Or(strings.TrimSuffix(message, "."), "It printed nothing")).Next("\n%s", next)
 }
 
 // unfinished names the operation that the repository is in the middle of, if any.

@@ -60,7 +60,7 @@ func TestAHookRunsUnderTheSandboxAndTheGuard(t *testing.T) {
 	c.Sh(t, "echo 'touch ~/outside' >.git/hooks/pre-commit")
 	s.Refused(t, "git_commit", commit, "GIT_FAILED", "--writable")
 	c.Sh(t, "echo 'load -mib 2048 -over 4s' >.git/hooks/pre-commit")
-	s.Refused(t, "git_commit", commit, "GIT_FAILED", "The memory guard stopped")
+	s.Refused(t, "git_commit", commit, "GIT_FAILED", "It printed nothing", "The memory guard stopped")
 	if got := rig.Run(t, c.Command("bulkhead", "run", "git", "commit", "-am", "m")); got.Code != 137 {
 		t.Error(got)
 	}
