@@ -32,7 +32,8 @@ func (a *app) describe(report workspace.Report, ide string) (view, error) {
 	v := view{Report: report, Command: append(slices.Clip(hostctl), "mcp", report.Name), Editor: report.EditorLine(ide)}
 	if report.Cloned || (report.Backend == workspace.DevPod && report.Container == "") {
 		// The serving end of the fetch runs inside, like all git on a clone.
-		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "upload-pack"))
+		// A remote user who is root does not own the clone.
+		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "-c", "safe.directory=*", "upload-pack"))
 		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.ProjectDir(), "refs/heads/*:refs/remotes/" + report.Name + "/*"})
 	}
 	return v, nil

@@ -1,6 +1,8 @@
 package hostctl
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,6 +56,8 @@ func TestWorkIsDoneInTheWorkspaceFolderAndFetchedFromTheRepositoryAroundIt(t *te
 	made := m.up("create", origin, "--branch=work", "--name", name)
 
 	equal(t, "where a later command runs", m.sh(name, "git -c safe.directory='*' commit --quiet --allow-empty -m Work && pwd"), "/workspaces/"+name+"/web")
+	// Whoever runs the test, the clone is then not the remote user's, and its owner can delete it.
+	m.sh(name, fmt.Sprintf("chown -R %d ..", cmp.Or(os.Geteuid(), 1000)))
 	m.fails(refused, "Work", "delete", name)
 	rig.Output(t, m.in(origin).program("sh", "-c", made.Fetch))
 	m.ok("delete", name)
