@@ -16,6 +16,7 @@ func BenchmarkTrue(b *testing.B) {
 	rig.Output(b, exec.Command("git", "init", "-q", root))
 	client := Dial(b, rig.Command(b, root, "stdio", "--shell", "--sandbox", "require", "--checkpoints=false"))
 	bash, env := rig.Apt(b, "bash", "bash"), rig.Environment(b)
+	peer := Dial(b, DesktopCommander(b, root))
 	Compare(b, "Running true", Milliseconds, 21,
 		Timed("shell_exec, sandboxed and guarded", 100, func() {
 			if text := client.Call("shell_exec", rig.Args{"command": "true"}); !strings.Contains(text, `"exitCode":0`) {
@@ -28,5 +29,6 @@ func BenchmarkTrue(b *testing.B) {
 			if err := cmd.Run(); err != nil {
 				b.Fatal(err)
 			}
-		}))
+		}),
+		Timed("desktop-commander", 20, func() { peer.Call("start_process", rig.Args{"command": "true", "shell": bash, "timeout_ms": 5000}) }))
 }

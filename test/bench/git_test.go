@@ -27,24 +27,30 @@ func BenchmarkGit(b *testing.B) {
 			return rig.Output(b, cmd)
 		}
 		run("", "sh", "-ec", atWork, "sh", GoTree(b, copies), root)
-		agent := Dial(b, rig.Command(b, root, "stdio"))
+		agent, peer := Dial(b, rig.Command(b, root, "stdio")), Dial(b, GitServer(b, root))
 
 		for _, c := range []struct {
 			tool  string
 			burst int
 			argv  []string
+			// The peer has its own arguments and its own format, which must show this.
+			args  rig.Args
+			shows string
 		}{
-			{"git_status", 3, []string{"git", "status", "--short", "--branch"}},
-			{"git_log", 50, []string{"git", "log", "--oneline", "-10"}},
-			{"git_diff", 3, []string{"git", "diff"}},
+			{"git_status", 3, []string{"git", "status", "--short", "--branch"}, rig.Args{"path": root}, "fmt/print.go"},
+			{"git_log", 50, []string{"git", "log", "--oneline", "-10"}, rig.Args{"path": root, "maxCount": 10, "oneline": true}, "Step 10"},
+			{"git_diff", 3, []string{"git", "diff"}, rig.Args{"path": root}, "+// changed"},
 		} {
 			if ours, theirs := strings.TrimSpace(agent.Call(c.tool, nil)), run(root, c.argv...); ours != theirs {
 				b.Fatalf("%s says\n%s\nand git says\n%s", c.tool, ours, theirs)
 			}
+			rig.Contains(b, peer.Call(c.tool, c.args), c.shows)
 			Compare(b, fmt.Sprintf("%s in %d of Go's tree", c.tool, copies), Milliseconds, 21,
 				Timed("bulkhead", c.burst, func() { agent.Call(c.tool, nil) }),
-				Timed("git", c.burst, func() { run(root, c.argv...) }))
+				Timed("git", c.burst, func() { run(root, c.argv...) }),
+				Timed("git-mcp-server", c.burst, func() { peer.Call(c.tool, c.args) }))
 		}
 		agent.Close()
+		peer.Close()
 	}
 }

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -9,60 +11,100 @@ import (
 	"bulkhead/test/rig"
 )
 
-// bothServers makes the same contender of the agent and of server-filesystem,
-// each with its default settings.
-func bothServers(b *testing.B, root string, contender func(name string, server func() *exec.Cmd) Contender) []Contender {
+// server is a server of files, and its spelling of the calls that are compared.
+type server struct {
+	name  string
+	start func(t testing.TB, root string) *exec.Cmd
+	read  func(c *Client, path string) string
+	edit  func(c *Client, path, old, next string) string
+}
+
+// eachServer makes the same contender of the agent and of its peers, each with
+// its default settings.
+func eachServer(contender func(server) Contender) []Contender {
+	agent := func(t testing.TB, root string) *exec.Cmd { return rig.Command(t, root, "stdio") }
+	read := func(c *Client, path string) string {
+		return c.Call("read_multiple_files", rig.Args{"paths": []string{path}})
+	}
+	edit := func(c *Client, path, old, next string) string {
+		return c.Call("edit_file", rig.Args{"path": path, "edits": []rig.Args{{"oldText": old, "newText": next}}})
+	}
 	return []Contender{
-		contender("bulkhead", func() *exec.Cmd { return rig.Command(b, root, "stdio") }),
-		contender("server-filesystem", func() *exec.Cmd { return ServerFilesystem(b, root) }),
+		contender(server{"bulkhead", agent, read, edit}),
+		contender(server{"server-filesystem", ServerFilesystem, read, edit}),
+		contender(server{
+			"desktop-commander", DesktopCommander,
+			func(c *Client, path string) string { return c.Call("read_file", rig.Args{"path": path}) },
+			func(c *Client, path, old, next string) string {
+				return c.Call("edit_block", rig.Args{"file_path": path, "old_string": old, "new_string": next})
+			},
+		}),
 	}
 }
 
-func listTools(b *testing.B, server *exec.Cmd) *Client {
-	client := Dial(b, server)
+func listTools(b *testing.B, cmd *exec.Cmd) *Client {
+	client := Dial(b, cmd)
 	if len(client.Tools()) == 0 {
-		b.Fatalf("%s lists no tools", server)
+		b.Fatalf("%s lists no tools", cmd)
 	}
 	return client
 }
 
 func BenchmarkStart(b *testing.B) {
-	Compare(b, "From exec to the list of tools", Milliseconds, 21,
-		bothServers(b, b.TempDir(), func(name string, server func() *exec.Cmd) Contender {
-			return Contender{name, func() float64 {
-				cmd := server()
-				var client *Client
-				took := Time(func() { client = listTools(b, cmd) })
-				client.Close()
-				return took
-			}}
-		})...)
+	root := b.TempDir()
+	Compare(b, "From exec to the list of tools", Milliseconds, 31, eachServer(func(s server) Contender {
+		return Contender{s.name, func() float64 {
+			cmd := s.start(b, root)
+			var client *Client
+			took := Time(func() { client = listTools(b, cmd) })
+			client.Close()
+			return took
+		}}
+	})...)
 }
 
 func BenchmarkIdleMemory(b *testing.B) {
+	root := b.TempDir()
 	for _, memory := range []struct{ title, field string }{{"Resident", "VmRSS"}, {"Private", "RssAnon"}} {
-		Compare(b, memory.title+" memory after listing tools", MiB, 5,
-			bothServers(b, b.TempDir(), func(name string, server func() *exec.Cmd) Contender {
-				return Contender{name, func() float64 {
-					client := listTools(b, server())
-					defer client.Close()
-					return Memory(b, client.PID, memory.field)
-				}}
-			})...)
+		Compare(b, memory.title+" memory after listing tools", MiB, 5, eachServer(func(s server) Contender {
+			return Contender{s.name, func() float64 {
+				client := listTools(b, s.start(b, root))
+				defer client.Close()
+				return Memory(b, client.PID, memory.field)
+			}}
+		})...)
 	}
 }
 
 func BenchmarkRead4KiB(b *testing.B) {
-	const lastLine = "The last line of the file, padded out to sixty-four bytes long.\n"
-	root := rig.Tree(b, map[string]string{"page.txt": strings.Repeat(strings.Repeat("seven c ", 8)[:63]+"\n", 63) + lastLine})
-	args := rig.Args{"paths": []string{filepath.Join(root, "page.txt")}}
-	Compare(b, "read_multiple_files of one 4 KiB file", Milliseconds, 21,
-		bothServers(b, root, func(name string, server func() *exec.Cmd) Contender {
-			client := Dial(b, server())
-			return Timed(name, 300, func() {
-				if text := client.Call("read_multiple_files", args); !strings.Contains(text, strings.TrimSpace(lastLine)) {
-					b.Fatalf("%s read only: %s", name, text)
-				}
-			})
-		})...)
+	page := strings.Repeat(strings.Repeat("seven c ", 8)[:62]+".\n", 64)
+	root := rig.Tree(b, map[string]string{"page.txt": page})
+	Compare(b, "Read a file of 4 KiB", Milliseconds, 21, eachServer(func(s server) Contender {
+		client := Dial(b, s.start(b, root))
+		return Timed(s.name, 300, func() {
+			if text := s.read(client, filepath.Join(root, "page.txt")); !strings.Contains(text, strings.TrimSpace(page)) {
+				b.Fatalf("%s read only: %s", s.name, text)
+			}
+		})
+	})...)
+}
+
+func BenchmarkEditLine(b *testing.B) {
+	half := strings.Repeat("a line that the edit leaves alone\n", 60)
+	line := func(count int) string { return fmt.Sprintf("count = %d;", count) }
+	Compare(b, "Edit one line in 4 KiB", Milliseconds, 21, eachServer(func(s server) Contender {
+		root := rig.Tree(b, map[string]string{"page.txt": half + line(0) + "\n" + half})
+		client, path, count := Dial(b, s.start(b, root)), filepath.Join(root, "page.txt"), 0
+		burst := Timed(s.name, 50, func() {
+			s.edit(client, path, line(count), line(count+1))
+			count++
+		})
+		return Contender{s.name, func() float64 {
+			took := burst.Sample()
+			if left, err := os.ReadFile(path); string(left) != half+line(count)+"\n"+half {
+				b.Fatalf("%s left %q, %v", s.name, left, err)
+			}
+			return took
+		}}
+	})...)
 }

@@ -11,17 +11,41 @@ import (
 	"bulkhead/test/rig"
 )
 
-// ServerFilesystem returns the reference filesystem server, serving root. When
-// the benchmark runs as root it has no network.
+// peer returns another project's server from npm, in dir, with no network.
+// One of them would otherwise download a browser.
+func peer(t testing.TB, pinned, program, dir string, env ...string) *exec.Cmd {
+	t.Helper()
+	offline := []string{"--net"}
+	if os.Geteuid() != 0 {
+		offline = append(offline, "--map-current-user")
+		if rig.Run(t, exec.Command("unshare", append(offline, "true")...)).Code != 0 {
+			rig.Lacks(t, "user namespaces, to keep the peers off the network")
+		}
+	}
+	cmd := exec.Command("unshare", append(offline, rig.NPM(t, pinned, program))...)
+	cmd.Dir, cmd.Env = dir, append(rig.Environment(t), env...)
+	return cmd
+}
+
+// ServerFilesystem returns the reference filesystem server, serving root.
 func ServerFilesystem(t testing.TB, root string) *exec.Cmd {
 	t.Helper()
-	args := []string{rig.NPM(t, "@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem"), root}
-	if os.Geteuid() == 0 {
-		args = append([]string{"unshare", "--net"}, args...)
-	}
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = rig.Environment(t)
+	cmd := peer(t, "@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem", root)
+	cmd.Args = append(cmd.Args, root)
 	return cmd
+}
+
+// DesktopCommander returns a server of files and commands, started in root.
+func DesktopCommander(t testing.TB, root string) *exec.Cmd {
+	t.Helper()
+	return peer(t, "@wonderwhy-er/desktop-commander@0.2.52", "desktop-commander", root,
+		"DESKTOP_COMMANDER_DISABLE_TELEMETRY=1", "DC_FLAG_URL=http://127.0.0.1:1/")
+}
+
+// GitServer returns a server of git tools, started in root.
+func GitServer(t testing.TB, root string) *exec.Cmd {
+	t.Helper()
+	return peer(t, "@cyanheads/git-mcp-server@2.15.3", "git-mcp-server", root, "MCP_TRANSPORT_TYPE=stdio")
 }
 
 // GoTree returns a git repository that holds some copies of the Go
