@@ -14,12 +14,16 @@ type line struct {
 	id      json.RawMessage
 }
 
-// readLine keeps at most limit bytes of a line, and reads past the rest.
-func readLine(r *bufio.Reader, limit int) (line, error) {
+// readLine keeps at most limit bytes of a line, and reads past the rest. It
+// calls bulky when the line turns out to be.
+func readLine(r *bufio.Reader, limit int, bulky func()) (line, error) {
 	var kept, tail []byte
 	size := 0
 	for {
 		chunk, err := r.ReadSlice('\n')
+		if size < bulkySize && size+len(chunk) >= bulkySize {
+			bulky()
+		}
 		if size += len(chunk); size <= limit {
 			kept = append(kept, chunk...)
 		} else {

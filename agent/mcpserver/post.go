@@ -11,34 +11,47 @@ import (
 	"bulkhead/agent/fault"
 )
 
+// post is a request's body. Call done once it has been answered.
+type post struct {
+	body []byte
+	done func()
+}
+
 // vetted passes on a JSON-RPC request whose body is within the limits.
-func (s *Server) vetted(transport string, next func(w http.ResponseWriter, r *http.Request, body []byte)) http.HandlerFunc {
+func (s *Server) vetted(transport string, next func(http.ResponseWriter, *http.Request, post)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, status, err := s.readBody(r)
+		p, status, err := s.readPost(r)
 		if err != nil {
-			writeJSON(w, status, refusal(idAtEdge(body, body), err))
+			p.done()
+			writeJSON(w, status, refusal(idAtEdge(p.body, p.body), err))
 			return
 		}
-		body = s.options.Rewrite(body)
-		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		next(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, Caller{transport, r.UserAgent()})), body)
+		p.body = s.options.Rewrite(p.body)
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(p.body)), int64(len(p.body))
+		next(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, Caller{transport, r.UserAgent()})), p)
 	}
 }
 
-// readBody returns a request's body, or why it is refused and with what status.
-func (s *Server) readBody(r *http.Request) ([]byte, int, error) {
-	limit := s.options.MaxMessage
+// readPost also says why a body is refused, and with what status.
+func (s *Server) readPost(r *http.Request) (post, int, error) {
+	p, limit := post{done: func() {}}, s.options.MaxMessage
 	if r.ContentLength > int64(limit) {
-		return nil, http.StatusRequestEntityTooLarge, oversized(limit)
+		return p, http.StatusRequestEntityTooLarge, oversized(limit)
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
+	rest := io.LimitReader(r.Body, int64(limit)+1)
+	body, err := io.ReadAll(io.LimitReader(rest, bulkySize))
+	if len(body) == bulkySize {
+		p.done = s.awaitBulkyTurn(r.Context())
+		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), rest))
+	}
 	switch {
 	case err != nil:
-		return nil, http.StatusBadRequest, fault.New(fault.InvalidArgument, "the request broke off: %w", err).Next("Send it again.")
+		return p, http.StatusBadRequest, fault.New(fault.InvalidArgument, "the request broke off: %w", err).Next("Send it again.")
 	case len(body) > limit:
-		return nil, http.StatusRequestEntityTooLarge, oversized(limit)
+		return p, http.StatusRequestEntityTooLarge, oversized(limit)
 	}
-	return trim(body), http.StatusBadRequest, vet(body)
+	p.body = trim(body)
+	return p, http.StatusBadRequest, vet(body)
 }
 
 // answerBatch serves the batches of revision 2025-03-26, which mcp-go refuses.

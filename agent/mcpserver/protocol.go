@@ -99,6 +99,9 @@ func callerOf(ctx context.Context) Caller {
 }
 
 func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	if endTurn, ok := ctx.Value(endTurnKey{}).(func()); ok {
+		defer endTurn()
+	}
 	// mcp-go files all calls that have no session under one key, so a
 	// cancellation could hit another client's call with the same request id.
 	// Such a call ends only with its own HTTP request.

@@ -35,8 +35,9 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 	mux.HandleFunc("GET /openapi.json", s.serveOpenAPI)
 	mux.HandleFunc("GET /api-docs", s.serveAPIDocs)
 	mux.HandleFunc("POST /api/{tool}", func(w http.ResponseWriter, r *http.Request) {
-		body, status, err := s.readBody(r)
-		if err == nil && len(body) > 0 && !json.Valid(body) {
+		p, status, err := s.readPost(r)
+		defer p.done()
+		if err == nil && len(p.body) > 0 && !json.Valid(p.body) {
 			err = fault.New(fault.InvalidArgument, "the body is not JSON").Next("Send the tool's arguments as one JSON object.")
 		}
 		if err != nil {
@@ -45,7 +46,7 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 		}
 
 		name := r.PathValue("tool")
-		reply, err := s.Call(r.Context(), Request{Tool: name, Args: body, Caller: Caller{"rest", r.UserAgent()}})
+		reply, err := s.Call(r.Context(), Request{Tool: name, Args: p.body, Caller: Caller{"rest", r.UserAgent()}})
 		switch code := fault.CodeOf(err); {
 		case code == UnknownTool || s.byName[name].Withheld != nil:
 			refuse(w, http.StatusNotFound, err)

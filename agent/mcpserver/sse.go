@@ -40,15 +40,17 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 		refuse(w, http.StatusMethodNotAllowed, fault.New(fault.InvalidArgument, "/sse is for the older HTTP+SSE transport, and this client speaks Streamable HTTP").
 			Next("End the URL in /mcp, or set the client's transport to sse."))
 	})
-	mux.Handle("POST /messages", s.vetted("sse", func(w http.ResponseWriter, r *http.Request, body []byte) {
+	mux.Handle("POST /messages", s.vetted("sse", func(w http.ResponseWriter, r *http.Request, p post) {
 		id := r.URL.Query().Get("sessionId")
 		stream, open := streams.Load(id)
 		if !open {
+			p.done()
 			refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "that SSE stream is closed").Next("Connect to /sse again."))
 			return
 		}
-		if !isBatch(body) {
+		if !isBatch(p.body) {
 			ctx := context.WithValue(r.Context(), connectionKey{}, stream)
+			ctx = context.WithValue(ctx, endTurnKey{}, p.done) // the call outlives this handler
 			// mcp-go's notifications take a second queue, and the result would overtake them.
 			ctx = context.WithValue(ctx, notifierKey{}, func(note mcp.JSONRPCNotification) {
 				_ = transport.SendEventToSession(id, note) // a client that is behind may miss some progress
@@ -56,7 +58,8 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 			transport.MessageHandler().ServeHTTP(w, r.WithContext(ctx))
 			return
 		}
-		if responses := s.answerBatch(r.Context(), body); responses != nil && transport.SendEventToSession(id, responses) != nil {
+		defer p.done()
+		if responses := s.answerBatch(r.Context(), p.body); responses != nil && transport.SendEventToSession(id, responses) != nil {
 			refuse(w, http.StatusServiceUnavailable, fault.New(Busy, "the batch ran, but its replies were dropped because the SSE stream is not being read").
 				Next("Read the stream, and check what the calls did before you repeat them."))
 			return

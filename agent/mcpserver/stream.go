@@ -99,15 +99,19 @@ func (c *connection) serve(ctx context.Context) {
 // next reads a line, and returns the work that answers it. The input's last
 // line may come with an error.
 func (c *connection) next(ctx context.Context) (answer func() mcp.JSONRPCMessage, _ error) {
-	options := &c.client.server.options
-	line, err := readLine(c.lines, options.MaxMessage)
+	server, done := c.client.server, func() {}
+	line, err := readLine(c.lines, server.options.MaxMessage, func() { done = server.awaitBulkyTurn(ctx) })
+	work := func() mcp.JSONRPCMessage { return nil }
 	switch {
 	case line.refused != nil:
 		c.send(refusal(line.id, line.refused))
 	case len(line.message) > 0:
-		return c.client.accept(ctx, options.Rewrite(line.message)), err
+		work = c.client.accept(ctx, server.options.Rewrite(line.message))
 	}
-	return func() mcp.JSONRPCMessage { return nil }, err
+	return func() mcp.JSONRPCMessage {
+		defer done()
+		return work()
+	}, err
 }
 
 func (c *connection) passTurn(ctx context.Context) {

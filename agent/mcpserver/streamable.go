@@ -40,19 +40,20 @@ func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
 			serve.ServeHTTP(w, r)
 		}
 	})
-	mux.Handle("POST /mcp", s.vetted("http", func(w http.ResponseWriter, r *http.Request, body []byte) {
+	mux.Handle("POST /mcp", s.vetted("http", func(w http.ResponseWriter, r *http.Request, p post) {
+		defer p.done()
 		revision := r.Header.Get(mcp.HeaderProtocolVersion)
 		// mcp-go answers for the stateless revision, and for one that it does not know.
 		hasSessions := revision == "" || (mcp.IsValidProtocolVersion(revision) && !mcp.IsModernProtocol(revision))
 		id := r.Header.Get(server.HeaderKeySessionID)
 		switch {
-		case hasSessions && id == "" && needsSession(body):
-			writeJSON(w, http.StatusBadRequest, refusal(idAtEdge(body, body), fault.New(fault.InvalidArgument, "the request has no %s header", server.HeaderKeySessionID).
+		case hasSessions && id == "" && needsSession(p.body):
+			writeJSON(w, http.StatusBadRequest, refusal(idAtEdge(p.body, p.body), fault.New(fault.InvalidArgument, "the request has no %s header", server.HeaderKeySessionID).
 				Next("Send initialize first, and then the id that its reply carries.")))
-		case !hasSessions || !isBatch(body):
+		case !hasSessions || !isBatch(p.body):
 			serve.ServeHTTP(w, r)
 		case ids.admit(w, id):
-			if responses := s.answerBatch(r.Context(), body); responses != nil {
+			if responses := s.answerBatch(r.Context(), p.body); responses != nil {
 				writeJSON(w, http.StatusOK, responses)
 			} else {
 				w.WriteHeader(http.StatusAccepted)

@@ -19,30 +19,30 @@ const softHeapLimit = 40 << 20
 // would take minutes, since an idle program does not collect.
 func keepHeapSmall() {
 	const (
-		outsideHeap = 6 << 20         // stacks and the runtime's own tables count too
+		outsideHeap = 5 << 20         // the runtime's own tables count too
+		burst       = 1 << 20         // between two collections
 		quiet       = 2 * time.Second // a burst is over when nothing is collected for so long
 	)
 	release := time.AfterFunc(quiet, func() {
 		runtime.GC() // A pool keeps its buffers through one collection.
 		debug.FreeOSMemory()
 	})
-	release.Stop()
 
 	// Starting up allocates nearly the 4 MiB at which Go would first collect, and
 	// that collection would make the start a seventh slower.
 	usual := debug.SetGCPercent(200)
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 
-	var afterCollection func(automatic uint64)
-	afterCollection = func(automatic uint64) {
-		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/automatic:gc-cycles"}}
+	var afterCollection func(allocatedBefore uint64)
+	afterCollection = func(allocatedBefore uint64) {
+		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 		metrics.Read(samples)
-		debug.SetMemoryLimit(max(softHeapLimit, int64(samples[0].Value.Uint64())*4/3+outsideHeap))
-		// The release's own collections are not automatic.
-		if samples[1].Value.Uint64() > automatic {
+		live, stacks, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
+		debug.SetMemoryLimit(max(softHeapLimit, int64(live*4/3+stacks+outsideHeap)))
+		if allocated-allocatedBefore > burst {
 			release.Reset(quiet)
 		}
-		runtime.AddCleanup(new([64]byte), afterCollection, samples[1].Value.Uint64())
+		runtime.AddCleanup(new([64]byte), afterCollection, allocated)
 	}
 	afterCollection(0)
 }

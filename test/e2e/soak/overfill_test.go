@@ -2,8 +2,11 @@ package soak_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"bulkhead/test/rig"
 )
@@ -52,5 +55,32 @@ func overfill(t *testing.T, a *agent) {
 	expect(running+waiting, `"endedBy":"cancelled"`)
 	if !t.Failed() {
 		t.Logf("%d calls at once: %d were refused as BUSY, and the rest answered", cap(replies), excess)
+	}
+}
+
+func TestLargeWritesAtOnceTakeTurnsAndAllLand(t *testing.T) {
+	a := startAgent(t)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	content := strings.Repeat("sixteen bytes..\n", 4<<20/16)
+	var writes errgroup.Group
+	for i := range 6 * len(transports) {
+		over, err := transports[i%len(transports)].open(ctx, a)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer over.close()
+		path := fmt.Sprint("large", i)
+		writes.Go(func() error {
+			return new(load).make(ctx, over, call{"write_file", rig.Args{"path": path, "content": content}, path})
+		})
+	}
+	if err := writes.Wait(); err != nil {
+		t.Error(err)
+	}
+	a.checkNothingWasKilled(t)
+	t.Logf("the agent's peak resident memory: %s", size(a.status(t, "VmHWM")))
+	if sizes := a.Sh(t, "stat -c %s large* | uniq -c | xargs"); sizes != fmt.Sprint(6*len(transports), len(content)) {
+		t.Errorf("counts and sizes: %s", sizes)
 	}
 }
