@@ -87,11 +87,12 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 // server with these settings has.
 func reach(cmd *cobra.Command, settings config.Settings, dir state.Dir) (address, token string, err error) {
 	if !daemon.Running(dir) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
 		if err := dir.Prepare(); err != nil {
 			return "", "", err
 		}
-		token, err = httpToken(settings, dir)
+		if token, err = httpToken(settings, dir); err == nil { // what may not read the state cannot see a daemon either
+			fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
+		}
 		return settings.Listen, token, err
 	}
 	conn, err := daemon.Dial(dir, nil)

@@ -11,7 +11,8 @@ import (
 // raise its own priority. These are the two things that it may do.
 
 // niceness is how far below the guard commands run. As an equal of eight busy
-// workers on two processors, the guard took ten times as long over a look.
+// workers on two processors, the guard took ten times as long over a look,
+// and at 5 it still lost to forty workers one time in two.
 const niceness = 10
 
 // DemoteGroup lowers the priority of a process that this thread has just
