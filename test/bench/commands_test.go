@@ -30,5 +30,5 @@ func BenchmarkTrue(b *testing.B) {
 				b.Fatal(err)
 			}
 		}),
-		Timed("desktop-commander", 20, func() { peer.Call("start_process", rig.Args{"command": "true", "shell": bash, "timeout_ms": 5000}) }))
+		Timed("desktop-commander", 20, func() { peer.Call("start_process", rig.Args{"command": "true", "timeout_ms": 5000}) }))
 }

@@ -32,12 +32,13 @@ type Contender struct {
 
 // Timed is a Contender whose sample is the median time of a burst of steps.
 // Steps under a millisecond need a burst, or each would pay for waking a
-// process that slept through the others' turns.
+// process that slept through the others' turns. A slow contender's burst is cut
+// short after a second.
 func Timed(name string, burst int, step func()) Contender {
 	return Contender{name, func() float64 {
-		times := make([]float64, burst)
-		for i := range times {
-			times[i] = Time(step)
+		var times []float64
+		for start := time.Now(); len(times) < burst && time.Since(start) < time.Second; {
+			times = append(times, Time(step))
 		}
 		return quantile(times, 0.5)
 	}}

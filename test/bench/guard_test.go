@@ -27,7 +27,7 @@ func BenchmarkGuardPacedBuild(b *testing.B) {
 		for jobs := 1; jobs <= build.Fits; jobs++ {
 			contenders = append(contenders, script(b, c, fmt.Sprintf("unguarded, %d", jobs), build.Command(jobs), false))
 		}
-		Compare(b, fmt.Sprintf("%s under %s, beside each parallelism that fits", build.Name, build.Memory), Milliseconds, 3, contenders...)
+		Compare(b, fmt.Sprintf("%s under %s, beside each parallelism that fits", build.Name, build.Memory), Milliseconds, 9, contenders...)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -23,7 +24,9 @@ func peer(t testing.TB, pinned, program, dir string, env ...string) *exec.Cmd {
 		}
 	}
 	cmd := exec.Command("unshare", append(offline, rig.NPM(t, pinned, program))...)
-	cmd.Dir, cmd.Env = dir, append(rig.Environment(t), env...)
+	// One of them runs python3 on every read, which a version manager's shim would slow.
+	path := "PATH=/usr/bin:/bin:" + filepath.Dir(rig.Apt(t, "nodejs", "node"))
+	cmd.Dir, cmd.Env = dir, slices.Concat(rig.Environment(t), env, []string{path})
 	return cmd
 }
 

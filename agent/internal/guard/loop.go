@@ -23,8 +23,9 @@ func (g *Guard) run() {
 			return
 		case <-g.wake:
 		}
+		var stillness policy.Stillness
 		for memory, active := g.Memory(), true; active; {
-			if !g.sleep(policy.Interval(memory)) {
+			if !g.sleep(policy.Interval(memory, stillness.After(memory, g.age()))) {
 				return
 			}
 			memory, active = r.tick()

@@ -19,6 +19,7 @@ type sampler struct {
 	listing  []listed
 	listedAt time.Duration
 	listCost time.Duration
+	newest   [2]int // the kernel's last pid at the last two listings
 	details  map[procs.ID]details
 
 	shared   int64 // tmpfs usage when files were last looked for
@@ -50,11 +51,16 @@ func newSampler(proc procs.FS, r registry) *sampler {
 }
 
 // look reads every guarded process. Finding new ones may mean reading all of
-// /proc, so that gets a hundredth of the time, or a tenth when it is tense.
+// /proc, so that gets a hundredth of the time, a tenth when it is tense,
+// and less while nothing forks.
 func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy.Command {
 	every := min(100*s.listCost, 500*time.Millisecond)
-	if tense {
+	newest := s.proc.LastPID()
+	switch {
+	case tense:
 		every = min(10*s.listCost, 20*time.Millisecond)
+	case newest != 0 && s.newest == [2]int{newest, newest}: // one listing can miss a fork that is under way
+		every = 2 * time.Second
 	}
 	unlisted := func(w *Watch) bool {
 		return !slices.ContainsFunc(s.listing, func(l listed) bool { return l.id == w.id })
@@ -63,7 +69,7 @@ func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy
 	if fresh {
 		began := time.Now()
 		s.listing = s.list(watches)
-		s.listedAt, s.listCost = now, time.Since(began)
+		s.listedAt, s.listCost, s.newest = now, time.Since(began), [2]int{s.newest[1], newest}
 	}
 
 	commands := make([]policy.Command, 0, len(s.listing))

@@ -114,9 +114,28 @@ func MarginsFor(limit int64) Margins {
 func TimeToUse(bytes int64) time.Duration { return time.Duration(bytes / 8) }
 
 // Interval is how long the guard may sleep: no longer than it takes to use up
-// a quarter of the headroom.
-func Interval(m usage.Memory) time.Duration {
-	return min(max(TimeToUse((m.Headroom()+m.Swap/4)/4), time.Millisecond), 100*time.Millisecond)
+// a quarter of the headroom, or half if that is ample and usage has been still
+// for a second. Waking up is most of what the guard costs.
+func Interval(m usage.Memory, still time.Duration) time.Duration {
+	interval := min(max(TimeToUse((m.Headroom()+m.Swap/4)/4), time.Millisecond), 100*time.Millisecond)
+	if still >= time.Second && interval >= 10*time.Millisecond {
+		return 2 * interval
+	}
+	return interval
+}
+
+// Stillness measures for how long usage has stayed within a mebibyte.
+type Stillness struct {
+	used  int64
+	since time.Duration
+}
+
+// After takes in a reading.
+func (s *Stillness) After(m usage.Memory, at time.Duration) time.Duration {
+	if max(m.Used-s.used, s.used-m.Used) >= mib {
+		s.used, s.since = m.Used, at
+	}
+	return at - s.since
 }
 
 // Due reports whether a reading calls for a new sample, given the last sample's

@@ -68,6 +68,7 @@ type world struct {
 func (w *world) run(t *testing.T) *world {
 	t.Helper()
 	var nextLook time.Duration
+	var stillness policy.Stillness
 	for start := w.now; slices.ContainsFunc(w.builds, func(b *build) bool { return !b.finished }); w.now += step {
 		if w.now > start+30*time.Minute {
 			t.Fatal("the commands never finished")
@@ -79,7 +80,7 @@ func (w *world) run(t *testing.T) *world {
 			if policy.Due(m, w.last.Memory, w.now-w.last.At, w.tense) {
 				w.look(t)
 			}
-			nextLook = w.now + policy.Interval(m)
+			nextLook = w.now + policy.Interval(m, stillness.After(m, w.now))
 		}
 	}
 	w.look(t)
