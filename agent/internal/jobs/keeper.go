@@ -50,12 +50,14 @@ func (r *Runner) standWatch() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	verdict := make(chan bool, 1)
+	var sent time.Time
 	for busy, out := true, false; busy; {
 		select {
 		case <-ticker.C:
-			r.sentry.check(r.MaxProcesses())
-			if !out {
-				out = true
+			forked := r.sentry.check(r.MaxProcesses())
+			// A patrol wakes another thread, so a quiet job gets fewer.
+			if _, zombie := children(); !out && (forked || zombie || time.Since(sent) > stale/4) {
+				out, sent = true, time.Now()
 				r.tasks.Go(func() { verdict <- r.patrol() })
 			}
 		case busy = <-verdict:

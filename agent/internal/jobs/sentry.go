@@ -20,17 +20,24 @@ type sentry struct {
 	jobs sync.Map // of *Job
 
 	// Only the keeper uses these.
-	lastPID int
-	largest int
+	checked, counted int // the newest pid at the last check, and at the last count
+	largest          int
 }
 
-func (s *sentry) check(limit int) {
+// check reports whether anything has forked since the last check.
+func (s *sentry) check(limit int) (forked bool) {
 	newest := procs.System.LastPID()
-	if forks := newest - s.lastPID; forks >= 0 && forks < crowd/4 && s.largest+forks <= limit {
-		return
+	forked, s.checked = newest != s.checked, newest
+	if forks := newest - s.counted; forks < 0 || forks >= crowd/4 || s.largest+forks > limit {
+		s.counted = newest
+		s.count(limit)
 	}
+	return forked
+}
+
+func (s *sentry) count(limit int) {
 	sizes := procs.GroupSizes()
-	s.lastPID, s.largest = newest, 0
+	s.largest = 0
 	for key := range s.jobs.Range {
 		if j := key.(*Job); j.tree.grouped.Load() {
 			size := sizes[j.tree.leader]
