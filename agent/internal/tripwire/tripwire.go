@@ -116,7 +116,27 @@ func (l *look) addRepository(dir string) {
 					l.add(dir+"/hooks/"+hook, 0)
 				}
 			}
+		case "modules", "worktrees":
+			l.addRepositoriesIn(dir + "/" + name)
 		}
+	}
+}
+
+// addRepositoriesIn finds git directories at any depth, since a submodule's
+// name may have slashes. It follows no link, which could lead in a circle.
+func (l *look) addRepositoriesIn(dir string) {
+	var stat unix.Stat_t
+	if unix.Lstat(dir, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		l.add(dir, 0)
+		return
+	}
+	names := l.list(dir)
+	if slices.Contains(names, "HEAD") {
+		l.addRepository(dir)
+		return
+	}
+	for _, name := range names {
+		l.addRepositoriesIn(dir + "/" + name)
 	}
 }
 

@@ -16,7 +16,8 @@ func TestOnlyChangesToProtectedFilesAreReported(t *testing.T) {
 
 func tryChanges(t *testing.T, age time.Duration) {
 	var trials []func()
-	const project = "mkdir -p .git/hooks .vscode src; touch .git/config .vscode/tasks.json .mcp.json deploy.yml src/lint; ln -s ../../src/lint .git/hooks/pre-push"
+	const project = "mkdir -p .git/hooks .vscode src; touch .git/config .vscode/tasks.json .mcp.json deploy.yml src/lint; ln -s ../../src/lint .git/hooks/pre-push;" +
+		"for d in modules/libs/a modules/libs/a/modules/b worktrees/w; do mkdir -p .git/$d/hooks; touch .git/$d/HEAD .git/$d/config; done"
 	for script, want := range map[string]string{
 		"echo x >>.git/config":                              ".git/config",
 		"touch .git/hooks/pre-commit":                       "pre-commit",
@@ -26,6 +27,11 @@ func tryChanges(t *testing.T, age time.Duration) {
 		"touch .git/config.worktree":                        "config.worktree",
 		"echo ../src >.git/commondir":                       "commondir",
 		"rm -r .git; echo gitdir: src >.git":                `/.git"`,
+		"echo x >>.git/modules/libs/a/config":               "libs/a/config",
+		"touch .git/modules/libs/a/modules/b/hooks/update":  "b/hooks/update",
+		"echo ../../../src >.git/worktrees/w/commondir":     "w/commondir",
+		"cd .git/modules; ln -s . x; ln -s . y":             "modules/x",
+		"cd .git/modules/libs/a; touch index HEAD":          "",
 		"rm .mcp.json":                                      ".mcp.json",
 		"mkdir -p .devcontainer/a; touch .devcontainer/a/b": ".devcontainer/a/b",
 		"echo x >deploy.yml":                                "deploy.yml",
