@@ -37,11 +37,34 @@ func (m *machine) outlivesRestart(name, folder string) {
 		return nil
 	})
 	equal(t, "the last call", rig.JSON[struct{ Tool string }](t, m.ok("logs", name, "--json", "-n", "1")).Tool, "read_multiple_files")
+	m.followsTheLog(name, session)
 
 	rig.Contains(t, m.ok("delete", name), "was not touched")
 	rig.Contains(t, m.run("status", name).Stderr, "no workspace named")
 	m.leftNothing(folder)
 	equal(t, "the user's file", read(t, folder, "note.txt"), "written on the host\n")
+}
+
+// followsTheLog makes a call under `logs -f`, and then presses Ctrl-C.
+func (m *machine) followsTheLog(name string, session *rig.Session) {
+	t, folder := m.t, m.t.TempDir()
+	output, err := os.Create(filepath.Join(folder, "log"))
+	must(t, err)
+	defer output.Close()
+	follower := m.command("logs", name, "-f", "-n", "1")
+	follower.Stdout = output
+	must(t, follower.Start())
+	t.Cleanup(func() { _ = follower.Process.Kill() })
+	shows := func(tool string) {
+		rig.Until(t, "the log to show "+tool, func() bool { return strings.Contains(read(t, folder, "log"), tool) })
+	}
+	shows("read_multiple_files")
+	session.OK(t, "directory_tree", rig.Args{"path": "."})
+	shows("directory_tree")
+
+	must(t, follower.Process.Signal(os.Interrupt))
+	must(t, follower.Wait())
+	rig.Until(t, "the follower in the container to end", func() bool { return !strings.Contains(m.sh(name, "ps -eo args"), "--follow") })
 }
 
 func TestAPlainImageLivesItsWholeLifeOnOneBridge(t *testing.T) {
