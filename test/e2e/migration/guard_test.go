@@ -21,8 +21,12 @@ func TestTheResourceGuardsThresholdsWork(t *testing.T) {
 		s := resourceGuard(t, t.TempDir(), "CONTEXT_GUARD_LOW_MEMORY_MB="+memory, "CONTEXT_GUARD_LOW_DISK_MB="+disk, "CONTEXT_GUARD_HIGH_CPU_PCT=1000")
 		return s.OK(t, "inspect_resource_limits", rig.Args{"disk_path": "/"}).Text
 	}
-	rig.Contains(t, inspect(never, never), `"status":"ok"`)
-	rig.Contains(t, inspect(never, always), `"status":"degraded"`, `"code":"LOW_DISK_SPACE"`)
+	// The machine's memory pressure may add an alert and raise the status, so
+	// "ok" and "degraded" are tested on fixtures, in package tools.
+	if report := inspect(never, never); strings.Contains(report, "LOW_DISK_SPACE") || strings.Contains(report, "NEAR_OOM_THRESHOLD") {
+		t.Errorf("an alert with thresholds of 0: %s", report)
+	}
+	rig.Contains(t, inspect(never, always), `"code":"LOW_DISK_SPACE"`, `"threshold_bytes":1048576000000000`)
 	rig.Contains(t, inspect(always, never), `"status":"warning"`, `"alert":{"code":"NEAR_OOM_THRESHOLD","severity":"critical"`,
 		`"threshold_bytes":1048576000000000`, `"available_bytes":`, `"cgroup_limited":`, `"recommended_actions":["`)
 
