@@ -55,10 +55,13 @@ func (r *Runner) standWatch() {
 		select {
 		case <-ticker.C:
 			forked := r.sentry.check(r.MaxProcesses())
+			if out {
+				continue
+			}
 			// A patrol wakes another thread, so a quiet job gets fewer.
-			if _, zombie := children(); !out && (forked || zombie || time.Since(sent) > stale/4) {
+			if _, zombie := children(); forked || zombie || time.Since(sent) > stale/4 {
 				out, sent = true, time.Now()
-				r.tasks.Go(func() { verdict <- r.patrol() })
+				r.tasks.Go(func() { verdict <- r.patrol(zombie) })
 			}
 		case busy = <-verdict:
 			out = false
@@ -69,8 +72,7 @@ func (r *Runner) standWatch() {
 }
 
 // patrol reports whether there is reason to come again.
-func (r *Runner) patrol() bool {
-	_, zombie := children()
+func (r *Runner) patrol(zombie bool) bool {
 	r.mu.Lock()
 	c := &r.census
 	forks := procs.System.LastPID() - c.lastPID // negative when pids wrap around

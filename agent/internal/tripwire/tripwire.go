@@ -106,6 +106,11 @@ func (l *look) addRepository(dir string) {
 	if len(names) == 0 {
 		l.add(dir, 0) // in a linked worktree it is a file, which says where the configuration is
 	}
+	l.addWiring(dir, names)
+}
+
+// addWiring picks, from the names in a git directory, those that lead to programs.
+func (l *look) addWiring(dir string, names []string) {
 	for _, name := range names {
 		switch name {
 		case "config", "config.worktree", "commondir":
@@ -132,7 +137,7 @@ func (l *look) addRepositoriesIn(dir string) {
 	}
 	names := l.list(dir)
 	if slices.Contains(names, "HEAD") {
-		l.addRepository(dir)
+		l.addWiring(dir, names)
 		return
 	}
 	for _, name := range names {
