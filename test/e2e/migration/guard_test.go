@@ -17,16 +17,14 @@ func resourceGuard(t *testing.T, root string, variables ...string) *rig.Session 
 
 func TestTheResourceGuardsThresholdsWork(t *testing.T) {
 	const never, always = "0", "1000000000"
+	// Outside a container of its own, the agent would report the memory pressure that other tests cause.
+	c := rig.Start(t, rig.Spec{Image: rig.Debian(t), Memory: "512m"})
 	inspect := func(memory, disk string) string {
-		s := resourceGuard(t, t.TempDir(), "CONTEXT_GUARD_LOW_MEMORY_MB="+memory, "CONTEXT_GUARD_LOW_DISK_MB="+disk, "CONTEXT_GUARD_HIGH_CPU_PCT=1000")
+		s := rig.Stdio(t, c.Command("env", "CONTEXT_GUARD_LOW_MEMORY_MB="+memory, "CONTEXT_GUARD_LOW_DISK_MB="+disk, "CONTEXT_GUARD_HIGH_CPU_PCT=1000", "bulkhead", "stdio"))
 		return s.OK(t, "inspect_resource_limits", rig.Args{"disk_path": "/"}).Text
 	}
-	// The machine's memory pressure may add an alert and raise the status, so
-	// "ok" and "degraded" are tested on fixtures, in package tools.
-	if report := inspect(never, never); strings.Contains(report, "LOW_DISK_SPACE") || strings.Contains(report, "NEAR_OOM_THRESHOLD") {
-		t.Errorf("an alert with thresholds of 0: %s", report)
-	}
-	rig.Contains(t, inspect(never, always), `"code":"LOW_DISK_SPACE"`, `"threshold_bytes":1048576000000000`)
+	rig.Contains(t, inspect(never, never), `"status":"ok"`)
+	rig.Contains(t, inspect(never, always), `"status":"degraded"`, `"code":"LOW_DISK_SPACE"`, `"threshold_bytes":1048576000000000`)
 	rig.Contains(t, inspect(always, never), `"status":"warning"`, `"alert":{"code":"NEAR_OOM_THRESHOLD","severity":"critical"`,
 		`"threshold_bytes":1048576000000000`, `"available_bytes":`, `"cgroup_limited":`, `"recommended_actions":["`)
 
