@@ -95,7 +95,8 @@ func TestProgressShowsTheLatestLine(t *testing.T) {
 
 func TestAChangedHookIsPointedOut(t *testing.T) {
 	t.Parallel()
-	s := rig.Local(t, rig.Tree(t, map[string]string{".git/hooks/update.sample": ""}), "--shell")
+	s := rig.Local(t, rig.Tree(t, map[string]string{".git/hooks/update.sample": "", ".husky/pre-push": ""}), "--shell", "--protect=.husky")
+	rig.Contains(t, strings.Join(run(t, s, "echo true >.husky/pre-push").reply.Notices, ""), "Protected", "pre-push")
 	rig.Contains(t, strings.Join(run(t, s, "echo true >.git/hooks/pre-commit").reply.Notices, ""), "Protected", "pre-commit")
 }
 

@@ -225,12 +225,12 @@ func TestAWorkTreeSettingCannotPointOutside(t *testing.T) {
 func TestAChangedConfigIsWarnedOfWhereverGitKeepsIt(t *testing.T) {
 	b := newBench(t)
 	b.sh("git -C repo worktree add -q ../linked; git init -q super; git -C super submodule add -q ../repo inner")
-	for i, root := range []string{"repo", "repo/sub", "linked", "super/inner"} {
-		s := b.agent(root, "--shell")
-		lacks(t, s.OK(t, "shell_exec", rig.Args{"command": "git commit -q --allow-empty -m m", "timeout": 60_000}), "Protected")
-		reply := s.OK(t, "shell_exec", rig.Args{"command": fmt.Sprint("git config core.pager cat", i), "timeout": 60_000})
+	for i, in := range []struct{ root, cwd string }{{"repo", "."}, {"repo/sub", "."}, {"linked", "."}, {"super/inner", "."}, {"super", "inner"}} {
+		s := b.agent(in.root, "--shell")
+		lacks(t, s.OK(t, "shell_exec", rig.Args{"command": "git commit -q --allow-empty -m m", "cwd": in.cwd, "timeout": 60_000}), "Protected")
+		reply := s.OK(t, "shell_exec", rig.Args{"command": fmt.Sprint("git config core.pager cat", i), "cwd": in.cwd, "timeout": 60_000})
 		if strings.Count(reply.String(), "Protected") != 1 {
-			t.Errorf("in %s: %s", root, reply)
+			t.Errorf("in %s: %s", in, reply)
 		}
 	}
 }
