@@ -108,16 +108,21 @@ func (g gate) Read(p []byte) (int, error) {
 // Run implements guest.Route. Standard input and output are exact, and
 // standard error is text, delivered by the line.
 //
-// DevPod hangs, and says nothing, if a stage of its tunnel fails. Until the gate
-// opens, the command has not run and no input has been read, so it is safe to
-// try again.
+// DevPod hangs, and says nothing, if a stage of its tunnel fails. It also fails
+// if it reads the workspace's record while another `devpod ssh` rewrites it.
+// Until the gate opens, the command has not run and no input has been read, so
+// it is safe to try again.
 func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 	if command.Terminal != nil {
 		return r.runOnTerminal(ctx, command)
 	}
-	code, err := r.attempt(ctx, command, r.CLI.Limits.Query/2)
-	if ctx.Err() == nil && fault.CodeOf(err) == program.TimedOut {
-		return r.attempt(ctx, command, r.CLI.Limits.Query)
+	open := make(chan struct{})
+	code, err := r.attempt(ctx, command, open, r.CLI.Limits.Query/2)
+	select {
+	case <-open:
+	case <-ctx.Done():
+	default:
+		return r.attempt(ctx, command, make(chan struct{}), r.CLI.Limits.Query)
 	}
 	return code, err
 }
@@ -132,7 +137,8 @@ const exitGrace = 2 * time.Second
 
 var errBroken = errors.New("the tunnel broke")
 
-func (r Route) attempt(ctx context.Context, command guest.Command, patience time.Duration) (int, error) {
+// attempt closes open when it lets the command run.
+func (r Route) attempt(ctx context.Context, command guest.Command, open chan struct{}, patience time.Duration) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(patience, func() {
@@ -140,7 +146,6 @@ func (r Route) attempt(ctx context.Context, command guest.Command, patience time
 			Next("Check `devpod status %s` and that su works for the remote user in its image, or allow more time with --timeout.", r.ID))
 	})
 	defer stall.Stop()
-	open := make(chan struct{})
 	s := &session{mark: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: journal{progress: io.Discard}, connected: func() {
 		if stall.Stop() {
 			close(open)

@@ -29,16 +29,24 @@ tunnel() { sh -c "$command"; }
 	return Route{CLI: &CLI{Path: path, Limits: program.Limits{Query: limit}}, ID: "name"}
 }
 
-func TestAStalledConnectionIsTriedAgainAndTheCommandRunsOnce(t *testing.T) {
-	// The first tunnel reaches the workspace, and nothing comes back from it.
-	route := through(t, 4*time.Second, `if mkdir "$0.tried" 2>/dev/null; then tunnel >/dev/null 2>&1; else tunnel; fi`)
-	dir := t.TempDir()
-	code, err := route.Run(t.Context(), guest.Command{
-		Argv: []string{"sh", "-c", "echo ran >>runs; cat >>runs; exit 42"}, Dir: dir, Stdin: strings.NewReader("input"),
-	})
-	runs, _ := os.ReadFile(filepath.Join(dir, "runs"))
-	if err != nil || code != 42 || string(runs) != "ran\ninput" {
-		t.Errorf("got exit %d, %v, and %q", code, err, runs)
+func TestAConnectionIsTriedAgainOnlyIfTheCommandHasNotRun(t *testing.T) {
+	for name, c := range map[string]struct {
+		first string // what the first devpod does
+		lost  bool
+	}{
+		"nothing comes back":     {first: "tunnel >/dev/null 2>&1"},
+		"it fails at once":       {first: `echo '{"message":"no such workspace","level":"fatal"}' >&2; exit 1`},
+		"it loses the exit code": {first: `tunnel 2>&1 | { head -n 1 >&2; cat >/dev/null; }; exit 1`, lost: true},
+	} {
+		route := through(t, 4*time.Second, `if mkdir "$0.tried" 2>/dev/null; then `+c.first+`; else tunnel; fi`)
+		dir := t.TempDir()
+		code, err := route.Run(t.Context(), guest.Command{
+			Argv: []string{"sh", "-c", "echo ran >>runs; cat >>runs; exit 42"}, Dir: dir, Stdin: strings.NewReader("input"),
+		})
+		runs, _ := os.ReadFile(filepath.Join(dir, "runs"))
+		if (err != nil) != c.lost || !c.lost && code != 42 || string(runs) != "ran\ninput" {
+			t.Errorf("%s: got exit %d, %v, and %q", name, code, err, runs)
+		}
 	}
 }
 
