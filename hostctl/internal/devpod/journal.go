@@ -1,6 +1,7 @@
 package devpod
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -42,7 +43,7 @@ func (j *journal) note(line []byte) {
 }
 
 func (j *journal) failure(subcommand string) error {
-	return fault.New(program.Failed, "`devpod %s` failed: %s", subcommand, j.tail.Summary()).Next("Fix that and try again.")
+	return fault.New(program.Failed, "`devpod %s` failed: %s", subcommand, cmp.Or(j.tail.Summary(), "it gave no reason")).Next("Fix that and try again.")
 }
 
 // run sends the log to j. Standard output goes there too, unless it has a place of its own.

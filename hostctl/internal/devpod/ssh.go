@@ -55,11 +55,12 @@ func invocation(command guest.Command) string {
 // 1, and folds standard error into its own log. So the script puts each line
 // of standard error between two marks, and sends the exit code after the last.
 // It opens with a lone mark, and runs nothing until that has been answered.
-// After many lines it lingers, because DevPod exits without finishing its log.
+// DevPod may exit without logging its last read, of up to 32 KiB, so the script
+// ends with more blanks than that.
 // Its verbs are the invocation and the mark.
 const framing = `echo %[2]s >&2; read -r line || exit
 { { %[1]s 3>&-; echo "%[2]s$?" >&2; } 2>&1 >&3 |
-{ n=0; while IFS= read -r line; do printf '%[2]s%%s%[2]s\n' "$line"; n=$((n + 1)); done; [ $n -lt 20 ] || sleep 1; } >&2; } 3>&1`
+{ while IFS= read -r line; do printf '%[2]s%%s%[2]s\n' "$line"; done; printf %%33000s ''; } >&2; } 3>&1`
 
 // session is one `devpod ssh`, whose log it takes apart again.
 type session struct {

@@ -50,6 +50,15 @@ func TestAConnectionIsTriedAgainOnlyIfTheCommandHasNotRun(t *testing.T) {
 	}
 }
 
+func TestNothingIsLostWithTheLastReadOfDevPodsLog(t *testing.T) {
+	route := through(t, time.Minute, `tunnel 2>&1 | { head -n 1; awk '{ s = s $0 "\n" } END { printf "%s", substr(s, 1, length(s) - 32768) }'; } >&2`)
+	var stderr strings.Builder
+	code, err := route.Run(t.Context(), guest.Command{Argv: []string{"sh", "-c", "echo last words >&2; exit 42"}, Stderr: &stderr})
+	if err != nil || code != 42 || stderr.String() != "last words\n" {
+		t.Errorf("got exit %d, %v, and %q", code, err, &stderr)
+	}
+}
+
 func TestATunnelThatNeverConnectsIsGivenUpOn(t *testing.T) {
 	_, err := through(t, 100*time.Millisecond, "sleep 600").Run(t.Context(), guest.Command{Argv: []string{"true"}})
 	if fault.CodeOf(err) != program.TimedOut {
