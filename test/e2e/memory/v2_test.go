@@ -22,8 +22,10 @@ import (
 // Most users have cgroup v2, and the engine under the other tests may not. The
 // guest is set up as Kubernetes does it: with memory.oom.group, one kernel kill
 // would take the agent and the bystander too.
+//
+// If this machine stalls one of the guest's processors, the guard stands still
+// while the runaway goes on. So the test is not parallel, and root gives QEMU priority.
 func TestTheGuardHoldsOnCgroupV2(t *testing.T) {
-	t.Parallel()
 	a := agent{boot(t)}
 	if got := a.inspect(t); got.Memory.Version != 2 || got.Memory.LimitBytes != 256*mib || got.Memory.Stalls == nil || got.Pids.Current == 0 {
 		t.Fatalf("got %+v", got)
@@ -41,7 +43,7 @@ func TestTheGuardHoldsOnCgroupV2(t *testing.T) {
 // boot starts the guest in testdata/init.sh, and connects to its agent over a serial port.
 func boot(t *testing.T) *rig.Session {
 	console := filepath.Join(t.TempDir(), "console")
-	qemu := exec.CommandContext(t.Context(), rig.Apt(t, "qemu-system-x86", "qemu-system-x86_64"),
+	qemu := exec.CommandContext(t.Context(), "nice", "-n", "-10", rig.Apt(t, "qemu-system-x86", "qemu-system-x86_64"),
 		"-accel", "tcg", "-smp", "2", "-m", "640", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-kernel", kernel(t), "-initrd", initramfs(t), "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check",
 		"-serial", "file:"+console, "-chardev", "stdio,id=mcp,signal=off", "-serial", "chardev:mcp")
