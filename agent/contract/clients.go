@@ -1,7 +1,9 @@
 package contract
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,6 +33,22 @@ type Connection struct {
 	Name    string // what the client calls the server
 	Command []string
 	URL     string
+}
+
+// MaxServerName keeps a server's name plus a tool's name within what clients
+// take. Cursor hides a tool when the two reach 60 characters, and Claude Code
+// joins them as mcp__SERVER__TOOL, which model APIs limit to 64.
+const MaxServerName = 31
+
+// ServerName is what a client calls a workspace's agent. A name that is too long
+// is cut, and ends in a hash so that two workspaces still differ.
+func ServerName(workspace string) string {
+	name := "bulkhead-" + strings.ReplaceAll(workspace, ".", "-")
+	if len(name) <= MaxServerName {
+		return name
+	}
+	hash := fmt.Sprintf("-%.3x", sha256.Sum256([]byte(workspace)))
+	return strings.TrimRight(name[:MaxServerName-len(hash)], "-") + hash
 }
 
 // Snippet is a client's configuration.

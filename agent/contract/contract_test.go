@@ -50,3 +50,14 @@ func TestAValueCannotAddALineToTheConfigFile(t *testing.T) {
 		t.Error("a line break was accepted")
 	}
 }
+
+func TestALongServerNameIsCutAndStaysDistinct(t *testing.T) {
+	if got := contract.ServerName("my.app"); got != "bulkhead-my-app" {
+		t.Errorf("a short name became %q", got)
+	}
+	long := strings.Repeat("project-", 5)
+	first, second := contract.ServerName(long+"a"), contract.ServerName(long+"b")
+	if first == second || len(first) > contract.MaxServerName || !strings.HasPrefix(first, "bulkhead-project-") {
+		t.Errorf("got %q and %q", first, second)
+	}
+}

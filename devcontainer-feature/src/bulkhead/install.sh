@@ -17,8 +17,6 @@ x86_64) binary=bin/bulkhead-linux-amd64 ;;
 aarch64 | arm64) binary=bin/bulkhead-linux-arm64 ;;
 *) fail "there is no agent for $(uname -m). Use an amd64 or arm64 image." ;;
 esac
-[ -f "$binary" ] ||
-	fail "$binary is missing from this copy of the feature. Run 'hostctl init' in the project, or use the folder that 'make feature' builds."
 
 # Outside a dev container build, SHELL is not our option but a path.
 case ${SHELL:-} in
@@ -65,7 +63,13 @@ config=$(
 
 umask 022
 mkdir -p /usr/local/bin /usr/local/share/bulkhead /etc/bulkhead /var/lib/bulkhead
-cp -f "$binary" /usr/local/bin/bulkhead
+# Git ignores the binaries unless they are vendored, so a fresh clone has none.
+# Its container must still build, so it gets a script that says what to do.
+if [ -f "$binary" ]; then
+	cp -f "$binary" /usr/local/bin/bulkhead
+else
+	cp -f placeholder.sh /usr/local/bin/bulkhead
+fi
 ln -sf bulkhead /usr/local/bin/bulkhead-shell
 cp -f entrypoint.sh attach.sh /usr/local/share/bulkhead/
 chmod 755 /usr/local/bin/bulkhead /usr/local/share/bulkhead/*.sh
@@ -77,7 +81,7 @@ chmod 1777 /var/lib/bulkhead
 
 # Only the agent knows its flags, tools and sizes, so it is started once, with
 # no client. What depends on the running container is overridden here.
-if [ -n "${MEMORYBUDGET:-}${FLAGS:-}" ]; then
+if [ -f "$binary" ] && [ -n "${MEMORYBUDGET:-}${FLAGS:-}" ]; then
 	trial=/usr/local/share/bulkhead/trial
 	trap 'rm -rf $trial' EXIT
 	mkdir -p $trial

@@ -11,7 +11,12 @@ import (
 // Disconnected means that the link into the workspace broke.
 const Disconnected fault.Code = "DISCONNECTED"
 
+// maxMessage is the longest line that the bridge takes from a workspace.
+const maxMessage = 32 << 20
+
 var (
+	errTooLong = fault.New(fault.TooLarge, "the workspace sent a message of more than %d MiB, so the bridge hung up during this call", maxMessage>>20).
+			Next("It was not repeated. Check its effect, and ask for less; the next call reconnects.")
 	errLost = fault.New(Disconnected, "the workspace went away during this call, which may or may not have taken effect").
 		Next("It was not repeated. Check its effect before you call again; the next call reconnects.")
 	errNotSent = fault.New(Disconnected, "the workspace went away before this call was sent").

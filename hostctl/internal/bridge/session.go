@@ -1,8 +1,8 @@
 package bridge
 
 import (
-	"bufio"
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -34,15 +34,18 @@ func newSession(link Link, deliver func(method string, line []byte)) *session {
 
 func (s *session) listen() {
 	defer close(s.ended)
-	// However the link ends, the client learns the same thing.
-	_ = eachLine(bufio.NewReaderSize(s.link, 64<<10), s.receive)
+	reason := errLost
+	if err := eachLine(s.link, maxMessage, s.receive); errors.Is(err, errTooLong) {
+		reason = errTooLong
+		_ = s.link.Close() // This unblocks a write to a workspace that is still sending.
+	}
 
 	s.mu.Lock()
 	lost := s.pending
 	s.broken, s.pending = true, nil
 	s.mu.Unlock()
 	for _, request := range lost {
-		s.deliver("", failure(request, errLost))
+		s.deliver("", failure(request, reason))
 	}
 }
 

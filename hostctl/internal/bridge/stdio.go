@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"sync"
 	"time"
 )
@@ -53,7 +54,8 @@ func (s *Stdio) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 
 	lines, failed := make(chan []byte), make(chan error, 1)
 	go func() {
-		failed <- eachLine(bufio.NewReaderSize(in, 64<<10), func(line []byte) {
+		// The client is the user's own program, and the agent answers a message that is too long.
+		failed <- eachLine(in, math.MaxInt, func(line []byte) {
 			select {
 			case lines <- line:
 			case <-ctx.Done():
@@ -79,10 +81,12 @@ func (s *Stdio) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	}
 }
 
-// eachLine yields lines that are not blank, each with its line feed.
-func eachLine(from *bufio.Reader, each func(line []byte)) error {
+// eachLine yields lines that are not blank, each with its line feed. It stops
+// with errTooLong at a line of more than limit bytes.
+func eachLine(from io.Reader, limit int, each func(line []byte)) error {
+	buffered := bufio.NewReaderSize(from, 64<<10)
 	for {
-		line, err := from.ReadBytes('\n')
+		line, err := readLine(buffered, limit)
 		if err != nil {
 			line = append(line, '\n')
 		}
@@ -93,6 +97,20 @@ func eachLine(from *bufio.Reader, each func(line []byte)) error {
 			return nil
 		} else if err != nil {
 			return err
+		}
+	}
+}
+
+func readLine(from *bufio.Reader, limit int) ([]byte, error) {
+	var line []byte
+	for {
+		piece, err := from.ReadSlice('\n')
+		if len(line)+len(piece) > limit {
+			return nil, errTooLong
+		}
+		line = append(line, piece...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
 		}
 	}
 }

@@ -126,3 +126,20 @@ func TestAClientThatStartsFirstIsToldWhenTheToolsAppear(t *testing.T) {
 		client.hears("notifications/tools/list_changed")
 	})
 }
+
+func TestALineWithNoEndFailsItsCallAndTheNextCallReconnects(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, comeUp := bridged(t)
+		agent := comeUp()
+		client.says(call("1", "tools/call"))
+		agent.hears(`"id":1`)
+		if taken, err := agent.Write(make([]byte, maxMessage+1<<20)); err == nil {
+			t.Fatalf("the bridge took all %d bytes", taken)
+		}
+		client.hears(`"id":1`, `"isError":true`, "TOO_LARGE", "32 MiB")
+
+		agent = comeUp()
+		client.says(call("2", "tools/call"))
+		agent.hears(`"id":2`)
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -25,7 +26,7 @@ func Main(args []string) int {
 	// would leave a creation half made.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	app := &app{}
+	app := &app{out: program.WithoutControls(os.Stdout), log: program.WithoutControls(os.Stderr)}
 	root := app.rootCommand()
 	root.SetArgs(asServe(args))
 	cmd, err := root.ExecuteContextC(ctx)
@@ -44,13 +45,13 @@ func Main(args []string) int {
 	case cmd.Name() == "exec":
 		code = exitCodeOfExec(err)
 	}
-	fmt.Fprintln(os.Stderr, "hostctl:", err)
+	fmt.Fprintln(app.log, "hostctl:", err)
 	if app.json {
 		type failure struct {
 			Code    fault.Code `json:"code"`
 			Message string     `json:"message"`
 		}
-		_ = printJSON(os.Stdout, struct { // The error has been shown already.
+		_ = printJSON(app.out, struct { // The error has been shown already.
 			Error failure `json:"error"`
 		}{failure{fault.CodeOf(err), err.Error()}})
 	}
@@ -100,6 +101,9 @@ func (a *app) rootCommand() *cobra.Command {
 
 // app holds what every command shares.
 type app struct {
+	// out and log are standard output and standard error without terminal control
+	// codes, because much of what hostctl prints comes from a workspace.
+	out, log   io.Writer
 	json       bool
 	understood bool
 	// overrides are the flags that stand for variables.

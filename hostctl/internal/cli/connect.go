@@ -59,7 +59,7 @@ func (a *app) configCommand() *cobra.Command {
 			return err
 		}
 		v, err := a.describe(workspace.Report{Workspace: w}, "")
-		connection := contract.Connection{Name: serverName(w), Command: v.Command}
+		connection := contract.Connection{Name: contract.ServerName(w.Name), Command: v.Command}
 		if err == nil && *byURL {
 			var route forwarding
 			route, err = planForward(ctx, host, w, 0, 0)
@@ -74,9 +74,9 @@ func (a *app) configCommand() *cobra.Command {
 		}
 		return show(a, snippet, func(out io.Writer) {
 			if *byURL {
-				fmt.Fprintf(os.Stderr, "The URL works while `hostctl forward %s --detach` runs.\n", w.Name)
+				fmt.Fprintf(a.log, "The URL works while `hostctl forward %s --detach` runs.\n", w.Name)
 			}
-			fmt.Fprintf(os.Stderr, "%s:\n", snippet.Where)
+			fmt.Fprintf(a.log, "%s:\n", snippet.Where)
 			fmt.Fprintln(out, snippet.Text)
 		})
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/moby/term"
 
+	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
 )
@@ -23,7 +24,7 @@ func console(ctx context.Context, trusting bool) workspace.Console {
 		if !trusting && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
 			return false
 		}
-		fmt.Fprintf(os.Stderr, "%s has settings that reach this machine:\n", file)
+		fmt.Fprintf(os.Stderr, "%s has settings that reach this machine:\n", program.Printable(file))
 		for _, finding := range findings {
 			fmt.Fprintln(os.Stderr, " ", finding)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"regexp"
 	"strconv"
 
@@ -115,7 +114,7 @@ func (a *app) forwardCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return target.forward(ctx, listener, route.Remote, os.Stderr)
+		return target.forward(ctx, listener, route.Remote, a.log)
 	})
 	return cmd
 }

@@ -28,15 +28,22 @@ func (a *app) initCommand() *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	cmd.Flags().StringVar(&setup.Feature, "feature", publishedFeature, "Use the feature published at `REF`, and copy nothing in")
-	cmd.Flags().StringVar(&memory, "memory", "4g", "The memory limit's `SIZE`, unless the file has one")
+	cmd.Flags().StringVar(&memory, "memory", "", "The memory limit's `SIZE`, unless the file has one (default 4g, or hostRequirements.memory if that is more)")
+	vendor := cmd.Flags().Bool("vendor", false, "Let git track the agent's binaries, so that every clone has them")
 	cmd.Flags().StringVar(&setup.Image, "image", "", "The `IMAGE` for a new file (default "+workspace.DefaultImage+")")
 	cmd.Flags().StringVar(&config, "config", "", "The devcontainer.json, as a `PATH` from DIR")
+	cmd.MarkFlagsMutuallyExclusive("vendor", "feature")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if setup.Folder, err = projectFolder(append(args, ".")[0]); err != nil {
 			return err
 		}
-		if setup.Memory, err = parseMemory(memory); err != nil {
-			return err
+		if cmd.Flags().Changed("memory") {
+			if setup.Memory, err = parseMemory(memory); err != nil {
+				return err
+			}
+		}
+		if cmd.Flags().Changed("vendor") {
+			setup.Vendor, setup.Feature = vendor, ""
 		}
 		setup.Image = cmp.Or(setup.Image, a.environment.Image, workspace.DefaultImage)
 		if err := docker.CheckImageName(setup.Image); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +22,9 @@ func (a *app) logsCommand() *cobra.Command {
 		case !*ofContainer:
 			return unlessInterrupted(ctx, a.inAgent(ctx, w, *follow, "log", fmt.Sprintf("--lines=%d", *lines), fmt.Sprintf("--follow=%t", *follow)))
 		case !a.json:
-			return unlessInterrupted(ctx, host.Logs(ctx, w, *follow, os.Stdout, os.Stderr))
+			return unlessInterrupted(ctx, host.Logs(ctx, w, *follow, a.out, a.log))
 		}
-		stdout, stderr := jsonLines("stdout"), jsonLines("stderr")
+		stdout, stderr := a.jsonLines("stdout"), a.jsonLines("stderr")
 		defer stderr.Flush()
 		defer stdout.Flush()
 		return unlessInterrupted(ctx, host.Logs(ctx, w, *follow, stdout, stderr))
@@ -46,7 +45,7 @@ func (a *app) inAgent(ctx context.Context, w workspace.Workspace, endless bool, 
 		ctx, cancel = program.Within(ctx, inside.Limits.Query, "bulkhead "+args[0])
 		defer cancel()
 	}
-	code, err := inside.Subcommand(ctx, os.Stdout, os.Stderr, append(args, fmt.Sprintf("--json=%t", a.json))...)
+	code, err := inside.Subcommand(ctx, a.out, a.log, append(args, fmt.Sprintf("--json=%t", a.json))...)
 	return cmp.Or(err, error(exitCode(code)))
 }
 

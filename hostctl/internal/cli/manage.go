@@ -19,7 +19,7 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(a, reports, func(out io.Writer) { printList(out, reports) })
+			return show(a, reports, func(out io.Writer) { a.printList(out, reports) })
 		}),
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -21,15 +20,15 @@ func printJSON[T any](to io.Writer, value T) error {
 // show prints a result as JSON if that was asked for, and otherwise in words.
 func show[T any](a *app, result T, inWords func(out io.Writer)) error {
 	if a.json {
-		return printJSON(os.Stdout, result)
+		return printJSON(a.out, result)
 	}
-	inWords(os.Stdout)
+	inWords(a.out)
 	return nil
 }
 
 // jsonLines prints each line of a stream as a JSON object of its own.
-func jsonLines(stream string) *program.Lines {
-	encoder := json.NewEncoder(os.Stdout)
+func (a *app) jsonLines(stream string) *program.Lines {
+	encoder := json.NewEncoder(a.out)
 	return &program.Lines{Each: func(line []byte) {
 		_ = encoder.Encode(struct { // A reader that has gone cannot be told.
 			Stream string `json:"stream"`

@@ -22,6 +22,7 @@ type view struct {
 	Command []string `json:"command"`
 	Fetch   string   `json:"fetch,omitempty"`
 	Editor  string   `json:"editor,omitempty"`
+	Warning string   `json:"warning,omitempty"`
 }
 
 func (a *app) describe(report workspace.Report, ide string) (view, error) {
@@ -32,9 +33,13 @@ func (a *app) describe(report workspace.Report, ide string) (view, error) {
 	v := view{Report: report, Command: append(slices.Clip(hostctl), "mcp", report.Name), Editor: report.EditorLine(ide)}
 	if report.Cloned || (report.Backend == workspace.DevPod && report.Container == "") {
 		// The serving end of the fetch runs inside, like all git on a clone.
-		// A remote user who is root does not own the clone.
-		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "-c", "safe.directory=*", "upload-pack"))
+		// The remote user may not own it, and versions of git check either of these two paths.
+		safe := "safe.directory=" + report.ProjectDir()
+		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "-c", safe, "-c", safe+"/.git", "upload-pack"))
 		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.ProjectDir(), "refs/heads/*:refs/remotes/" + report.Name + "/*"})
+	}
+	if report.Cloned {
+		v.Warning = "Do not run git in the clone on this machine, or open it in an editor that does: the agent can change its hooks and settings. Use the Fetch line."
 	}
 	return v, nil
 }
@@ -61,10 +66,6 @@ func (a *app) selfFor(w workspace.Workspace) ([]string, error) {
 	return command, err
 }
 
-func serverName(w workspace.Workspace) string {
-	return "bulkhead-" + strings.ReplaceAll(w.Name, ".", "-")
-}
-
 func (a *app) showReady(report workspace.Report, ide string) error {
 	v, err := a.describe(report, ide)
 	if err != nil {
@@ -79,7 +80,7 @@ func (a *app) showReady(report workspace.Report, ide string) error {
 		if !v.Agent.Shell {
 			fmt.Fprintf(out, "The shell is off, so clients cannot run commands. `hostctl up %s --shell` turns it on.\n", v.Name)
 		}
-		claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: serverName(v.Workspace), Command: v.Command}) // It takes any command.
+		claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: contract.ServerName(v.Name), Command: v.Command}) // It takes any command.
 		fmt.Fprintf(out, "\nConnect Claude Code:\n  %s\nOther clients:\n  hostctl config CLIENT %s\n", claude.Text, v.Name)
 		if v.Editor != "" {
 			fmt.Fprintf(out, "Open it:\n  %s\n", v.Editor)
@@ -102,14 +103,14 @@ func (v view) printStatus(out io.Writer) {
 	}
 	printTable(out, slices.DeleteFunc([][]string{
 		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
-		{"Backend", backend(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone},
+		{"Backend", backend(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone}, {"Warning", v.Warning},
 		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
 	}, func(row []string) bool { return row[1] == "" || row[1] == none }))
 }
 
-func printList(out io.Writer, reports []workspace.Report) {
+func (a *app) printList(out io.Writer, reports []workspace.Report) {
 	if len(reports) == 0 {
-		fmt.Fprintln(os.Stderr, "There are no workspaces. `hostctl up` makes one for the current folder.")
+		fmt.Fprintln(a.log, "There are no workspaces. `hostctl up` makes one for the current folder.")
 		return
 	}
 	rows := [][]string{{"NAME", "STATE", "AGENT", "MEMORY", "BACKEND", "SOURCE"}}
@@ -123,7 +124,7 @@ func printList(out io.Writer, reports []workspace.Report) {
 	printTable(out, rows)
 	for _, r := range reports {
 		if r.Problem != "" {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", r.Name, program.Printable(r.Problem))
+			fmt.Fprintf(a.log, "%s: %s\n", r.Name, program.Printable(r.Problem))
 		}
 	}
 }

@@ -100,10 +100,36 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 	if err := s.Git.must(ctx, folder, "remote", "set-url", "--", "origin", origin.URL); err != nil {
 		return err
 	}
+	if err := s.copyIdentity(ctx, folder, origin); err != nil {
+		return err
+	}
 	if err := s.Git.must(ctx, folder, "fetch", "--no-tags", ".", "refs/tags/*:"+ClonedTags+"/*"); err != nil || origin.Branch == "" {
 		return err
 	}
 	return s.switchTo(ctx, folder, origin)
+}
+
+// copyIdentity gives a clone the name and email that the user has for this
+// repository, where they are not the global ones. They may be in a local
+// origin's own settings, or in a file that an includeIf rule selects.
+func (s Store) copyIdentity(ctx context.Context, folder string, origin Origin) error {
+	repository := folder
+	if filepath.IsAbs(origin.URL) {
+		repository = origin.URL
+	}
+	own := s.Git.Identity(ctx, repository)
+	if own == s.Git.Identity(ctx, "") {
+		return nil
+	}
+	for key, value := range map[string]string{"user.name": own.Name, "user.email": own.Email} {
+		if value == "" {
+			continue
+		}
+		if err := s.Git.must(ctx, folder, "config", "--local", "--", key, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ClonedTags is where a clone remembers the tags that it began with, so that

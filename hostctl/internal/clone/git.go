@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"bulkhead/agent/fault"
@@ -39,16 +41,22 @@ func (g Git) value(ctx context.Context, dir string, args ...string) string {
 // outside is a directory in which git finds no project's settings.
 func outside() string { return filepath.VolumeName(os.TempDir()) + string(filepath.Separator) }
 
-// Identity returns the user's name and email. Either may be empty.
-func (g Git) Identity(ctx context.Context) (name, email string) {
-	for entry := range strings.SplitSeq(g.value(ctx, outside(), "config", "--null", "--get-regexp", `^user\.(name|email)$`), "\x00") {
-		if key, value, _ := strings.Cut(entry, "\n"); key == "user.name" {
-			name = value
-		} else if key == "user.email" {
-			email = value
+// Identity is the author of commits. Either field may be empty.
+type Identity struct{ Name, Email string }
+
+// Identity returns whom git on this machine would commit as in a folder, or
+// outside any repository if folder is empty. Reading settings runs none of them.
+func (g Git) Identity(ctx context.Context, folder string) Identity {
+	var identity Identity
+	for entry := range strings.SplitSeq(g.value(ctx, cmp.Or(folder, outside()), "config", "--null", "--get-regexp", `^user\.(name|email)$`), "\x00") {
+		switch key, value, _ := strings.Cut(entry, "\n"); key {
+		case "user.name":
+			identity.Name = value
+		case "user.email":
+			identity.Email = value
 		}
 	}
-	return name, email
+	return identity
 }
 
 // Credential returns the user's login for a source's origin, as `git credential`
@@ -75,16 +83,35 @@ func (g Git) Credential(ctx context.Context, source Source) ([]byte, error) {
 	return result.Stdout, err
 }
 
-// Has reports whether an origin on this machine holds a commit under some ref,
-// as it does once the workspace's work has been fetched.
-func (g Git) Has(ctx context.Context, origin Origin, commit string) bool {
-	if !filepath.IsAbs(origin.URL) {
-		return false
+var commitHash = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+
+// Reachable returns those of the commits that an origin on this machine holds
+// under some ref, as it does once they have been fetched. If git fails, it returns none.
+func (g Git) Reachable(ctx context.Context, origin Origin, commits []string) map[string]bool {
+	// The hashes come from a workspace, and git would also take options on its input.
+	commits = slices.DeleteFunc(slices.Clone(commits), func(commit string) bool { return !commitHash.MatchString(commit) })
+	if !filepath.IsAbs(origin.URL) || len(commits) == 0 {
+		return nil
 	}
-	// The origin may have an agent of its own, and its settings could name a
-	// command with which to fetch a commit that it lacks.
-	call := g.call(origin.URL, "for-each-ref", "--count=1", "--contains="+commit)
-	call.Env = append(call.Env, "GIT_ALLOW_PROTOCOL=none")
-	result, err := program.Capture(ctx, call)
-	return err == nil && result.Text() != ""
+	revList := func(args ...string) ([]string, bool) {
+		call := g.call(origin.URL, append([]string{"rev-list", "--ignore-missing", "--stdin"}, args...)...)
+		// An agent may have changed the origin's settings, which can name a command that fetches missing commits.
+		call.Env = append(call.Env, "GIT_ALLOW_PROTOCOL=none")
+		call.Stdin = strings.NewReader(strings.Join(commits, "\n") + "\n")
+		result, err := program.Capture(ctx, call)
+		return strings.Fields(result.Text()), err == nil && result.Code == 0
+	}
+	present, listed := revList("--no-walk")
+	dangling, walked := revList("--not", "--all")
+	if !listed || !walked {
+		return nil
+	}
+	reachable := map[string]bool{}
+	for _, commit := range present {
+		reachable[commit] = true
+	}
+	for _, commit := range dangling {
+		delete(reachable, commit)
+	}
+	return reachable
 }

@@ -2,6 +2,7 @@ package devcontainer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -40,12 +41,13 @@ func (c *CLI) run(ctx context.Context, config *Config, call program.Call) (stdou
 	if err := os.WriteFile(copied, config.text, 0o600); err != nil {
 		return nil, 0, err
 	}
-	var output bytes.Buffer
+	var output program.Buffer
 	call.Path, call.Stdout, call.Limit = c.Path, &output, c.Limits.Build
 	call.Env = append(call.Env, c.Env...)
 	call.Args = append(call.Args, "--workspace-folder="+config.Folder, "--config="+config.Path, "--override-config="+copied)
 	code, err = program.Run(ctx, call)
-	return output.Bytes(), code, err
+	stdout, tooLarge := output.Bytes("the devcontainer CLI")
+	return stdout, code, cmp.Or(err, tooLarge)
 }
 
 // folderOnly keeps the CLI from running git in the folder, to find the
@@ -54,9 +56,9 @@ const folderOnly = "--mount-workspace-git-root=false"
 
 // Launch is what Up needs besides the configuration.
 type Launch struct {
-	// Labels are added to a Compose service. Elsewhere they go in runArgs,
-	// which leaves ${devcontainerId} as VS Code computes it.
-	Labels []string
+	// IDLabels, if set, are the labels by which the CLI finds or marks the
+	// container, in place of its own two. They change ${devcontainerId}.
+	IDLabels []string
 	// Project overrides the name of the Compose project.
 	Project string
 	// Existing makes it an error if the container has to be made.
@@ -68,18 +70,16 @@ type Launch struct {
 // Up builds and starts the container and runs its hooks, with its log on
 // progress. It returns the container's id.
 func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io.Writer) (string, error) {
-	// The CLI leaves a `docker run` behind, which would hold on to a terminal
-	// for as long as the container lives. Hiding the file gives it a pipe.
-	call := program.Call{Args: []string{"up", "--skip-post-attach"}, Stderr: struct{ io.Writer }{progress}}
+	// The log holds the output of the project's hooks. Filtering it also gives the
+	// CLI a pipe, so the `docker run` that it leaves behind cannot hold our terminal.
+	call := program.Call{Args: []string{"up", "--skip-post-attach"}, Stderr: program.WithoutControls(progress)}
 	// A lockfile is honoured, and none is written into a project that has none.
 	// It lists features, so without any the flag would only turn away an older CLI.
 	if _, err := os.Stat(strings.TrimSuffix(config.Path, ".json") + "-lock.json"); err != nil && config.hasFeatures() {
 		call.Args = append(call.Args, "--no-lockfile")
 	}
-	if len(launch.Labels) > 0 {
-		for _, label := range append(launch.Labels, FolderLabel+"="+config.Folder, ConfigLabel+"="+config.Path) {
-			call.Args = append(call.Args, "--id-label="+label)
-		}
+	for _, label := range launch.IDLabels {
+		call.Args = append(call.Args, "--id-label="+label)
 	}
 	if launch.Project != "" {
 		call.Env = []string{"COMPOSE_PROJECT_NAME=" + launch.Project}

@@ -1,7 +1,8 @@
 package devcontainer
 
 import (
-	"errors"
+	"bytes"
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -54,29 +55,67 @@ func isLocal(reference string) bool {
 	return strings.HasPrefix(reference, "./") || strings.HasPrefix(reference, "../")
 }
 
-// RestoreAgent puts back the binaries of a copied-in feature, which git
-// ignores and a new clone therefore lacks.
-func (c *Config) RestoreAgent(featureDir string) error {
-	if _, err := os.Stat(filepath.Join(c.Folder, featureHome, "bin")); err == nil || !c.hasLocalFeature() {
-		return nil
+// SupplyBinaries copies the agent's binaries into a project's copy of the
+// feature if it has none, as after a fresh clone. It reports whether it did.
+func (c *Config) SupplyBinaries(featureDir string) (bool, error) {
+	if !c.hasLocalFeature() || exists(filepath.Join(c.Folder, featureHome, "bin")) || !exists(filepath.Join(featureDir, "bin")) {
+		return false, nil
 	}
-	_, err := copyFeature(featureDir, c.Folder, "bin")
-	return err
+	return copyTree(featureDir, c.Folder, "bin")
 }
 
-// copyFeature copies a part of the feature, and reports whether anything differed.
-func copyFeature(from, folder, part string) (changed bool, err error) {
-	source := os.DirFS(from)
-	if _, err := fs.Stat(source, part); err != nil {
-		return false, fault.New(program.Unavailable, "the feature is not installed at %s", from).
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// The two forms of the copied feature's .gitignore. The second overrides a
+// project's own rule for bin/, which many have.
+const (
+	ignoreBinaries = "/bin/\n"
+	trackBinaries  = "!/bin/\n!/bin/*\n"
+)
+
+// attributes keeps a checkout on Windows from giving the scripts CRLF, which sh cannot run.
+const attributes = "*.sh text eol=lf\n/bin/* binary\n"
+
+// copyFeature copies the whole feature into the project, and describes what changed.
+func (s Setup) copyFeature() (changes []string, err error) {
+	if !exists(s.FeatureDir) {
+		return nil, fault.New(program.Unavailable, "the feature is not installed at %s", s.FeatureDir).
 			Next("Install hostctl with `make install`, or name a published feature with --feature.")
 	}
-	put := func(name string, content []byte, mode fs.FileMode) error {
-		wrote, err := place(folder, path.Join(featureHome, name), content, mode)
-		changed = changed || wrote
-		return err
+	copied, err := copyTree(s.FeatureDir, s.Folder, ".")
+	if err != nil {
+		return nil, err
 	}
-	err = fs.WalkDir(source, part, func(name string, entry fs.DirEntry, err error) error {
+	if copied {
+		changes = append(changes, "copied the feature to "+featureHome)
+	}
+	if _, err := place(s.Folder, featureHome+"/.gitattributes", []byte(attributes), 0o644); err != nil {
+		return nil, err
+	}
+
+	earlier, _ := readSmall(filepath.Join(s.Folder, featureHome, ".gitignore")) // A first run finds none.
+	wasVendored := bytes.Contains(earlier, []byte("!/bin/"))
+	vendor := *cmp.Or(s.Vendor, &wasVendored)
+	rules := ignoreBinaries
+	if vendor {
+		rules = trackBinaries
+	}
+	if vendor && !wasVendored {
+		changes = append(changes, "let git track the agent's binaries; commit "+featureHome)
+	} else if wasVendored && !vendor {
+		changes = append(changes, "made git ignore the agent's binaries; run `git rm -r --cached "+featureHome+"/bin`")
+	}
+	_, err = place(s.Folder, featureHome+"/.gitignore", []byte(rules), 0o644)
+	return changes, err
+}
+
+// copyTree copies a folder of the installed feature into a project, and reports whether anything differed.
+func copyTree(featureDir, project, folder string) (changed bool, err error) {
+	source := os.DirFS(featureDir)
+	err = fs.WalkDir(source, folder, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -84,14 +123,13 @@ func copyFeature(from, folder, part string) (changed bool, err error) {
 		if err != nil {
 			return err
 		}
+		mode := fs.FileMode(0o755)
 		if path.Ext(name) == ".json" {
-			return put(name, content, 0o644)
+			mode = 0o644
 		}
-		return put(name, content, 0o755)
+		wrote, err := place(project, path.Join(featureHome, name), content, mode)
+		changed = changed || wrote
+		return err
 	})
-	if err == nil && part == "." {
-		// A checkout on Windows would give the scripts CRLF, which sh cannot run.
-		err = errors.Join(put(".gitignore", []byte("/bin/\n"), 0o644), put(".gitattributes", []byte("*.sh text eol=lf\n"), 0o644))
-	}
 	return changed, err
 }

@@ -7,9 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/docker/go-units"
 	"github.com/tailscale/hujson"
@@ -18,6 +16,9 @@ import (
 	"bulkhead/agent/fault"
 )
 
+// DefaultMemory is the limit that Init writes unless it is told otherwise.
+const DefaultMemory = 4 * units.GiB
+
 // Setup is what Init is to do.
 type Setup struct {
 	Folder string
@@ -25,8 +26,12 @@ type Setup struct {
 	Path, Image string
 	// Feature names a published feature. If it is empty, FeatureDir is copied in.
 	Feature, FeatureDir string
-	// Memory is in bytes.
+	// Memory is the limit in bytes. If it is 0, the limit is DefaultMemory, or
+	// the file's hostRequirements.memory where that is more.
 	Memory int64
+	// Vendor says whether git should track the copied binaries. If it is nil,
+	// the project's earlier choice stays.
+	Vendor *bool
 }
 
 // Outcome is what Init did.
@@ -48,13 +53,13 @@ func Init(setup Setup) (Outcome, error) {
 		return outcome, err
 	}
 	if after.hasLocalFeature() {
-		copied, err := copyFeature(setup.FeatureDir, setup.Folder, ".")
+		changes, err := setup.copyFeature()
 		if err != nil {
 			return outcome, err
 		}
-		if copied {
-			outcome.Changes = append(outcome.Changes, "copied the feature to "+featureHome)
-		}
+		outcome.Changes = append(outcome.Changes, changes...)
+	} else if setup.Vendor != nil && *setup.Vendor {
+		outcome.Notices = append(outcome.Notices, "Nothing was vendored, because the file does not use the copy in "+featureHome+".")
 	}
 	if after == before {
 		return outcome, nil
@@ -74,43 +79,78 @@ func (s Setup) starting() (*Config, error) {
 	return parse(s.Folder, filepath.Join(s.Folder, ".devcontainer", "devcontainer.json"), []byte(text))
 }
 
+// complete returns the configuration with what it lacked.
 func (s Setup) complete(config *Config) (*Config, Outcome, error) {
-	outcome := Outcome{Path: config.Path, Changes: []string{}}
-	var err error
-	add := func(name string, opener hujson.Kind, item, change string) {
-		if err == nil {
-			config, err = config.with(name, opener, item)
-			outcome.Changes = append(outcome.Changes, change)
-		}
+	e := &editor{config: config, outcome: Outcome{Path: config.Path, Changes: []string{}}}
+	port := e.addFeature(s.Feature)
+	if !config.forwards(port) {
+		e.add("forwardPorts", '[', port, "forwarded port "+port)
 	}
+	e.limitMemory(s.Memory)
+	return e.config, e.outcome, e.err
+}
 
-	reference, options := config.feature(s.Feature)
+// editor adds to a configuration and records what it did. After an error it adds nothing more.
+type editor struct {
+	config  *Config
+	outcome Outcome
+	err     error
+}
+
+func (e *editor) add(name string, opener hujson.Kind, item, change string) {
+	if e.err != nil {
+		return
+	}
+	var edited *Config
+	if edited, e.err = e.config.with(name, opener, item); e.err == nil {
+		e.config = edited
+		e.outcome.Changes = append(e.outcome.Changes, change)
+	}
+}
+
+func (e *editor) notice(format string, args ...any) {
+	e.outcome.Notices = append(e.outcome.Notices, fmt.Sprintf(format, args...))
+}
+
+// addFeature adds the feature if it is absent, and returns the agent's port.
+func (e *editor) addFeature(published string) string {
 	port := strconv.Itoa(contract.DefaultPort)
-	if chosen, ok := member(options, "port"); ok {
-		port = strings.Trim(compact(chosen), `"`)
+	if reference, options := e.config.feature(published); reference != "" {
+		if published != "" && published != reference {
+			e.notice("The file already has the feature as %s, which was kept.", reference)
+		}
+		chosen, _ := member(options, "port")
+		return cmp.Or(scalar(chosen), port)
 	}
-	forwarded, _ := member(config.root, "forwardPorts")
-	isForwarded := slices.ContainsFunc(items(forwarded), func(item hujson.Value) bool {
-		return item.Value != nil && strings.TrimPrefix(strings.Trim(compact(item), `"`), "localhost:") == port
-	})
-	usesCompose, isLimited := config.UsesCompose(), config.LimitsMemory()
+	options := "{}"
+	if free := strconv.Itoa(e.config.freePort(contract.DefaultPort)); free != port {
+		e.notice("The project already uses port %s, so the agent gets port %s.", port, free)
+		port, options = free, `{ "port": `+quote(free)+` }`
+	}
+	reference := cmp.Or(published, e.config.localReference())
+	e.add("features", '{', quote(reference)+": "+options, "added the feature "+reference)
+	return port
+}
 
-	if reference == "" {
-		reference = cmp.Or(s.Feature, config.localReference())
-		add("features", '{', quote(reference)+": {}", "added the feature "+reference)
-	} else if s.Feature != "" && s.Feature != reference {
-		outcome.Notices = append(outcome.Notices, "The file already has the feature as "+reference+", which was kept.")
+func (e *editor) limitMemory(asked int64) {
+	required := e.config.RequiredMemory()
+	limit := cmp.Or(asked, max(DefaultMemory, required))
+	size := dockerSize(limit)
+	switch {
+	case e.config.UsesCompose():
+		e.notice("Compose ignores runArgs: set mem_limit on the service to limit its memory.")
+		return
+	case e.config.LimitsMemory():
+		if asked != 0 {
+			e.notice("The file already limits memory in runArgs, and that limit was kept.")
+		}
+		return
+	case limit < required:
+		e.notice("The limit of %s is less than the %s that hostRequirements.memory asks for.", size, dockerSize(required))
+	case asked == 0 && limit > DefaultMemory:
+		e.notice("The limit is %s because hostRequirements.memory asks for that much.", size)
 	}
-	if !isForwarded {
-		add("forwardPorts", '[', port, "forwarded port "+port)
-	}
-	if usesCompose {
-		outcome.Notices = append(outcome.Notices, "Compose ignores runArgs: set mem_limit on the service to limit its memory.")
-	} else if !isLimited {
-		size := dockerSize(s.Memory)
-		add("runArgs", '[', quote("--memory="+size), "limited memory to "+size)
-	}
-	return config, outcome, err
+	e.add("runArgs", '[', quote("--memory="+size), "limited memory to "+size)
 }
 
 // dockerSize writes a size as a person would for `docker run`.

@@ -57,14 +57,49 @@ func TestInitFollowsTheFilesLayout(t *testing.T) {
 		"{\n    \"runArgs\": [\"-m\", \"1g\"],\n    \"forwardPorts\": [80] // web\n    // \"features\": {}\n}\n": "{\n    \"runArgs\": [\"-m\", \"1g\"],\n" +
 			"    \"forwardPorts\": [80, 3001], // web\n    // \"features\": {}\n    \"features\": { " + feature + " }\n}\n",
 
-		"{\n  \"dockerComposeFile\": \"c.yaml\",\n  \"features\": {\n  },\n  \"forwardPorts\": [\"3001\"]\n} // end": "{\n  \"dockerComposeFile\": \"c.yaml\",\n" +
-			"  \"features\": {\n    " + feature + "\n  },\n  \"forwardPorts\": [\"3001\"]\n} // end",
+		"{\n  \"dockerComposeFile\": \"c.yaml\",\n  \"features\": {\n  },\n  \"forwardPorts\": [\"80\"]\n} // end": "{\n  \"dockerComposeFile\": \"c.yaml\",\n" +
+			"  \"features\": {\n    " + feature + "\n  },\n  \"forwardPorts\": [\"80\", 3001]\n} // end",
 
 		`{"features": {"./bulkhead": {"port": "4000"}}, "runArgs": ["--memory-swap=1g"]}`: `{"features": {"./bulkhead": {"port": "4000"}}, ` +
 			`"runArgs": ["--memory-swap=1g", "--memory=4g"], "forwardPorts": [4000]}`,
 	} {
 		if got := completed(t, before); got != want {
 			t.Errorf("from:\n%s\ngot:\n%s\nwant:\n%s", before, got, want)
+		}
+	}
+}
+
+func TestInitRespectsWhatTheProjectAsksForAndSaysWhatItChose(t *testing.T) {
+	for _, c := range []struct {
+		members      string
+		memory       int64
+		want, notice string
+	}{
+		{`"hostRequirements": {"memory": "9gb"}`, 0, `"--memory=9g"`, "9g because hostRequirements.memory"},
+		{`"hostRequirements": {"memory": "4500mb"}`, 0, `"--memory=4500m"`, "4500m because"},
+		{`"hostRequirements": {"memory": "2gb"}`, 0, `"--memory=4g"`, ""},
+		{`"hostRequirements": {"memory": "plenty"}`, 0, `"--memory=4g"`, ""},
+		{`"hostRequirements": {"memory": "9gb"}`, 1 << 30, `"--memory=1g"`, "less than the 9g"},
+		{`"runArgs": ["-m", "2g"]`, 1 << 30, `["-m", "2g"]`, "that limit was kept"},
+		{`"forwardPorts": [3001]`, 0, `{ "port": "3002" }`, "already uses port 3001, so the agent gets port 3002"},
+		{`"forwardPorts": [3001, "db:3002"]`, 0, `"db:3002", 3003]`, "port 3003"},
+		{`"appPort": ["3000-3005:3000-3005"]`, 0, `[3006]`, "port 3006"},
+		{`"portsAttributes": {"3001": {}, "1-65535": {}}`, 0, `[3002]`, "port 3002"},
+		{`"containerEnv": {"PORT": "3001"}`, 0, `[3002]`, "port 3002"},
+		{`"dockerComposeFile": "compose.yaml"`, 0, `[3002]`, "port 3002"},
+		{`"forwardPorts": [13001] /* not 3001 */`, 0, `[13001, 3001]`, ""},
+		{`"features": {"./bulkhead": {}}, "forwardPorts": ["localhost:3001"]`, 0, `["localhost:3001"]`, ""},
+	} {
+		folder := tree(t, map[string]string{".devcontainer.json": "{" + c.members + "}", "compose.yaml": "ports: ['3001:80']"})
+		setup := Setup{Folder: folder, Path: filepath.Join(folder, ".devcontainer.json"), FeatureDir: featureDir(t), Memory: c.memory}
+		outcome, err := Init(setup)
+		text, _ := os.ReadFile(setup.Path)
+		notices := strings.Join(outcome.Notices, " ")
+		if err != nil || !strings.Contains(string(text), c.want) || !strings.Contains(notices, c.notice) || (notices == "") != (c.notice == "") {
+			t.Errorf("%s: got %v, %q, and the file %s", c.members, err, notices, text)
+		}
+		if again, err := Init(setup); err != nil || len(again.Changes) > 0 {
+			t.Errorf("%s: a second run gave %v, %q", c.members, err, again.Changes)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type Metadata struct {
 	RemoteEnv []string
 	// HasStartHook is whether a postStartCommand should follow each start.
 	HasStartHook bool
+	// RequiredMemory is the largest hostRequirements.memory, in bytes.
+	RequiredMemory int64
 }
 
 // ReadMetadata reads a container's label, which is a list in which later
@@ -31,6 +33,7 @@ func ReadMetadata(label string, scope Scope) Metadata {
 		// A null takes back an earlier entry's value.
 		RemoteEnv        map[string]*string
 		PostStartCommand *json.RawMessage
+		HostRequirements struct{ Memory string }
 	}
 	if !strings.HasPrefix(strings.TrimSpace(label), "[") {
 		label = "[" + label + "]"
@@ -44,6 +47,7 @@ func ReadMetadata(label string, scope Scope) Metadata {
 			metadata.RemoteUser = user
 		}
 		metadata.HasStartHook = metadata.HasStartHook || entry.PostStartCommand != nil
+		metadata.RequiredMemory = max(metadata.RequiredMemory, parseRequirement(entry.HostRequirements.Memory))
 		maps.Copy(remote, entry.RemoteEnv)
 	}
 	// These reach every command, and the host's variables often hold secrets.

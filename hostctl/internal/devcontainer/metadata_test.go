@@ -38,3 +38,10 @@ func TestAStartHookInAnyEntryCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLargestMemoryRequirementCounts(t *testing.T) {
+	const label = `[{"hostRequirements": {"memory": "9gb"}}, {"hostRequirements": {"memory": "512mb", "cpus": 2}}]`
+	if got := ReadMetadata(label, Scope{}).RequiredMemory; got != 9<<30 {
+		t.Errorf("got %d", got)
+	}
+}

@@ -46,11 +46,13 @@ func (c *CLI) act(ctx context.Context, progress io.Writer, args ...string) error
 }
 
 func (c *CLI) output(ctx context.Context, args ...string) ([]byte, error) {
-	var stdout bytes.Buffer
+	var stdout program.Buffer
 	call := c.call(c.Limits.Query, args...)
 	call.Stdout = &stdout
-	err := (&journal{progress: io.Discard}).run(ctx, call)
-	return stdout.Bytes(), err
+	if err := (&journal{progress: io.Discard}).run(ctx, call); err != nil {
+		return nil, err
+	}
+	return stdout.Bytes("`devpod " + args[0] + "`")
 }
 
 // query runs a subcommand that reports in JSON.

@@ -39,7 +39,7 @@ func (j *journal) note(line []byte) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	fmt.Fprintln(io.MultiWriter(&j.tail, j.progress), text)
+	fmt.Fprintln(io.MultiWriter(&j.tail, j.progress), program.StripControls(text))
 }
 
 func (j *journal) failure(subcommand string) error {

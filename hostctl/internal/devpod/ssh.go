@@ -1,7 +1,6 @@
 package devpod
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -197,14 +196,14 @@ func (r Route) runOnTerminal(ctx context.Context, command guest.Command) (int, e
 func (r Route) brief(ctx context.Context, user string, stdin io.Reader, argv ...string) (string, error) {
 	ctx, cancel := program.Within(ctx, r.CLI.Limits.Build, "devpod ssh")
 	defer cancel()
-	var stdout bytes.Buffer
-	var stderr program.Tail
-	code, err := r.Run(ctx, guest.Command{Argv: argv, User: user, Stdin: stdin, Stdout: &stdout, Stderr: &stderr})
-	if err == nil && code != 0 {
-		err = fault.New(program.Failed, "%s failed in the workspace: %s", argv[0], stderr.Summary()).
+	result, err := program.Collect(argv[0]+" in the workspace", func(stdout, stderr io.Writer) (int, error) {
+		return r.Run(ctx, guest.Command{Argv: argv, User: user, Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	})
+	if err == nil && result.Code != 0 {
+		err = fault.New(program.Failed, "%s failed in the workspace: %s", argv[0], result.Complaint).
 			Next("Use an image that has sh, tar and uname, and a root file system that can be written.")
 	}
-	return strings.TrimSpace(stdout.String()), err
+	return result.Text(), err
 }
 
 // Unpack implements guest.Route.

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"bulkhead/hostctl/internal/program"
 )
 
 // ContainerLabel holds a Record's UID on the workspace's container.
@@ -141,8 +143,9 @@ func (c *CLI) Layout(record Record) Layout {
 			}
 		}
 	}
-	if saved, err := os.ReadFile(filepath.Join(c.Home, "contexts", record.Context, "workspaces", record.ID, "workspace_result.json")); err == nil {
-		_ = json.Unmarshal(saved, &result)
+	if saved, err := os.Open(filepath.Join(c.Home, "contexts", record.Context, "workspaces", record.ID, "workspace_result.json")); err == nil {
+		defer saved.Close()
+		_ = json.NewDecoder(io.LimitReader(saved, program.MaxOutput)).Decode(&result)
 	}
 	layout := Layout{
 		User:    cmp.Or(result.MergedConfig.RemoteUser, result.ContainerDetails.Config.Labels.User, "root"),

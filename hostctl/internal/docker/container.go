@@ -117,6 +117,20 @@ type Spec struct {
 	Command                              []string
 	Labels                               map[string]string
 	Resources                            Resources
+	// Relabel gives the folder's files the SELinux label that containers share.
+	Relabel bool
+}
+
+// hostConfig mounts the folder with the engine's older syntax only if it must be
+// relabelled, which the newer one cannot ask for.
+func (s Spec) hostConfig() *container.HostConfig {
+	config := &container.HostConfig{Init: new(true), NetworkMode: container.NetworkMode(s.Network), Resources: s.Resources.forEngine()}
+	if s.Relabel {
+		config.Binds = []string{s.Folder + ":" + s.Dir + ":z"}
+	} else {
+		config.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: s.Folder, Target: s.Dir}}
+	}
+	return config
 }
 
 // Create makes a container and does not start it. Cancelling ctx does not stop
@@ -128,12 +142,7 @@ func (e *Engine) Create(ctx context.Context, spec Spec) (string, error) {
 			Entrypoint: spec.Command, Labels: spec.Labels,
 			// The image's check is for the image's command, which does not run.
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
-		}, &container.HostConfig{
-			Init:        new(true),
-			NetworkMode: container.NetworkMode(spec.Network),
-			Mounts:      []mount.Mount{{Type: mount.TypeBind, Source: spec.Folder, Target: spec.Dir}},
-			Resources:   spec.Resources.forEngine(),
-		}, nil, nil, spec.Name)
+		}, spec.hostConfig(), nil, nil, spec.Name)
 	})
 	return created.ID, err
 }
@@ -146,6 +155,19 @@ func (e *Engine) Start(ctx context.Context, c Container) error {
 		}
 		return e.api.ContainerStart(ctx, c.ID, container.StartOptions{})
 	})
+}
+
+// Wait blocks until a container has stopped.
+func (e *Engine) Wait(ctx context.Context, id string) error {
+	ctx, cancel := program.Within(ctx, e.limits.Build, "Docker")
+	defer cancel()
+	stopped, failed := e.api.ContainerWait(ctx, id, container.WaitConditionNotRunning)
+	select {
+	case <-stopped:
+		return nil
+	case err := <-failed:
+		return e.explain(ctx, "wait for the container", err)
+	}
 }
 
 // Stop stops a container, allowing a minute for its own shutdown.
@@ -185,7 +207,8 @@ func (e *Engine) RemoveVolume(ctx context.Context, name string) error {
 }
 
 // MemoryUsed returns the bytes in use, less the file cache that the kernel
-// would give up first, as `docker stats` counts them.
+// would give up first, as `docker stats` counts them. Podman sends no details of
+// the cache, because it has already subtracted it.
 func (e *Engine) MemoryUsed(ctx context.Context, id string) (int64, error) {
 	stats, err := ask(ctx, e, "measure the container", func(ctx context.Context) (container.StatsResponse, error) {
 		answer, err := e.api.ContainerStatsOneShot(ctx, id)

@@ -71,6 +71,8 @@ type Info struct {
 	LimitsMemory          bool
 	// Rootless engines show their user's files as root's inside a container.
 	Rootless bool
+	// SELinux engines let a container use only those host files that are labelled for it.
+	SELinux bool
 }
 
 // Info describes the engine.
@@ -80,5 +82,6 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 		Version: info.ServerVersion, Architecture: info.Architecture,
 		Memory: info.MemTotal, LimitsMemory: info.MemoryLimit,
 		Rootless: slices.Contains(info.SecurityOptions, "name=rootless"),
+		SELinux:  slices.Contains(info.SecurityOptions, "name=selinux"),
 	}, err
 }

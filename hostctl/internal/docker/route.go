@@ -150,7 +150,7 @@ func (r Route) Architecture(ctx context.Context) (string, error) {
 	return image.Architecture, err
 }
 
-// ReadFile returns up to a mebibyte of a file in the container, running or not.
+// ReadFile returns a small file in the container, running or not.
 func (r Route) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	return ask(ctx, r.Engine, "read "+name, func(ctx context.Context) ([]byte, error) {
 		stream, _, err := r.Engine.api.CopyFromContainer(ctx, r.ID, name)
@@ -162,6 +162,10 @@ func (r Route) ReadFile(ctx context.Context, name string) ([]byte, error) {
 		if _, err := archive.Next(); err != nil {
 			return nil, err
 		}
-		return io.ReadAll(io.LimitReader(archive, 1<<20))
+		var content program.Buffer
+		if _, err := io.Copy(&content, io.LimitReader(archive, program.MaxOutput+1)); err != nil {
+			return nil, err
+		}
+		return content.Bytes(name)
 	})
 }

@@ -81,7 +81,15 @@ func (g Guest) Access(ctx context.Context, base string) (contract.Access, error)
 	if err != nil {
 		return contract.Access{}, err
 	}
-	return decode[contract.Access]("url", result)
+	access, err := decode[contract.Access]("url", result)
+	// The URLs go into a client's configuration, so the workspace must not choose where they lead.
+	for _, url := range []string{access.MCP, access.SSE, access.Dashboard} {
+		if err == nil && (!strings.HasPrefix(url, base+"/") || program.Printable(url) != url) {
+			return contract.Access{}, fault.New(AgentFailed, "`bulkhead url` gave %.200q, which is not a URL under %s", url, base).
+				Next("Rebuild the workspace with the agent that belongs to this hostctl.")
+		}
+	}
+	return access, err
 }
 
 // await starts the daemon if it is down, and returns when it answers.
@@ -110,7 +118,12 @@ func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (co
 	status, err := g.await(ctx)
 	switch {
 	case errors.Is(err, ErrNoAgent):
-		if err := g.Install(ctx, bundle, settings); err != nil {
+		// A feature that was installed without its binaries has left its options in the config file.
+		config, err := g.readConfig(ctx, settings)
+		if err == nil {
+			err = g.install(ctx, bundle, config, settings)
+		}
+		if err != nil {
 			return status, err
 		}
 		return g.start(ctx)
@@ -123,15 +136,9 @@ func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (co
 // reconfigure restarts the daemon with new settings, or with the old ones if it
 // refuses the new.
 func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Status, error) {
-	read, err := g.capture(ctx, Command{Argv: []string{"cat", contract.ConfigFile}, User: g.Operator, Dir: "/"})
+	before, err := g.readConfig(ctx, settings)
 	if err != nil {
 		return contract.Status{}, err
-	}
-	before := read.Stdout
-	if read.Code != 0 {
-		if before, err = g.baseConfig(settings); err != nil {
-			return contract.Status{}, err
-		}
 	}
 	after, err := settings.applyTo(before)
 	if err != nil {
@@ -149,6 +156,15 @@ func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Sta
 		return status, errors.Join(err, restoreErr)
 	}
 	return status, nil
+}
+
+// readConfig returns the container's config file, or a new one if it has none.
+func (g Guest) readConfig(ctx context.Context, settings Settings) ([]byte, error) {
+	read, err := g.capture(ctx, Command{Argv: []string{"cat", contract.ConfigFile}, User: g.Operator, Dir: "/"})
+	if err == nil && read.Code != 0 {
+		return g.baseConfig(settings)
+	}
+	return read.Stdout, err
 }
 
 func (g Guest) startWith(ctx context.Context, config []byte) (contract.Status, error) {

@@ -3,20 +3,43 @@ package guest
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"strings"
 
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
 )
 
-const introduce = `command -v git >/dev/null || exit 0
+// findRepository sets $top to the top of the repository that holds the working
+// directory, or to nothing. Git refuses to say this if another user owns it.
+const findRepository = `top=$(pwd -P)
+while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=${top%/*}; done
+`
+
+const setUpGit = findRepository + `command -v git >/dev/null || exit 0
+[ -z "$top" ] || git config --global --get-all safe.directory | grep -Fqx "$top" || git config --global --add safe.directory "$top" || exit
 [ -z "$1" ] || git config --global user.name >/dev/null || git config --global -- user.name "$1" || exit
 [ -z "$2" ] || git config --global user.email >/dev/null || git config --global -- user.email "$2"`
 
-// Introduce tells the workspace's git who its user is, unless it knows already.
-func (g Guest) Introduce(ctx context.Context, name, email string) error {
-	result, err := g.script(ctx, introduce, nil, name, email)
-	return gitFailed("set the git identity", result, err)
+// SetUpGit gives the workspace's git a name and an email, unless it has them.
+// It also marks the repository around dir, and no other, as safe to use: a
+// mounted folder often belongs to another user, and git would refuse it.
+func (g Guest) SetUpGit(ctx context.Context, dir, name, email string) error {
+	g.Dir = dir
+	result, err := g.script(ctx, setUpGit, nil, name, email)
+	if result.Code == ExitNoSuchProgram && name+email == "" {
+		return nil // The image has no shell, and nothing was asked of it.
+	}
+	return gitFailed("set up git", result, err)
+}
+
+const currentBranch = findRepository + `git() { command git -c safe.directory="$top" "$@"; }
+git symbolic-ref --quiet --short HEAD || { hash=$(git rev-parse --short HEAD) && echo "detached at $hash"; }`
+
+// CurrentBranch returns the branch that is checked out, "detached at HASH" if none is, or "" if it cannot tell.
+func (g Guest) CurrentBranch(ctx context.Context) string {
+	result, _ := g.script(ctx, currentBranch, nil) // A failure prints nothing.
+	return fmt.Sprintf("%.1000s", result.Text())
 }
 
 const lend = `git config --global --replace-all credential.helper store && git credential approve`
@@ -44,11 +67,12 @@ type Work struct {
 }
 
 // The options keep the repository's own settings from hiding anything.
-const survey = `set -e
-git() { command git -c safe.directory='*' -c core.fsmonitor=false "$@"; }
+const survey = findRepository + `set -e
+git() { command git -c safe.directory="$top" -c core.fsmonitor=false "$@"; }
 git worktree list --porcelain | while IFS= read -r line; do
   tree=${line#worktree }
-  [ "$tree" = "$line" ] || [ ! -d "$tree" ] || git -C "$tree" status --porcelain --untracked-files=normal --ignore-submodules=none || exit
+  [ "$tree" = "$line" ] || [ ! -d "$tree" ] ||
+    git -c safe.directory="$tree" -C "$tree" status --porcelain --untracked-files=normal --ignore-submodules=none || exit
 done
 echo --
 git log --no-show-signature --format='%H %s' --all --not --remotes --glob="$1" --`

@@ -5,7 +5,6 @@ package guest
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"bulkhead/agent/fault"
@@ -68,32 +67,22 @@ type Guest struct {
 
 // capture runs a short command under the query limit.
 func (g Guest) capture(ctx context.Context, command Command) (program.Result, error) {
-	ctx, cancel := program.Within(ctx, g.Limits.Query, command.Argv[0]+" in the workspace")
+	name := command.Argv[0] + " in the workspace"
+	ctx, cancel := program.Within(ctx, g.Limits.Query, name)
 	defer cancel()
-	var stdout answer
-	var stderr program.Tail
-	command.Stdout, command.Stderr = &stdout, &stderr
-	code, err := g.Route.Run(ctx, command)
-	result, err := ended(code, &stderr, err)
-	result.Stdout = stdout
-	return result, err
+	return missingAsExitCode(program.Collect(name, func(stdout, stderr io.Writer) (int, error) {
+		command.Stdout, command.Stderr = stdout, stderr
+		return g.Route.Run(ctx, command)
+	}))
 }
 
-// ended gives a missing program one form, whichever route looked for it.
-func ended(code int, stderr *program.Tail, err error) (program.Result, error) {
+// missingAsExitCode reports a missing program as exit code 127. The DevPod
+// route does that already, and the Docker route returns an error.
+func missingAsExitCode(result program.Result, err error) (program.Result, error) {
 	if fault.CodeOf(err) == NoSuchProgram {
-		return program.Result{Code: ExitNoSuchProgram, Complaint: errors.Unwrap(err).Error()}, nil
+		return program.Result{Code: ExitNoSuchProgram, Complaint: fault.Cause(err).Error()}, nil
 	}
-	return program.Result{Code: code, Complaint: stderr.Summary()}, err
-}
-
-// answer keeps the first mebibyte, so that a container cannot fill the host's memory.
-type answer []byte
-
-func (a *answer) Write(p []byte) (int, error) {
-	const largest = 1 << 20
-	*a = append(*a, p[:min(len(p), largest-len(*a))]...)
-	return len(p), nil
+	return result, err
 }
 
 // script runs fixed shell text as the workspace's user. Values reach it as $1

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -74,7 +75,12 @@ func (g Guest) Install(ctx context.Context, bundle Bundle, settings Settings, fu
 	if err != nil {
 		return err
 	}
-	if config, err = settings.applyTo(config); err != nil {
+	return g.install(ctx, bundle, config, settings, further...)
+}
+
+func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, settings Settings, further ...File) error {
+	config, err := settings.applyTo(config)
+	if err != nil {
 		return err
 	}
 	architecture, err := g.Route.Architecture(ctx)
@@ -139,5 +145,5 @@ func Architecture(machine string) string {
 		return "arm64"
 	}
 	// The name comes from the container, and becomes part of a path on the host.
-	return url.PathEscape(machine)
+	return url.PathEscape(fmt.Sprintf("%.32s", machine))
 }

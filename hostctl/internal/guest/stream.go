@@ -41,7 +41,7 @@ func (g Guest) open(ctx context.Context, args ...string) *Stream {
 		command := g.agent(args...)
 		command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &stderr
 		code, err := g.Route.Run(ctx, command)
-		result, err := ended(code, &stderr, err)
+		result, err := missingAsExitCode(program.Result{Code: code, Complaint: stderr.Summary()}, err)
 		if err == nil && result.Code != 0 {
 			err = agentFailed(args[0], result)
 		}

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"strconv"
 	"strings"
 	"sync"
-	"unicode"
+
+	"bulkhead/agent/fault"
 )
 
 const (
@@ -15,6 +15,32 @@ const (
 	summaryLines = 3
 	longestLine  = 1 << 20
 )
+
+// MaxOutput is the most output that hostctl holds in memory from one command or file.
+const MaxOutput = 8 << 20
+
+// Buffer collects output, and discards what exceeds MaxOutput, so that a
+// workspace cannot fill the host's memory.
+type Buffer struct {
+	kept     []byte
+	exceeded bool
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	room := MaxOutput - len(b.kept)
+	b.kept = append(b.kept, p[:min(len(p), room)]...)
+	b.exceeded = b.exceeded || len(p) > room
+	return len(p), nil
+}
+
+// Bytes returns the output, or an error that names its source if any was discarded.
+func (b *Buffer) Bytes(source string) ([]byte, error) {
+	if b.exceeded {
+		return nil, fault.New(fault.TooLarge, "%s gave more than %d MiB of output", source, MaxOutput>>20).
+			Next("Check that the workspace and its tools are what you expect.")
+	}
+	return b.kept, nil
+}
 
 // Tail keeps the end of what is written to it. It is safe for concurrent use.
 type Tail struct {
@@ -46,7 +72,7 @@ func (t *Tail) Summary() string {
 	kept, _ := t.Text()
 	lines := strings.FieldsFunc(kept, func(r rune) bool { return r == '\n' || r == '\r' })
 	lines = lines[max(0, len(lines)-summaryLines):]
-	return strings.TrimRight(strings.Join(strings.Fields(strings.Join(lines, "; ")), " "), ".")
+	return strings.TrimRight(strings.Join(strings.Fields(StripControls(strings.Join(lines, "; "))), " "), ".")
 }
 
 // Lines is a writer that hands each line to a function, without its line feed.
@@ -81,12 +107,4 @@ func (l *Lines) Flush() {
 func IsClosedPipe(err error) bool {
 	_, isFile := errors.AsType[*fs.PathError](err)
 	return isFile && errors.Is(err, errClosedPipe)
-}
-
-// Printable quotes text from outside that would otherwise break a table or steer the terminal.
-func Printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

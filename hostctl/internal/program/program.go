@@ -4,7 +4,7 @@
 package program
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -122,13 +122,21 @@ type Result struct {
 	Code      int
 }
 
-// Capture runs a tool whose output is small.
+// Capture runs a tool and returns its output, which may be up to MaxOutput.
 func Capture(ctx context.Context, call Call) (Result, error) {
-	var stdout bytes.Buffer
+	return Collect(filepath.Base(call.Path), func(stdout, stderr io.Writer) (int, error) {
+		call.Stdout, call.Stderr = stdout, stderr
+		return Run(ctx, call)
+	})
+}
+
+// Collect is Capture for a command that run starts in some other way, as in a workspace.
+func Collect(name string, run func(stdout, stderr io.Writer) (int, error)) (Result, error) {
+	var stdout Buffer
 	var stderr Tail
-	call.Stdout, call.Stderr = &stdout, &stderr
-	code, err := Run(ctx, call)
-	return Result{Stdout: stdout.Bytes(), Complaint: stderr.Summary(), Code: code}, err
+	code, err := run(&stdout, &stderr)
+	output, tooLarge := stdout.Bytes(name)
+	return Result{Stdout: output, Complaint: stderr.Summary(), Code: code}, cmp.Or(err, tooLarge)
 }
 
 // Text is the standard output without the space around it.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -65,5 +66,12 @@ func TestLinesAreWholeHoweverTheyAreWritten(t *testing.T) {
 	lines.Flush()
 	if joined := strings.Join(got, "|"); joined != "ab||c|de" {
 		t.Errorf("got %q", joined)
+	}
+}
+
+func TestOutputThatWouldFillTheHostsMemoryIsAnError(t *testing.T) {
+	result, err := Capture(t.Context(), Call{Path: "head", Args: []string{"-c", strconv.Itoa(MaxOutput + 1), "/dev/zero"}})
+	if fault.CodeOf(err) != fault.TooLarge || result.Stdout != nil {
+		t.Errorf("got %d bytes, %v", len(result.Stdout), err)
 	}
 }

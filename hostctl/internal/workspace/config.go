@@ -27,12 +27,15 @@ func (h *Host) readConfig(ctx context.Context, p *plan) error {
 			return err
 		}
 	}
-	if p.freshClone {
-		if err := p.config.RestoreAgent(h.Bundle.Feature()); err != nil {
-			return err
-		}
+	if err := h.vet(ctx, p.config, p.origin, p.Console); err != nil {
+		return err
 	}
-	return h.vet(ctx, p.config, p.origin, p.Console)
+	p.requiredMemory = p.config.RequiredMemory()
+	supplied, err := p.config.SupplyBinaries(h.Bundle.Feature())
+	if supplied {
+		p.say("Copied the agent's binaries into the project's copy of the feature, where git ignores them")
+	}
+	return err
 }
 
 // loadConfig returns nil for a folder that has no configuration.

@@ -78,7 +78,7 @@ func (h *Host) bringUp(ctx context.Context, request Request, reuse bool) (Report
 	}
 	report, err := h.make(ctx, p, source)
 	if err != nil {
-		return Report{}, errors.Join(err, p.rollBack(ctx))
+		return Report{}, errors.Join(err, h.rollBack(ctx, p))
 	}
 	return report, nil
 }
@@ -97,18 +97,27 @@ func (all inventory) freeName(wanted string, source clone.Source) (string, error
 	return "", fault.New(clone.Exists, "the name %s belongs to the workspace of %s", owners[0].Name, owners[0].Source).Next("Choose another name.")
 }
 
-// rollBack runs after Ctrl-C too, so it has a life of its own. Each step has its own time limit.
-func (p *plan) rollBack(ctx context.Context) error {
-	if len(p.undo) > 0 {
+// rollBack removes what a failed creation made. It also runs after Ctrl-C, so
+// it ignores the cancellation of ctx. Each step has its own time limit.
+func (h *Host) rollBack(ctx context.Context, p *plan) error {
+	ctx = context.WithoutCancel(ctx)
+	if len(p.undo) > 0 || p.freshClone {
 		p.say("Removing what was made of %s", p.Name)
 	}
+	var image string
+	if p.freshClone {
+		image = h.imageUsing(ctx, p.folder)
+	}
 	for _, step := range slices.Backward(p.undo) {
-		// A clone must outlast a container that still mounts it.
-		if err := step(context.WithoutCancel(ctx)); err != nil {
+		// If a container cannot be removed, the clone that it mounts must stay too.
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	if !p.freshClone {
+		return nil
+	}
+	return h.removeClone(ctx, p.folder, image)
 }
 
 func (h *Host) make(ctx context.Context, p *plan, source clone.Source) (Report, error) {
@@ -123,11 +132,10 @@ func (h *Host) make(ctx context.Context, p *plan, source clone.Source) (Report, 
 		return Report{}, err
 	}
 	if source.Origin != nil {
-		p.origin, p.freshClone = source.Origin, true
 		if p.folder, err = h.Clones.Make(ctx, p.Name, *source.Origin, p.Progress); err != nil {
 			return Report{}, err
 		}
-		p.undo = append(p.undo, func(context.Context) error { return h.Clones.Remove(p.folder) })
+		p.origin, p.freshClone = source.Origin, true
 	}
 	if err := h.readConfig(ctx, p); err != nil {
 		return Report{}, err
@@ -171,11 +179,13 @@ func (h *Host) credential(ctx context.Context, request Request, source clone.Sou
 func (h *Host) furnish(ctx context.Context, w Workspace, p *plan, credential []byte) (Report, error) {
 	introduced := make(chan error, 1)
 	go func() {
-		var err error
-		if name, email := h.Clones.Git.Identity(ctx); name+email != "" {
-			err = w.guest.Introduce(ctx, name, email)
+		// A clone got its identity when it was made, and git on the host must not open it again.
+		folder := p.folder
+		if p.origin != nil {
+			folder = ""
 		}
-		introduced <- err
+		identity := h.Clones.Git.Identity(ctx, folder)
+		introduced <- w.guest.SetUpGit(ctx, w.ProjectDir(), identity.Name, identity.Email)
 	}()
 	settings := p.Agent
 	if p.agentInstalled {

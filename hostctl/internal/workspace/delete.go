@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 )
 
@@ -56,6 +58,8 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 		}
 		return deletion, refusal
 	}
+	image := h.imageUsing(ctx, w.Folder)
+	defer h.removeIdleLocks()
 	if err := h.backend(w.Backend).remove(ctx, w, force, console); err != nil || !w.Cloned {
 		return deletion, err
 	}
@@ -63,7 +67,40 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 	if others := h.survey(ctx).where(func(other Workspace) bool { return sameFolder(other.Folder, w.Folder) }); len(others) > 0 {
 		return Deletion{Name: w.Name, Kept: w.Folder}, nil
 	}
-	return deletion, h.Clones.Remove(w.Folder)
+	return deletion, h.removeClone(ctx, w.Folder, image)
+}
+
+// imageUsing returns the image of a container that mounts the folder, or "" if none does.
+func (h *Host) imageUsing(ctx context.Context, folder string) string {
+	containers, _ := h.Docker.Containers(ctx) // Without an engine, no container has written to the folder.
+	for _, c := range containers {
+		if target, below := mountOf(folder, c.Mounts); target != "" && below == "" {
+			return c.Image
+		}
+	}
+	return ""
+}
+
+// removeClone removes a clone whose containers have gone. They may have left
+// files that the user cannot remove, such as root's. Root then removes those in
+// a new container of the same image, which has only the clone and no network.
+func (h *Host) removeClone(ctx context.Context, folder, image string) error {
+	denied := h.Clones.Remove(folder)
+	if !errors.Is(denied, fs.ErrPermission) || image == "" {
+		return denied
+	}
+	id, err := h.Docker.Create(ctx, docker.Spec{
+		Image: image, User: guest.Root, Network: "none", Folder: folder, Dir: "/clone", Command: []string{"rm", "-rf", "/clone"},
+	})
+	if err != nil {
+		return errors.Join(denied, err)
+	}
+	// The exit code says nothing, since rm always fails on the mount point itself.
+	remover := docker.Container{ID: id}
+	if err = h.Docker.Start(ctx, remover); err == nil {
+		err = h.Docker.Wait(ctx, id)
+	}
+	return errors.Join(h.Docker.Remove(context.WithoutCancel(ctx), remover), h.Clones.Remove(folder), err)
 }
 
 // holdsWork reports whether the workspace's files are a copy that goes with it:
@@ -98,11 +135,13 @@ func (h *Host) unsaved(ctx context.Context, w Workspace, console Console) string
 		}
 		return fmt.Sprintf("whatever work is in it, which could not be checked (%v)", cause)
 	}
-	if w.origin != nil && !slices.ContainsFunc(work.Commits, func(commit string) bool {
-		hash, _, _ := strings.Cut(commit, " ")
-		return !h.Clones.Git.Has(ctx, *w.origin, hash)
-	}) {
-		work.Commits = nil
+	if w.origin != nil {
+		hashes := make([]string, len(work.Commits))
+		for i, commit := range work.Commits {
+			hashes[i] = hashOf(commit)
+		}
+		fetched := h.Clones.Git.Reachable(ctx, *w.origin, hashes)
+		work.Commits = slices.DeleteFunc(work.Commits, func(commit string) bool { return fetched[hashOf(commit)] })
 	}
 	var parts []string
 	if len(work.Changes) > 0 {
@@ -112,6 +151,11 @@ func (h *Host) unsaved(ctx context.Context, w Workspace, console Console) string
 		parts = append(parts, "unpushed commits ("+sample(work.Commits)+")")
 	}
 	return strings.Join(parts, " and ")
+}
+
+func hashOf(commit string) string {
+	hash, _, _ := strings.Cut(commit, " ")
+	return hash
 }
 
 // sample quotes the first few lines, which come from inside the container.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
@@ -15,7 +16,7 @@ import (
 func (b dockerBackend) build(ctx context.Context, p *plan) (Workspace, error) {
 	// The CLI knows a container by its folder and file, and would hand back that one.
 	if twins := p.before.where(func(w Workspace) bool {
-		return w.kind == devcontainerKind && sameFolder(w.local.Labels[devcontainer.ConfigLabel], p.config.Path)
+		return w.kind == devcontainerKind && sameFolder(w.configPath(), p.config.Path)
 	}); len(twins) > 0 {
 		return Workspace{}, fault.New(clone.Exists, "%s already has the dev container %s", p.folder, twins[0].Name).
 			Next("Use that one, or give the new one a clone of its own with --branch.")
@@ -30,6 +31,11 @@ func (b dockerBackend) build(ctx context.Context, p *plan) (Workspace, error) {
 			return Workspace{}, err
 		}
 		defer unlock()
+	}
+	// The CLI mounts the folder with --mount, which cannot ask for a label.
+	if info, err := b.Docker.Info(ctx); err == nil && info.SELinux {
+		p.say("The engine uses SELinux. If the container cannot read its files, run: %s",
+			contract.ShellLine([]string{"chcon", "-R", "-t", "container_file_t", p.folder}))
 	}
 	p.say("Building %s from %s", p.Name, p.config.Path)
 	p.undo = append(p.undo, func(ctx context.Context) error { return b.sweep(ctx, p) })
@@ -52,8 +58,10 @@ func (b dockerBackend) launch(ctx context.Context, p *plan) (*devcontainer.Confi
 		if dir := p.config.WorkspaceFolder(); dir != "" {
 			labels = append(labels, dirLabel+"="+dir)
 		}
+		// Compose ignores runArgs, so this is the only way to label its container.
+		launch.IDLabels = append(labels, devcontainer.FolderLabel+"="+p.config.Folder, devcontainer.ConfigLabel+"="+p.config.Path)
 		// Two copies of one project would otherwise share their containers.
-		if launch.Labels = labels; p.origin != nil || p.Name != slug(filepath.Base(p.folder)) {
+		if p.origin != nil || p.Name != slug(filepath.Base(p.folder)) {
 			launch.Project = "bulkhead-" + p.Name
 		}
 		return p.config, launch, nil
@@ -65,7 +73,7 @@ func (b dockerBackend) launch(ctx context.Context, p *plan) (*devcontainer.Confi
 		if err != nil {
 			return nil, launch, err
 		}
-		resources.Memory = defaultMemory(info)
+		resources.Memory = p.defaultMemory(info)
 	}
 	args := resources.RunArgs()
 	for _, label := range append(labels, dirLabel+"=${containerWorkspaceFolder}") {
@@ -95,7 +103,7 @@ func (b dockerBackend) sweep(ctx context.Context, p *plan) error {
 
 // startWithHooks lets the CLI read the project's file again, which the agent may have changed.
 func (b dockerBackend) startWithHooks(ctx context.Context, w Workspace, console Console) error {
-	config, err := devcontainer.Load(w.Folder, w.local.Labels[devcontainer.ConfigLabel])
+	config, err := devcontainer.Load(w.Folder, w.configPath())
 	if err != nil {
 		return err
 	}
@@ -105,6 +113,12 @@ func (b dockerBackend) startWithHooks(ctx context.Context, w Workspace, console 
 	// The CLI works out anew where to run the hooks, and must assume the mount that is there.
 	_, below := mountOf(w.Folder, w.local.Mounts)
 	launch := devcontainer.Launch{Existing: true, Project: w.local.Project(), FolderOnly: below == ""}
+	// The CLI would look for this machine's spelling of the folder, which VS Code's label may not have.
+	if labels := w.local.Labels; labels[devcontainer.FolderLabel] != w.Folder {
+		for _, name := range []string{devcontainer.FolderLabel, devcontainer.ConfigLabel} {
+			launch.IDLabels = append(launch.IDLabels, name+"="+labels[name])
+		}
+	}
 	_, err = b.Devcontainer.Up(ctx, config, launch, console.Progress)
 	return err
 }

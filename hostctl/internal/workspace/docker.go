@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -41,12 +42,18 @@ func (b dockerBackend) create(ctx context.Context, p *plan) (Workspace, error) {
 		uid, gid = 0, 0
 	}
 
+	if info.SELinux {
+		if err := checkRelabel(p.folder); err != nil {
+			return Workspace{}, err
+		}
+		p.say("The engine uses SELinux, so the files in %s get the label that containers share", p.folder)
+	}
 	p.say("Creating %s from %s", p.Name, image)
 	spec := docker.Spec{
-		Name: "bulkhead-" + p.Name, Hostname: p.Name, Image: image, Network: p.Network,
+		Name: "bulkhead-" + p.Name, Hostname: p.Name, Image: image, Network: p.Network, Relabel: info.SELinux,
 		User: fmt.Sprintf("%d:%d", uid, gid), Folder: p.folder, Dir: "/workspaces/" + p.Name,
 		Command:   []string{contract.Binary, "start", "--hold"},
-		Resources: docker.Resources{Memory: cmp.Or(p.Resources.Memory, defaultMemory(info)), CPUs: p.Resources.CPUs},
+		Resources: docker.Resources{Memory: cmp.Or(p.Resources.Memory, p.defaultMemory(info)), CPUs: p.Resources.CPUs},
 		Labels:    map[string]string{versionLabel: labelsVersion, kindLabel: string(plainKind), nameLabel: p.Name, folderLabel: p.folder},
 	}
 	id, err := b.Docker.Create(ctx, spec)
@@ -72,6 +79,19 @@ func (b dockerBackend) create(ctx context.Context, p *plan) (Workspace, error) {
 	}
 	p.agentInstalled, w.State = true, Running
 	return w, b.Docker.Start(ctx, w.local.Container)
+}
+
+// checkRelabel refuses a folder that the engine cannot or should not relabel for SELinux.
+func checkRelabel(folder string) error {
+	if strings.Contains(folder, ":") {
+		return fault.New(fault.InvalidArgument, "Docker cannot label %s for SELinux, because its path has a colon", folder).
+			Next("Rename the folder, or work in a clone with --branch.")
+	}
+	if home, err := os.UserHomeDir(); err == nil && (sameFolder(folder, home) || isWithin(home, folder)) {
+		return fault.New(fault.Denied, "labelling %s for SELinux would change your whole home folder, and could stop logins over SSH", folder).
+			Next("Give a project's own folder.")
+	}
+	return nil
 }
 
 func (b dockerBackend) fetch(ctx context.Context, image string, p *plan) error {
@@ -122,8 +142,7 @@ func (h *Host) removeState(ctx context.Context, c docker.Container) error {
 }
 
 func (b dockerBackend) start(ctx context.Context, w Workspace, _ string, console Console) error {
-	labels := w.local.Labels
-	if w.kind == devcontainerKind && w.local.State != "paused" && devcontainer.ReadMetadata(labels[devcontainer.MetadataLabel], devcontainer.Scope{}).HasStartHook {
+	if w.kind == devcontainerKind && w.local.State != "paused" && w.metadata.HasStartHook {
 		if b.Devcontainer != nil {
 			return b.startWithHooks(ctx, w, console)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/devcontainer"
 )
 
 // editorCommand returns the command of an editor that opens a local container by URI, or "".
@@ -47,7 +48,7 @@ func (w Workspace) EditorLine(ide string) string {
 	}{w.Container})
 	authority := "attached-container+" + hex.EncodeToString(target)
 	if w.kind == devcontainerKind {
-		authority = "dev-container+" + hex.EncodeToString([]byte(w.Folder))
+		authority = "dev-container+" + hex.EncodeToString([]byte(w.local.Labels[devcontainer.FolderLabel]))
 	}
 	uri := url.URL{Scheme: "vscode-remote", Host: authority, Path: w.Dir}
 	return contract.ShellLine([]string{editorCommand(ide), "--folder-uri", uri.String()})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"bulkhead/hostctl/internal/clone"
@@ -73,7 +72,12 @@ func (w Workspace) alias() string {
 	if w.kind != devcontainerKind || givenName(w.local.Container) != "" {
 		return ""
 	}
-	return tagged(slug(filepath.Base(w.Folder)), w.Folder)
+	return tagged(slug(folderName(w.Folder)), w.Folder)
+}
+
+// configPath is the devcontainer.json that a dev container was made from.
+func (w Workspace) configPath() string {
+	return labelledPath(w.local.Labels[devcontainer.ConfigLabel])
 }
 
 func givenName(c docker.Container) string {
@@ -84,14 +88,14 @@ func givenName(c docker.Container) string {
 }
 
 func (h *Host) fromContainer(c docker.Container) (Workspace, bool) {
-	w := Workspace{Name: givenName(c), Backend: Docker, kind: devcontainerKind, Folder: c.Labels[devcontainer.FolderLabel]}
+	w := Workspace{Name: givenName(c), Backend: Docker, kind: devcontainerKind, Folder: labelledPath(c.Labels[devcontainer.FolderLabel])}
 	if w.Name != "" && kind(c.Labels[kindLabel]) == plainKind {
 		w.kind, w.Folder = plainKind, c.Labels[folderLabel]
 	}
 	if w.Folder == "" {
 		return w, false
 	}
-	w.Name = cmp.Or(w.Name, slug(filepath.Base(w.Folder)))
+	w.Name = cmp.Or(w.Name, slug(folderName(w.Folder)))
 	w.setContainer(docker.Details{Container: c})
 	h.setSource(&w)
 	return w, true

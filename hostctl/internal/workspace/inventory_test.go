@@ -34,17 +34,3 @@ func TestOtherToolsContainersOfOneNameAreToldApartForGood(t *testing.T) {
 		t.Errorf("alone it is %s, also %s; beside its twin it was %s", alone.Name, alone.alias(), both[1].Name)
 	}
 }
-
-func TestAFolderIsFoundThroughItsNearestMount(t *testing.T) {
-	mounts := []docker.Mount{
-		{Volume: "state", Target: "/var/lib/bulkhead"},
-		{Source: "/code", Target: "/workspaces"},
-		{Source: "/host_mnt/code/mono", Target: "/src"},
-		{Source: "/backup/code/api", Target: "/backup"},
-	}
-	for folder, want := range map[string]string{"/code/mono": "/src", "/code/mono/web/app": "/src/web/app", "/code/api": "/workspaces/api", "/other": "", "": ""} {
-		if got := mountedAt(folder, mounts); got != want {
-			t.Errorf("%q: got %q, want %q", folder, got, want)
-		}
-	}
-}

@@ -8,7 +8,6 @@ import (
 
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
-	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
@@ -57,7 +56,7 @@ func (w Workspace) canBecome(request Request) error {
 		image, network = w.local.Image, w.local.Network
 	}
 	if w.kind == devcontainerKind {
-		config, _ = filepath.Rel(w.Folder, w.local.Labels[devcontainer.ConfigLabel]) // Without one, none matches.
+		config, _ = filepath.Rel(w.Folder, w.configPath()) // Without one, none matches.
 	}
 	if request.Config != "" {
 		request.Config = filepath.Clean(request.Config)

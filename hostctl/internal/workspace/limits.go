@@ -3,16 +3,22 @@ package workspace
 import (
 	"context"
 
+	"github.com/docker/go-units"
+
 	"bulkhead/hostctl/internal/docker"
 )
 
-// defaultMemory is half of the engine's, and at most 8 GiB.
-func defaultMemory(info docker.Info) int64 {
+// defaultMemory is half of the engine's memory and at most 8 GiB, unless the project requires more.
+func (r Request) defaultMemory(info docker.Info) int64 {
 	const most, mebibyte = 8 << 30, 1 << 20
 	if !info.LimitsMemory {
 		return 0
 	}
-	return min(info.Memory/2, most) / mebibyte * mebibyte
+	usual := min(info.Memory/2, most) / mebibyte * mebibyte
+	if r.requiredMemory > usual {
+		r.say("The memory limit is %s because hostRequirements.memory asks for that much.", units.BytesSize(float64(r.requiredMemory)))
+	}
+	return max(usual, r.requiredMemory)
 }
 
 // limit sets the limits that could not be given when the container was made.
@@ -31,7 +37,8 @@ func (h *Host) limit(ctx context.Context, w Workspace, r *Request) (Workspace, e
 		if err != nil {
 			return w, err
 		}
-		wanted.Memory = defaultMemory(info)
+		r.requiredMemory = max(r.requiredMemory, w.metadata.RequiredMemory)
+		wanted.Memory = r.defaultMemory(info)
 	}
 	var err error
 	if (wanted.Memory != 0 && wanted.Memory != has.Memory) || (wanted.CPUs != 0 && wanted.CPUs != has.CPUs) {

@@ -1,10 +1,10 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,23 +19,58 @@ const featuresLock = "an image with features"
 // lock makes creations that want one name take turns, across processes.
 func (h *Host) lock(ctx context.Context, name string, console Console) (unlock func(), err error) {
 	const pause = 100 * time.Millisecond
-	file := flock.New(filepath.Join(h.LockDir, name))
-	locked := false
-	if err = os.MkdirAll(h.LockDir, 0o700); err == nil {
-		locked, err = file.TryLock()
-	}
-	if err != nil {
-		return nil, fault.New(fault.Denied, "hostctl cannot use its data directory: %w", err).Next("Set HOSTCTL_DATA_DIR to a folder that you can write to.")
-	}
-	if !locked {
-		console.say("Waiting for another hostctl that is making %s", name)
-		ctx, cancel := program.Within(ctx, h.Limits.Build, "the other hostctl")
-		defer cancel()
-		if _, err := file.TryLockContext(ctx, pause); err != nil {
-			return nil, cmp.Or(context.Cause(ctx), err)
+	ctx, cancel := program.Within(ctx, h.Limits.Build, "the other hostctl")
+	defer cancel()
+	for waited := false; ; waited = true {
+		unlock, err := h.tryLock(name)
+		if err != nil {
+			return nil, fault.New(fault.Denied, "hostctl cannot use its data directory: %w", err).Next("Set HOSTCTL_DATA_DIR to a folder that you can write to.")
+		} else if unlock != nil {
+			return unlock, nil
+		}
+		if !waited {
+			console.say("Waiting for another hostctl that is making %s", name)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(pause):
 		}
 	}
-	return func() { _ = file.Unlock() }, nil // Exiting would release it too.
+}
+
+// tryLock returns nil if another process has the lock. Unlocking removes the lock's file.
+func (h *Host) tryLock(name string) (unlock func(), err error) {
+	if err := os.MkdirAll(h.LockDir, 0o700); err != nil {
+		return nil, err
+	}
+	file := flock.New(filepath.Join(h.LockDir, name))
+	if locked, err := file.TryLock(); !locked {
+		return nil, err
+	}
+	// The last holder may have removed the file after we opened it, and a lock on that file excludes nobody.
+	held, _ := file.Stat()
+	if current, _ := os.Stat(file.Path()); !os.SameFile(held, current) {
+		return nil, file.Unlock()
+	}
+	return func() {
+		// A file that stays does no harm, and exiting would release the lock too.
+		_ = os.Remove(file.Path())
+		_ = file.Unlock()
+		if runtime.GOOS == "windows" {
+			_ = os.Remove(file.Path()) // Windows removes a file only when nobody has it open.
+		}
+	}, nil
+}
+
+// removeIdleLocks removes the lock files that a killed hostctl, or an older one, left behind.
+func (h *Host) removeIdleLocks() {
+	files, _ := os.ReadDir(h.LockDir) // No folder means no locks.
+	for _, file := range files {
+		if unlock, _ := h.tryLock(file.Name()); unlock != nil {
+			unlock()
+		}
+	}
 }
 
 // BeingMade reports whether some hostctl is creating a workspace of this name.

@@ -5,9 +5,6 @@ import (
 	"context"
 	"os"
 	"path"
-	"path/filepath"
-	"regexp"
-	"strings"
 
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
@@ -41,13 +38,13 @@ func (h *Host) open(ctx context.Context, w Workspace) (Workspace, error) {
 		scope.Dir, scope.HostEnv = workspaceFolder(w.Folder, c), os.Environ()
 	case devpodKind:
 	}
-	metadata := devcontainer.ReadMetadata(label, scope)
+	w.metadata = devcontainer.ReadMetadata(label, scope)
 	if w.kind != devpodKind {
-		w.User, w.Dir = cmp.Or(metadata.RemoteUser, c.User, guest.Root), scope.Dir
+		w.User, w.Dir = cmp.Or(w.metadata.RemoteUser, c.User, guest.Root), scope.Dir
 	}
 	w.guest = guest.Guest{
 		Route: docker.Route{Engine: h.Docker, ID: c.ID}, Limits: h.Limits,
-		User: w.User, Dir: w.Dir, Env: metadata.RemoteEnv, Operator: guest.Root,
+		User: w.User, Dir: w.Dir, Env: w.metadata.RemoteEnv, Operator: guest.Root,
 	}
 	if w.User == c.User {
 		w.guest.Operator = w.User
@@ -83,33 +80,4 @@ func (w Workspace) ProjectDir() string {
 		return w.Dir
 	}
 	return cmp.Or(mountedAt(w.Folder, w.local.Mounts), w.Dir)
-}
-
-// mountedAt returns a host folder's path in a container, or "" if it has none.
-func mountedAt(folder string, mounts []docker.Mount) string {
-	return path.Join(mountOf(folder, mounts))
-}
-
-// mountOf finds the mount of a host folder or of its nearest parent, and the
-// folder's path below that.
-func mountOf(folder string, mounts []docker.Mount) (target, below string) {
-	for dir := spell(folder); path.IsAbs(dir) && dir != "/"; dir, below = path.Dir(dir), path.Join(path.Base(dir), below) {
-		for _, mount := range mounts {
-			if spell(mount.Source) == dir {
-				return mount.Target, below
-			}
-		}
-	}
-	return "", ""
-}
-
-// desktopPrefix is where Docker Desktop's virtual machine sees the host's files.
-var desktopPrefix = regexp.MustCompile(`^/(host_mnt|run/desktop/mnt/host)/`)
-
-// spell writes a host path one way, whether the host or Docker Desktop gave it. C:\ becomes /c/.
-func spell(hostPath string) string {
-	if drive := filepath.VolumeName(hostPath); len(drive) == 2 {
-		hostPath = "/" + strings.ToLower(drive[:1]) + hostPath[2:]
-	}
-	return desktopPrefix.ReplaceAllString(filepath.ToSlash(hostPath), "/")
 }

@@ -9,6 +9,7 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
 )
 
@@ -29,6 +30,9 @@ func (w Workspace) report(agent *contract.Status) Report {
 	if w.local != nil {
 		report.MemoryLimit = w.local.Resources.Memory
 	}
+	if w.Cloned && w.local != nil {
+		report.Branch = cmp.Or(clone.CurrentBranch(w.Folder), w.Branch)
+	}
 	return report
 }
 
@@ -44,6 +48,9 @@ func (h *Host) Describe(ctx context.Context, w Workspace) Report {
 	var memoryErr error
 	if w.local != nil {
 		report.MemoryUsed, memoryErr = h.Docker.MemoryUsed(ctx, w.local.ID)
+	} else if w.holdsWork() {
+		// The provider has its own copy of the files, so only git in there knows the branch.
+		report.Branch = cmp.Or(w.guest.CurrentBranch(ctx), w.Branch)
 	}
 	status, err := w.guest.Status(ctx)
 	if err == nil {

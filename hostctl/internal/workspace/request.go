@@ -32,6 +32,9 @@ type Request struct {
 	// Confined is set for a client, which may use no folder outside Allowed.
 	Confined bool
 	Allowed  []string
+
+	// requiredMemory is the hostRequirements.memory of the project's devcontainer.json.
+	requiredMemory int64
 }
 
 // check refuses what could be taken for a flag or cannot work, before anything is made.
@@ -84,10 +87,7 @@ func checkOptions(values ...string) error {
 }
 
 func (r Request) mayUse(folder string) bool {
-	return !r.Confined || folder == "" || slices.ContainsFunc(r.Allowed, func(allowed string) bool {
-		relative, err := filepath.Rel(allowed, folder)
-		return err == nil && filepath.IsLocal(relative)
-	})
+	return !r.Confined || folder == "" || slices.ContainsFunc(r.Allowed, func(allowed string) bool { return isWithin(folder, allowed) })
 }
 
 // baseName is the name that a source gets if no other workspace has it.

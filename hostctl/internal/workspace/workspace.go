@@ -46,7 +46,9 @@ type Console struct {
 	Ask trust.Ask
 }
 
-func (c Console) say(format string, args ...any) { fmt.Fprintf(c.Progress, format+"\n", args...) }
+func (c Console) say(format string, args ...any) {
+	fmt.Fprintln(c.Progress, program.StripControls(fmt.Sprintf(format, args...)))
+}
 
 // Backend says who keeps a workspace.
 type Backend string
@@ -94,8 +96,10 @@ type Workspace struct {
 	// filled in until the workspace has been opened.
 	local  *docker.Details
 	record devpod.Record
-	origin *clone.Origin
-	guest  guest.Guest
+	// metadata is read from the container's label when the workspace is opened.
+	metadata devcontainer.Metadata
+	origin   *clone.Origin
+	guest    guest.Guest
 	// unreachable is why the State is Unknown.
 	unreachable error
 }

@@ -60,13 +60,15 @@ func TestFlagsMayNameWhatOnlyTheRunningContainerHas(t *testing.T) {
 	}
 }
 
-func TestCopyWithoutBinariesSaysHowToGetThem(t *testing.T) {
+func TestCopyWithoutBinariesInstallsAndSaysInOneLineHowToAddTheAgent(t *testing.T) {
 	t.Parallel()
-	result := rig.Run(t, bare(t).Command("sh", "-c", "cp /feature/*.sh /tmp && /tmp/install.sh"))
-	if result.Code == 0 {
-		t.Error("it installed")
+	c := bare(t)
+	c.Sh(t, "cp /feature/*.sh /tmp && FLAGS=--read-only /tmp/install.sh")
+	attach := rig.Run(t, c.Command("/usr/local/share/bulkhead/attach.sh"))
+	if attach.Code != 0 || strings.Count(attach.Stdout+attach.Stderr, "\n") != 1 {
+		t.Errorf("attaching gave %s", attach)
 	}
-	rig.Contains(t, result.Stderr, "hostctl init", "make feature")
+	rig.Contains(t, attach.Stderr, "hostctl up", "hostctl init --vendor")
 }
 
 func TestSecondInstallWinsAndConnectStartsTheAgentWithoutTheEntrypoint(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -118,4 +119,75 @@ func TestALoginReachesTheWorkspaceOnlyWithGitCredentials(t *testing.T) {
 	lent := m.up("create", withLogin, "--name", unique("lent"), "--network=none", "--git-credentials")
 	rig.Contains(t, m.sh(lent.Name, `echo url=`+url+` | git credential fill`), "password="+password)
 	m.fails(usage, "HTTPS", "create", origin, "--git-credentials")
+}
+
+func TestACloneKeepsTheRepositorysAuthorAndStatusAndDeleteFollowItsWork(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.Offline)
+	origin := m.repository(unique("own"), nil)
+	m.git(origin, "config", "user.name", "Name At Work")
+	made := m.up("create", origin, "--branch=first", "--network=none")
+	name := made.Name
+
+	m.sh(name, "git commit --allow-empty -m Merged")
+	rig.Output(t, m.in(origin).program("sh", "-c", made.Fetch))
+	m.git(origin, "merge", name+"/first")
+	equal(t, "the author", m.git(origin, "log", "-1", "--format=%s by %an, %ae"), "Merged by Name At Work, user@example.test")
+
+	m.sh(name, "git switch --quiet --create second && git commit --allow-empty -m Pending")
+	equal(t, "the branch", m.status(name).Branch, "second")
+	rig.Contains(t, m.ok("status", name), made.Folder, "Do not run git in the clone")
+	equal(t, "the workspace of the first branch", m.up("up", origin, "--branch=first").Name, name)
+	m.sh(name, "git switch --quiet --detach")
+	m.ok("stop", name)
+	rig.Contains(t, m.status(name).Branch, "detached at ")
+
+	refusal := m.run("delete", name)
+	if refusal.Code != refused || !strings.Contains(refusal.Stderr, "Pending") || strings.Contains(refusal.Stderr, "Merged") {
+		t.Errorf("delete gave %s", refusal)
+	}
+}
+
+// unprivileged runs hostctl without root's power over other users' files.
+func (m *machine) unprivileged(args ...string) rig.Result {
+	m.t.Helper()
+	if os.Geteuid() != 0 {
+		return m.run(args...)
+	}
+	setpriv := rig.Apt(m.t, "util-linux", "setpriv")
+	const capabilities = "-dac_override,-dac_read_search,-fowner"
+	return rig.Run(m.t, m.program(setpriv, append([]string{"--bounding-set=" + capabilities, "--inh-caps=" + capabilities, rig.Hostctl(m.t)}, args...)...))
+}
+
+func TestACloneThatAnotherUserWroteToIsRemovedWithTheLockFiles(t *testing.T) {
+	t.Parallel()
+	const writes = "mkdir -p out/deep && touch out/deep/file && chown -R 4321 out && chmod 700 out"
+	m := newMachine(t, rig.DevcontainerEnvironment)
+	origin := m.repository(unique("rooted"), m.config(`"postCreateCommand": "`+writes+` && false"`))
+	made := m.up("create", origin, "--branch=work", "--network=none", "--image="+m.image)
+	m.ok("exec", made.Name, "--user=0", "--", "sh", "-c", writes)
+	write(t, m.data, map[string]string{"locks/left-by-an-older-hostctl": ""})
+
+	if result := m.unprivileged("delete", made.Name, "--force"); result.Code != 0 {
+		t.Fatal(result)
+	}
+	m.leftNothing(origin)
+
+	rig.Contains(t, m.unprivileged("create", origin, "--branch=work").Stderr, "postCreateCommand")
+	m.leftNothing(origin)
+	if locks, _ := os.ReadDir(filepath.Join(m.data, "locks")); len(locks) > 0 {
+		t.Errorf("lock files are left: %v", locks)
+	}
+}
+
+func TestGitWorksInAFolderThatAnotherUserOwnsAndTrustsNoOther(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.DevcontainerEnvironment)
+	folder := m.repository(unique("foreign"), m.config())
+	m.git(folder, "config", "user.name", "Name At Work")
+	name := m.up("create", folder).Name
+	m.sh(name, "git init --quiet /tmp/other && chown -R 4321 . /tmp/other")
+
+	equal(t, "git in the workspace", m.sh(name, "git status --short --branch && git config --global user.name"), "## main\nName At Work")
+	rig.Contains(t, m.run("exec", name, "--", "git", "-C", "/tmp/other", "status").Stderr, "dubious ownership")
 }

@@ -3,10 +3,12 @@ package hostctl
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -136,4 +138,18 @@ func TestACallCutOffByAStopIsNeverRepeated(t *testing.T) {
 	m.ok("start", made.Name)
 	readsNote(t, session)
 	equal(t, "runs", read(t, folder, "runs"), "ran\n")
+}
+
+func TestTheServersNameLeavesRoomForEveryToolsName(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.Offline)
+	name := m.up("create", m.project(unique("a-project-with-a-rather-long-name"), nil), "--network=none", "--shell").Name
+	servers := rig.JSON[struct{ MCPServers map[string]struct{} }](t, m.ok("config", "cursor", name)).MCPServers
+	server := slices.Collect(maps.Keys(servers))[0]
+	for tool, err := range m.bridge(name).Tools(t.Context(), nil) {
+		must(t, err)
+		if len(server+tool.Name) >= 60 || len("mcp__"+server+"__"+tool.Name) > 64 {
+			t.Errorf("%s and %s are too long together", server, tool.Name)
+		}
+	}
 }

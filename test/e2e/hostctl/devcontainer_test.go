@@ -55,9 +55,11 @@ func TestWorkIsDoneInTheWorkspaceFolderAndFetchedFromTheRepositoryAroundIt(t *te
 	origin := m.repository(name, files)
 	made := m.up("create", origin, "--branch=work", "--name", name)
 
-	equal(t, "where a later command runs", m.sh(name, "git -c safe.directory='*' commit --quiet --allow-empty -m Work && pwd"), "/workspaces/"+name+"/web")
+	equal(t, "where a later command runs", m.sh(name, "git commit --quiet --allow-empty -m Work && pwd"), "/workspaces/"+name+"/web")
 	// Whoever runs the test, the clone is then not the remote user's, and its owner can delete it.
 	m.sh(name, fmt.Sprintf("chown -R %d ..", cmp.Or(os.Geteuid(), 1000)))
+	// The check and the fetch must not depend on a setting that an older hostctl did not make.
+	m.sh(name, "git config --global --unset-all safe.directory")
 	m.fails(refused, "Work", "delete", name)
 	rig.Output(t, m.in(origin).program("sh", "-c", made.Fetch))
 	m.ok("delete", name)
@@ -245,4 +247,21 @@ func TestAFailingHookIsNamedAndLeavesNothing(t *testing.T) {
 	m.fails(failed, "postCreateCommand", "create", folder)
 	m.leftNothing(folder)
 	m.with("PATH="+t.TempDir()).fails(unavailable, "npm install -g @devcontainers/cli", "create", folder)
+}
+
+func TestAContainerThatVSCodeMadeForAWSLFolderIsThatFoldersWorkspace(t *testing.T) {
+	t.Parallel()
+	m, name := newMachine(t, rig.DevcontainerEnvironment).with("WSL_DISTRO_NAME=Ubuntu"), unique("wsl")
+	folder := m.project(name, m.config(`"postStartCommand": "echo started >>/tmp/starts"`))
+	label := `\\wsl.localhost\Ubuntu` + strings.ReplaceAll(folder, "/", `\`)
+	m.forget(name)
+	rig.Output(t, rig.Devcontainer(t, "up", "--workspace-folder", folder, "--buildkit=never",
+		"--id-label=devcontainer.local_folder="+label, "--id-label=devcontainer.config_file="+filepath.Join(folder, configPath)))
+
+	m.in(folder).ok("stop")
+	made := m.up("up", folder, "--ide=vscode")
+	equal(t, "name and folder", made.Name+" "+made.Dir, name+" /workspaces/"+name)
+	rig.Contains(t, made.Editor, fmt.Sprintf("dev-container+%x/", label))
+	equal(t, "postStartCommand", m.sh(name, "cat /tmp/starts"), "started\nstarted")
+	equal(t, "containers", len(containersOf(t, folder)), 1)
 }

@@ -103,6 +103,14 @@ func TestDevPodNeverDropsAClonesWork(t *testing.T) {
 	})
 }
 
+func TestStatusAsksARemoteWorkspaceForItsBranch(t *testing.T) {
+	t.Parallel()
+	m := withDevPod(t, standIn(t)).withoutEngine()
+	name := m.up("create", m.repository(unique("far"), m.config()), "--branch=first", "--backend=devpod").Name
+	m.sh(name, "git switch --quiet --create second")
+	equal(t, "the branch", m.status(name).Branch, "second")
+}
+
 func TestDevPodsFailuresAreNamedAndLeaveNothing(t *testing.T) {
 	onEachDevPod(t, func(t *testing.T, m *machine, _ bool) {
 		m = m.with("STANDIN_FORK=1")

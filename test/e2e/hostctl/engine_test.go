@@ -3,6 +3,7 @@ package hostctl
 import (
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -97,4 +98,24 @@ func TestAnEngineBehindTLSIsCheckedAgainstDockersOwnCertificates(t *testing.T) {
 	m.fails(unavailable, "certificate", "list")
 	write(t, config, map[string]string{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: engine.Certificate().Raw}))})
 	equal(t, "the list", m.ok("list", "--json"), "[]")
+}
+
+func TestAFolderIsLabelledForAnEngineThatUsesSELinux(t *testing.T) {
+	t.Parallel()
+	requests := make(chan string, 1)
+	engine := mockEngine(t, map[string]http.HandlerFunc{
+		"/info":              func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"SecurityOptions": ["name=selinux"]}`) },
+		"/images/image/json": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") },
+		"/containers/create": func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			requests <- string(body)
+			http.Error(w, "this engine makes nothing", http.StatusInternalServerError)
+		},
+	})
+	m := newMachine(t, rig.Offline).with("DOCKER_HOST="+engine, "HOSTCTL_IMAGE=image")
+	folder := m.project("app", nil)
+	m.fails(failed, "makes nothing", "create", folder)
+	rig.Contains(t, <-requests, `"Binds":["`+folder+`:/workspaces/app:z"]`)
+	m.fails(usage, "colon", "create", m.project("a:b", nil))
+	m.with("HOME="+folder).fails(refused, "home folder", "create", folder)
 }
