@@ -87,6 +87,16 @@ if __name__ == "__main__":
 	})
 }
 
+func TestTheStockImagesToolchainsCanInstallPackages(t *testing.T) {
+	t.Parallel()
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
+	const stock = "/usr/local/rubies /usr/local/share/nvm /usr/local/py-utils /usr/local/python /usr/local/sdkman"
+	rig.Output(t, c.CommandAs("root", "sh", "-ec", "mkdir -m 777 "+stock+" /usr/local/other; touch /usr/local/bin/dotnet"))
+	s := c.Stdio(t, "--shell", "--sandbox", "require")
+	run(t, s, "set -e; for dir in ~/.templateengine "+stock+"; do mkdir $dir/package; done")
+	rig.Contains(t, try(t, s, "mkdir /usr/local/other/package").Advice, "--writable")
+}
+
 func TestTheFlagThatADenialNamesAllowsTheWrite(t *testing.T) {
 	t.Parallel()
 	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
