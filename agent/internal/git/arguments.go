@@ -48,7 +48,7 @@ func asCommits(revision string) string {
 // pathspecs turns a client's paths into pathspecs from the base. With none it
 // gives the base itself, if that is not the whole repository.
 func (s *session) pathspecs(names []string) ([]string, error) {
-	if len(names) == 0 && !s.whole() {
+	if len(names) == 0 && !s.insideRoots() {
 		return []string{"."}, nil
 	}
 	s.noteMisplaced(names)
@@ -101,6 +101,14 @@ func (s *session) resolve(name string) (roots.Path, error) {
 		name = s.cwd.Abs + "/" + name
 	}
 	return s.client.roots.ResolveEntry(name)
+}
+
+// literal returns pathspecs that match exactly the named files.
+func literal(names []string) (specs []string) {
+	for _, name := range names {
+		specs = append(specs, ":(literal)"+name)
+	}
+	return specs
 }
 
 // maxPathspecs bounds how many go on one command line.

@@ -12,13 +12,13 @@ func (c *Client) Checkout(ctx context.Context, call Call, branch string, create 
 	if err := checkName("branch", branch); err != nil {
 		return Output{}, err
 	}
-	return c.within(ctx, call, writing, func(s *session) (string, error) {
-		s.noteHooks("post-checkout")
+	return c.inRepository(ctx, call, writing, func(s *session) (string, error) {
+		s.noteSkippedHooks("post-checkout")
 		if create {
 			defer s.watchHooks("git switch")()
 			return s.withState(s.run("switch", "--create", branch))
 		}
-		if err := s.needWhole("switching branches"); err != nil {
+		if err := s.checkInsideRoots("switching branches"); err != nil {
 			return "", err
 		}
 		defer checkpoint.Watch(ctx, "git switch "+branch)()
@@ -27,8 +27,8 @@ func (c *Client) Checkout(ctx context.Context, call Call, branch string, create 
 	})
 }
 
-func (s *session) needWhole(what string) error {
-	if s.whole() {
+func (s *session) checkInsideRoots(what string) error {
+	if s.insideRoots() {
 		return nil
 	}
 	return fault.New(Refused, "%s could change files outside the roots, since the repository's top is above %s", what, s.base.Abs).

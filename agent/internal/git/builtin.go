@@ -136,7 +136,7 @@ func (s *session) builtinLog(req logRequest, to *page) error {
 		return fault.New(Failed, "%s names no commit: %w", log.start, err).Next("Give an existing branch, or make a first commit.")
 	}
 	options := gogit.LogOptions{From: *start, Order: gogit.LogOrderCommitterTime}
-	if !s.whole() {
+	if !s.insideRoots() {
 		options.PathFilter = func(path string) bool { return strings.HasPrefix(path, s.prefix()) }
 	}
 	commits, err := repo.Log(&options)
@@ -170,7 +170,7 @@ func (s *session) builtinClone(source string, target roots.Path) (string, error)
 	}
 	defer dir.Close()
 
-	ctx, cancel := context.WithTimeout(s.ctx, writeLimit)
+	ctx, cancel := context.WithTimeout(s.ctx, writeTimeout)
 	defer cancel()
 	store := filesystem.NewStorageWithOptions(osfs.New(filepath.Join(target.Abs, ".git")), cache.NewObjectLRU(builtinCache), filesystem.Options{LargeObjectThreshold: 1 << 20})
 	if _, err = gogit.CloneContext(ctx, store, osfs.New(target.Abs, osfs.WithBoundOS()), &gogit.CloneOptions{URL: source}); err == nil {

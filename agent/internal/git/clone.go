@@ -5,10 +5,12 @@ import (
 	"context"
 	"net/url"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
+	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/roots"
@@ -34,7 +36,7 @@ func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Out
 	if err != nil {
 		return Output{}, err
 	}
-	lock := c.sharedBy(target.Abs + "/.git").lock
+	lock := c.stateOf(target.Abs + "/.git").lock
 	if err := lock.Acquire(ctx, maxReaders); err != nil {
 		return Output{}, err
 	}
@@ -43,12 +45,25 @@ func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Out
 	defer checkpoint.Watch(ctx, "git clone into "+target.Rel)() // the URL may hold a password
 	var text string
 	if s.installed() {
-		// Without --no-local git copies a local source's files, and follows its links.
-		text, err = s.run("clone", "--no-local", "--", source, target.Abs)
+		// Without --no-local, git copies a local source's files and follows its links.
+		text, err = s.run(slices.Concat([]string{"clone", "--no-local"}, s.trustSource(source), []string{"--", source, target.Abs})...)
 	} else {
 		text, err = s.builtinClone(source, target)
 	}
+	if err == nil {
+		s.cloneSubmodules(target, 0)
+	}
 	return Output{Text: text, Notices: s.notices}, err
+}
+
+// trustSource returns the option that lets git read a local source that is
+// trusted and another user's. Git passes no setting on to upload-pack.
+func (s *session) trustSource(source string) []string {
+	if found, ok := layoutAt(source); ok && filepath.IsAbs(source) && found.needsTrust(s.client.roots) {
+		settings := asOptions([]string{"safe.directory=" + source, "safe.directory=" + source + "/.git", "safe.directory=" + found.gitDir})
+		return []string{"--upload-pack=" + contract.ShellLine(slices.Concat([]string{"git"}, settings, []string{"upload-pack"}))}
+	}
+	return nil
 }
 
 func (s *session) follow(name string) (roots.Path, error) {
@@ -75,8 +90,8 @@ func (s *session) checkSource(source string) (string, error) {
 		if _, err := s.client.roots.ResolveDir(found.Abs); err != nil {
 			return "", err
 		}
-		if _, isWorkTree := layoutAt(found.Abs); !isWorkTree && !found.IsGitDir() {
-			return "", fault.New(NotRepository, "%s is not the top of a repository", found.Abs).Next("Give the directory that holds .git.")
+		if repo, isWorkTree := layoutAt(found.Abs); !isWorkTree && !found.IsGitDir() {
+			return "", cmp.Or[error](repo.brokenLink(), fault.New(NotRepository, "%s is not the top of a repository", found.Abs).Next("Give the directory that holds .git."))
 		}
 		return found.Abs, nil
 	}

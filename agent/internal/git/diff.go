@@ -1,8 +1,10 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
@@ -19,30 +21,32 @@ type Diff struct {
 
 // Diff gives a patch.
 func (c *Client) Diff(ctx context.Context, call Call, diff Diff) (Output, error) {
-	return c.within(ctx, call, reading, func(s *session) (string, error) {
-		args := slices.Concat([]string{"diff", "--raw", "-z", "--patch", "--no-ext-diff", "--relative"}, s.submoduleOptions())
+	return c.inRepository(ctx, call, reading, func(s *session) (string, error) {
+		compared := append([]string{"diff", "--no-ext-diff", "--relative"}, s.submoduleOptions()...)
 		if diff.Staged {
-			args = append(args, "--cached")
+			compared = append(compared, "--cached")
 		} else if len(diff.Revisions) == 0 {
 			// Else a conflict is printed as a combined diff, ahead of the list of names.
-			args = append(args, "--ours")
+			compared = append(compared, "--ours")
 		}
 		for _, revision := range diff.Revisions {
 			if err := checkRevision(revision); err != nil {
 				return "", err
 			}
-			args = append(args, asCommits(revision))
+			compared = append(compared, asCommits(revision))
 		}
 		specs, err := s.pathspecs(diff.Paths)
 		if err != nil {
 			return "", err
 		}
 		patch := page{skip: diff.Skip, room: call.Budget}
-		_, hidden, err := s.screened(args, specs, &patch)
+		_, hidden, err := s.streamWithoutHidden(slices.Concat(compared, []string{"--raw", "-z", "--patch"}), specs, &patch)
 		if err != nil {
-			return "", err
+			// If git cannot open the repository, `git diff` prints its usage and not the reason.
+			_, cannotOpen := s.query("rev-parse", "--git-dir")
+			return "", cmp.Or(cannotOpen, err)
 		}
-		s.noteHidden(hidden)
+		s.noteHidden(s.countChanged(compared, hidden))
 		text, lines, complete := patch.text()
 		if !complete {
 			s.notice("The diff goes on. Call again with offset %d for the next part.", diff.Skip+lines+1)
@@ -52,30 +56,42 @@ func (c *Client) Diff(ctx context.Context, call Call, diff Diff) (Output, error)
 	})
 }
 
-// screened runs a command that lists names with --raw -z, again and again
+// streamWithoutHidden runs a command that lists names with --raw -z, again and again
 // without the hidden ones, until it lists none. The hide rules have exceptions,
 // which pathspecs cannot express, and this way the usual case takes one run.
-// It returns the pathspecs of the last run, and how many files they leave out.
-func (s *session) screened(args, specs []string, patch *page) ([]string, int, error) {
-	var hidden []string
+// It returns the pathspecs of the last run, and the files that they leave out.
+func (s *session) streamWithoutHidden(args, specs []string, patch *page) (narrowed, hidden []string, err error) {
 	for {
-		narrowed, err := excluding(specs, hidden)
+		narrowed, err = excluding(specs, hidden)
 		if err != nil {
-			return nil, 0, err
+			return nil, nil, err
 		}
-		names := screen{base: s.base, patch: patch}
+		names := hiddenFilter{base: s.base, patch: patch}
 		if err := s.stream(&names, slices.Concat(args, []string{"--"}, narrowed)...); err != nil {
-			return nil, 0, err
+			return nil, nil, err
 		}
 		if len(names.hidden) == 0 {
-			return narrowed, len(hidden), nil
+			return narrowed, hidden, nil
 		}
 		before := len(hidden)
 		hidden = slices.Compact(slices.Sorted(slices.Values(append(hidden, names.hidden...))))
 		if len(hidden) == before {
-			return nil, 0, cannotHide()
+			return nil, nil, cannotHide()
 		}
 	}
+}
+
+// countChanged returns how many of the named files differ. The index is never
+// refreshed, so --raw also lists a file whose timestamp alone has changed.
+func (s *session) countChanged(compared, names []string) int {
+	if len(names) == 0 {
+		return 0
+	}
+	listing, err := s.query(slices.Concat(compared, []string{"--numstat", "--no-renames", "--"}, literal(names))...)
+	if err != nil {
+		return len(names)
+	}
+	return strings.Count(listing, "\n")
 }
 
 func cannotHide() error {

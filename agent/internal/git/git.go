@@ -34,8 +34,8 @@ const (
 // How long one run of git may take: one that only reads, and one that may wait
 // for a network or a hook.
 const (
-	readLimit  = time.Minute
-	writeLimit = 10 * time.Minute
+	readTimeout  = time.Minute
+	writeTimeout = 10 * time.Minute
 )
 
 // maxReaders is the weight of a repository's lock: a reader takes one part of
@@ -51,20 +51,20 @@ type Client struct {
 	sandbox        *sandbox.Sandbox
 	keyringAllowed atomic.Bool
 
-	mu     sync.Mutex
-	shared map[string]*shared // by common git directory
+	mu        sync.Mutex
+	repoState map[string]*repoState // by common git directory
 }
 
-// shared is what the worktrees of one repository have in common.
-type shared struct {
-	lock *semaphore.Weighted
-	tame sync.Map // the digests of config files that name no program
+// repoState is what the worktrees of one repository have in common.
+type repoState struct {
+	lock        *semaphore.Weighted
+	safeConfigs sync.Map // the digests of config files that name no program
 }
 
 // New makes a client. box must let commands write to LinkedDirs. With shell, git
 // may run the programs that a repository names.
 func New(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, shell bool) *Client {
-	return &Client{roots: set, runner: runner, sandbox: box, shell: shell, shared: map[string]*shared{}}
+	return &Client{roots: set, runner: runner, sandbox: box, shell: shell, repoState: map[string]*repoState{}}
 }
 
 // Call is what every operation is told.
@@ -80,13 +80,13 @@ type Output struct {
 	Notices []string
 }
 
-func (c *Client) sharedBy(commonDir string) *shared {
+func (c *Client) stateOf(commonDir string) *repoState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.shared[commonDir] == nil {
-		c.shared[commonDir] = &shared{lock: semaphore.NewWeighted(maxReaders)}
+	if c.repoState[commonDir] == nil {
+		c.repoState[commonDir] = &repoState{lock: semaphore.NewWeighted(maxReaders)}
 	}
-	return c.shared[commonDir]
+	return c.repoState[commonDir]
 }
 
 func missing(what string) error {
@@ -100,8 +100,8 @@ const (
 	writing access = true
 )
 
-// within runs an operation in the call's repository, holding its lock.
-func (c *Client) within(ctx context.Context, call Call, how access, operate func(*session) (string, error)) (Output, error) {
+// inRepository runs an operation in the call's repository, holding its lock.
+func (c *Client) inRepository(ctx context.Context, call Call, how access, operate func(*session) (string, error)) (Output, error) {
 	repo, err := locate(c.roots, call.Dir)
 	if err != nil {
 		return Output{}, err
@@ -110,7 +110,7 @@ func (c *Client) within(ctx context.Context, call Call, how access, operate func
 	if how == writing {
 		weight = maxReaders
 	}
-	common := c.sharedBy(repo.commonDir)
+	common := c.stateOf(repo.commonDir)
 	if err := common.lock.Acquire(ctx, weight); err != nil {
 		return Output{}, err
 	}

@@ -127,13 +127,13 @@ func (r *logRequest) addOption(word string, rest []string) ([]string, error) {
 	return rest, nil
 }
 
-// maxScreened bounds the commits whose files are checked for hidden ones,
+// maxCheckedCommits bounds the commits whose files are checked for hidden ones,
 // unless the client asks for a number. More than that do not fit in a reply.
-const maxScreened = "--max-count=1000"
+const maxCheckedCommits = "--max-count=1000"
 
 // Log gives history. args are options, revisions and paths, quoted as for a shell.
 func (c *Client) Log(ctx context.Context, call Call, args string) (Output, error) {
-	return c.within(ctx, call, reading, func(s *session) (string, error) {
+	return c.inRepository(ctx, call, reading, func(s *session) (string, error) {
 		req, err := s.parseLog(args)
 		if err != nil {
 			return "", err
@@ -162,26 +162,26 @@ func (s *session) log(req logRequest, to *page) error {
 	}
 	args := []string{"log", "--no-ext-diff", "--relative"}
 	if req.readsFiles && !slices.Contains(req.selection, "--reverse") {
-		args = append(args, maxScreened)
+		args = append(args, maxCheckedCommits)
 	}
 	args = append(args, req.selection...)
 	follows := slices.Contains(req.selection, "--follow")
-	if follows && !s.whole() {
+	if follows && !s.insideRoots() {
 		return fault.New(Refused, "--follow could trace a file to outside the roots, since the repository's top is above them").Next("Leave out --follow.")
 	}
 	names := []string{"--raw", "-z", "--format=", "--no-show-signature"}
 	switch {
 	case req.readsFiles && follows:
 		// It takes a single path, so nothing can be excluded. All of the file's past is checked.
-		seen := screen{base: s.base}
+		seen := hiddenFilter{base: s.base}
 		if err = s.stream(&seen, slices.Concat(args, names, []string{"--max-count=-1", "--"}, specs)...); len(seen.hidden) > 0 {
 			err = cannotHide()
 		}
 	case req.readsFiles:
-		var hidden int
+		var hidden []string
 		// A count would say whether a hidden file matched.
-		if specs, hidden, err = s.screened(slices.Concat(args, req.searches, names), specs, nil); len(req.searches) == 0 {
-			s.noteHidden(hidden)
+		if specs, hidden, err = s.streamWithoutHidden(slices.Concat(args, req.searches, names), specs, nil); len(req.searches) == 0 {
+			s.noteHidden(len(hidden))
 		}
 	}
 	if err != nil {

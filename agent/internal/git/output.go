@@ -86,9 +86,9 @@ func (g *gitlinks) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// screen reads the names that `--raw -z` prints, and notes the hidden ones.
+// hiddenFilter reads the names that `--raw -z` prints, and notes the hidden ones.
 // If a patch follows and no name is hidden, it passes the patch on.
-type screen struct {
+type hiddenFilter struct {
 	records
 	base   roots.Path
 	patch  *page
@@ -98,9 +98,9 @@ type screen struct {
 	inPatch bool
 }
 
-func (s *screen) full() bool { return s.inPatch && (len(s.hidden) > 0 || s.patch.full()) }
+func (s *hiddenFilter) full() bool { return s.inPatch && (len(s.hidden) > 0 || s.patch.full()) }
 
-func (s *screen) Write(data []byte) (int, error) {
+func (s *hiddenFilter) Write(data []byte) (int, error) {
 	rest := data
 	if !s.inPatch {
 		rest = s.split(data, s.take)
@@ -117,7 +117,7 @@ func (s *screen) Write(data []byte) (int, error) {
 
 // take reads ":MODES HASHES STATUS", then a name, or two for a copy or rename.
 // An empty record ends the list.
-func (s *screen) take(record string) bool {
+func (s *hiddenFilter) take(record string) bool {
 	switch entry := strings.TrimLeft(record, "\n"); {
 	case s.pending > 0:
 		if s.pending--; s.base.Join(record).Hidden() {

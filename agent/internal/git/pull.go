@@ -23,20 +23,20 @@ func (c *Client) Pull(ctx context.Context, call Call, remote, branch string) (Ou
 		}
 		source = append(source, branch)
 	}
-	return c.within(ctx, call, writing, func(s *session) (string, error) {
+	return c.inRepository(ctx, call, writing, func(s *session) (string, error) {
 		if err := s.checkRemote(remote); err != nil {
 			return "", err
 		}
-		if err := s.needWhole("a pull"); err != nil {
+		if err := s.checkInsideRoots("a pull"); err != nil {
 			return "", err
 		}
-		if operation := s.unfinished(); operation != "" {
+		if operation := s.operationInProgress(); operation != "" {
 			return "", fault.New(Refused, "a %s is in progress", operation).Next("Finish or abort it first.")
 		}
-		s.noteHooks("pre-rebase", "post-merge", "post-rewrite")
+		s.noteSkippedHooks("pre-rebase", "post-merge", "post-rewrite")
 		fetched, err := s.run(append([]string{"fetch"}, source...)...)
 		if err == nil {
-			err = s.nothingInTheWay("FETCH_HEAD")
+			err = s.checkNoOverwrite("FETCH_HEAD")
 		}
 		if err != nil {
 			return "", err
@@ -45,16 +45,16 @@ func (c *Client) Pull(ctx context.Context, call Call, remote, branch string) (Ou
 		defer checkpoint.Watch(ctx, "git pull")()
 		// Pull, and not rebase, knows where the branch forked from an upstream that was rewritten.
 		text, err := s.run(append([]string{"pull", "--rebase", "--no-autostash", "--no-stat"}, source...)...)
-		if err != nil && s.unfinished() != "" {
+		if err != nil && s.operationInProgress() != "" {
 			err = s.abortRebase(err)
 		}
 		return s.withState(strings.TrimSpace(fetched+"\n"+text), err)
 	})
 }
 
-// nothingInTheWay refuses a rebase that would write over an untracked file.
+// checkNoOverwrite refuses a rebase that would write over an untracked file.
 // Git refuses that too, unless the file is ignored, as a .env usually is.
-func (s *session) nothingInTheWay(onto string) error {
+func (s *session) checkNoOverwrite(onto string) error {
 	if _, behind := s.query("merge-base", "--is-ancestor", onto, "HEAD"); behind == nil {
 		return nil
 	}
@@ -71,10 +71,10 @@ func (s *session) nothingInTheWay(onto string) error {
 			_, err = os.Lstat(filepath.Join(s.top, name))
 		}
 		if err == nil {
-			present = append(present, ":(literal)"+name)
+			present = append(present, name)
 		}
 	}
-	for specs := range slices.Chunk(present, maxPathspecs) {
+	for specs := range slices.Chunk(literal(present), maxPathspecs) {
 		untracked, err := s.query(append([]string{"ls-files", "--others", "-z", "--"}, specs...)...)
 		if err != nil {
 			return err
@@ -126,8 +126,8 @@ func (s *session) checkRemote(remote string) error {
 	} else if !slices.Contains(remotes, remote) {
 		return fault.New(fault.NotFound, "there is no remote named %q", remote).Next("Use one of: %s.", strings.Join(remotes, ", "))
 	}
-	if s.offline != "" {
-		return fault.New(Refused, "the repository's setting %s names a program, and the shell is off", s.offline).Next("Ask the user to remove it, or to start the agent with --shell.")
+	if s.overrides.noTransport != "" {
+		return fault.New(Refused, "the repository's setting %s names a program, and the shell is off", s.overrides.noTransport).Next("Ask the user to remove it, or to start the agent with --shell.")
 	}
 	return nil
 }

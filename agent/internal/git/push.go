@@ -13,7 +13,7 @@ import (
 
 // Push pushes the current branch to the branch of the same name, which becomes its upstream.
 func (c *Client) Push(ctx context.Context, call Call, remote string) (Output, error) {
-	return c.within(ctx, call, writing, func(s *session) (string, error) {
+	return c.inRepository(ctx, call, writing, func(s *session) (string, error) {
 		if err := s.checkRemote(remote); err != nil {
 			return "", err
 		}
@@ -31,7 +31,7 @@ func (c *Client) Push(ctx context.Context, call Call, remote string) (Output, er
 		}
 		// With both ends named, no setting can force the push or add branches to it.
 		target := []string{"--", remote, ref + ":" + ref}
-		s.noteHooks("pre-push")
+		s.noteSkippedHooks("pre-push")
 		defer s.watchHooks("git push")()
 		return s.withState(s.run(slices.Concat([]string{"push"}, options, target)...))
 	})
@@ -56,9 +56,9 @@ func (s *session) receiveOptions(remote string) ([]string, error) {
 		return nil, fault.New(Refused, "with the shell off, a local remote must be one plain path").Next("Ask the user to change the remote, or to start the agent with --shell.")
 	}
 	// Updating the remote's working tree would run its filters, and its submodules'.
-	theirs := restraint{settings: append(alwaysOff(), "receive.denyCurrentBranch=refuse", "receive.autogc=false")}
+	theirs := overrides{settings: append(alwaysOff(), "receive.denyCurrentBranch=refuse", "receive.autogc=false")}
 	for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // where git looks
-		gitDir := from(s.top, path) + suffix
+		gitDir := absolute(s.top, path) + suffix
 		if _, err := os.Stat(filepath.Clean(gitDir)); err != nil {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,19 +28,20 @@ type layout struct {
 	top       string
 	gitDir    string
 	commonDir string // differs from gitDir in a linked worktree
+	link      string // the path in a .git that is a file, as it is written there
 }
 
-// whole reports whether all of the working tree is inside a root.
-func (r repository) whole() bool { return r.base.Abs == r.top }
+// insideRoots reports whether all of the working tree is inside a root.
+func (r repository) insideRoots() bool { return r.base.Abs == r.top }
 
 func locate(set *roots.Set, name string) (repository, error) {
 	cwd, err := set.ResolveDir(name)
 	if err != nil {
 		return repository{}, err
 	}
-	found, ok := discover(cwd.Abs)
-	if !ok {
-		return repository{}, fault.New(NotRepository, "%s is not in a git repository's working tree", cwd.Abs).Next("Give the repository's directory as cwd, or clone one.")
+	found, err := discover(cwd.Abs)
+	if err != nil {
+		return repository{}, err
 	}
 	base := cwd
 	for base.Abs != found.top && base.Rel != "." {
@@ -54,30 +56,60 @@ func locate(set *roots.Set, name string) (repository, error) {
 // discover looks upwards for a .git and for nothing else. Git's own search
 // would also stop at a folder that resembles a bare repository, and obey the
 // config file in it.
-func discover(dir string) (layout, bool) {
-	for ; ; dir = filepath.Dir(dir) {
-		if found, ok := layoutAt(dir); ok {
-			return found, true
+func discover(start string) (layout, error) {
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if found, ok := layoutAt(dir); ok || found.link != "" {
+			return found, found.brokenLink()
 		}
 		if dir == "/" {
-			return layout{}, false
+			return layout{}, fault.New(NotRepository, "%s is not in a git repository's working tree", start).Next("Give the repository's directory as cwd, or clone one.")
 		}
 	}
 }
 
+// layoutAt reads top/.git, and reports whether it leads to a git directory.
 func layoutAt(top string) (layout, bool) {
 	found := layout{top: top, gitDir: filepath.Join(top, ".git")}
 	if target, ok := strings.CutPrefix(readSmall(found.gitDir), "gitdir: "); ok {
-		found.gitDir = from(top, strings.TrimRight(target, "\r\n"))
+		found.link = strings.TrimRight(target, "\r\n")
+		found.gitDir = absolute(top, found.link)
 	}
-	if _, err := os.Lstat(filepath.Join(found.gitDir, "HEAD")); err != nil && !os.IsPermission(err) {
-		return layout{}, false
-	}
-	found.commonDir = from(found.gitDir, strings.TrimRight(readSmall(filepath.Join(found.gitDir, "commondir")), "\r\n"))
-	return found, true
+	found.commonDir = absolute(found.gitDir, strings.TrimRight(readSmall(filepath.Join(found.gitDir, "commondir")), "\r\n"))
+	return found, isGitDir(found.gitDir)
 }
 
-func from(dir, path string) string {
+// isGitDir also accepts a directory that may not be entered, so that git reports that.
+func isGitDir(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
+	return err == nil || os.IsPermission(err)
+}
+
+var (
+	windowsPath = regexp.MustCompile(`^([A-Za-z]:|//|\\\\)`)
+	// linkedPart is the part of a worktree's or submodule's git directory that lies in the main one.
+	linkedPart = regexp.MustCompile(`(\.git)/(worktrees|modules)/.*|/worktrees/[^/]+$`)
+)
+
+// brokenLink explains a .git file that leads to no git directory. It returns nil for any other layout.
+func (l layout) brokenLink() error {
+	if l.link == "" || (isGitDir(l.gitDir) && isGitDir(l.commonDir)) {
+		return nil
+	}
+	broken := fault.New(NotRepository, "%s is a worktree or submodule whose git directory, %q, is missing here", l.top, l.link)
+	main := linkedPart.ReplaceAllString(l.gitDir, "$1")
+	if isGitDir(l.gitDir) {
+		main = l.commonDir
+	}
+	switch {
+	case windowsPath.MatchString(l.link):
+		return broken.Next("A Windows path cannot be mounted as it is. Ask the user to run `git worktree repair --relative-paths` on the host, and to mount the folder that holds both the worktree and its repository.")
+	case isGitDir(main):
+		return broken.Next("The repository at %q no longer lists it. Ask the user to add it again.", main)
+	}
+	return broken.Next("Ask the user to mount the repository's git directory at %q in the container, and to restart the agent.", main)
+}
+
+func absolute(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
@@ -104,14 +136,13 @@ func readSmall(path string) string {
 func LinkedDirs(set *roots.Set) []string {
 	var linked []string
 	for _, dir := range set.Dirs() {
-		found, ok := discover(dir)
-		if !ok {
+		found, err := discover(dir)
+		if err != nil {
 			continue
 		}
 		for _, gitDir := range []string{found.gitDir, found.commonDir} {
 			// A pointer is text that a command can write, so it must lead to a real one.
-			_, notGit := os.Lstat(filepath.Join(gitDir, "HEAD"))
-			if _, err := set.Resolve(gitDir); fault.CodeOf(err) == roots.Outside && notGit == nil {
+			if _, err := set.Resolve(gitDir); fault.CodeOf(err) == roots.Outside && exists(gitDir+"/HEAD") {
 				linked = append(linked, gitDir)
 			}
 		}

@@ -27,7 +27,7 @@ func alwaysOff() []string {
 
 // harmless gives, for each setting that names a program, a value that runs
 // none of the repository's choosing. A * stands for any subsection.
-func harmless(pattern string) (value string, namesProgram bool) {
+func inertValue(pattern string) (value string, namesProgram bool) {
 	switch pattern {
 	case "filter.*.clean", "filter.*.smudge", "filter.*.process":
 		return "", true
@@ -73,17 +73,17 @@ func (s setting) parts() (pattern, stem string) {
 	return s.key[:first] + ".*" + s.key[last:], s.key[:last]
 }
 
-// restraint is what it takes to hold one repository back.
-type restraint struct {
-	settings []string // overrides, as key=value
-	skipped  []string // the keys that they override
-	noProxy  bool     // core.gitProxy is set, which only a variable overrides
-	offline  string   // a key that nothing overrides, so that no transport may be used
+// overrides is what it takes to hold one repository back.
+type overrides struct {
+	settings    []string // overrides, as key=value
+	skipped     []string // the keys that they override
+	noProxy     bool     // core.gitProxy is set, which only a variable overrides
+	noTransport string   // a key that nothing overrides, so that no transport may be used
 }
 
-func (r *restraint) environment() []string {
+func (r *overrides) environment() []string {
 	env := []string{"GIT_ALLOW_PROTOCOL=file:git:http:https:ssh"}
-	if r.offline != "" {
+	if r.noTransport != "" {
 		env[0] = "GIT_ALLOW_PROTOCOL=none" // even a diff fetches, in a partial clone
 	}
 	if r.noProxy {
@@ -93,24 +93,24 @@ func (r *restraint) environment() []string {
 }
 
 // add overrides the programs that one repository's own settings name.
-func (r *restraint) add(settings []setting, how access) error {
+func (r *overrides) add(settings []setting, how access) error {
 	for _, s := range settings {
 		if !s.own || slices.Contains(r.skipped, s.key) {
 			continue
 		}
-		overrides, names := r.override(s, settings, how)
+		values, names := r.override(s, settings, how)
 		if !names {
 			continue
 		}
 		if strings.Contains(s.key, "=") { // -c would split it in the wrong place
 			return fault.New(Refused, "the repository's setting %q names a program, and cannot be overridden", s.key).Next("Ask the user to remove it, or to start the agent with --shell.")
 		}
-		r.settings, r.skipped = append(r.settings, overrides...), append(r.skipped, s.key)
+		r.settings, r.skipped = append(r.settings, values...), append(r.skipped, s.key)
 	}
 	return nil
 }
 
-func (r *restraint) override(s setting, all []setting, how access) (overrides []string, namesProgram bool) {
+func (r *overrides) override(s setting, all []setting, how access) (values []string, namesProgram bool) {
 	pattern, stem := s.parts()
 	switch pattern {
 	case "core.hookspath": // always overridden; this is so that the reply says so
@@ -119,24 +119,24 @@ func (r *restraint) override(s setting, all []setting, how access) (overrides []
 		r.noProxy = true
 		return nil, true
 	case "remote.*.uploadpack", "remote.*.receivepack", "remote.*.vcs":
-		r.offline = s.key
+		r.noTransport = s.key
 		return nil, true
 	case "hook.*.command", "hook.*.event":
 		return []string{stem + ".enabled=false"}, true
 	case "credential.helper", "credential.*.helper":
 		// Helpers form a list, which an empty value resets.
-		overrides = []string{"credential.helper="}
+		values = []string{"credential.helper="}
 		for _, user := range all {
 			if pattern, _ := user.parts(); !user.own && (pattern == "credential.helper" || pattern == "credential.*.helper") {
-				overrides = append(overrides, user.key+"="+user.value)
+				values = append(values, user.key+"="+user.value)
 			}
 		}
-		return overrides, true
+		return values, true
 	}
 
-	value, names := harmless(pattern)
+	value, names := inertValue(pattern)
 	if !names {
-		if value, names = harmless(s.key); !names {
+		if value, names = inertValue(s.key); !names {
 			return nil, false
 		}
 	}
@@ -145,41 +145,44 @@ func (r *restraint) override(s setting, all []setting, how access) (overrides []
 			value = user.value
 		}
 	}
-	overrides = []string{s.key + "=" + value}
+	values = []string{s.key + "=" + value}
+	if pattern == "diff.*.textconv" { // the cache is a ref, which a read must not write
+		values = append(values, stem+".cachetextconv=false")
+	}
 	// A required filter may be what encrypts a file, so a change must fail without it.
 	if strings.HasPrefix(pattern, "filter.") && value == "" && how == reading {
-		overrides = append(overrides, stem+".required=false")
+		values = append(values, stem+".required=false")
 	}
-	return overrides, true
+	return values, true
 }
 
 // restrict finds what the session's repository needs.
-func (s *session) restrict(common *shared) error {
+func (s *session) restrict(common *repoState) error {
 	own := readSmall(filepath.Join(s.commonDir, "config")) + "\x00" + readSmall(filepath.Join(s.gitDir, "config.worktree"))
 	digest := sha256.Sum256([]byte(own))
 	// Asking git costs as much as a short log does. The same bytes give the
 	// same answer, unless they include other files.
-	if _, tame := common.tame.Load(digest); !tame {
+	if _, safeConfigs := common.safeConfigs.Load(digest); !safeConfigs {
 		settings, err := s.listSettings()
 		if err != nil {
 			return err
 		}
-		if err := s.add(settings, s.how); err != nil {
+		if err := s.overrides.add(settings, s.access); err != nil {
 			return err
 		}
 		read := slices.ContainsFunc(settings, func(s setting) bool { return s.own })
-		if read && len(s.skipped) == 0 && len(own) < maxSmall && !strings.Contains(strings.ToLower(own), "include") {
-			common.tame.Store(digest, struct{}{})
+		if read && len(s.overrides.skipped) == 0 && len(own) < maxSmall && !strings.Contains(strings.ToLower(own), "include") {
+			common.safeConfigs.Store(digest, struct{}{})
 		}
 	}
-	if s.how == reading { // and told to leave submodules' files alone
+	if s.access == reading { // and told to leave submodules' files alone
 		return nil
 	}
-	if err := s.restrictSubmodules(s.top, 0); err != nil {
+	if err := s.restrictSubmodules(s.layout, 0); err != nil {
 		return err
 	}
-	if len(s.skipped) > 0 {
-		s.notice("The shell is off, so git ignored these settings of the repository, which name programs: %s.", strings.Join(s.skipped, ", "))
+	if len(s.overrides.skipped) > 0 {
+		s.notice("The shell is off, so git ignored these settings of the repository, which name programs: %s.", strings.Join(s.overrides.skipped, ", "))
 	}
 	return nil
 }
@@ -191,40 +194,8 @@ func (s *session) listSettings(options ...string) ([]setting, error) {
 	return parseSettings(listing), err
 }
 
-// maxNesting bounds submodules within submodules, which links can make a loop of.
-const maxNesting = 8
-
-// restrictSubmodules covers the repositories within one: before git changes a
-// repository it asks each of them for its status, under its own config.
-func (s *session) restrictSubmodules(top string, depth int) error {
-	if depth > maxNesting {
-		return fault.New(Refused, "submodules are nested more than %d deep", maxNesting).Next("Give the inner repository as cwd.")
-	}
-	links := gitlinks{}
-	if err := s.stream(&links, "-C", top, "--work-tree="+top, "ls-files", "--stage", "-z"); err != nil {
-		return err
-	}
-	for _, name := range links.paths {
-		inner := filepath.Join(top, name)
-		if _, err := os.Lstat(filepath.Join(inner, ".git")); err != nil {
-			continue
-		}
-		settings, err := s.listSettings("--git-dir=" + filepath.Join(inner, ".git"))
-		if err == nil {
-			err = s.add(settings, s.how)
-		}
-		if _, populated := layoutAt(inner); err == nil && populated {
-			err = s.restrictSubmodules(inner, depth+1)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// noteHooks says which of the named hooks exist and were not run.
-func (s *session) noteHooks(names ...string) {
+// noteSkippedHooks says which of the named hooks exist and were not run.
+func (s *session) noteSkippedHooks(names ...string) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		info, err := os.Stat(filepath.Join(s.commonDir, "hooks", name))
 		return err != nil || info.Mode()&0o111 == 0

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,19 +19,24 @@ type session struct {
 	client *Client
 	ctx    context.Context // an operation is one call, and a session does not outlive it
 	call   Call
-	how    access
+	access access
 	git    string // the program's path, or empty if there is none
 
+	// trusted means that the repository is another user's, and git must use it all the same.
+	trusted bool
 	// restricted means that git runs no program that the repository names.
 	restricted bool
-	restraint
+	overrides  overrides
 
 	notices []string
 }
 
 func (c *Client) newSession(ctx context.Context, call Call, how access, repo repository) *session {
 	git, _ := c.runner.LookPath(ctx, "git") // running it says why there is none
-	return &session{repository: repo, client: c, ctx: ctx, call: call, how: how, git: git, restricted: !c.shell || call.Planning}
+	return &session{
+		repository: repo, client: c, ctx: ctx, call: call, access: how, git: git,
+		trusted: repo.needsTrust(c.roots), restricted: !c.shell || call.Planning,
+	}
 }
 
 func (s *session) installed() bool { return s.git != "" }
@@ -48,6 +52,8 @@ func (s *session) command(args ...string) jobs.Command {
 		"color.ui=false", "color.status=false", "color.diff=false",
 		// These would print names that were not checked against the hidden ones.
 		"diff.submodule=short", "log.follow=false", "status.relativePaths=true",
+		// Otherwise `git diff` locks and rewrites the index, despite GIT_OPTIONAL_LOCKS.
+		"diff.autoRefreshIndex=false",
 		// A detached git would outlive the call, and the lock.
 		"gc.autoDetach=false", "maintenance.autoDetach=false",
 	}
@@ -65,18 +71,22 @@ func (s *session) command(args ...string) jobs.Command {
 		env = append(env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(s.top))
 	}
 	if s.restricted {
-		settings, env = slices.Concat(settings, alwaysOff(), s.settings), append(env, s.environment()...)
-		if s.top != "" {
-			argv = append(argv, "--work-tree="+s.top) // whatever core.worktree says
-		}
+		settings, env = append(settings, alwaysOff()...), append(env, s.overrides.environment()...)
 	}
-	limit := readLimit
-	if s.how == writing {
-		limit = writeLimit
+	if s.trusted {
+		// No version of git checks who owns a repository that it is told to use.
+		argv = append(argv, "--git-dir="+s.gitDir)
+	}
+	if s.top != "" && (s.restricted || s.trusted) {
+		argv = append(argv, "--work-tree="+s.top) // whatever core.worktree says
+	}
+	limit := readTimeout
+	if s.access == writing {
+		limit = writeTimeout
 	}
 	return jobs.Command{
-		Args: slices.Concat(argv, asOptions(settings), args), Dir: s.base.Abs, Env: env,
-		Timeout: limit, Solitary: s.how == reading, Keep: s.call.Budget / 4,
+		Args: slices.Concat(argv, asOptions(settings), asOptions(s.overrides.settings), args), Dir: s.base.Abs, Env: env,
+		Timeout: limit, Solitary: s.access == reading, Keep: s.call.Budget / 4,
 	}
 }
 
@@ -89,9 +99,11 @@ func asOptions(settings []string) []string {
 }
 
 // run returns all that git printed, for a person or a model to read.
-func (s *session) run(args ...string) (string, error) { return s.execute(args[0], s.command(args...)) }
+func (s *session) run(args ...string) (string, error) { return s.runWithInput("", args...) }
 
-func (s *session) execute(verb string, cmd jobs.Command) (string, error) {
+func (s *session) runWithInput(stdin string, args ...string) (string, error) {
+	verb, cmd := args[0], s.command(args...)
+	cmd.Stdin = stdin
 	result, err := s.client.runner.Run(s.ctx, cmd)
 	if err != nil {
 		return "", s.notStarted(verb, err)
@@ -137,13 +149,9 @@ func (s *session) query(args ...string) (string, error) {
 		return "", err
 	}
 	if all.full() {
-		return "", tooMany()
+		return "", fault.New(fault.TooLarge, "git lists over %d MiB of file names", maxQuery>>20).Next("Name fewer paths or commits, or add generated folders to .gitignore.")
 	}
 	return string(all.kept), nil
-}
-
-func tooMany() error {
-	return fault.New(fault.TooLarge, "git lists over %d MiB of file names", maxQuery>>20).Next("Name fewer paths or commits, or add generated folders to .gitignore.")
 }
 
 func splitNUL(list string) []string {
@@ -179,19 +187,8 @@ func (s *session) failure(verb, message string, result jobs.Result) error {
 	if result.Advice != "" {
 		next = result.Advice
 	}
-	return fault.New(Failed, "git %s %s:\n%s", verb, how, cmp.Or(strings.TrimSuffix(message, "."), "It printed nothing")).Next("\n%s", next)
-}
-
-// unfinished names the operation that the repository is in the middle of, if any.
-func (s *session) unfinished() string {
-	for _, marker := range []struct{ file, operation string }{
-		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
-	} {
-		if _, err := os.Lstat(filepath.Join(s.gitDir, marker.file)); err == nil {
-			return marker.operation
-		}
-	}
-	return ""
+	// Git's message goes after the cause's full stop, since it may end in a command to copy.
+	return fault.New(Failed, "git %s %s", verb, how).Next("\n%s\n%s", cmp.Or(message, "It printed nothing."), next)
 }
 
 // withState adds the repository's state to the notices of a change that git

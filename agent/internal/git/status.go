@@ -9,7 +9,7 @@ import (
 
 // Status gives git's short status, under a line for the branch if asked.
 func (c *Client) Status(ctx context.Context, call Call, withBranch bool) (Output, error) {
-	return c.within(ctx, call, reading, func(s *session) (string, error) { return s.status(withBranch) })
+	return c.inRepository(ctx, call, reading, func(s *session) (string, error) { return s.status(withBranch) })
 }
 
 func (s *session) status(withBranch bool) (string, error) {
@@ -42,7 +42,7 @@ func (s *session) status(withBranch bool) (string, error) {
 	if !complete {
 		s.notice("%d more lines were cut. Add generated folders to .gitignore, or use git_diff with paths.", total-lines)
 	}
-	if operation := s.unfinished(); operation != "" {
+	if operation := s.operationInProgress(); operation != "" {
 		s.notice("A %s is in progress.", operation)
 	}
 	s.noteBase()
@@ -52,7 +52,7 @@ func (s *session) status(withBranch bool) (string, error) {
 // shortStatus uses --short and not --porcelain, whose paths always start at
 // the top, which may lie above the root.
 func (s *session) shortStatus(specs []string, options ...string) (string, error) {
-	if s.whole() && slices.Equal(specs, []string{"."}) {
+	if s.insideRoots() && slices.Equal(specs, []string{"."}) {
 		specs = nil // any pathspec turns off git's cache of untracked files
 	}
 	return s.query(slices.Concat([]string{"status", "--short", "--no-branch"}, s.submoduleOptions(), options, []string{"--"}, specs)...)

@@ -36,7 +36,26 @@ func TestWithoutGitTheFallbackServesStatusLogAndClone(t *testing.T) {
 func TestARepositoryOfAnotherUserNamesTheFix(t *testing.T) {
 	c := rig.Start(t, rig.Spec{Image: rig.Debian(t), User: "1000:1000"})
 	rig.Output(t, c.CommandAs("root", "git", "init", "-q", "theirs"))
-	c.Stdio(t).Refused(t, "git_status", rig.Args{"cwd": "theirs"}, "git config --global --add safe.directory /work/theirs")
+	s := c.Stdio(t)
+	const fix = "git config --global --add safe.directory /work/theirs"
+	for _, tool := range []string{"git_status", "git_diff", "git_log"} {
+		lacks(t, s.Refused(t, tool, rig.Args{"cwd": "theirs"}, fix+"\n"), "usage")
+	}
+	c.Sh(t, fix)
+	s.OK(t, "git_diff", rig.Args{"cwd": "theirs"})
+}
+
+// On Docker Desktop's mounts, root owns the files and anyone may write to them.
+func TestARootOfAnotherUserIsTrustedAndNothingElseIs(t *testing.T) {
+	c := rig.Start(t, rig.Spec{Image: rig.Debian(t), User: "1000:1000"})
+	c.Sh(t, "git config --global user.name Tester; git config --global user.email tester@example.com")
+	rig.Output(t, c.CommandAs("root", "sh", "-ec", "umask 0; chown 0:0 .; chmod 777 .; git init -q; git init -q /srv/other; echo new >new"))
+	c.Stdio(t).OK(t, "git_commit", rig.Args{"message": "first", "files": "new"})
+
+	s := c.Stdio(t, "--shell")
+	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "git log --format=%s", "timeout": 60_000}).Text, `"stdout":"first\n"`)
+	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "git -C /srv/other status", "timeout": 60_000}).Text, "dubious ownership")
+	rig.Contains(t, rig.Run(t, c.Command("git", "status")).Stderr, "dubious ownership") // no config was written
 }
 
 // Here, unlike in a temporary directory, the sandbox would refuse the write

@@ -1,7 +1,10 @@
 package git_test
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -89,6 +92,38 @@ func TestAPullThatConflictsIsAborted(t *testing.T) {
 	s.Refused(t, "git_pull", nil, "a rebase is in progress")
 	rig.Contains(t, s.OK(t, "git_status", nil).String(), "UU a.txt", "A rebase is in progress")
 	rig.Contains(t, s.OK(t, "git_diff", nil).Text, "+<<<<<<<", "+mine")
+}
+
+func TestReadingDisturbsNoCommit(t *testing.T) {
+	b := newBench(t)
+	s := b.agent("repo")
+	ctx, stop := context.WithCancel(t.Context())
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	defer stop()
+	reader.Go(func() {
+		for ctx.Err() == nil {
+			_, _ = s.Try(ctx, "git_diff", nil)
+			_, _ = s.Try(ctx, "git_status", nil)
+		}
+	})
+	b.sh("cd repo; for i in $(seq 150); do touch -d @$i sub/b.txt; echo $i >a.txt; git commit -qam $i; done")
+}
+
+func TestAnOperationInProgressIsSeenInAReftableRepository(t *testing.T) {
+	git := rig.Conda(t, "git=2.56.0", "git") // reftable needs 2.45
+	b := newBench(t)
+	b.env = append(b.env, "PATH="+filepath.Dir(git)+":"+os.Getenv("PATH"))
+	b.sh("git clone -q --ref-format=reftable repo mine; cd mine; for word in two three; do echo $word >a.txt; git commit -qam $word; done")
+	s := b.agent("mine")
+	for _, operation := range []string{"cherry-pick", "revert"} {
+		lacks(t, s.OK(t, "git_status", nil), "in progress")
+		b.sh("! git -C mine " + operation + " HEAD~1")
+		rig.Contains(t, s.OK(t, "git_status", nil).String(), "A "+operation+" is in progress")
+		s.Refused(t, "git_pull", nil, "a "+operation+" is in progress")
+		s.Refused(t, "git_commit", rig.Args{"message": "m", "all": true}, "GIT_CONFLICT", "a.txt")
+		b.sh("git -C mine " + operation + " --abort")
+	}
 }
 
 func TestTwentyParallelAddsAllSucceed(t *testing.T) {
