@@ -163,6 +163,7 @@ func (a *agent) openRunner() (err error) {
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
+		SavedEnv: a.state.Join(savedEnvironment), AdjustEnv: func(env []string) []string { return git.TrustRoots(a.roots, env) },
 	})
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(),
+		serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(), setenvCommand(),
 		runCommand(), undoCommand(), logCommand(), doctorCommand(),
 		relayCommand(), superviseCommand(), workerCommand(),
 	)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/login"
 	"bulkhead/agent/internal/procs"
 )
 
@@ -72,7 +73,7 @@ func killMarked(prefix string) int {
 	all, _ := procs.System.All()
 	var marked []procs.Process
 	for _, p := range all {
-		if env, _ := procs.System.Environ(p.PID); strings.HasPrefix(lookup(env, marker), prefix) {
+		if env, _ := procs.System.Environ(p.PID); strings.HasPrefix(login.Lookup(env, marker), prefix) {
 			marked = append(marked, p)
 		}
 	}

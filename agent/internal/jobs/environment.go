@@ -4,9 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,31 +16,43 @@ import (
 // marker is the variable by which an orphan is traced to its command.
 const marker = "BULKHEAD_JOB"
 
-// loginTimeout bounds each run of the user's profile.
-const loginTimeout = 10 * time.Second
+// newEnvironment returns what commands inherit. With Options.Login, the user's
+// profile runs like any other command, and the sandbox follows what it sets up.
+func (r *Runner) newEnvironment() *login.Environment {
+	if !r.opts.Login {
+		return login.NewEnvironment(login.Options{})
+	}
+	return login.NewEnvironment(login.Options{
+		Run: r.runProfile, Found: r.opts.Sandbox.ServeToolchains,
+		SavedFile: r.opts.SavedEnv, BusyDirs: r.opts.Sandbox.Roots(),
+	})
+}
 
-// environment is what commands inherit.
-type environment struct {
-	ready   chan struct{} // closed once vars and trouble are final
-	vars    []string
-	trouble string // why the login environment is missing
+func (r *Runner) runProfile(args, env []string, timeout time.Duration) (login.Output, error) {
+	c := Command{Args: args, Timeout: timeout, Keep: 2 << 20}
+	j, err := r.start(r.life, launch{Command: c, env: env, line: "the profile of " + args[0], urgent: true})
+	if err != nil {
+		return login.Output{}, err
+	}
+	result := j.attend(r.life)
+	return login.Output{Stdout: result.Stdout.String(), Stderr: result.Stderr.String(), TimedOut: result.EndedBy == Timeout}, nil
+}
 
-	mu    sync.Mutex
-	fresh []string
+// findEnvironment runs the profile ahead of the first command.
+func (r *Runner) findEnvironment() {
+	if trouble := r.LoginTrouble(r.life); trouble != "" && r.life.Err() == nil {
+		r.opts.Log.Warn("commands may lack the login environment", "cause", trouble)
+	}
 }
 
 // Refresh gives later commands new values, as KEY=value, for variables that go
 // stale while a daemon runs, such as SSH_AUTH_SOCK.
-func (r *Runner) Refresh(vars []string) {
-	r.env.mu.Lock()
-	defer r.env.mu.Unlock()
-	r.env.fresh = overlay(r.env.fresh, vars...)
-}
+func (r *Runner) Refresh(vars []string) { r.env.Override(vars) }
 
 // Getenv returns a variable as commands see it.
 func (r *Runner) Getenv(ctx context.Context, key string) string {
 	env, _ := r.environ(ctx)
-	return lookup(env, key)
+	return login.Lookup(env, key)
 }
 
 // LookPath finds a program as a command would.
@@ -56,80 +66,19 @@ func (r *Runner) LookPath(ctx context.Context, program string) (string, error) {
 
 // LoginTrouble says why commands lack some or all of the login environment, or returns "".
 func (r *Runner) LoginTrouble(ctx context.Context) string {
-	if _, err := r.environ(ctx); err != nil {
-		return ""
-	}
-	return r.env.trouble
-}
-
-func (r *Runner) environ(ctx context.Context) ([]string, error) {
-	select {
-	case <-r.env.ready:
-	case <-ctx.Done():
-		return nil, notStarted(ctx.Err())
-	}
-	r.env.mu.Lock()
-	defer r.env.mu.Unlock()
-	return overlay(r.env.vars, r.env.fresh...), nil
-}
-
-func (r *Runner) findEnvironment() {
-	defer close(r.env.ready)
-	if !r.opts.Login {
-		return
-	}
-	if r.env.trouble = r.runProfile(); r.env.trouble != "" && r.life.Err() == nil {
-		r.opts.Log.Warn("commands may lack the login environment", "cause", r.env.trouble)
-	}
-	r.opts.Sandbox.ServeToolchains(r.env.vars)
-}
-
-func (r *Runner) runProfile() (trouble string) {
-	shell := login.Shell()
-	if shell == "" {
-		shell, _ = shellIn(r.env.vars)
-	}
-	for _, args := range login.Probes(shell) {
-		c := Command{Args: args, Timeout: loginTimeout, Keep: 1 << 20}
-		j, err := r.start(r.life, launch{Command: c, env: r.env.vars, line: "the profile of " + shell, urgent: true})
-		if err != nil {
-			return err.Error()
-		}
-		result := j.attend(r.life)
-		var found bool
-		if r.env.vars, found = login.Merge(r.env.vars, result.Stdout.String()); found {
-			return trouble // the first try's, since the second skips part of the profile
-		}
-		trouble = "the profile of " + shell + " exits before it runs a command"
-		if result.EndedBy == Timeout {
-			trouble = "the profile of " + shell + " takes longer than " + loginTimeout.String()
-		}
-	}
+	_, trouble, _ := r.env.Current(ctx)
 	return trouble
 }
 
-// overlay returns a copy of env with each KEY=value set and each bare KEY unset.
-func overlay(env []string, changes ...string) []string {
-	env = slices.Clone(env)
-	for _, change := range changes {
-		key, _, set := strings.Cut(change, "=")
-		env = slices.DeleteFunc(env, func(entry string) bool { return hasKey(entry, key) })
-		if set {
-			env = append(env, change)
-		}
+func (r *Runner) environ(ctx context.Context) ([]string, error) {
+	env, _, err := r.env.Current(ctx)
+	if err != nil {
+		return nil, notStarted(err)
 	}
-	return env
-}
-
-func hasKey(entry, key string) bool {
-	return len(entry) > len(key) && entry[len(key)] == '=' && entry[:len(key)] == key
-}
-
-func lookup(env []string, key string) string {
-	if i := slices.IndexFunc(env, func(entry string) bool { return hasKey(entry, key) }); i >= 0 {
-		return env[i][len(key)+1:]
+	if r.opts.AdjustEnv != nil {
+		env = r.opts.AdjustEnv(env)
 	}
-	return ""
+	return env, nil
 }
 
 // lookPath differs from exec.LookPath in searching the command's PATH, not the
@@ -138,7 +87,7 @@ func lookPath(env []string, program string) (string, error) {
 	if strings.Contains(program, "/") {
 		return program, nil
 	}
-	path := lookup(env, "PATH")
+	path := login.Lookup(env, "PATH")
 	if path == "" {
 		path = "/usr/local/bin:/usr/bin:/bin"
 	}

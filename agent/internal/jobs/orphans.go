@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/login"
 	"bulkhead/agent/internal/procs"
 )
 
@@ -103,7 +104,7 @@ func markOf(p procs.Process) string {
 		time.Sleep(time.Millisecond)
 		env, _ = procs.System.Environ(p.PID)
 	}
-	return lookup(env, marker)
+	return login.Lookup(env, marker)
 }
 
 // Untraced returns the running jobs that were adopted since a time, any of

@@ -26,6 +26,7 @@ import (
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/login"
 	"bulkhead/agent/internal/sandbox"
 )
 
@@ -56,9 +57,13 @@ type Options struct {
 	// Runner in a process may set it.
 	Subreaper bool
 
-	// Login gives commands the user's login environment, which is found in
-	// the background.
-	Login bool
+	// Login gives commands the user's login environment. It starts from the
+	// variables that login.Save has put in the file SavedEnv, if there is one.
+	Login    bool
+	SavedEnv string
+
+	// AdjustEnv, if set, has the last word on each command's environment.
+	AdjustEnv func(env []string) []string
 
 	// PidsLimit is the container's limit on processes and threads, if it has one.
 	PidsLimit int
@@ -78,7 +83,7 @@ type Runner struct {
 	self      int
 	session   int
 	observers []Observer
-	env       environment
+	env       *login.Environment
 	reserve   sync.Once
 	claim     claim
 
@@ -117,7 +122,7 @@ func New(opts Options) (*Runner, error) {
 	r := &Runner{opts: opts, name: rand.Text()[:12], self: os.Getpid(), wake: make(chan struct{}, 1)}
 	r.session, _ = unix.Getsid(0)
 	r.life, r.stop = context.WithCancel(context.Background())
-	r.env.vars, r.env.ready = os.Environ(), make(chan struct{})
+	r.env = r.newEnvironment()
 	r.noteInherited()
 	r.tasks.Go(r.keep)
 	r.tasks.Go(r.endAbandoned)

@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/login"
 )
 
 // launch is everything that starting a process takes.
@@ -69,7 +70,7 @@ func (r *Runner) spawn(ctx context.Context, j *Job, program string, l launch) er
 	defer closeAll(files[:])
 
 	// The editor's socket would let a command open terminals outside the sandbox.
-	env := overlay(l.env, append([]string{"BULKHEAD_TOKEN", "VSCODE_IPC_HOOK_CLI", "PWD", marker + "=" + j.mark()}, l.Env...)...)
+	env := login.Overlay(l.env, append([]string{"BULKHEAD_TOKEN", "VSCODE_IPC_HOOK_CLI", "PWD", marker + "=" + j.mark()}, l.Env...)...)
 	if filepath.IsAbs(l.Dir) {
 		env = append(env, "PWD="+l.Dir)
 	}

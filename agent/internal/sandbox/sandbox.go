@@ -91,6 +91,9 @@ func (s *Sandbox) Status() Status {
 	return s.status
 }
 
+// Roots returns the directories that commands work in.
+func (s *Sandbox) Roots() []string { return s.policy.Roots }
+
 // Mode returns the user's choice.
 func (s *Sandbox) Mode() Mode { return s.policy.Mode }
 

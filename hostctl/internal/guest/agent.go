@@ -114,7 +114,21 @@ func (g Guest) start(ctx context.Context) (contract.Status, error) {
 
 // Ensure leaves the agent answering with the given settings. It is installed
 // from the bundle if it is absent, and restarted only if its settings change.
+// Its commands get the workspace's remoteEnv.
 func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
+	status, err := g.ensureRunning(ctx, bundle, settings)
+	if err != nil || len(g.Env) == 0 {
+		return status, err
+	}
+	result, err := g.capture(ctx, g.agent(append([]string{"setenv", "--"}, g.Env...)...))
+	const exitUsage = 2 // from an older agent, which has no such command
+	if err == nil && result.Code != 0 && result.Code != exitUsage {
+		err = agentFailed("setenv", result)
+	}
+	return status, err
+}
+
+func (g Guest) ensureRunning(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
 	status, err := g.await(ctx)
 	switch {
 	case errors.Is(err, ErrNoAgent):

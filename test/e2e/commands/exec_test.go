@@ -238,6 +238,25 @@ func TestCommandsFindWhatTheProfileAndTheImagePutOnThePath(t *testing.T) {
 	}
 }
 
+func TestCommandsFindWhatIsInstalledAfterTheAgentHasStarted(t *testing.T) {
+	t.Parallel()
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
+	c.Sh(t, "cp /etc/skel/.profile /etc/skel/.bashrc ~")
+	s := rig.Stdio(t, c.Command("bulkhead", "connect", "--shell"))
+	for _, install := range []string{
+		// Debian's .profile adds this directory once it exists.
+		"mkdir -p ~/.local/bin; ln -s /bin/echo ~/.local/bin/tool",
+		`mkdir ~/.manager; ln -s /bin/echo ~/.manager/tool; echo 'PATH=~/.manager:$PATH' >>~/.bashrc`,
+		"mkdir /work/bin; ln -s /bin/echo /work/bin/tool; PATH=$PATH:/work/bin bulkhead setenv",
+	} {
+		if r := try(t, s, "tool"); !r.exited(127) {
+			t.Fatal(r)
+		}
+		c.Sh(t, install)
+		c.Sh(t, "rm "+run(t, s, "command -v tool").Stdout)
+	}
+}
+
 func TestCommandsRunWhereThereIsNoBash(t *testing.T) {
 	t.Parallel()
 	s := unprivileged(t, rig.Spec{Image: rig.BusyBox(t)}).Stdio(t, "--shell", "--sandbox", "require")

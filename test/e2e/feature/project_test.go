@@ -23,6 +23,8 @@ type config struct {
 	ContainerUser       string                     `json:"containerUser,omitempty"`
 	UpdateRemoteUserUID bool                       `json:"updateRemoteUserUID"`
 	RunArgs             []string                   `json:"runArgs,omitempty"`
+	RemoteEnv           map[string]string          `json:"remoteEnv,omitempty"`
+	PostCreateCommand   string                     `json:"postCreateCommand,omitempty"`
 	Features            map[string]json.RawMessage `json:"features"`
 }
 

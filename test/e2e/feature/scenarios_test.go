@@ -66,6 +66,22 @@ func TestOneURLReachesTheAgentForTheLifeOfAProject(t *testing.T) {
 	})
 }
 
+func TestCommandsGetRemoteEnvAndWhatPostCreateCommandInstalled(t *testing.T) {
+	t.Parallel()
+	dev := rig.Up(t, project(t, "app", config{
+		Image: rig.Debian(t).Name, RemoteUser: "dev", RunArgs: []string{"--network=none", "--pull=never"},
+		RemoteEnv:         map[string]string{"GREETING": "from remoteEnv", "PATH": "${containerEnv:PATH}:/tmp/remote"},
+		PostCreateCommand: `mkdir ~/tools /tmp/remote && ln -s /bin/echo ~/tools/one && ln -s /bin/echo /tmp/remote/two && echo 'PATH=~/tools:$PATH' >>~/.bashrc`,
+	}, json.RawMessage(`{"shell": true}`)))
+	base, access := forwarded(t, dev, contract.DefaultPort)
+	for range 2 {
+		reply := rig.HTTP(t, access.MCP).OK(t, "shell_exec", rig.Args{"command": `one "$(two "$GREETING")"`, "timeout": 60_000})
+		rig.Contains(t, reply.Text, `"stdout":"from remoteEnv\n"`)
+		rig.Docker(t, "restart", dev.ID) // no editor attaches after this
+		rig.WaitHealthy(t, base)
+	}
+}
+
 func TestEveryOptionReachesTheAgent(t *testing.T) {
 	t.Parallel()
 	dev := scenario(t, "options", "options")

@@ -28,12 +28,13 @@ func TestADevContainerLivesItsWholeLifeOnOneBridge(t *testing.T) {
 		`"workspaceMount": "source=${localWorkspaceFolder},target=/code,type=bind"`, `"postStartCommand": "echo started >>/tmp/starts"`)
 	folder := m.project(name, files)
 
-	made := m.up("create", folder, "--memory=400m", "--network=none", "--ide=vscode", "--trust")
+	made := m.up("create", folder, "--memory=400m", "--network=none", "--ide=vscode", "--trust", "--shell")
 	if made.Agent.User != "dev" || made.Dir != "/code" || made.MemoryLimitBytes != 400<<20 {
 		t.Errorf("made %+v %+v", made, made.Agent)
 	}
 	rig.Contains(t, made.Editor, "code --folder-uri vscode-remote://dev-container+")
 	rig.Contains(t, m.sh(name, `echo "$(whoami) $PWD $PATH"`), "dev /code /", ":/code/bin")
+	rig.Contains(t, m.bridge(name).OK(t, "shell_exec", rig.Args{"command": "echo $PATH", "timeout": 60_000}).Text, ":/code/bin")
 	equal(t, "the label that VS Code looks for", rig.Docker(t, "inspect", `--format={{index .Config.Labels "devcontainer.config_file"}}`, made.Container),
 		filepath.Join(folder, configPath))
 	equal(t, "the project's file", read(t, folder, configPath), files[configPath])

@@ -7,16 +7,15 @@ import (
 )
 
 func TestMergeIgnoresWhatTheProfilePrints(t *testing.T) {
-	output := "Welcome!\nPATH=/wrong\n" + fence + "NVM_DIR=/n\x00MULTI=a\nb=c\x00SHLVL=2\x00" + fence + "logout\n"
-	if got, ok := Merge(nil, output); !ok || !slices.Equal(got, []string{"NVM_DIR=/n", "MULTI=a\nb=c"}) {
+	output := "Welcome!\nPATH=/wrong\n" + delimiter + "NVM_DIR=/n\x00MULTI=a\nb=c\x00SHLVL=2\x00" + delimiter + "logout\n"
+	if got, ok := merge(nil, output); !ok || !slices.Equal(got, []string{"NVM_DIR=/n", "MULTI=a\nb=c"}) {
 		t.Errorf("got %q, %v", got, ok)
 	}
 }
 
-func TestMergeKeepsTheGivenEnvironmentIfTheProbeFailed(t *testing.T) {
-	given := []string{"A=1"}
-	for _, output := range []string{"", "tmux: not a terminal", fence + "A=2\x00", fence + fence} {
-		if got, ok := Merge(given, output); ok || !slices.Equal(got, given) {
+func TestMergeRejectsOutputWithoutAWholeEnvironment(t *testing.T) {
+	for _, output := range []string{"", "tmux: not a terminal", delimiter + "A=2\x00", delimiter + delimiter} {
+		if got, ok := merge(nil, output); ok {
 			t.Errorf("%q gave %q, %v", output, got, ok)
 		}
 	}

@@ -1,0 +1,113 @@
+// Package login keeps the environment that the user would get in a new terminal.
+//
+// An agent that a container's entrypoint started has not run the user's
+// profile, so it lacks what nvm, pyenv, rustup and the like set up there. It
+// also lacks the remoteEnv of devcontainer.json. This package supplies both.
+// Running a profile can take a second, so the result is kept until one of the
+// files that the profile read has changed.
+package login
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Options say how the login environment is found. Without Run, an Environment
+// holds only this process's own variables.
+type Options struct {
+	Run RunFunc
+	// SavedFile is where Save keeps the variables that the profile starts from.
+	SavedFile string
+	// BusyDirs change all the time, so a change in one is no reason to run the profile again.
+	BusyDirs []string
+	// Found is called after each run of the profile, with the variables that a
+	// sandbox may believe. Commands can edit files that a profile reads, so these
+	// are the first run's, with only PATH and the saved variables kept current.
+	Found func(env []string)
+}
+
+// Environment is what commands inherit. It is safe for concurrent use.
+type Environment struct {
+	opts Options
+
+	updating *semaphore.Weighted // held while the next four fields are used
+	latest   profile
+	first    []string // what the first run of the profile gave
+	inputs   inputs   // nil before the first run
+	recheck  bool     // an input changed during the last run, which may have missed it
+
+	mu        sync.Mutex
+	overrides []string
+}
+
+// NewEnvironment runs nothing. The first call of Current does.
+func NewEnvironment(opts Options) *Environment {
+	return &Environment{opts: opts, updating: semaphore.NewWeighted(1), latest: profile{env: os.Environ()}}
+}
+
+// Override sets variables, as KEY=value, whatever the profile says.
+func (e *Environment) Override(vars []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.overrides = Overlay(e.overrides, vars...)
+}
+
+// Current returns the environment, running the profile first if need be. If the
+// profile did not run in full, trouble says why. The only error is that of ctx.
+func (e *Environment) Current(ctx context.Context) (env []string, trouble string, err error) {
+	if err := e.updating.Acquire(ctx, 1); err != nil {
+		return nil, "", err
+	}
+	defer e.updating.Release(1)
+	if e.opts.Run != nil && (e.inputs == nil || e.recheck || e.inputs.changed()) {
+		e.update()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return Overlay(e.latest.env, e.overrides...), e.latest.trouble, nil
+}
+
+func (e *Environment) update() {
+	started := time.Now()
+	saved := loadSaved(e.opts.SavedFile)
+	result := runProfile(e.opts.Run, Overlay(os.Environ(), saved...))
+	e.inputs = findInputs(result, e.opts)
+	// A profile that writes to one of its own inputs must not run for every command.
+	e.recheck = !e.recheck && e.inputs.changedSince(started)
+	e.latest = profile{env: result.env, trouble: result.trouble}
+	if e.first == nil {
+		e.first = result.env
+	}
+	e.opts.Found(Overlay(e.first, append(saved, "PATH="+Lookup(result.env, "PATH"))...))
+}
+
+// Overlay returns a copy of env with each KEY=value set and each bare KEY unset.
+func Overlay(env []string, changes ...string) []string {
+	env = slices.Clone(env)
+	for _, change := range changes {
+		key, _, set := strings.Cut(change, "=")
+		env = slices.DeleteFunc(env, func(entry string) bool { return hasKey(entry, key) })
+		if set {
+			env = append(env, change)
+		}
+	}
+	return env
+}
+
+// Lookup returns the value of a variable in env, or "".
+func Lookup(env []string, key string) string {
+	if i := slices.IndexFunc(env, func(entry string) bool { return hasKey(entry, key) }); i >= 0 {
+		return env[i][len(key)+1:]
+	}
+	return ""
+}
+
+func hasKey(entry, key string) bool {
+	return len(entry) > len(key) && entry[len(key)] == '=' && entry[:len(key)] == key
+}
