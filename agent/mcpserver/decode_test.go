@@ -47,6 +47,7 @@ func TestBadArgumentsAreNamedWithTheFix(t *testing.T) {
 		{`{"text":"a","depth":10}`, "depth is 10. It must be at most 9."},
 		{`{"text":"a","depth":-1}`, "It must be at least 0."},
 		{`{"text":"a","paths":["1","2","3","4"]}`, "the length of paths is 4"},
+		{`{"text":"a","changes":[` + strings.Repeat("0,", 10_000) + `0]}`, "the length of changes is 10001. It must be at most 10000."},
 		{`{"text":"a","mode":"w"}`, "Use one of: write, append."},
 		{`[1]`, "the arguments must be a JSON object"},
 	} {
@@ -64,8 +65,8 @@ func TestSchemaIsFlatAndInDeclaredOrder(t *testing.T) {
 	})
 	want := `{"type":"object","properties":{"text":{"type":"string","description":"What to say"},` +
 		`"depth":{"type":"integer","default":1,"minimum":0,"maximum":9},"ratio":{"type":"number"},"loud":{"type":"boolean"},` +
-		`"mode":{"type":"string","enum":["write","append"]},"paths":{"type":"array","maxItems":3,"items":{"type":"string"}},` +
-		`"changes":{"type":"array","items":{"type":"object","properties":{"oldText":{"type":"string"},"replaceAll":{"type":"boolean"}},"required":["oldText"]}},` +
+		`"mode":{"type":"string","enum":["write","append"]},"paths":{"type":"array","items":{"type":"string"},"maxItems":3},` +
+		`"changes":{"type":"array","items":{"type":"object","properties":{"oldText":{"type":"string"},"replaceAll":{"type":"boolean"}},"required":["oldText"]},"maxItems":10000},` +
 		`"options":{"type":"object","additionalProperties":{"type":"string"}}},"required":["text"]}`
 	if got := string(must(json.Marshal(tool.Schema()))); got != want {
 		t.Errorf("got %s", got)

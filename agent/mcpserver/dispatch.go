@@ -28,10 +28,14 @@ type Request struct {
 	Progress func(message string)
 }
 
-// Caller says where a call came from. Client is the caller's own claim.
+// Caller says where a call came from.
 type Caller struct {
 	Transport string
-	Client    string
+	// Client is the name that the client gives itself. It is not verified.
+	Client string
+	// Connection is the same for all the calls of one stdio stream, SSE stream or
+	// Streamable HTTP session. It is empty for REST and for stateless MCP.
+	Connection string
 }
 
 // Record tells of a call that has ended, whether it ran or was refused.
@@ -104,6 +108,7 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 
 	call := &Call{
 		Tool:     tool.Spec,
+		Caller:   req.Caller,
 		Budget:   s.options.MaxReply - noticeRoom(s.options.MaxReply),
 		Planning: s.options.Mode.Mode() == Plan,
 	}

@@ -3,6 +3,8 @@ package mcpserver
 import (
 	"net/http"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"bulkhead/agent/contract"
 )
 
@@ -43,30 +45,30 @@ type (
 		Description string `json:"description,omitempty"`
 		Content     struct {
 			JSON struct {
-				Schema Schema `json:"schema"`
+				Schema *jsonschema.Schema `json:"schema"`
 			} `json:"application/json"`
 		} `json:"content"`
 	}
 )
 
-func bodyOf(description string, schema Schema) apiBody {
+func bodyOf(description string, schema *jsonschema.Schema) apiBody {
 	body := apiBody{Description: description}
 	body.Content.JSON.Schema = schema
 	return body
 }
 
 func (s *Server) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
-	object := func(members ...Property) Schema { return Schema{Type: "object", Properties: members} }
-	text := func(name string) Property { return Property{name, Schema{Type: "string"}} }
-	result := object(
-		Property{"isError", Schema{Type: "boolean"}},
-		Property{"content", Schema{Type: "array", Items: new(object(text("type"), text("text")))}},
-	)
+	text := &jsonschema.Schema{Type: "string"}
+	object := func(first string, a *jsonschema.Schema, second string, b *jsonschema.Schema) *jsonschema.Schema {
+		return &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{first: a, second: b}}
+	}
+	content := &jsonschema.Schema{Type: "array", Items: object("type", text, "text", text)}
+	result := object("isError", &jsonschema.Schema{Type: "boolean"}, "content", content)
 	responses := map[int]apiBody{
 		http.StatusCreated:             bodyOf("The tool's result.", result),
-		http.StatusBadRequest:          bodyOf("The arguments are not valid.", object(text("error"), text("details"))),
-		http.StatusUnauthorized:        bodyOf("The token is missing or wrong.", object(text("error"), text("message"))),
-		http.StatusNotFound:            bodyOf("The tool is unknown or turned off.", object(text("error"), text("message"))),
+		http.StatusBadRequest:          bodyOf("The arguments are not valid.", object("error", text, "details", text)),
+		http.StatusUnauthorized:        bodyOf("The token is missing or wrong.", object("error", text, "message", text)),
+		http.StatusNotFound:            bodyOf("The tool is unknown or turned off.", object("error", text, "message", text)),
 		http.StatusInternalServerError: bodyOf("The tool failed or was refused.", result),
 	}
 	doc := openAPI{

@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 
@@ -11,38 +10,24 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// post is a request's body. Call done once it has been answered.
+// post is the body of an HTTP request. Call release once it has been answered.
 type post struct {
-	body []byte
-	done func()
+	body    []byte
+	release func()
 }
 
-// vetted passes on a JSON-RPC request whose body is within the limits.
-func (s *Server) vetted(transport string, next func(http.ResponseWriter, *http.Request, post)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		p, status, err := s.readPost(r)
-		if err != nil {
-			p.done()
-			writeJSON(w, status, refusal(idAtEdge(p.body, p.body), err))
-			return
-		}
-		p.body = s.options.Rewrite(p.body)
-		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(p.body)), int64(len(p.body))
-		next(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, Caller{transport, r.UserAgent()})), p)
-	}
-}
-
-// readPost also says why a body is refused, and with what status.
+// readPost returns a body that is within the limits, or why it is refused and with what status.
 func (s *Server) readPost(r *http.Request) (post, int, error) {
-	p, limit := post{done: func() {}}, s.options.MaxMessage
+	p, limit := post{release: func() {}}, s.options.MaxMessage
 	if r.ContentLength > int64(limit) {
 		return p, http.StatusRequestEntityTooLarge, oversized(limit)
 	}
 	rest := io.LimitReader(r.Body, int64(limit)+1)
-	body, err := io.ReadAll(io.LimitReader(rest, bulkySize))
-	if len(body) == bulkySize {
-		p.done = s.awaitBulkyTurn(r.Context())
+	body, err := io.ReadAll(io.LimitReader(rest, largeRequest))
+	if len(body) == largeRequest {
+		p.release = s.large.acquire(r.Context())
 		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), rest))
+		dropReadBuffers(len(body))
 	}
 	switch {
 	case err != nil:
@@ -51,10 +36,31 @@ func (s *Server) readPost(r *http.Request) (post, int, error) {
 		return p, http.StatusRequestEntityTooLarge, oversized(limit)
 	}
 	p.body = trim(body)
-	return p, http.StatusBadRequest, vet(body)
+	return p, http.StatusBadRequest, checkText(body)
+}
+
+// receive reads the JSON-RPC message or batch in a POST. It returns a request for
+// mcp-go that has the message's envelope as its body and d in its context. The
+// envelope of a batch is the whole batch. If the POST is refused, receive answers
+// it and returns a nil request. Otherwise the caller must call d.release.
+func (s *Server) receive(w http.ResponseWriter, r *http.Request, d *delivery) (*http.Request, message) {
+	p, status, err := s.readPost(r)
+	m := message{envelope: s.options.Rewrite(p.body)}
+	if err == nil && !isArray(m.envelope) {
+		m, err = parseMessage(m.envelope)
+	}
+	if err != nil {
+		p.release()
+		writeJSON(w, status, refusal(findID(p.body), err))
+		return nil, m
+	}
+	d.arguments, d.release = m.arguments, p.release
+	r = r.WithContext(withDelivery(r.Context(), d))
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(m.envelope)), int64(len(m.envelope))
+	return r, m
 }
 
 // answerBatch serves the batches of revision 2025-03-26, which mcp-go refuses.
-func (s *Server) answerBatch(ctx context.Context, batch []byte) mcp.JSONRPCMessage {
-	return s.newSession(callerOf(ctx), func(mcp.JSONRPCNotification) {}).accept(ctx, batch)()
+func (s *Server) answerBatch(r *http.Request, caller Caller, batch []byte) mcp.JSONRPCMessage {
+	return s.newSession(caller, func(mcp.JSONRPCNotification) {}).accept(r.Context(), batch)()
 }

@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -30,18 +29,19 @@ func (g *progressGate) shut() {
 	g.send = nil
 }
 
-// progressTo numbers a call's reports and sends them as notifications. The
-// client asked for none, and the result is nil, if it gave no token.
-func progressTo(token json.RawMessage, send func(mcp.JSONRPCNotification)) func(string) {
-	if isAbsent(token) {
-		return nil
-	}
+// progressSender returns a function that numbers a call's reports and sends them
+// as notifications, through notify if that is not nil.
+func (s *Server) progressSender(ctx context.Context, token mcp.ProgressToken, notify func(mcp.JSONRPCNotification)) func(string) {
 	count := 0
 	return func(message string) {
 		count++
 		note := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
 		note.Method = string(mcp.MethodNotificationProgress)
 		note.Params.AdditionalFields = map[string]any{"progressToken": token, "progress": count, "message": message}
-		send(note)
+		if notify != nil {
+			notify(note)
+		} else {
+			_ = s.mcp.SendNotificationToClient(ctx, note.Method, note.Params.AdditionalFields) // A client that is behind may miss some progress.
+		}
 	}
 }

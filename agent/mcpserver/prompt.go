@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"reflect"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -12,16 +11,16 @@ import (
 // Prompt is a message template that clients can offer to their users.
 type Prompt struct {
 	name, description string
-	params            *shape
+	params            *param
 	render            func(args json.RawMessage) (string, error)
 }
 
 // DeclarePrompt makes a prompt whose arguments are the struct A, tagged as for Declare.
 func DeclarePrompt[A any](name, description string, render func(A) string) Prompt {
-	params := shapeOf(reflect.TypeFor[A]())
+	params := paramsOf[A]()
 	return Prompt{name: name, description: description, params: params, render: func(raw json.RawMessage) (string, error) {
-		var args A
-		if err := params.decodeArguments(raw, reflect.ValueOf(&args).Elem()); err != nil {
+		args, err := decodeArguments[A](params, raw)
+		if err != nil {
 			return "", err
 		}
 		return render(args), nil
@@ -31,7 +30,7 @@ func DeclarePrompt[A any](name, description string, render func(A) string) Promp
 func (p Prompt) listing() mcp.Prompt {
 	entry := mcp.Prompt{Name: p.name, Description: p.description}
 	for _, f := range p.params.fields {
-		entry.Arguments = append(entry.Arguments, mcp.PromptArgument{Name: f.name, Description: f.doc, Required: f.required})
+		entry.Arguments = append(entry.Arguments, mcp.PromptArgument{Name: f.name, Description: f.Description, Required: f.required})
 	}
 	return entry
 }

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 	"bulkhead/agent/contract"
 )
 
-// catchAll is the tool to which a call of an unknown name is turned, with that
+// catchAll is the tool that receives every call of an unknown name, with that
 // name as its arguments. mcp-go's own refusal would have no next step.
 const catchAll = "(unknown)"
 
@@ -44,9 +45,9 @@ func (s *Server) newProtocol() *server.MCPServer {
 	)
 
 	named := func(name string) mcp.Tool { return mcp.Tool{Name: name, RawInputSchema: json.RawMessage("{}")} }
-	tools := []server.ServerTool{{Tool: named(catchAll), Handler: s.callUnknown}}
+	tools := []server.ServerTool{{Tool: named(catchAll), Handler: s.callTool}}
 	for _, tool := range s.options.Tools {
-		tools = append(tools, server.ServerTool{Tool: named(tool.Name), Handler: s.callFromMCP})
+		tools = append(tools, server.ServerTool{Tool: named(tool.Name), Handler: s.callTool})
 	}
 	protocol.AddTools(tools...)
 	for _, resource := range s.options.Resources {
@@ -77,30 +78,31 @@ func (t Tool) listing() mcp.Tool {
 	}
 }
 
-// connectionKey holds a context that ends when the caller hangs up.
-type connectionKey struct{}
-
-// notifierKey holds a transport's own way to send a notification in order with
-// its replies. Without it, mcp-go's queue is used.
-type notifierKey struct{}
-
-// callerKey holds the Caller as its transport knows it.
-type callerKey struct{}
-
-// callerOf prefers the name that the client gave over MCP to its User-Agent.
-func callerOf(ctx context.Context) Caller {
-	caller, _ := ctx.Value(callerKey{}).(Caller)
-	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.ClientInfo != nil {
-		caller.Client = info.ClientInfo.Name
-	} else if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
-		caller.Client = cmp.Or(session.GetClientInfo().Name, caller.Client)
-	}
-	return caller
+// delivery is what a transport knows about a tool call. It travels through
+// mcp-go in the context.
+type delivery struct {
+	caller    Caller
+	arguments json.RawMessage
+	// connection ends when the caller hangs up.
+	connection context.Context
+	// notify, if not nil, sends a notification in order with the transport's
+	// replies. Otherwise mcp-go's queue is used.
+	notify func(mcp.JSONRPCNotification)
+	// release, if not nil, frees the largeRequestLimiter.
+	release func()
 }
 
-func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	if endTurn, ok := ctx.Value(endTurnKey{}).(func()); ok {
-		defer endTurn()
+type deliveryKey struct{}
+
+func withDelivery(ctx context.Context, d *delivery) context.Context {
+	return context.WithValue(ctx, deliveryKey{}, d)
+}
+
+// callTool is where mcp-go hands over every tool call, from every transport.
+func (s *Server) callTool(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	d := ctx.Value(deliveryKey{}).(*delivery)
+	if d.release != nil {
+		defer d.release()
 	}
 	// mcp-go files all calls that have no session under one key, so a
 	// cancellation could hit another client's call with the same request id.
@@ -110,44 +112,49 @@ func (s *Server) callFromMCP(ctx context.Context, req mcp.CallToolRequest) (*mcp
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if connection, ok := ctx.Value(connectionKey{}).(context.Context); ok {
-		defer context.AfterFunc(connection, cancel)()
+	defer context.AfterFunc(d.connection, cancel)()
+
+	request := Request{Tool: req.Params.Name, Args: d.arguments, Caller: d.caller}
+	request.Client = clientName(ctx, d.caller.Client)
+	if req.Params.Name == catchAll {
+		request.Tool, _ = req.Params.Arguments.(string)
+	}
+	if meta := req.Params.Meta; meta != nil && meta.ProgressToken != nil {
+		request.Progress = s.progressSender(ctx, meta.ProgressToken, d.notify)
 	}
 
-	notify, ok := ctx.Value(notifierKey{}).(func(mcp.JSONRPCNotification))
-	if !ok {
-		notify = func(note mcp.JSONRPCNotification) {
-			// Progress is advisory: a client that is behind may miss some.
-			_ = s.mcp.SendNotificationToClient(ctx, note.Method, note.Params.AdditionalFields)
-		}
+	reply, _ := s.Call(ctx, request)
+	if req.Params.Name == catchAll {
+		// MCP makes an unknown name a protocol error, and not a failed result.
+		return nil, server.NewHandlerError(invalidParams(reply.Text))
 	}
-	var token json.RawMessage
-	if meta := req.Params.Meta; meta != nil {
-		token, _ = json.Marshal(meta.ProgressToken) // it came from JSON
-	}
-
-	reply, _ := s.Call(ctx, Request{Tool: req.Params.Name, Args: req.Params.RawArguments, Caller: callerOf(ctx), Progress: progressTo(token, notify)})
-	result := &mcp.CallToolResult{IsError: reply.Failed}
-	for _, b := range reply.blocks() {
-		if b.Text != nil {
-			result.Content = append(result.Content, mcp.NewTextContent(*b.Text))
-		} else {
-			result.Content = append(result.Content, mcp.NewImageContent(b.Data, b.MIME))
-		}
-	}
-	return result, nil
+	return &mcp.CallToolResult{IsError: reply.Failed, Content: reply.content()}, nil
 }
 
-// callUnknown records the call and refuses it. MCP makes an unknown name a
-// protocol error, and not a result that is flagged.
-func (s *Server) callUnknown(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	name, _ := req.Params.Arguments.(string)
-	reply, _ := s.Call(ctx, Request{Tool: name, Args: req.Params.RawArguments, Caller: callerOf(ctx)})
-	return nil, server.NewHandlerError(invalidParams(reply.Text))
+// clientName prefers the name that the client gave over MCP to the one that its transport knows.
+func clientName(ctx context.Context, fallback string) string {
+	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.ClientInfo != nil {
+		return info.ClientInfo.Name
+	}
+	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		return cmp.Or(session.GetClientInfo().Name, fallback)
+	}
+	return fallback
 }
 
-// invalidParams is a message with JSON-RPC's code of that name. mcp-go reports
-// a handler's other errors as internal.
+func (r Reply) content() []mcp.Content {
+	content := []mcp.Content{mcp.NewTextContent(r.Text)}
+	for _, image := range r.Images {
+		content = append(content, mcp.NewImageContent(base64.StdEncoding.EncodeToString(image.Data), image.MIME))
+	}
+	for _, notice := range r.Notices {
+		content = append(content, mcp.NewTextContent(notice))
+	}
+	return content
+}
+
+// invalidParams is an error that clients get with JSON-RPC's "invalid params"
+// code. mcp-go reports a handler's other errors as internal.
 type invalidParams string
 
 func (e invalidParams) Error() string { return string(e) }

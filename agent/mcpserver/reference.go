@@ -14,18 +14,18 @@ type Argument struct {
 // Arguments lists what the tool takes, for people.
 func (t Tool) Arguments() []Argument { return t.params.arguments("") }
 
-func (s *shape) arguments(prefix string) []Argument {
+func (p *param) arguments(prefix string) []Argument {
 	var rows []Argument
-	for _, f := range s.fields {
-		row := Argument{Name: prefix + f.name, Type: string(f.kind), Required: f.required, Default: string(f.fallback), Doc: f.doc}
-		if len(f.enum) > 0 {
-			row.Type = strings.Join(f.enum, " or ")
+	for _, f := range p.fields {
+		row := Argument{Name: prefix + f.name, Type: f.Type, Required: f.required, Default: string(f.Default), Doc: f.Description}
+		if len(f.Enum) > 0 {
+			row.Type = strings.Join(f.choices(), " or ")
 		}
-		if f.kind != kindArray {
+		if f.Type != "array" {
 			rows = append(rows, row)
 			continue
 		}
-		row.Type = string(f.elem.kind) + "[]"
+		row.Type = f.elem.Type + "[]"
 		rows = append(append(rows, row), f.elem.arguments(row.Name+"[].")...)
 	}
 	return rows

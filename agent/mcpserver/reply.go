@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"sort"
@@ -124,23 +123,4 @@ func clip(text string) string {
 		return short + "..."
 	}
 	return text
-}
-
-// block is one item of a result's content, in MCP's form.
-type block struct {
-	Type string  `json:"type"`
-	Text *string `json:"text,omitempty"`
-	Data string  `json:"data,omitempty"`
-	MIME string  `json:"mimeType,omitempty"`
-}
-
-func (r Reply) blocks() []block {
-	blocks := []block{{Type: "text", Text: &r.Text}}
-	for _, image := range r.Images {
-		blocks = append(blocks, block{Type: "image", Data: base64.StdEncoding.EncodeToString(image.Data), MIME: image.MIME})
-	}
-	for _, notice := range r.Notices {
-		blocks = append(blocks, block{Type: "text", Text: &notice})
-	}
-	return blocks
 }

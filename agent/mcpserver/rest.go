@@ -21,9 +21,12 @@ type restResult struct {
 	Content []restItem `json:"content"`
 }
 
+// restItem is one item of a result's content.
 type restItem struct {
-	block
-	Data json.RawMessage `json:"data,omitempty"` // an image's base64, or a JSON result
+	Type string          `json:"type"`
+	Text *string         `json:"text,omitempty"`
+	MIME string          `json:"mimeType,omitempty"`
+	Data json.RawMessage `json:"data,omitempty"` // an image in base64, or a JSON result
 }
 
 type restInvalid struct {
@@ -36,7 +39,7 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 	mux.HandleFunc("GET /api-docs", s.serveAPIDocs)
 	mux.HandleFunc("POST /api/{tool}", func(w http.ResponseWriter, r *http.Request) {
 		p, status, err := s.readPost(r)
-		defer p.done()
+		defer p.release()
 		if err == nil && len(p.body) > 0 && !json.Valid(p.body) {
 			err = fault.New(fault.InvalidArgument, "the body is not JSON").Next("Send the tool's arguments as one JSON object.")
 		}
@@ -46,7 +49,7 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 		}
 
 		name := r.PathValue("tool")
-		reply, err := s.Call(r.Context(), Request{Tool: name, Args: p.body, Caller: Caller{"rest", r.UserAgent()}})
+		reply, err := s.Call(r.Context(), Request{Tool: name, Args: p.body, Caller: Caller{Transport: "rest", Client: r.UserAgent()}})
 		switch code := fault.CodeOf(err); {
 		case code == UnknownTool || s.byName[name].Withheld != nil:
 			refuse(w, http.StatusNotFound, err)
@@ -61,16 +64,16 @@ func (s *Server) routeREST(mux *http.ServeMux, options RESTOptions) {
 }
 
 func restResultOf(reply Reply, asData bool) restResult {
-	result := restResult{IsError: reply.Failed}
-	for _, b := range reply.blocks() {
-		item := restItem{block: b}
-		if b.Text == nil {
-			item.Data = json.RawMessage(`"` + b.Data + `"`)
-		}
-		result.Content = append(result.Content, item)
-	}
+	items := []restItem{{Type: "text", Text: &reply.Text}}
 	if asData && json.Valid([]byte(reply.Text)) {
-		result.Content[0] = restItem{block: block{Type: "json"}, Data: json.RawMessage(reply.Text)}
+		items[0] = restItem{Type: "json", Data: json.RawMessage(reply.Text)}
 	}
-	return result
+	for _, image := range reply.Images {
+		encoded, _ := json.Marshal(image.Data) // Bytes always encode, as base64.
+		items = append(items, restItem{Type: "image", MIME: image.MIME, Data: encoded})
+	}
+	for _, notice := range reply.Notices {
+		items = append(items, restItem{Type: "text", Text: &notice})
+	}
+	return restResult{IsError: reply.Failed, Content: items}
 }

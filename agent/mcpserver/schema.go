@@ -1,103 +1,106 @@
 package mcpserver
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// shape is a Go type as clients see it. Each has exactly one JSON type, since
-// several clients reject $ref, oneOf and lists of types.
-type shape struct {
-	kind   kind
-	elem   *shape  // of an array, or of an object with free keys
-	fields []field // of an object with fixed keys
+// defaultMaxItems bounds an array or a map that has no max tag.
+const defaultMaxItems = 10_000
+
+// param is an argument, a part of one, or all of a call's arguments together.
+// It adds to the schema what decoding needs and clients are not told.
+type param struct {
+	*jsonschema.Schema
+	elem   *param  // the items of an array, or the values of a map
+	fields []field // the members of a struct
+	// content marks a string that may be as long as the request.
+	content bool
 }
 
-type kind string
-
-const (
-	kindString  kind = "string"
-	kindBoolean kind = "boolean"
-	kindInteger kind = "integer"
-	kindNumber  kind = "number"
-	kindArray   kind = "array"
-	kindObject  kind = "object"
-)
-
 type field struct {
-	*shape
+	*param
 	name     string
 	aliases  []string
 	index    []int
-	doc      string
 	required bool
-	fallback json.RawMessage
-	min, max *float64
-	enum     []string
 }
 
-func shapeOf(t reflect.Type) *shape {
+// paramsOf describes the struct A, which is tagged as Declare says.
+func paramsOf[A any]() *param {
+	schema, err := jsonschema.For[A](nil)
+	if err != nil {
+		panic("mcpserver: " + err.Error())
+	}
+	return newParam(schema, reflect.TypeFor[A]())
+}
+
+// newParam completes the schema that was inferred for t.
+func newParam(schema *jsonschema.Schema, t reflect.Type) *param {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	// Several clients reject a list of types, such as ["null", "array"].
+	if n := len(schema.Types); n > 0 {
+		schema.Type, schema.Types = schema.Types[n-1], nil
+	}
+	p := &param{Schema: schema}
 	switch t.Kind() {
-	case reflect.Pointer:
-		return shapeOf(t.Elem())
-	case reflect.String:
-		return &shape{kind: kindString}
-	case reflect.Bool:
-		return &shape{kind: kindBoolean}
-	case reflect.Int, reflect.Int64:
-		return &shape{kind: kindInteger}
-	case reflect.Float64:
-		return &shape{kind: kindNumber}
 	case reflect.Slice:
-		return &shape{kind: kindArray, elem: shapeOf(t.Elem())}
+		p.elem, p.MaxItems = newParam(schema.Items, t.Elem()), new(defaultMaxItems)
 	case reflect.Map:
-		return &shape{kind: kindObject, elem: shapeOf(t.Elem())}
+		p.elem = newParam(schema.AdditionalProperties, t.Elem())
 	case reflect.Struct:
-		s := &shape{kind: kindObject}
+		// Aliases are accepted without being listed, so other names cannot be forbidden.
+		p.AdditionalProperties = nil
+		if p.Properties == nil {
+			p.Properties = map[string]*jsonschema.Schema{}
+		}
 		for _, f := range reflect.VisibleFields(t) {
 			if f.IsExported() && !f.Anonymous {
-				s.fields = append(s.fields, fieldOf(f))
+				p.fields = append(p.fields, newField(schema, f))
 			}
 		}
-		return s
 	default:
-		panic(fmt.Sprintf("mcpserver: %s cannot be a tool's argument", t))
 	}
+	return p
 }
 
-func fieldOf(f reflect.StructField) field {
+func newField(object *jsonschema.Schema, f reflect.StructField) field {
 	name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 	if name == "" {
 		panic(fmt.Sprintf("mcpserver: argument %s has no json tag", f.Name))
 	}
-	out := field{
-		shape:    shapeOf(f.Type),
-		name:     name,
-		aliases:  listTag(f, "alias"),
-		index:    f.Index,
-		doc:      f.Tag.Get("doc"),
-		required: !strings.HasPrefix(options, "omit"),
-		min:      numberTag(f, "min"),
-		max:      numberTag(f, "max"),
-		enum:     listTag(f, "enum"),
+	p := newParam(object.Properties[name], f.Type)
+	p.Description, p.content = f.Tag.Get("doc"), f.Tag.Get("content") == "true"
+	if p.Type == "array" {
+		p.MinItems, p.MaxItems = numberTag[int](f, "min"), cmp.Or(numberTag[int](f, "max"), p.MaxItems)
+	} else {
+		p.Minimum, p.Maximum = numberTag[float64](f, "min"), numberTag[float64](f, "max")
+	}
+	for _, choice := range listTag(f, "enum") {
+		p.Enum = append(p.Enum, choice)
 	}
 	if text, ok := f.Tag.Lookup("default"); ok {
-		if out.kind == kindString {
+		if p.Type == "string" {
 			text = strconv.Quote(text)
 		}
-		out.fallback = json.RawMessage(text)
+		p.Default = json.RawMessage(text)
 	}
-	return out
+	return field{param: p, name: name, aliases: listTag(f, "alias"), index: f.Index, required: !strings.HasPrefix(options, "omit")}
 }
 
 func listTag(f reflect.StructField, key string) []string {
 	return strings.FieldsFunc(f.Tag.Get(key), func(r rune) bool { return r == ',' })
 }
 
-func numberTag(f reflect.StructField, key string) *float64 {
+func numberTag[N int | float64](f reflect.StructField, key string) *N {
 	text, ok := f.Tag.Lookup(key)
 	if !ok {
 		return nil
@@ -106,75 +109,14 @@ func numberTag(f reflect.StructField, key string) *float64 {
 	if err != nil {
 		panic(fmt.Sprintf("mcpserver: argument %s: %s tag: %v", f.Name, key, err))
 	}
-	return &n
+	return new(N(n))
 }
 
-// Schema is the subset of JSON Schema that tools are described in.
-type Schema struct {
-	Type        string          `json:"type"`
-	Description string          `json:"description,omitempty"`
-	Enum        []string        `json:"enum,omitempty"`
-	Default     json.RawMessage `json:"default,omitempty"`
-	Minimum     *float64        `json:"minimum,omitempty"`
-	Maximum     *float64        `json:"maximum,omitempty"`
-	MinItems    *float64        `json:"minItems,omitempty"`
-	MaxItems    *float64        `json:"maxItems,omitempty"`
-	Items       *Schema         `json:"items,omitempty"`
-	Properties  Properties      `json:"properties,omitzero"`
-	Required    []string        `json:"required,omitempty"`
-	Values      *Schema         `json:"additionalProperties,omitempty"`
-}
-
-// Properties are an object's members, in the order of their declaration.
-type Properties []Property
-
-// Property is one member of an object.
-type Property struct {
-	Name string
-	Schema
-}
-
-// MarshalJSON keeps the declared order, in which models tend to write arguments.
-func (ps Properties) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
-	for i, p := range ps {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		schema, err := json.Marshal(p.Schema)
-		if err != nil {
-			return nil, err
-		}
-		out = append(append(strconv.AppendQuote(out, p.Name), ':'), schema...)
+// choices lists the values of an enum.
+func (p *param) choices() []string {
+	choices := make([]string, len(p.Enum))
+	for i, choice := range p.Enum {
+		choices[i] = fmt.Sprint(choice)
 	}
-	return append(out, '}'), nil
-}
-
-// Schema describes the tool's arguments.
-func (t Tool) Schema() Schema { return t.params.schema() }
-
-func (s *shape) schema() Schema {
-	out := Schema{Type: string(s.kind)}
-	switch {
-	case s.kind == kindArray:
-		out.Items = new(s.elem.schema())
-	case s.elem != nil:
-		out.Values = new(s.elem.schema())
-	case s.kind == kindObject:
-		out.Properties = Properties{}
-	}
-	for _, f := range s.fields {
-		member := f.schema()
-		member.Description, member.Enum, member.Default = f.doc, f.enum, f.fallback
-		if f.kind == kindArray {
-			member.MinItems, member.MaxItems = f.min, f.max
-		} else {
-			member.Minimum, member.Maximum = f.min, f.max
-		}
-		out.Properties = append(out.Properties, Property{Name: f.name, Schema: member})
-		if f.required {
-			out.Required = append(out.Required, f.name)
-		}
-	}
-	return out
+	return choices
 }

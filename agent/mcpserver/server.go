@@ -46,7 +46,7 @@ type Server struct {
 
 	// A call has a place in admitted while it waits or runs.
 	admitted, running chan struct{}
-	bulky             chan struct{}
+	large             largeRequestLimiter
 }
 
 // New makes a server. It panics if two tools share a name.
@@ -63,7 +63,7 @@ func New(options Options) *Server {
 		byName:   make(map[string]Tool, len(options.Tools)),
 		admitted: make(chan struct{}, maxRunning+maxWaiting),
 		running:  make(chan struct{}, maxRunning),
-		bulky:    make(chan struct{}, bulkyTurns),
+		large:    make(largeRequestLimiter, 1),
 	}
 	for _, tool := range options.Tools {
 		if _, taken := s.byName[tool.Name]; taken {

@@ -12,12 +12,16 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// maxBatch bounds a batch, all of whose replies are held until the last is ready.
-const maxBatch = 64
+// All the replies of a batch are held until the last is ready, so their number
+// and their size are bounded.
+const (
+	maxBatch      = 64
+	maxBatchReply = 8 << 20
+)
 
-// errWithdrawn is the cause of a call that its client cancelled. Such a call
-// gets no reply.
-var errWithdrawn = errors.New("the client cancelled the call")
+// errClientCancelled is the cause of a call that its client cancelled. Such a
+// call gets no reply.
+var errClientCancelled = errors.New("the client cancelled the call")
 
 // session is one client of a stream, or one batch over HTTP. It stands in for
 // mcp-go's stdio server, which allows one client a process, queues calls behind
@@ -27,7 +31,7 @@ type session struct {
 	id     string
 	notes  chan mcp.JSONRPCNotification
 	notify func(mcp.JSONRPCNotification)
-	caller Caller // only accept touches it
+	caller Caller // Only accept reads and writes it.
 
 	mu    sync.Mutex
 	calls map[string]context.CancelCauseFunc
@@ -49,49 +53,37 @@ func (s *session) Initialize()                                         {}
 func (s *session) Initialized() bool                                   { return true }
 func (s *session) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notes }
 
-// envelope is as much of a message as it takes to route it, or to run it if
-// it is a plain tool call.
-type envelope struct {
-	JSONRPC string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Method  mcp.MCPMethod   `json:"method"`
-	Params  struct {
-		Name       string          `json:"name"`
-		Arguments  json.RawMessage `json:"arguments"`
-		RequestID  json.RawMessage `json:"requestId"`
-		ClientInfo struct {
-			Name string `json:"name"`
-		} `json:"clientInfo"`
-		Meta struct {
-			ProgressToken json.RawMessage `json:"progressToken"`
-			Revision      string          `json:"io.modelcontextprotocol/protocolVersion"`
-		} `json:"_meta"`
-	} `json:"params"`
+func answered(response mcp.JSONRPCMessage) func() mcp.JSONRPCMessage {
+	return func() mcp.JSONRPCMessage { return response }
 }
 
-// accept takes the next message or batch from the client, and returns the work
-// that answers it: nil where no answer is due. The work may run beside other
-// work. A call is on record before accept returns, so that a cancellation that
-// follows at once finds it.
-func (s *session) accept(ctx context.Context, message []byte) func() mcp.JSONRPCMessage {
-	var batch []json.RawMessage
-	if !isBatch(message) || json.Unmarshal(message, &batch) != nil {
-		return s.acceptOne(ctx, message)
+// accept takes the next message or batch from the client, and returns a function
+// that gives the answer, or nil where none is due. Such functions may run
+// concurrently. A call is registered before accept returns, so that a
+// cancellation that follows at once finds it.
+func (s *session) accept(ctx context.Context, request []byte) func() mcp.JSONRPCMessage {
+	if !isArray(request) || !json.Valid(request) {
+		return s.acceptOne(ctx, request)
 	}
-	if len(batch) == 0 || len(batch) > maxBatch {
-		return func() mcp.JSONRPCMessage {
-			return refusal(nil, fault.New(fault.InvalidArgument, "the batch has %d messages", len(batch)).Next("Send from 1 to %d at a time.", maxBatch))
-		}
+	if n := count(request); n == 0 || n > maxBatch {
+		return answered(refusal(nil, fault.New(fault.InvalidArgument, "the batch has %d messages", n).Next("Send from 1 to %d at a time.", maxBatch)))
 	}
-	work := make([]func() mcp.JSONRPCMessage, len(batch))
-	for i, item := range batch {
-		work[i] = s.acceptOne(ctx, item)
+	ctx, cancelRest := context.WithCancel(ctx)
+	var answers []func() mcp.JSONRPCMessage
+	for _, item := range elements(request) {
+		answers = append(answers, s.acceptOne(ctx, item))
 	}
 	return func() mcp.JSONRPCMessage {
-		var responses []mcp.JSONRPCMessage
-		for _, answer := range work {
+		defer cancelRest()
+		var responses []json.RawMessage
+		size := 0
+		for _, answer := range answers {
 			if response := answer(); response != nil {
-				responses = append(responses, response)
+				encoded, _ := json.Marshal(response) // Replies hold only what JSON can encode.
+				responses, size = append(responses, encoded), size+len(encoded)
+			}
+			if size > maxBatchReply {
+				cancelRest()
 			}
 		}
 		if responses == nil {
@@ -101,99 +93,61 @@ func (s *session) accept(ctx context.Context, message []byte) func() mcp.JSONRPC
 	}
 }
 
-func (s *session) acceptOne(ctx context.Context, message []byte) func() mcp.JSONRPCMessage {
-	var e envelope
-	plain := json.Unmarshal(message, &e) == nil && e.JSONRPC == mcp.JSONRPC_VERSION
-	switch e.Method {
+func (s *session) acceptOne(ctx context.Context, raw []byte) func() mcp.JSONRPCMessage {
+	m, err := parseMessage(raw)
+	if err != nil {
+		return answered(refusal(findID(raw), err))
+	}
+	ctx = withDelivery(ctx, &delivery{caller: s.caller, arguments: m.arguments, connection: ctx, notify: s.notify})
+	if m.method == mcp.MethodToolsCall && !isAbsent(m.id) {
+		return s.acceptCall(ctx, m)
+	}
+	switch params, _ := m.params(); m.method {
 	case mcp.MethodInitialize:
-		s.caller.Client = e.Params.ClientInfo.Name
+		s.caller.Client = params.ClientInfo.Name
 	case mcp.MethodNotificationCancelled:
-		s.withdraw(e.Params.RequestID)
+		s.cancel(params.RequestID)
 	default:
 	}
-	if isAbsent(e.ID) || e.Method != mcp.MethodToolsCall {
-		// These are quick, and a handshake must be over before what follows it.
-		response := s.delegate(ctx, message)
-		// No list ever changes, so a subscription ends at once. Its
-		// acknowledgement, which mcp-go has queued, must come first.
-		for len(s.notes) > 0 {
-			s.notify(<-s.notes)
-		}
-		return func() mcp.JSONRPCMessage { return response }
+	// Other messages are quick, and a handshake must be over before what follows it.
+	response := s.handle(ctx, m)
+	// No list ever changes, so a subscription ends at once. Its acknowledgement,
+	// which mcp-go has queued, must come first.
+	for len(s.notes) > 0 {
+		s.notify(<-s.notes)
 	}
+	return answered(response)
+}
 
-	ctx, finish := s.begin(context.WithValue(ctx, callerKey{}, s.caller), e.ID)
-	if finish == nil {
-		return func() mcp.JSONRPCMessage {
-			return refusal(nil, fault.New(fault.InvalidArgument, "a call with this request id is still running").Next("Give each request its own id."))
-		}
+func (s *session) acceptCall(ctx context.Context, m message) func() mcp.JSONRPCMessage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := string(m.id)
+	if s.calls[id] != nil {
+		return answered(refusal(nil, fault.New(fault.InvalidArgument, "a call with this request id is still running").Next("Give each request its own id.")))
 	}
-	_, known := s.server.byName[e.Params.Name]
-	direct := plain && known && e.Params.Meta.Revision == ""
-	return func() (response mcp.JSONRPCMessage) {
-		defer finish()
-		if direct {
-			response = s.call(ctx, &e)
-		} else {
-			response = s.delegate(ctx, message)
-		}
-		if errors.Is(context.Cause(ctx), errWithdrawn) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	s.calls[id] = cancel
+	return func() mcp.JSONRPCMessage {
+		response := s.handle(ctx, m)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.calls, id)
+		if cancel(nil); errors.Is(context.Cause(ctx), errClientCancelled) {
 			return nil
 		}
 		return response
 	}
 }
 
-type callResponse struct {
-	JSONRPC string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Result  struct {
-		Content []block `json:"content"`
-		IsError bool    `json:"isError,omitempty"`
-	} `json:"result"`
+func (s *session) handle(ctx context.Context, m message) mcp.JSONRPCMessage {
+	return s.server.mcp.HandleMessage(s.server.mcp.WithContext(ctx, s), m.envelope)
 }
 
-// call runs a tool call that needs nothing from mcp-go, which would parse it
-// five more times: that is most of the cost of a small call, and several
-// copies of a large one.
-func (s *session) call(ctx context.Context, e *envelope) mcp.JSONRPCMessage {
-	reply, _ := s.server.Call(ctx, Request{
-		Tool:     e.Params.Name,
-		Args:     e.Params.Arguments,
-		Caller:   callerOf(ctx),
-		Progress: progressTo(e.Params.Meta.ProgressToken, s.notify),
-	})
-	response := callResponse{JSONRPC: mcp.JSONRPC_VERSION, ID: e.ID}
-	response.Result.Content, response.Result.IsError = reply.blocks(), reply.Failed
-	return response
-}
-
-func (s *session) delegate(ctx context.Context, message []byte) mcp.JSONRPCMessage {
-	ctx = context.WithValue(ctx, notifierKey{}, s.notify)
-	return s.server.mcp.HandleMessage(s.server.mcp.WithContext(ctx, s), message)
-}
-
-// begin records a call. finish is nil if its id is already in use.
-func (s *session) begin(ctx context.Context, id json.RawMessage) (_ context.Context, finish func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.calls[string(id)] != nil {
-		return ctx, nil
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	s.calls[string(id)] = cancel
-	return ctx, func() {
-		cancel(nil)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.calls, string(id))
-	}
-}
-
-func (s *session) withdraw(id json.RawMessage) {
+func (s *session) cancel(id json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cancel := s.calls[string(id)]; cancel != nil {
-		cancel(errWithdrawn)
+		cancel(errClientCancelled)
 	}
 }

@@ -20,7 +20,6 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 		server.WithUseFullURLForMessageEndpoint(false),
 		server.WithKeepAliveInterval(heartbeat),
 		server.WithSSEDisableLocalhostProtection(true), // as for Streamable HTTP
-		server.WithSSEMaxRequestBodyBytes(int64(s.options.MaxMessage)),
 		// Unless it has some origin to allow, mcp-go allows all. The gate does CORS.
 		server.WithSSECORS(server.WithCORSAllowedOrigins("none.invalid")),
 		server.WithDynamicBasePath(func(r *http.Request, _ string) string {
@@ -40,30 +39,37 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 		refuse(w, http.StatusMethodNotAllowed, fault.New(fault.InvalidArgument, "/sse is for the older HTTP+SSE transport, and this client speaks Streamable HTTP").
 			Next("End the URL in /mcp, or set the client's transport to sse."))
 	})
-	mux.Handle("POST /messages", s.vetted("sse", func(w http.ResponseWriter, r *http.Request, p post) {
+	mux.HandleFunc("POST /messages", func(w http.ResponseWriter, r *http.Request) {
 		id := r.URL.Query().Get("sessionId")
+		d := &delivery{
+			caller: Caller{Transport: "sse", Client: r.UserAgent(), Connection: id},
+			// mcp-go's notifications take a second queue, and the result would overtake them.
+			notify: func(note mcp.JSONRPCNotification) {
+				_ = transport.SendEventToSession(id, note) // A client that is behind may miss some progress.
+			},
+		}
+		r, m := s.receive(w, r, d)
+		if r == nil {
+			return
+		}
 		stream, open := streams.Load(id)
 		if !open {
-			p.done()
+			d.release()
 			refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "that SSE stream is closed").Next("Connect to /sse again."))
 			return
 		}
-		if !isBatch(p.body) {
-			ctx := context.WithValue(r.Context(), connectionKey{}, stream)
-			ctx = context.WithValue(ctx, endTurnKey{}, p.done) // the call outlives this handler
-			// mcp-go's notifications take a second queue, and the result would overtake them.
-			ctx = context.WithValue(ctx, notifierKey{}, func(note mcp.JSONRPCNotification) {
-				_ = transport.SendEventToSession(id, note) // a client that is behind may miss some progress
-			})
-			transport.MessageHandler().ServeHTTP(w, r.WithContext(ctx))
+		d.connection = stream.(context.Context)
+		if !isArray(m.envelope) {
+			// The call outlives this handler, so callTool releases the request.
+			transport.MessageHandler().ServeHTTP(w, r)
 			return
 		}
-		defer p.done()
-		if responses := s.answerBatch(r.Context(), p.body); responses != nil && transport.SendEventToSession(id, responses) != nil {
+		defer d.release()
+		if responses := s.answerBatch(r, d.caller, m.envelope); responses != nil && transport.SendEventToSession(id, responses) != nil {
 			refuse(w, http.StatusServiceUnavailable, fault.New(Busy, "the batch ran, but its replies were dropped because the SSE stream is not being read").
 				Next("Read the stream, and check what the calls did before you repeat them."))
 			return
 		}
 		w.WriteHeader(http.StatusAccepted)
-	}))
+	})
 }

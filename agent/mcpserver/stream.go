@@ -2,13 +2,16 @@ package mcpserver
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
+	"runtime"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -38,105 +41,100 @@ func (s *Server) ServeStream(ctx context.Context, transport string, in io.Reader
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	c := &connection{
-		lines: bufio.NewReaderSize(in, 32<<10), encoder: json.NewEncoder(out), hangUp: cancel,
-		turn: make(chan struct{}), ended: make(chan error, 1), unanswered: semaphore.NewWeighted(maxUnanswered),
+	c := &stream{
+		server: s, lines: bufio.NewReaderSize(in, 32<<10), encoder: json.NewEncoder(out),
+		hangUp: cancel, unanswered: semaphore.NewWeighted(maxUnanswered),
 	}
 	c.encoder.SetEscapeHTML(false)
-	c.client = s.newSession(Caller{Transport: transport}, func(note mcp.JSONRPCNotification) { c.send(note) })
-	go c.serve(ctx)
+	client := s.newSession(Caller{Transport: transport, Connection: rand.Text()}, func(note mcp.JSONRPCNotification) { c.send(note) })
+	ended := make(chan error, 1)
+	go func() { ended <- c.serve(ctx, client) }()
 
 	var err error
 	select {
 	case <-ctx.Done():
-	case err = <-c.ended:
+	case err = <-ended:
 		defer time.AfterFunc(hangUpGrace, cancel).Stop()
 	}
-	_ = c.unanswered.Acquire(context.WithoutCancel(ctx), maxUnanswered) // waits for the calls, and cannot fail
-	if errors.Is(err, io.EOF) {
+	_ = c.unanswered.Acquire(context.WithoutCancel(ctx), maxUnanswered) // This waits for the calls, and cannot fail.
+	if errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
 }
 
-// connection is a stream that goroutines take turns to read. The one that has
-// read a message passes the turn on and answers it itself, because waking
-// another thread to do the work would add a fifth to a small call.
-type connection struct {
-	client     *session
+// stream frames the messages of one client, a line each.
+type stream struct {
+	server     *Server
+	lines      *bufio.Reader
 	unanswered *semaphore.Weighted
 	hangUp     context.CancelFunc
-	ended      chan error // why there is no more to read
-
-	lines *bufio.Reader
-	turn  chan struct{}
-	spare atomic.Bool // a goroutine, with its stack grown, waits for the turn
 
 	writing sync.Mutex
 	encoder *json.Encoder
 }
 
-// serve starts with the turn.
-func (c *connection) serve(ctx context.Context) {
+// serve reads requests until the input ends, and answers each in a goroutine of its own.
+func (c *stream) serve(ctx context.Context, client *session) error {
 	for {
-		answer, err := c.next(ctx)
-		if c.unanswered.Acquire(ctx, 1) != nil {
-			return
+		release := func() {}
+		line, size, readErr := c.readLine(func() { release = c.server.large.acquire(ctx) })
+		dropReadBuffers(size)
+		if err := c.unanswered.Acquire(ctx, 1); err != nil {
+			release()
+			return err
 		}
-		if err != nil {
-			c.ended <- err
-		} else {
-			c.passTurn(ctx)
+		answer := c.accept(ctx, client, line, size)
+		go func() {
+			defer c.unanswered.Release(1)
+			response := answer()
+			release()
+			c.send(response)
+		}()
+		// Yielding starts the answer on this thread, which is already awake. It
+		// also starts calls that arrive together in the order that they were sent.
+		runtime.Gosched()
+		if readErr != nil {
+			return readErr
 		}
-		c.send(answer())
-		c.unanswered.Release(1)
-		if err != nil || !c.awaitTurn(ctx) {
-			return
+	}
+}
+
+// accept returns the function that answers a line which had size bytes.
+func (c *stream) accept(ctx context.Context, client *session, line []byte, size int) func() mcp.JSONRPCMessage {
+	err := checkText(line)
+	if limit := c.server.options.MaxMessage; size > limit {
+		err = oversized(limit)
+	}
+	if err != nil {
+		c.send(refusal(findID(line), err))
+	} else if line = trim(line); len(line) > 0 {
+		return client.accept(ctx, c.server.options.Rewrite(line))
+	}
+	return answered(nil)
+}
+
+// readLine returns the next line and its size. Of a line that is over the limit
+// it keeps only the two ends, which hold its id. It calls onLarge before it reads
+// the rest of a large line. The last line may come with an error.
+func (c *stream) readLine(onLarge func()) (line []byte, size int, err error) {
+	var chunks [][]byte
+	for {
+		chunk, err := c.lines.ReadSlice('\n')
+		if size < largeRequest && size+len(chunk) >= largeRequest {
+			onLarge()
 		}
+		if size += len(chunk); size > c.server.options.MaxMessage && len(chunks) > 2 {
+			chunks = [][]byte{chunks[0], chunks[len(chunks)-1]}
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return slices.Concat(append(chunks, chunk)...), size, err
+		}
+		chunks = append(chunks, bytes.Clone(chunk))
 	}
 }
 
-// next reads a line, and returns the work that answers it. The input's last
-// line may come with an error.
-func (c *connection) next(ctx context.Context) (answer func() mcp.JSONRPCMessage, _ error) {
-	server, done := c.client.server, func() {}
-	line, err := readLine(c.lines, server.options.MaxMessage, func() { done = server.awaitBulkyTurn(ctx) })
-	work := func() mcp.JSONRPCMessage { return nil }
-	switch {
-	case line.refused != nil:
-		c.send(refusal(line.id, line.refused))
-	case len(line.message) > 0:
-		work = c.client.accept(ctx, server.options.Rewrite(line.message))
-	}
-	return func() mcp.JSONRPCMessage {
-		defer done()
-		return work()
-	}, err
-}
-
-func (c *connection) passTurn(ctx context.Context) {
-	select {
-	case c.turn <- struct{}{}:
-	default:
-		go c.serve(ctx)
-	}
-}
-
-// awaitTurn reports false if the goroutine is not needed again.
-func (c *connection) awaitTurn(ctx context.Context) bool {
-	if c.spare.Swap(true) {
-		return false
-	}
-	defer c.spare.Store(false)
-	select {
-	case <-c.turn:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (c *connection) send(message mcp.JSONRPCMessage) {
+func (c *stream) send(message mcp.JSONRPCMessage) {
 	if message == nil {
 		return
 	}

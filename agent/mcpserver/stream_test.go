@@ -201,3 +201,24 @@ func TestBadArgumentsToAPromptAreTheClientsError(t *testing.T) {
 	p.send(request(2, "prompts/get", `{"name":"greet"}`))
 	p.expect("-32602", "text is missing")
 }
+
+func TestOnlyAToolsArgumentsMayBeLarge(t *testing.T) {
+	p := newFixture(mcpserver.Options{}).stream(t)
+	text := func(size int) string { return `{"text":"` + strings.Repeat("x", size) + `"}` }
+	p.send(request(1, "ping", text(300<<10)))
+	p.expect(`"id":1,`, "more than 262144 bytes outside a tool's arguments")
+	p.send(toolCall(2, "say", text(1<<20)))
+	p.expect(`"id":2,`, "xxx")
+	p.send(toolCall(3, "say", text(4<<20)))
+	p.expect(`"id":3,`, "TOO_LARGE", "more than 4194304 bytes of text")
+}
+
+func TestABatchStopsCallingOnceItsRepliesAreLarge(t *testing.T) {
+	p := newFixture(mcpserver.Options{MaxReply: 4 << 20}).stream(t)
+	var calls []string
+	for id := range 4 {
+		calls = append(calls, toolCall(id, "say", `{"text":"`+strings.Repeat("x", 3<<20)+`"}`))
+	}
+	p.send("[" + strings.Join(calls, ",") + "]")
+	p.expect(`"id":2,"result":{"content":[{"type":"text","text":"xxx`, "CANCELLED")
+}

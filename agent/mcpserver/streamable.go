@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
 	"net/http"
 	"time"
@@ -25,12 +24,9 @@ func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
 		server.WithHeartbeatInterval(heartbeat),
 		// It would refuse a forwarded name. The gate checks Host where there is no token.
 		server.WithDisableLocalhostProtection(true),
-		server.WithMaxRequestBodyBytes(int64(s.options.MaxMessage)),
+		server.WithMaxRequestBodyBytes(2*maxEnvelope),
 		// It logs each session that ends, and errors that the client is told of anyway.
 		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)),
-		server.WithHTTPContextFunc(func(ctx context.Context, r *http.Request) context.Context {
-			return context.WithValue(ctx, connectionKey{}, r.Context())
-		}),
 	)
 	context.AfterFunc(ctx, func() { _ = transport.Shutdown(ctx) }) // only stops its sweeper
 	serve := unbuffered(transport)
@@ -40,31 +36,42 @@ func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
 			serve.ServeHTTP(w, r)
 		}
 	})
-	mux.Handle("POST /mcp", s.vetted("http", func(w http.ResponseWriter, r *http.Request, p post) {
-		defer p.done()
-		revision := r.Header.Get(mcp.HeaderProtocolVersion)
+	mux.HandleFunc("POST /mcp", func(w http.ResponseWriter, r *http.Request) {
 		// mcp-go answers for the stateless revision, and for one that it does not know.
+		revision := r.Header.Get(mcp.HeaderProtocolVersion)
 		hasSessions := revision == "" || (mcp.IsValidProtocolVersion(revision) && !mcp.IsModernProtocol(revision))
-		id := r.Header.Get(server.HeaderKeySessionID)
-		switch {
-		case hasSessions && id == "" && needsSession(p.body):
-			writeJSON(w, http.StatusBadRequest, refusal(idAtEdge(p.body, p.body), fault.New(fault.InvalidArgument, "the request has no %s header", server.HeaderKeySessionID).
+		d := &delivery{caller: Caller{Transport: "http", Client: r.UserAgent()}, connection: r.Context()}
+		if hasSessions {
+			d.caller.Connection = r.Header.Get(server.HeaderKeySessionID)
+		}
+		r, m := s.receive(w, r, d)
+		if r == nil {
+			return
+		}
+		defer d.release()
+		switch id := d.caller.Connection; {
+		case hasSessions && id == "" && needsSession(m):
+			writeJSON(w, http.StatusBadRequest, refusal(findID(m.envelope), fault.New(fault.InvalidArgument, "the request has no %s header", server.HeaderKeySessionID).
 				Next("Send initialize first, and then the id that its reply carries.")))
-		case !hasSessions || !isBatch(p.body):
+		case !hasSessions || !isArray(m.envelope):
 			serve.ServeHTTP(w, r)
 		case ids.admit(w, id):
-			if responses := s.answerBatch(r.Context(), p.body); responses != nil {
+			if responses := s.answerBatch(r, d.caller, m.envelope); responses != nil {
 				writeJSON(w, http.StatusOK, responses)
 			} else {
 				w.WriteHeader(http.StatusAccepted)
 			}
 		}
-	}))
+	})
 }
 
 // needsSession reports whether a message belongs after a handshake. Without a
-// session id it is due a 400. mcp-go's 404 would say that a session has ended.
-func needsSession(message []byte) bool {
-	var e envelope
-	return isBatch(message) || (json.Unmarshal(message, &e) == nil && e.Method != mcp.MethodInitialize && e.Params.Meta.Revision == "")
+// session id such a message must get a 400. mcp-go would answer 404, which
+// tells the client that its session has ended.
+func needsSession(m message) bool {
+	if isArray(m.envelope) {
+		return true
+	}
+	params, wellFormed := m.params()
+	return wellFormed && m.method != mcp.MethodInitialize && params.Meta.Revision == ""
 }

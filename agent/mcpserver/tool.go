@@ -10,7 +10,8 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"reflect"
+
+	"github.com/google/jsonschema-go/jsonschema"
 )
 
 // Effect is what a tool may do to the world. It sets the tool's annotations
@@ -52,7 +53,7 @@ type Tool struct {
 	// the caller learns why it is off and how to turn it on.
 	Withheld error
 
-	params *shape
+	params *param
 	bind   func(args json.RawMessage) (handler, error)
 }
 
@@ -60,7 +61,8 @@ type handler func(context.Context, *Call) (Reply, error)
 
 // Call is what a handler may know about the call that it serves.
 type Call struct {
-	Tool Spec
+	Tool   Spec
+	Caller Caller
 	// Budget is how many bytes of text the reply may hold. A handler fits its
 	// own reply, since only it can say how to get the rest.
 	Budget int
@@ -84,25 +86,26 @@ func (c *Call) Progress(message string) {
 //	json:"name"            a required argument; with omitempty or omitzero, optional
 //	doc:"..."              its description
 //	default:"1"            its value when absent; a pointer field stays nil otherwise
-//	min:"1" max:"9"        bounds on a number, or on the length of an array
+//	min:"1" max:"9"        bounds on a number, or on the length of an array (10,000 by default)
 //	enum:"a,b"             the strings that it may be
 //	alias:"old_name"       other spellings that are accepted but not listed
+//	content:"true"         a string that is exempt from the limit on a call's text
 //
 // Declare panics on a type that has no flat JSON schema.
 func Declare[A any](spec Spec, run func(context.Context, *Call, A) (Reply, error)) Tool {
-	params := shapeOf(reflect.TypeFor[A]())
+	params := paramsOf[A]()
 	return Tool{
 		Spec:   spec,
 		params: params,
 		bind: func(raw json.RawMessage) (handler, error) {
-			var args A
-			if err := params.decodeArguments(raw, reflect.ValueOf(&args).Elem()); err != nil {
-				return nil, err
-			}
-			return func(ctx context.Context, call *Call) (Reply, error) { return run(ctx, call, args) }, nil
+			args, err := decodeArguments[A](params, raw)
+			return func(ctx context.Context, call *Call) (Reply, error) { return run(ctx, call, args) }, err
 		},
 	}
 }
 
 // Listed reports whether clients are offered the tool.
 func (t Tool) Listed() bool { return !t.Unlisted && t.Withheld == nil }
+
+// Schema describes the tool's arguments.
+func (t Tool) Schema() *jsonschema.Schema { return t.params.Schema }

@@ -85,14 +85,21 @@ func (r Result) wholeLines(k run) run {
 // Diff gives the change as a unified diff of the file called name, which
 // `git apply` takes; for UTF-16 it is a diff of the text. It stops once it is
 // longer than limit, and is empty when nothing changed.
-func (r Result) Diff(name string, limit int) string {
+func (r Result) Diff(name string, limit int) string { return r.diff(name, &printer{limit: limit}) }
+
+// AbridgedDiff is Diff with long lines shortened to the text around their changes.
+func (r Result) AbridgedDiff(name string, limit int) string {
+	return r.diff(name, &printer{limit: limit, abridge: true})
+}
+
+func (r Result) diff(name string, p *printer) string {
 	if !r.Changed() {
 		return ""
 	}
-	p := printer{limit: limit}
+	before, after := r.sides()
 	fmt.Fprintf(&p.out, "--- %s\n+++ %s\n", label("a/"+name), label("b/"+name))
-	s, line, counted, added := r.before, 1, 0, 0
-	for changes := r.changes(); len(changes) > 0 && p.out.Len() <= limit; {
+	s, line, counted, added, shift := r.before, 1, 0, 0, 0
+	for changes := r.changes(); len(changes) > 0 && p.out.Len() <= p.limit; {
 		n := 1
 		for n < len(changes) && linesAhead(s, changes[n-1].end, 2*contextLines) >= changes[n].start {
 			n++
@@ -105,29 +112,36 @@ func (r Result) Diff(name string, limit int) string {
 		}
 		fmt.Fprintf(&p.out, "@@ -%s +%s @@\n", span(line, oldLines), span(line+added, oldLines+grown))
 		for _, c := range changes[:n] {
-			p.lines(' ', s[from:c.start])
-			p.lines('-', s[c.start:c.end])
-			p.lines('+', c.with)
-			from = c.end
+			p.lines(' ', before, from, c.start)
+			p.lines('-', before, c.start, c.end)
+			p.lines('+', after, c.start+shift, c.start+shift+len(c.with))
+			from, shift = c.end, shift+len(c.with)-(c.end-c.start)
 		}
-		p.lines(' ', s[from:to])
+		p.lines(' ', before, from, to)
 		changes, added = changes[n:], added+grown
 	}
 	return p.out.String()
 }
 
 type printer struct {
-	out   strings.Builder
-	limit int
+	out     strings.Builder
+	limit   int
+	abridge bool
 }
 
-func (p *printer) lines(mark byte, s string) {
-	for line := range strings.Lines(s) {
+func (p *printer) lines(mark byte, s side, from, to int) {
+	for line := range strings.Lines(s.text[from:to]) {
 		if p.out.Len() > p.limit {
 			return
 		}
 		p.out.WriteByte(mark)
-		p.out.WriteString(line[:min(len(line), p.limit)])
+		if p.abridge && len(line) > longLine {
+			// A quarter of the limit leaves room for the line that replaces this one.
+			p.out.WriteString(s.abridge(from, from+len(line), p.limit/4))
+		} else {
+			p.out.WriteString(line[:min(len(line), p.limit)])
+		}
+		from += len(line)
 		if !strings.HasSuffix(line, "\n") {
 			p.out.WriteString("\n\\ No newline at end of file\n")
 		}

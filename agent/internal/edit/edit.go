@@ -20,8 +20,13 @@ const (
 	NotText   fault.Code = "NOT_TEXT"
 )
 
-// MaxMatches bounds the replacements of one call, and so its memory.
-const MaxMatches = 100_000
+// These bound the memory of one call.
+const (
+	// MaxMatches is the most replacements that it makes.
+	MaxMatches = 100_000
+	// minTextLimit is how much old and new text it takes, if a file may not hold more.
+	minTextLimit = 8 << 20
+)
 
 // Edit replaces the one occurrence of Old, or with All each of them.
 type Edit struct {
@@ -50,6 +55,13 @@ func Apply(content string, edits []Edit, limit int64) (Result, error) {
 	if len(edits) == 0 {
 		return Result{}, fault.New(fault.InvalidArgument, "there are no edits").Next("Give at least one, with oldText and newText.")
 	}
+	textSize := 0
+	for _, e := range edits {
+		textSize += len(e.Old) + len(e.New)
+	}
+	if most := max(limit, minTextLimit); int64(textSize) > most {
+		return Result{}, fault.New(fault.TooLarge, "the edits have more than %d bytes of text", most).Next("Split them over several calls, or write the whole file.")
+	}
 	before, enc, err := decode(content)
 	if err != nil {
 		return Result{}, err
@@ -74,6 +86,7 @@ func Apply(content string, edits []Edit, limit int64) (Result, error) {
 		if int64(size)/2 > limit {
 			return Result{}, tooLarge(limit)
 		}
+		narrow(r.after, splices)
 		r.after, r.kept = apply(r.after, splices, size), cut(r.kept, splices)
 	}
 	r.Content, err = encode(r.after, enc, limit)

@@ -18,11 +18,12 @@ func plan(s string, e Edit, subject string) ([]splice, error) {
 	}
 	// An edit that changes only line endings, or names a lone CR, is taken to
 	// the letter. In any other, a CRLF was merely copied from a read.
-	onPurpose := toLF(e.Old) == toLF(e.New) || strings.Contains(toLF(e.Old), "\r")
+	oldLF, newLF := toLF(e.Old), toLF(e.New)
+	onPurpose := oldLF == newLF || strings.Contains(oldLF, "\r")
 	literal := onPurpose && strings.Contains(e.Old, "\r") && strings.Contains(s, e.Old)
 	view, old := s, e.Old
 	if !literal {
-		view, old = toLF(s), toLF(e.Old)
+		view, old = toLF(s), oldLF
 	}
 	starts := occurrences(view, old, e.All)
 	switch {
@@ -32,10 +33,10 @@ func plan(s string, e Edit, subject string) ([]splice, error) {
 		return nil, ambiguous(view, starts, subject)
 	}
 	if len(view) < len(s) {
-		return acrossCRLF(s, starts, old, toLF(e.New)), nil
+		return acrossCRLF(s, starts, old, newLF), nil
 	}
 	if old != e.Old {
-		e.New = toLF(e.New)
+		e.New = newLF
 	}
 	splices := make([]splice, len(starts))
 	for i, start := range starts {

@@ -18,9 +18,15 @@ const NotEmpty fault.Code = "DIRECTORY_NOT_EMPTY"
 // if the operator allows it, it removes a directory with all that it holds,
 // unless any of that is hidden or protected.
 func (w *Workspace) Delete(ctx context.Context, name string, recursive bool) (roots.Path, error) {
-	p, err := w.removable(name)
+	p, err := w.roots.ResolveEntry(name)
+	if err == nil {
+		err = checkRemovable(name, p)
+	}
 	if err != nil {
 		return p, err
+	}
+	if existing, ok := p.Lookalike(); ok {
+		return p, refuseLookalike(fault.NotFound, name, existing)
 	}
 	recursive = recursive && w.options.RecursiveDelete
 	flags := 0
@@ -49,26 +55,22 @@ func (w *Workspace) Delete(ctx context.Context, name string, recursive bool) (ro
 	})
 }
 
-// removable resolves the name of an entry that may be taken from its place.
-func (w *Workspace) removable(name string) (roots.Path, error) {
-	p, err := w.roots.ResolveEntry(name)
-	if err != nil {
-		return p, err
-	}
+// checkRemovable refuses to move or delete p, which the client called name.
+func checkRemovable(name string, p roots.Path) error {
 	if last := path.Base(name); (last == "." || last == "..") && !p.Pinned() {
-		return p, fault.New(fault.InvalidArgument, "%s ends in %q, which does not name an entry", name, last).
+		return fault.New(fault.InvalidArgument, "%s ends in %q, which does not name an entry", name, last).
 			Next("If %s is meant, give that path.", p)
 	}
 	if strings.HasSuffix(name, "/") {
 		if stat, err := p.Lstat(); err == nil && roots.CheckRegular(&stat) == nil {
-			return p, roots.Explain("find the directory", p.Abs, unix.ENOTDIR)
+			return roots.Explain("find the directory", p.Abs, unix.ENOTDIR)
 		}
 	}
 	if p.Pinned() {
-		return p, fault.New(roots.Protected, "%s is or holds an allowed directory or the state directory", p).
+		return fault.New(roots.Protected, "%s is or holds an allowed directory or the state directory", p).
 			Next("Move or delete the entries in it instead.")
 	}
-	return p, p.CheckWrite()
+	return p.CheckWrite()
 }
 
 func checkDeletable(p roots.Path, isDir bool) error {

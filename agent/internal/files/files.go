@@ -123,4 +123,13 @@ func (w *Workspace) checkSize(p roots.Path, size int64) error {
 	return nil
 }
 
+// refuseLookalike refuses to replace or delete a file that name only looks like.
+func refuseLookalike(code fault.Code, name string, existing roots.Path) error {
+	if err := existing.CheckRead(); err != nil {
+		return err
+	}
+	return fault.New(code, "there is no %s, but there is %+q, which looks the same", name, existing.Abs).
+		Next("Use that name exactly, or give it your spelling first: move it, with your spelling as both source and destination.")
+}
+
 func isDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }

@@ -50,6 +50,7 @@ func (w *Workspace) Info(name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
+	p, _ = p.Lookalike()
 	info, err := describe(p)
 	if err != nil || info.Kind != walk.Link {
 		return info, err

@@ -6,12 +6,16 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/roots"
 )
+
+// maxChildNames bounds the directories that one call can make below its path.
+const maxChildNames = 5000
 
 // Directory is the outcome for one directory of a MakeDirectories.
 type Directory struct {
@@ -23,8 +27,11 @@ type Directory struct {
 // MakeDirectories makes the directory name with its parents, and children in
 // it: all of them or none. The result has name first.
 func (w *Workspace) MakeDirectories(ctx context.Context, name string, children []string) ([]Directory, error) {
-	names := []string{name}
+	names, nested := []string{name}, 0
 	for _, child := range children {
+		if nested += 1 + strings.Count(child, "/"); nested > maxChildNames {
+			return nil, fault.New(fault.TooLarge, "the children's paths have more than %d names in all", maxChildNames).Next("Split them over several calls.")
+		}
 		if !filepath.IsLocal(child) {
 			return nil, fault.New(fault.InvalidArgument, "the child %q does not lie inside %s", child, name).
 				Next("Give each child as a relative path, such as src or docs/api.")

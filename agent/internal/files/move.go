@@ -23,7 +23,11 @@ type Moved struct {
 // mounts, and makes the destination's parents. With overwrite it replaces a
 // file, but never a directory.
 func (w *Workspace) Move(ctx context.Context, source, destination string, overwrite bool) (m Moved, err error) {
-	if m.From, err = w.removable(source); err != nil {
+	if m.From, err = w.roots.ResolveEntry(source); err != nil {
+		return m, err
+	}
+	m.From, _ = m.From.Lookalike()
+	if err := checkRemovable(source, m.From); err != nil {
 		return m, err
 	}
 	if m.To, err = w.roots.ResolveEntry(destination); err != nil {
@@ -34,6 +38,9 @@ func (w *Workspace) Move(ctx context.Context, source, destination string, overwr
 	}
 	if m.From.Contains(m.To) {
 		return m, fault.New(fault.InvalidArgument, "cannot move %s onto or into itself", m.From).Next("Choose another destination.")
+	}
+	if existing, ok := m.To.Lookalike(); ok && existing.Abs != m.From.Abs {
+		return m, refuseLookalike(roots.Exists, destination, existing)
 	}
 	var flags uint
 	err = w.Change(ctx, []roots.Path{m.From, m.To}, func() error {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -57,11 +56,14 @@ type Page struct {
 	// view and that the window has room for.
 	MediaType string
 	Image     []byte
+	// BadImage says why a model's API would refuse the image.
+	BadImage error
 }
 
 // IsImage reports whether the file is in a format that models can view.
 func (p Page) IsImage() bool {
-	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, p.MediaType)
+	_, ok := imageFormats[p.MediaType]
+	return ok
 }
 
 // Read returns a window on a file of any size, in memory bounded by the window.
@@ -89,9 +91,13 @@ func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
 	enc, binary := text.Sniff(head)
 	if binary {
 		if p.MediaType = http.DetectContentType(head); p.IsImage() && p.Size <= int64(window.ImageBytes) {
-			p.Image = make([]byte, p.Size)
-			_, err := io.ReadFull(in, p.Image)
-			return err
+			data := make([]byte, p.Size)
+			if _, err := io.ReadFull(in, data); err != nil {
+				return err
+			}
+			if p.BadImage = imageFormats[p.MediaType].check(data); p.BadImage == nil {
+				p.Image = data
+			}
 		}
 		return nil
 	}

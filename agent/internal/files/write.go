@@ -1,17 +1,22 @@
 package files
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/edit"
 	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/text"
 )
 
 // Written is the outcome of a write.
@@ -42,6 +47,9 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 	if err != nil {
 		return Written{}, err
 	}
+	if !appending && p.Respelled && p.Name() != path.Base(name) {
+		return Written{}, refuseLookalike(roots.Exists, name, p)
+	}
 	if err := w.checkSize(p, int64(len(content))); err != nil {
 		return Written{}, err
 	}
@@ -53,8 +61,10 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 		err := checkWritable(p)
 		if created = errors.Is(err, fs.ErrNotExist); created {
 			return nil
-		} else if err != nil || !appending {
+		} else if err != nil {
 			return err
+		} else if !appending {
+			return checkReplacementCharacters(p, content)
 		}
 		var old string
 		if old, r.basis, err = w.load(p); err != nil {
@@ -64,6 +74,30 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 		return err
 	}, func() error { return w.replace(r) })
 	return Written{Path: p, Created: created, Size: len(r.content)}, err
+}
+
+// checkReplacementCharacters refuses content that has U+FFFD if p has bytes that
+// a read shows as U+FFFD. Such content was most likely copied from that read,
+// and writing it would lose those bytes.
+func checkReplacementCharacters(p roots.Path, content string) error {
+	if !strings.Contains(content, "\uFFFD") {
+		return nil
+	}
+	file, _, err := p.Open()
+	if err != nil {
+		return nil //nolint:nilerr // The content cannot have come from a file that cannot be read.
+	}
+	defer file.Close()
+	old := bufio.NewReader(file)
+	head, _ := old.Peek(2)
+	if enc, _ := text.Sniff(head); enc.Wide() {
+		return nil
+	}
+	if _, err = io.Copy(io.Discard, transform.NewReader(old, encoding.UTF8Validator)); errors.Is(err, encoding.ErrInvalidUTF8) {
+		return fault.New(edit.NotText, "%s has bytes that are not UTF-8, and the content has the U+FFFD that a read shows for them, so the write would lose them", p).
+			Next("Nothing was changed. Use edit_file, which keeps them, or put the real characters in place of each U+FFFD.")
+	}
+	return roots.Explain("read", p.Abs, err)
 }
 
 // Edited is the outcome of edits to a file.

@@ -58,6 +58,7 @@ func (s *session) pathspecs(names []string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
+		path = s.orLookalike(path)
 		if !s.base.Contains(path) {
 			return nil, fault.New(fault.InvalidArgument, "%s is not in the repository at %s", path.Abs, s.base.Abs).Next("Give that file's repository as cwd.")
 		}
@@ -66,7 +67,7 @@ func (s *session) pathspecs(names []string) ([]string, error) {
 		}
 		rel, _ := filepath.Rel(s.base.Abs, path.Abs) // both are absolute
 		if _, absent := path.Lstat(); absent != nil && strings.ContainsAny(rel, "*?") {
-			specs[i] = "./" + rel
+			specs[i] = "./" + escapeExistingDirs(s.base, rel)
 		} else {
 			specs[i] = ":(literal)" + rel
 		}

@@ -2,21 +2,24 @@
 // arguments. The syntax is doublestar's, placed as in a .gitignore: a pattern
 // with no slash matches a name at any depth, and one with a slash matches the
 // path from the top. Case is ignored, because a folder mounted from macOS or
-// Windows opens .env when asked for .ENV.
+// Windows opens .env when asked for .ENV. So are the differences that a person
+// cannot see: see text.FoldName.
 package glob
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/text"
 )
 
 const special = `*?[{\`
 
 // HasSpecial reports whether text uses any of the glob syntax.
-func HasSpecial(text string) bool { return strings.ContainsAny(text, special) }
+func HasSpecial(s string) bool { return strings.ContainsAny(s, special) }
 
 // List is a sequence of patterns in which the last one that matches decides,
 // and a leading "!" makes an exception. The zero List matches nothing.
@@ -24,6 +27,9 @@ type List struct{ patterns []pattern }
 
 type pattern struct {
 	text string
+	// spellings are text with the brackets or braces of some names taken
+	// literally, so that app/[id]/** also matches in the folder called [id].
+	spellings []string
 	// head and tail are the literal ends of text. They settle almost every
 	// name of a walk without a call to doublestar.
 	head, tail string
@@ -34,20 +40,30 @@ type pattern struct {
 // Compile parses patterns. A trailing slash is accepted and means nothing.
 func Compile(patterns ...string) (List, error) {
 	var list List
+	room := maxExpanded
 	for _, written := range patterns {
-		text, except := strings.CutPrefix(strings.ToLower(written), "!")
-		text = strings.TrimRight(text, "/")
-		anchored := strings.Contains(text, "/")
-		text = strings.TrimLeft(strings.TrimPrefix(text, "./"), "/")
-		if text == "" || !doublestar.ValidatePattern(text) {
-			return List{}, fault.New(fault.InvalidArgument, "%q is not a valid glob", written).
+		source, except := strings.CutPrefix(text.FoldName(written), "!")
+		source = strings.TrimRight(source, "/")
+		anchored := strings.Contains(source, "/")
+		source = strings.TrimLeft(strings.TrimPrefix(source, "./"), "/")
+		if source == "" || !doublestar.ValidatePattern(source) {
+			return List{}, fault.New(fault.InvalidArgument, "%.200q is not a valid glob", written).
 				Next(`Write one such as *.go, src/**/*.{ts,tsx} or build, and put \ before a literal [ or {.`)
 		}
-		p := pattern{text: text, head: text, tail: text, anchored: anchored, except: except}
-		if first := strings.IndexAny(text, special); first >= 0 {
-			// A slash beside ** may match nothing, so it is no part of an end.
-			p.head = strings.TrimSuffix(text[:first], "/")
-			p.tail = strings.TrimPrefix(text[strings.LastIndexAny(text, special+"]}")+1:], "/")
+		p := pattern{text: source, head: source, tail: source, anchored: anchored, except: except}
+		if first := strings.IndexAny(source, special); first >= 0 {
+			// A slash beside ** may match nothing, so it is not part of an end.
+			p.head = strings.TrimSuffix(source[:first], "/")
+			p.tail = strings.TrimPrefix(source[strings.LastIndexAny(source, special+"]}")+1:], "/")
+		}
+		for spelling := range spellings(source) {
+			if room -= expandedSize(spelling); room < 0 {
+				return List{}, fault.New(fault.TooLarge, "the globs come to more than %d bytes once their braces and brackets are expanded", maxExpanded).
+					Next("Use fewer braces and brackets, or fewer globs.")
+			}
+			if spelling != source && doublestar.ValidatePattern(spelling) {
+				p.spellings = append(p.spellings, spelling)
+			}
 		}
 		list.patterns = append(list.patterns, p)
 	}
@@ -57,19 +73,26 @@ func Compile(patterns ...string) (List, error) {
 // Match reports whether the list selects the slash-separated relative path
 // itself. Its parents are not considered.
 func (l List) Match(path string) bool {
-	path = strings.ToLower(path)
+	if len(l.patterns) == 0 {
+		return false
+	}
+	path = text.FoldName(path)
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	for i := len(l.patterns) - 1; i >= 0; i-- {
 		p, subject := &l.patterns[i], name
 		if p.anchored {
 			subject = path
 		}
-		if strings.HasPrefix(subject, p.head) && strings.HasSuffix(subject, p.tail) &&
-			doublestar.MatchUnvalidated(p.text, subject) {
+		if strings.HasPrefix(subject, p.head) && strings.HasSuffix(subject, p.tail) && p.match(subject) {
 			return !p.except
 		}
 	}
 	return false
+}
+
+func (p *pattern) match(subject string) bool {
+	matches := func(source string) bool { return doublestar.MatchUnvalidated(source, subject) }
+	return matches(p.text) || strings.ContainsAny(subject, `[{\`) && slices.ContainsFunc(p.spellings, matches)
 }
 
 // Covers reports whether the list selects path or a directory above it.

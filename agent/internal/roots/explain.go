@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +33,11 @@ func Explain(verb, name string, err error) error {
 		return err
 	}
 	code, next := advise(err)
+	if errors.Is(err, unix.ENAMETOOLONG) && !slices.ContainsFunc(strings.Split(name, "/"), func(s string) bool { return len(s) > unix.NAME_MAX }) {
+		// The system has one error for a long name and for a long path.
+		return fault.New(code, "cannot %s %.200s...: the whole path, from /, is too long", verb, name).
+			Next("Keep it under %d bytes, by nesting fewer directories.", unix.PathMax)
+	}
 	return fault.New(code, "cannot %s %s: %w", verb, name, bare(err)).Next("%s", next)
 }
 

@@ -22,6 +22,9 @@ type Path struct {
 	// Rel is relative to Root.Dir, and "." for the root itself.
 	Rel string
 	Abs string
+	// Respelled is set when a name on the way does not exist as the client spelt
+	// it, and the existing name that looks the same was taken instead.
+	Respelled bool
 
 	// links are the other names by which the client reached it, one for each
 	// symbolic link on the way. A rule on any of them holds as well.
@@ -56,13 +59,13 @@ func (p Path) Contains(other Path) bool { return Within(p.Abs, other.Abs) }
 func (p Path) Follow() (Path, error) { return p.Root.set.Resolve(p.Abs) }
 
 // Resolve turns a client's name into a Path, following every symbolic link. A
-// relative name starts at the first directory. It refuses what lies outside
-// the roots or in the state directory; CheckRead and CheckWrite apply the rest
-// of the policy.
+// relative name starts at the first directory, and a missing name stands for
+// its lookalike. It refuses what lies outside the roots or in the state
+// directory; CheckRead and CheckWrite apply the rest of the policy.
 func (s *Set) Resolve(name string) (Path, error) { return s.resolve(name, true) }
 
-// ResolveEntry is Resolve, except that a link at the end of name is not
-// followed. It suits calls that move, delete or describe the link itself.
+// ResolveEntry is Resolve, except that the last name is taken exactly, and a
+// link there is not followed. It suits calls that move, delete or describe an entry.
 func (s *Set) ResolveEntry(name string) (Path, error) { return s.resolve(name, false) }
 
 // ResolveDir resolves a directory to work in, which must exist, open and not
@@ -86,8 +89,10 @@ func (s *Set) resolve(name string, followLast bool) (Path, error) {
 	if err := checkName(name); err != nil {
 		return Path{}, err
 	}
-	start, rest := s.start(name)
+	start, written := s.start(name)
+	rest, ambiguous := respell(start, written, followLast)
 	end, links, err := follow(start, rest, followLast)
+	err = cmp.Or(err, ambiguous)
 	for _, root := range s.roots {
 		rel, ok := Below(root.Dir, end)
 		switch {
@@ -99,7 +104,7 @@ func (s *Set) resolve(name string, followLast bool) (Path, error) {
 		case err != nil:
 			return Path{}, Explain("resolve", name, err)
 		}
-		return Path{Root: root, Rel: rel, Abs: end, links: links}, nil
+		return Path{Root: root, Rel: rel, Abs: end, Respelled: rest != written, links: links}, nil
 	}
 	// One answer for everything outside, so that nothing is learnt about it.
 	how := "is"

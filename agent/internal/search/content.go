@@ -19,8 +19,12 @@ import (
 	"bulkhead/agent/internal/walk"
 )
 
-// maxInstructions bounds a compiled pattern, and with it the work per byte.
-const maxInstructions = 20_000
+const (
+	// maxPatternSize bounds the memory of parsing, where each \pL takes kilobytes.
+	maxPatternSize = 16 << 10
+	// maxInstructions bounds a compiled pattern, and with it the work per byte.
+	maxInstructions = 20_000
+)
 
 // ContentQuery asks for the lines that match a pattern, in the file Path or in
 // the text files below it.
@@ -163,6 +167,10 @@ func compile(source string, literal, ignoreCase bool) (*pattern, error) {
 	if source == "" {
 		return nil, fault.New(fault.InvalidArgument, "the pattern is empty").Next("Give the text or the regular expression to find.")
 	}
+	if len(source) > maxPatternSize {
+		return nil, fault.New(fault.TooLarge, "the pattern has %d bytes, and the limit is %d", len(source), maxPatternSize).
+			Next("Shorten it, or split it over several searches.")
+	}
 	if literal {
 		source = regexp.QuoteMeta(source)
 	}
@@ -179,12 +187,30 @@ func compile(source string, literal, ignoreCase bool) (*pattern, error) {
 		return nil, fault.New(fault.InvalidArgument, "the pattern has a line break, but lines are searched one at a time").
 			Next("Search for one of its lines, and set context to see the others.")
 	}
+	if instructions(tree) > maxInstructions {
+		return nil, fault.New(fault.TooLarge, "the pattern is too large: with its repeats written out, it has more than %d parts", maxInstructions).
+			Next("Shorten it, or lower its repeat counts.")
+	}
 	tree = tree.Simplify()
 	program, err := syntax.Compile(tree)
-	if err != nil || len(program.Inst) > maxInstructions {
-		return nil, fault.New(fault.TooLarge, "the pattern is too large").Next("Shorten it, or lower its repeat counts.")
+	return &pattern{program: program, needles: needlesFor(tree)}, err
+}
+
+// instructions estimates the size of re's program without compiling it.
+func instructions(re *syntax.Regexp) (n int) {
+	for _, sub := range re.Sub {
+		n += instructions(sub)
 	}
-	return &pattern{program: program, needles: needlesFor(tree)}, nil
+	switch re.Op {
+	case syntax.OpLiteral:
+		return len(re.Rune)
+	case syntax.OpConcat:
+		return n
+	case syntax.OpRepeat:
+		return n*max(1, re.Min, re.Max) + max(0, re.Max-re.Min)
+	default:
+		return n + max(1, len(re.Sub)-1)
+	}
 }
 
 func needsNewline(re *syntax.Regexp) bool {

@@ -5,10 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/glob"
 	"bulkhead/agent/internal/roots"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/internal/walk"
 )
+
+// maxGlobSize bounds the globs of one argument together.
+const maxGlobSize = 64 << 10
 
 // NameQuery asks for the files and directories below Path by their names.
 type NameQuery struct {
@@ -37,7 +42,7 @@ func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], er
 			return Answer[string]{}, err
 		}
 	}
-	part, inPath := strings.ToLower(strings.TrimPrefix(q.Pattern, "./")), strings.Contains(q.Pattern, "/")
+	part, inPath := text.FoldName(strings.TrimPrefix(q.Pattern, "./")), strings.Contains(q.Pattern, "/")
 	skipIgnored := !q.IncludeIgnored && !walk.Ignored(top, true)
 
 	c := collect(q.Paging)
@@ -46,7 +51,7 @@ func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], er
 		if inPath {
 			subject = rel
 		}
-		matches := strings.Contains(strings.ToLower(subject), part) || pattern.Match(rel)
+		matches := strings.Contains(text.FoldName(subject), part) || pattern.Match(rel)
 		if !matches && e.Kind != walk.Directory || exclude.Match(rel) || skipIgnored && e.Ignored() {
 			return false
 		}
@@ -60,7 +65,12 @@ func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], er
 // with commas.
 func compileFrom(top roots.Path, patterns ...string) (glob.List, error) {
 	var forms []string
+	size := 0
 	for _, pattern := range patterns {
+		if size += len(pattern); size > maxGlobSize {
+			return glob.List{}, fault.New(fault.TooLarge, "the globs have more than %d bytes", maxGlobSize).Next("Use fewer or shorter ones.")
+		}
+		pattern = text.Appearance(pattern)
 		parts := []string{pattern}
 		if !strings.ContainsAny(pattern, `{[\`) {
 			parts = append(parts, strings.FieldsFunc(pattern, func(r rune) bool { return r == ',' })...)
@@ -73,7 +83,7 @@ func compileFrom(top roots.Path, patterns ...string) (glob.List, error) {
 				forms = append(forms, part)
 			}
 			for _, dir := range []string{top.Abs, top.Rel} {
-				if rest, ok := strings.CutPrefix(part, dir+"/"); ok && rest != "" {
+				if rest, ok := strings.CutPrefix(part, text.Appearance(dir)+"/"); ok && rest != "" {
 					forms = append(forms, "/"+rest)
 				}
 			}

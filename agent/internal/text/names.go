@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // QuoteAll lists names for a sentence, each in quotes.
@@ -31,4 +33,34 @@ func FromLine(shown string) string {
 		return s
 	}
 	return shown
+}
+
+// Appearance gives one spelling for all the names that look like name: accents
+// are composed, every kind of space is a plain one, and characters that take no
+// room are dropped. Bytes that are not UTF-8 become U+FFFD, as they are shown.
+func Appearance(name string) string {
+	if isASCII(name) {
+		return name
+	}
+	return norm.NFC.String(strings.Map(func(r rune) rune {
+		switch {
+		case unicode.Is(unicode.Zs, r):
+			return ' '
+		case unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+			return -1
+		}
+		return r
+	}, name))
+}
+
+// FoldName is Appearance in lower case. Patterns and names are compared in this form.
+func FoldName(name string) string { return strings.ToLower(Appearance(name)) }
+
+func isASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }

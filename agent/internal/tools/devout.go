@@ -58,8 +58,11 @@ func (d *devout) changingTools() []mcpserver.Tool {
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "new-dir", Description: "Create a directory and its parents.", Effect: mcpserver.Adds, Idempotent: true,
 		}, func(ctx context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
-			_, err := d.files.MakeDirectories(ctx, d.at(args.Path), nil)
-			return mcpserver.Text("Directory created successfully: " + text.OneLine(args.Path)), err
+			dirs, err := d.files.MakeDirectories(ctx, d.at(args.Path), nil)
+			if err != nil {
+				return mcpserver.Reply{}, err
+			}
+			return mcpserver.Reply{Text: "Directory created successfully: " + text.OneLine(args.Path), Notices: respelledNotice(dirs[0].Path)}, nil
 		}),
 
 		mcpserver.Declare(mcpserver.Spec{
@@ -89,8 +92,9 @@ func (d *devout) changingTools() []mcpserver.Tool {
 			if args.Mode == "append" {
 				write, verb = d.files.Append, "appended"
 			}
-			_, err := write(ctx, d.at(args.Path), args.Content)
-			return mcpserver.Text(fmt.Sprintf("Content %s to file successfully: %s (%d bytes)", verb, text.OneLine(args.Path), len(args.Content))), err
+			written, err := write(ctx, d.at(args.Path), args.Content)
+			report := fmt.Sprintf("Content %s to file successfully: %s (%d bytes)", verb, text.OneLine(args.Path), len(args.Content))
+			return mcpserver.Reply{Text: report, Notices: respelledNotice(written.Path)}, err
 		}),
 	}
 }

@@ -12,8 +12,8 @@ import (
 type editArgs struct {
 	Path  string `json:"path"`
 	Edits []struct {
-		OldText    string `json:"oldText" alias:"old_string,old_text,oldString"`
-		NewText    string `json:"newText" alias:"new_string,new_text,newString"`
+		OldText    string `json:"oldText" alias:"old_string,old_text,oldString" content:"true"`
+		NewText    string `json:"newText" alias:"new_string,new_text,newString" content:"true"`
 		ReplaceAll bool   `json:"replaceAll,omitempty" alias:"replace_all"`
 	} `json:"edits" min:"1" max:"1000"`
 	DryRun bool `json:"dryRun,omitempty" alias:"dry_run"`
@@ -38,8 +38,15 @@ func editFile(workspace *files.Workspace) mcpserver.Tool {
 			return mcpserver.Text("No change: the edits leave the file as it is."), nil
 		}
 		diff := edited.Diff(edited.Path.Rel, call.Budget)
-		shown, used := text.Show([]byte(diff), call.Budget)
-		reply := mcpserver.Text(shown)
+		reply := mcpserver.Reply{Notices: respelledNotice(edited.Path)}
+		if len(diff) > call.Budget {
+			if abridged := edited.AbridgedDiff(edited.Path.Rel, call.Budget); abridged != diff {
+				diff = abridged
+				reply.Notices = append(reply.Notices, "Long lines are shown only around their changes, so the diff cannot be applied.")
+			}
+		}
+		var used int
+		reply.Text, used = text.Show([]byte(diff), call.Budget)
 		rest := "All the edits were made; read the file to see the others."
 		if args.DryRun {
 			reply.Notices = append(reply.Notices, "This was a dry run: the file is unchanged.")

@@ -31,7 +31,9 @@ func createDirectory(workspace *files.Workspace) mcpserver.Tool {
 				lines[i] = "Created " + text.OneLine(dir.Path.Abs)
 			}
 		}
-		return fitLines(lines, call.Budget, "All the directories exist; directory_tree shows them."), nil
+		reply := fitLines(lines, call.Budget, "All the directories exist; directory_tree shows them.")
+		reply.Notices = append(reply.Notices, respelledNotice(dirs[0].Path)...)
+		return reply, nil
 	})
 }
 

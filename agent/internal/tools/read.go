@@ -16,6 +16,8 @@ const (
 	// 5 MB, and maxImages the most in one reply.
 	maxImage  = 3_750_000
 	maxImages = 2 * maxImage
+	// maxImageCount is the most images that such an API takes at their full size.
+	maxImageCount = 20
 
 	fileSeparator = "\n---\n"
 	// cutRoom is kept for the line that says how to read on.
@@ -64,6 +66,7 @@ type reading struct {
 	workspace       *files.Workspace
 	args            readArgs
 	room, imageRoom int
+	images          int
 }
 
 // section is one file's part of the reply.
@@ -88,8 +91,12 @@ func (r *reading) read(ctx context.Context, name string, sharers int) section {
 		body = coded(err)
 	case page.Image != nil:
 		body = fmt.Sprintf("[An image, %s, of %d bytes. It follows.]", page.MediaType, page.Size)
+		r.images++
+	case page.BadImage != nil:
+		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown, since a model's API would refuse it: %v. Read a smaller or repaired copy.]", page.MediaType, page.Size, page.BadImage)
 	case page.IsImage():
-		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown. One image may have %d bytes, and one call %d.]", page.MediaType, page.Size, maxImage, maxImages)
+		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown. One image may have %d bytes, and one call %d in %d images.]",
+			page.MediaType, page.Size, maxImage, maxImages, maxImageCount)
 	case page.MediaType != "":
 		body = fmt.Sprintf("[A binary file, %s, of %d bytes, not shown. UTF-16 is read as text only with a byte order mark.]", page.MediaType, page.Size)
 	case page.Cut:
@@ -97,6 +104,9 @@ func (r *reading) read(ctx context.Context, name string, sharers int) section {
 	}
 	s := section{name: name, text: heading + body, page: page, failed: err != nil}
 	r.room, r.imageRoom = r.room-len(s.text)-len(fileSeparator), r.imageRoom-len(page.Image)
+	if r.images == maxImageCount {
+		r.imageRoom = 0
+	}
 	return s
 }
 
@@ -112,6 +122,7 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 		if s.page.Image != nil {
 			reply.Images = append(reply.Images, mcpserver.Image{MIME: s.page.MediaType, Data: s.page.Image})
 		}
+		reply.Notices = append(reply.Notices, respelledNotice(s.page.Path)...)
 		if s.page.Replaced {
 			reply.Notices = append(reply.Notices, text.OneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
 		}

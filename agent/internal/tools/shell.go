@@ -48,7 +48,7 @@ type shellArgs struct {
 	Command    string `json:"command"`
 	Timeout    int    `json:"timeout,omitempty" min:"1" max:"300000" doc:"Milliseconds; default 5000, or none in the background"`
 	Cwd        string `json:"cwd,omitempty"`
-	Stdin      string `json:"stdin,omitempty"`
+	Stdin      string `json:"stdin,omitempty" content:"true"`
 	Background bool   `json:"background,omitempty" doc:"Return a jobId at once"`
 	Pace       bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause parallel workers"`
 }

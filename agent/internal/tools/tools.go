@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/text"
 	"bulkhead/agent/mcpserver"
 )
@@ -61,4 +62,12 @@ func jsonString(s string) []byte {
 // unbrokenNotice is for a file as classic Mac OS saved it.
 func unbrokenNotice(name string) string {
 	return text.OneLine(name) + ` has lone CRs for line ends, so it counts as one line. To convert it, use edit_file to replace all \r with \n.`
+}
+
+// respelledNotice names the existing path that was taken for one that only looks the same.
+func respelledNotice(p roots.Path) []string {
+	if !p.Respelled {
+		return nil
+	}
+	return []string{fmt.Sprintf("The path is spelt %+q on disk, which looks the same as the one given.", p.Abs)}
 }

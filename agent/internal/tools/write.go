@@ -12,7 +12,7 @@ import (
 
 type writeArgs struct {
 	Path    string `json:"path"`
-	Content string `json:"content"`
+	Content string `json:"content" content:"true"`
 	Mode    string `json:"mode,omitempty" enum:"write,append" default:"write"`
 }
 
@@ -37,7 +37,7 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 		if written.Created {
 			verb = "Created"
 		}
-		return mcpserver.Reply{Text: fmt.Sprintf("%s %s (%d bytes)", verb, text.OneLine(written.Path.Abs), written.Size), Notices: notices}, nil
+		return mcpserver.Reply{Text: fmt.Sprintf("%s %s (%d bytes)", verb, text.OneLine(written.Path.Abs), written.Size), Notices: append(notices, respelledNotice(written.Path)...)}, nil
 	})
 }
 

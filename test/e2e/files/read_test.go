@@ -6,10 +6,14 @@ import (
 	"encoding/binary"
 	"fmt"
 	"image"
+	"image/gif"
+	"image/jpeg"
 	"image/png"
+	"io"
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -210,4 +214,63 @@ func TestFileInfoDescribesALinksTargetOnlyInsideTheRoots(t *testing.T) {
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "in"}).Text, "size: 5\ncreated: ", "isFile: true\npermissions: 640", "linkTarget: "+root+"/f")
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "out"}).Text, "isFile: false", "linkTarget: (out of reach)")
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "."}).Text, "isDirectory: true")
+}
+
+func TestAWriteDoesNotStoreReplacementCharactersOverOtherBytes(t *testing.T) {
+	latin1 := strings.Repeat("plain\n", 200_000) + "caf\xe9\n"
+	s, root := serve(t, tree{"latin1": latin1, "utf8": "\uFFFD\n"})
+	for _, tool := range []string{"write_file", "write"} {
+		s.Refused(t, tool, write("latin1", "caf\uFFFD\n"), "not UTF-8", "edit_file")
+	}
+	holds(t, root+"/latin1", latin1)
+	s.OK(t, "write_file", write("latin1", "café\n"))
+	s.OK(t, "write_file", write("utf8", "\uFFFD\uFFFD\n"))
+}
+
+func TestOnlyImagesThatAModelsAPITakesAreSent(t *testing.T) {
+	files := tree{}
+	for format, encode := range map[string]func(io.Writer, image.Image) error{
+		"png":  png.Encode,
+		"jpeg": func(w io.Writer, m image.Image) error { return jpeg.Encode(w, m, nil) },
+		"gif":  func(w io.Writer, m image.Image) error { return gif.Encode(w, m, nil) },
+		"webp": func(w io.Writer, m image.Image) error { // The header of a lossless WebP.
+			size := binary.LittleEndian.AppendUint32(nil, uint32(m.Bounds().Dx()-1|(m.Bounds().Dy()-1)<<14))
+			_, err := fmt.Fprintf(w, "RIFF\x16\x00\x00\x00WEBPVP8L\x0a\x00\x00\x00\x2f%s\x00\x00\x00\x00\x00", size)
+			return err
+		},
+	} {
+		for name, size := range map[string]image.Point{"fits.": {8000, 10}, "tall.": {10, 9000}, "wide.": {8001, 1}} {
+			var picture bytes.Buffer
+			must(t, encode(&picture, image.NewGray(image.Rectangle{Max: size})))
+			files[name+format] = picture.String()
+		}
+		files["cut."+format] = files["fits."+format][:len(files["fits."+format])*2/3]
+	}
+	s, _ := serve(t, files)
+	for name := range files {
+		reply := s.OK(t, "read_multiple_files", paths(name))
+		kind, _, _ := strings.Cut(name, ".")
+		rig.Contains(t, reply.Text, map[string]string{"fits": "It follows", "tall": "10 by 9000 pixels", "wide": "8001 by 1 pixels", "cut": "damaged"}[kind])
+		if sent := len(reply.Content) > 1; sent != (kind == "fits") {
+			t.Errorf("%s was sent: %t", name, sent)
+		}
+	}
+	if reply := s.OK(t, "read_multiple_files", paths(slices.Repeat([]string{"fits.png"}, 21)...)); len(reply.Content) != 1+20 {
+		t.Errorf("%d blocks were sent: %s", len(reply.Content), reply)
+	}
+}
+
+func TestTheDiffOfALongLineShowsEveryChange(t *testing.T) {
+	line := numbered("é%d,", 100_000, 170_000)
+	s, _ := serve(t, tree{"f": line + "\n" + line + "first;" + line + "second;" + line + "\n"})
+	reply := s.OK(t, "edit_file", rig.Args{"path": "f", "edits": []rig.Args{
+		{"oldText": "first", "newText": "1st"},
+		{"oldText": line + "second;" + line, "newText": line + "2nd;" + line},
+	}})
+	rig.Contains(t, reply.String(), "é170000,first;é100000", "é170000,1st;é100000", "é170000,second;é100000", "é170000,2nd;é100000", "around their changes")
+	if len(reply.Text) > 4000 || strings.Contains(reply.Text, "\uFFFD") {
+		t.Errorf("the diff is %s", reply.Text)
+	}
+	reply = s.OK(t, "edit_file", rig.Args{"path": "f", "edits": []rig.Args{{"oldText": "é10", "newText": "X", "replaceAll": true}}})
+	rig.Contains(t, reply.Text, "\n-é100000,", "\n+X0000,")
 }
