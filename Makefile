@@ -38,7 +38,7 @@ $(if $(findstring /,$(REGISTRY)),,$(error Say where to publish, as REGISTRY=HOST
 $(if $(filter dev,$(VERSION)),$(error Say which version to publish, as VERSION=1.2.3))
 endif
 
-.PHONY: agent hostctl feature install release publish run test lint cross unit e2e clients bench FORCE
+.PHONY: agent hostctl feature install release publish run check test lint cross unit e2e compat clients bench FORCE
 .NOTPARALLEL:
 
 agent: $(AGENT)
@@ -86,9 +86,13 @@ run:
 	@exec $(DIST)/host/bin/hostctl up "$$DIR" $(FLAGS)
 endif
 
-# One engine serves both of the targets that need one.
+# Go's cache skips the packages that no change has reached.
+check: lint
+	$(GO_TEST) $(PORTABLE)
+
+# One engine serves all of the targets that need one.
 test: lint cross unit
-	test/rig/with-engine.sh $(MAKE) --no-print-directory e2e clients
+	test/rig/with-engine.sh $(MAKE) --no-print-directory e2e compat clients
 
 lint:
 	go mod tidy -diff
@@ -111,6 +115,11 @@ unit:
 # Go's test cache cannot see the engine or the kernel, hence -count=1.
 e2e:
 	test/rig/with-engine.sh $(GO_TEST) -count=1 -timeout=30m $(E2E)
+
+compat:
+ifeq ($(HOST_OS),linux)
+	test/rig/with-engine.sh $(GO_TEST) -count=1 -timeout=30m ./test/compat
+endif
 
 clients:
 ifeq ($(HOST_OS),linux)

@@ -20,6 +20,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # make compat builds each release from its commit
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"
@@ -30,6 +31,7 @@ jobs:
         with:
           path: |
             ~/.cache/bulkhead/images
+            ~/.cache/bulkhead/releases
             ~/.cache/bulkhead/tools
           key: rig-${{ hashFiles('Makefile', 'images/test/**', 'test/**') }}
           restore-keys: rig-
