@@ -58,7 +58,7 @@ func (s surface) addCommand(a account, words []string) {
 	_, flags, _ := strings.Cut(help, "\nFlags:\n")
 	for _, flag := range flagHelp.FindAllStringSubmatch(flags, -1) {
 		short, long, defaultValue := flag[1], flag[2], flag[3]
-		s.facts["flag "+name+" "+long] = defaultValue
+		s.facts["flag "+name+" "+long] = strings.Trim(defaultValue, `"`)
 		if short != "" {
 			s.facts["flag "+name+" "+short] = long
 		}

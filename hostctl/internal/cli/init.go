@@ -28,7 +28,7 @@ func (a *app) initCommand() *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	cmd.Flags().StringVar(&setup.Feature, "feature", publishedFeature, "Use the feature published at `REF`, and copy nothing in")
-	cmd.Flags().StringVar(&memory, "memory", "", "The memory limit's `SIZE`, unless the file has one (default 4g, or hostRequirements.memory if that is more)")
+	cmd.Flags().StringVar(&memory, "memory", "", "The memory limit's `SIZE`, unless the file has one, which a larger hostRequirements.memory raises unless this is given (default 4g)")
 	vendor := cmd.Flags().Bool("vendor", false, "Let git track the agent's binaries, so that every clone has them")
 	cmd.Flags().StringVar(&setup.Image, "image", "", "The `IMAGE` for a new file (default "+workspace.DefaultImage+")")
 	cmd.Flags().StringVar(&config, "config", "", "The devcontainer.json, as a `PATH` from DIR")
