@@ -166,6 +166,7 @@ func (r *Runner) Close() {
 		j.log.close()
 	}
 	r.claim.release()
+	r.env.Close()
 	r.opts.Sandbox.Close()
 }
 

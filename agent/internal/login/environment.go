@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 )
 
 // Options say how the login environment is found. Without Run, an Environment
@@ -36,19 +37,34 @@ type Options struct {
 type Environment struct {
 	opts Options
 
-	updating *semaphore.Weighted // held while the next four fields are used
+	updating *semaphore.Weighted // held while the next five fields are used
 	latest   profile
 	first    []string // what the first run of the profile gave
 	inputs   inputs   // nil before the first run
+	watcher  *watcher // nil without Options.Run
 	recheck  bool     // an input changed during the last run, which may have missed it
 
 	mu        sync.Mutex
 	overrides []string
 }
 
-// NewEnvironment runs nothing. The first call of Current does.
+// NewEnvironment returns an Environment, which must be closed. The first call of Current runs the profile.
 func NewEnvironment(opts Options) *Environment {
-	return &Environment{opts: opts, updating: semaphore.NewWeighted(1), latest: profile{env: os.Environ()}}
+	e := &Environment{opts: opts, updating: semaphore.NewWeighted(1), latest: profile{env: os.Environ()}}
+	if opts.Run != nil {
+		e.watcher = newWatcher()
+	}
+	return e
+}
+
+// Close stops following changes to the profile.
+func (e *Environment) Close() {
+	_ = e.updating.Acquire(context.Background(), 1) // that context never ends
+	defer e.updating.Release(1)
+	if e.watcher != nil {
+		_ = unix.Close(e.watcher.fd) // nothing was written
+		e.watcher = nil
+	}
 }
 
 // Override sets variables, as KEY=value, whatever the profile says.
@@ -65,7 +81,7 @@ func (e *Environment) Current(ctx context.Context) (env []string, trouble string
 		return nil, "", err
 	}
 	defer e.updating.Release(1)
-	if e.opts.Run != nil && (e.inputs == nil || e.recheck || e.inputs.changed()) {
+	if e.watcher != nil && e.stale() {
 		e.update()
 	}
 	e.mu.Lock()
@@ -73,11 +89,22 @@ func (e *Environment) Current(ctx context.Context) (env []string, trouble string
 	return Overlay(e.latest.env, e.overrides...), e.latest.trouble, nil
 }
 
+func (e *Environment) stale() bool {
+	if e.inputs == nil || e.recheck {
+		return true
+	}
+	if e.watcher.quiet() {
+		return false
+	}
+	e.watcher.arm(e.inputs) // before looking, so that no change falls between the two
+	return e.inputs.changed()
+}
+
 func (e *Environment) update() {
 	started := time.Now()
 	saved := loadSaved(e.opts.SavedFile)
 	result := runProfile(e.opts.Run, Overlay(os.Environ(), saved...))
-	e.inputs = findInputs(result, e.opts)
+	e.inputs, e.watcher.armed = findInputs(result, e.opts), false
 	// A profile that writes to one of its own inputs must not run for every command.
 	e.recheck = !e.recheck && e.inputs.changedSince(started)
 	e.latest = profile{env: result.env, trouble: result.trouble}

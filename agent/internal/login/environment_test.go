@@ -34,6 +34,7 @@ func newUser(t *testing.T, files rootstest.Tree) *user {
 		Run: u.run, SavedFile: u.home + "/saved", BusyDirs: []string{u.home + "/project"},
 		Found: func(env []string) { u.believed = env },
 	})
+	t.Cleanup(u.Close)
 	return u
 }
 
@@ -52,10 +53,11 @@ func (u *user) get(key string) string {
 	return Lookup(env, key)
 }
 
-// settle uses up the extra run that follows a change made just before a run.
+// settle calls until the profile has stopped running and its inputs are watched.
 func (u *user) settle() {
-	u.get("")
-	u.get("")
+	for range 3 {
+		u.get("")
+	}
 }
 
 func (u *user) expect(key, want string) {
@@ -67,12 +69,14 @@ func (u *user) expect(key, want string) {
 
 func TestAChangeToAnythingThatTheProfileUsesIsSeen(t *testing.T) {
 	for name, c := range map[string]struct{ before, after rootstest.Tree }{
-		"a new profile":            {rootstest.Tree{}, rootstest.Tree{".profile": "export TOOL=new"}},
-		"an edited profile":        {rootstest.Tree{".profile": "export TOOL=old"}, rootstest.Tree{".profile": "export TOOL=new"}},
-		"a .bashrc on its own":     {rootstest.Tree{}, rootstest.Tree{".bashrc": "export TOOL=new"}},
-		"a sourced file":           {rootstest.Tree{".profile": ". ~/.tool/env", ".tool/env": ""}, rootstest.Tree{".tool/env": "export TOOL=new"}},
-		"a directory that appears": {rootstest.Tree{".profile": "[ -d ~/.local/bin ] && export TOOL=new"}, rootstest.Tree{".local/bin/": ""}},
-		"a version manager's file": {rootstest.Tree{".profile": "export TOOL=$(cat ~/.vm/default)", ".vm/default": "old"}, rootstest.Tree{".vm/default": "new"}},
+		"a new profile":             {rootstest.Tree{}, rootstest.Tree{".profile": "export TOOL=new"}},
+		"an edited profile":         {rootstest.Tree{".profile": "export TOOL=old"}, rootstest.Tree{".profile": "export TOOL=new"}},
+		"a .bashrc on its own":      {rootstest.Tree{}, rootstest.Tree{".bashrc": "export TOOL=new"}},
+		"a sourced file":            {rootstest.Tree{".profile": ". ~/.tool/env", ".tool/env": ""}, rootstest.Tree{".tool/env": "export TOOL=new"}},
+		"a directory that appears":  {rootstest.Tree{".profile": "[ -d ~/.local/bin ] && export TOOL=new"}, rootstest.Tree{".local/bin/": ""}},
+		"a version manager's file":  {rootstest.Tree{".profile": "export TOOL=$(cat ~/.vm/default)", ".vm/default": "old"}, rootstest.Tree{".vm/default": "new"}},
+		"a file in a new directory": {rootstest.Tree{".profile": ". ~/a/b/env"}, rootstest.Tree{"a/b/env": "export TOOL=new"}},
+		"the target of a link":      {rootstest.Tree{".profile": "-> dotfiles/profile", "dotfiles/profile": ""}, rootstest.Tree{"dotfiles/profile": "export TOOL=new"}},
 		"a drop-in": {
 			rootstest.Tree{".profile": `if [ -d ~/rc.d ]; then for f in ~/rc.d/*; do . "$f"; done; fi`, "rc.d/a": ""},
 			rootstest.Tree{"rc.d/b": "export TOOL=new"},
@@ -85,6 +89,15 @@ func TestAChangeToAnythingThatTheProfileUsesIsSeen(t *testing.T) {
 			u.expect("TOOL", "new")
 		})
 	}
+}
+
+func TestAChangeIsSeenWithoutInotify(t *testing.T) {
+	u := newUser(t, rootstest.Tree{})
+	rootstest.Must(t, syscall.Close(u.watcher.fd))
+	u.watcher.fd = -1
+	u.settle()
+	rootstest.Tree{".profile": "export TOOL=new"}.Write(t, u.home)
+	u.expect("TOOL", "new")
 }
 
 func TestTheProfileDoesNotRunAgainWithoutCause(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// maxInputs bounds what is checked before each command, at about a microsecond a file.
+// maxInputs bounds how many files are watched.
 const maxInputs = 256
 
 // clockTick bounds how far a file's timestamp lags behind the clock.
