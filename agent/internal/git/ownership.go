@@ -16,23 +16,24 @@ import (
 // and on a mount such as Docker Desktop's every file does. The user chose the
 // roots, so their repositories are trusted, and no others are.
 
-// ownerOf returns the uid that owns path. A path that cannot be examined counts as ours.
+// ownerOf returns the uid that owns path, or -1 if it cannot be examined.
 func ownerOf(path string) int {
 	var stat syscall.Stat_t
 	if syscall.Stat(path, &stat) != nil {
-		return os.Geteuid()
+		return -1
 	}
 	return int(stat.Uid)
 }
 
-func ownedByAnother(paths ...string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return ownerOf(path) != os.Geteuid() })
+func ownedByAnother(path string) bool {
+	owner := ownerOf(path)
+	return owner >= 0 && owner != os.Geteuid()
 }
 
 // needsTrust reports whether git would refuse the repository although it is
 // trusted: it is a root, or lies in a root that has the same owner.
 func (l layout) needsTrust(set *roots.Set) bool {
-	return ownedByAnother(l.top, l.gitDir) && slices.ContainsFunc(set.Dirs(), func(root string) bool {
+	return (ownedByAnother(l.top) || ownedByAnother(l.gitDir)) && slices.ContainsFunc(set.Dirs(), func(root string) bool {
 		return root == l.top || (roots.Within(root, l.top) && ownerOf(root) == ownerOf(l.top))
 	})
 }

@@ -24,7 +24,7 @@ func newWatcher() *watcher {
 
 // quiet reports that nothing has happened to the inputs since arm was called.
 func (w *watcher) quiet() bool {
-	var events [4096]byte
+	var events [unix.SizeofInotifyEvent + unix.NAME_MAX + 1]byte
 	for {
 		if n, _ := unix.Read(w.fd, events[:]); n <= 0 {
 			return w.armed

@@ -12,7 +12,7 @@ import (
 // cache is a place outside the project that a toolchain writes as it works.
 type cache struct {
 	variable string // names the place, where it is set
-	fallback string // otherwise the place is this; a relative path starts at the home directory
+	home     string // otherwise the place is this, under the home directory
 	only     string // the part that is granted, if not all of it
 	programs string // a missing place is made if one of these is installed
 }
@@ -20,78 +20,83 @@ type cache struct {
 func knownCaches() []cache {
 	return []cache{
 		// Go's build cache, pip, uv, Yarn 1, Deno, ccache, Bazel, Composer, Zig and others.
-		{variable: "XDG_CACHE_HOME", fallback: ".cache", programs: "sh"},
+		{variable: "XDG_CACHE_HOME", home: ".cache", programs: "sh"},
 
 		// GOPATH/src may hold other projects.
-		{variable: "GOPATH", fallback: "go", only: "pkg", programs: "go"},
-		{variable: "GOPATH", fallback: "go", only: "bin", programs: "go"},
+		{variable: "GOPATH", home: "go", only: "pkg", programs: "go"},
+		{variable: "GOPATH", home: "go", only: "bin", programs: "go"},
 		{variable: "GOMODCACHE", programs: "go"},
 		{variable: "GOCACHE", programs: "go"},
 		{variable: "GOTMPDIR"},
 
-		{variable: "npm_config_cache", fallback: ".npm", programs: "npm"},
+		{variable: "npm_config_cache", home: ".npm", programs: "npm"},
 		{variable: "NPM_CONFIG_CACHE", programs: "npm"},
-		{variable: "PNPM_HOME", fallback: ".local/share/pnpm", programs: "pnpm"},
-		{fallback: ".local/state/pnpm", programs: "pnpm"},
+		{variable: "PNPM_HOME", home: ".local/share/pnpm", programs: "pnpm"},
+		{home: ".local/state/pnpm", programs: "pnpm"},
 		{variable: "YARN_CACHE_FOLDER", programs: "yarn"},
-		{fallback: ".yarn", programs: "yarn"},
-		{variable: "BUN_INSTALL", fallback: ".bun", only: "install", programs: "bun"},
+		{home: ".yarn", programs: "yarn"},
+		{variable: "BUN_INSTALL", home: ".bun", only: "install", programs: "bun"},
 		{variable: "DENO_DIR", programs: "deno"},
 
-		{variable: "CARGO_HOME", fallback: ".cargo", programs: "cargo"},
-		{variable: "RUSTUP_HOME", fallback: ".rustup"},
+		{variable: "CARGO_HOME", home: ".cargo", programs: "cargo"},
+		{variable: "RUSTUP_HOME", home: ".rustup"},
 		{variable: "CARGO_TARGET_DIR", programs: "cargo"},
 
 		{variable: "PIP_CACHE_DIR", programs: "pip pip3"},
 		{variable: "UV_CACHE_DIR", programs: "uv"},
-		{fallback: ".local/share/uv", programs: "uv"},
-		{fallback: ".local/share/virtualenv"},
-		{variable: "WORKON_HOME", fallback: ".local/share/virtualenvs", programs: "pipenv"},
-		{fallback: ".conda", programs: "conda"},
+		{home: ".local/share/uv", programs: "uv"},
+		{home: ".local/share/virtualenv"},
+		{variable: "WORKON_HOME", home: ".local/share/virtualenvs", programs: "pipenv"},
+		{home: ".conda", programs: "conda"},
 
-		{fallback: ".m2", programs: "mvn java"},
-		{variable: "GRADLE_USER_HOME", fallback: ".gradle", programs: "gradle java"},
-		{fallback: ".ivy2", programs: "sbt"},
-		{fallback: ".sbt", programs: "sbt"},
+		{home: ".m2", programs: "mvn java"},
+		{variable: "GRADLE_USER_HOME", home: ".gradle", programs: "gradle java"},
+		{home: ".ivy2", programs: "sbt"},
+		{home: ".sbt", programs: "sbt"},
 
-		{variable: "NUGET_PACKAGES", fallback: ".nuget", programs: "dotnet"},
-		{fallback: ".dotnet", programs: "dotnet"},
-		{fallback: ".local/share/NuGet", programs: "dotnet"},
-		{fallback: ".templateengine", programs: "dotnet"},
-		{fallback: ".aspnet", programs: "dotnet"},
-		{fallback: ".microsoft", only: "usersecrets", programs: "dotnet"},
+		{variable: "NUGET_PACKAGES", home: ".nuget", programs: "dotnet"},
+		{home: ".dotnet", programs: "dotnet"},
+		{home: ".local/share/NuGet", programs: "dotnet"},
+		{home: ".templateengine", programs: "dotnet"},
+		{home: ".aspnet", programs: "dotnet"},
+		{home: ".microsoft", only: "usersecrets", programs: "dotnet"},
 
-		{variable: "GEM_HOME", fallback: ".gem", programs: "gem"},
-		{fallback: ".local/share/gem", programs: "gem"},
-		{fallback: ".bundle", programs: "bundle"},
+		{variable: "GEM_HOME", home: ".gem", programs: "gem"},
+		{home: ".local/share/gem", programs: "gem"},
+		{home: ".bundle", programs: "bundle"},
 
-		{variable: "HEX_HOME", fallback: ".hex", programs: "mix"},
-		{variable: "MIX_HOME", fallback: ".mix", programs: "mix"},
-		{variable: "PUB_CACHE", fallback: ".pub-cache", programs: "dart"},
-		{variable: "CCACHE_DIR", fallback: ".ccache"},
-		{variable: "COMPOSER_HOME", fallback: ".config/composer", programs: "composer"},
+		{variable: "HEX_HOME", home: ".hex", programs: "mix"},
+		{variable: "MIX_HOME", home: ".mix", programs: "mix"},
+		{variable: "PUB_CACHE", home: ".pub-cache", programs: "dart"},
+		{variable: "CCACHE_DIR", home: ".ccache"},
+		{variable: "COMPOSER_HOME", home: ".config/composer", programs: "composer"},
 
-		// The stock dev container images install toolchains in these places, and
-		// give them to the user so that packages can be added without root.
-		{variable: "NVM_DIR", fallback: "/usr/local/share/nvm"},
-		{fallback: "/usr/local/share/npm-global"},
-		{variable: "PIPX_HOME", fallback: "/usr/local/py-utils"},
-		{fallback: "/usr/local/python"},
-		{fallback: "/usr/local/rubies"},
-		{fallback: "/usr/local/rvm"},
-		{fallback: "/usr/local/share/rbenv"},
-		{variable: "SDKMAN_DIR", fallback: "/usr/local/sdkman"},
-		{fallback: "/usr/local/php"},
-		{fallback: "/usr/local/conda"},
-		{fallback: "/opt/conda"},
+		{variable: "NVM_DIR"},
+		{variable: "PIPX_HOME"},
+		{variable: "SDKMAN_DIR"},
 
 		// Version managers write to these whenever a shell starts.
-		{variable: "PYENV_ROOT", fallback: ".pyenv", only: "shims"},
-		{variable: "RBENV_ROOT", fallback: ".rbenv", only: "shims"},
-		{variable: "NODENV_ROOT", fallback: ".nodenv", only: "shims"},
-		{fallback: ".local/state/fnm_multishells"},
-		{fallback: ".local/state/mise"},
+		{variable: "PYENV_ROOT", home: ".pyenv", only: "shims"},
+		{variable: "RBENV_ROOT", home: ".rbenv", only: "shims"},
+		{variable: "NODENV_ROOT", home: ".nodenv", only: "shims"},
+		{home: ".local/state/fnm_multishells"},
+		{home: ".local/state/mise"},
 	}
+}
+
+// stockToolchains returns the toolchains of the stock dev container images that
+// this image has. The images give them to the user, to add packages without root.
+func stockToolchains() []string {
+	return slices.DeleteFunc([]string{
+		"/usr/local/share/nvm", "/usr/local/share/npm-global", "/usr/local/python", "/usr/local/py-utils",
+		"/usr/local/rubies", "/usr/local/rvm", "/usr/local/share/rbenv", "/usr/local/sdkman", "/usr/local/php",
+		"/usr/local/conda", "/opt/conda",
+	}, func(dir string) bool { return !exists(dir) })
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // devices are what programs write without changing any file: sinks, terminals,
@@ -133,17 +138,15 @@ func (env environment) scratch() []string {
 
 func (env environment) locate(c cache) (string, bool) {
 	place, _, _ := strings.Cut(env.get(c.variable), ":") // Go writes only to GOPATH's first entry
-	if place == "" && c.fallback != "" {
-		if place = c.fallback; !filepath.IsAbs(place) {
-			place = filepath.Join(env.get("HOME"), place)
-		}
+	if place == "" && c.home != "" {
+		place = filepath.Join(env.get("HOME"), c.home)
 	}
 	place = filepath.Join(place, c.only)
 	return place, env.narrow(place)
 }
 
 func (env environment) caches() []string {
-	var places []string
+	places := stockToolchains()
 	for _, c := range knownCaches() {
 		if place, ok := env.locate(c); ok {
 			places = append(places, place)
@@ -161,8 +164,5 @@ func (env environment) makeCaches() {
 }
 
 func (env environment) installed(program string) bool {
-	return slices.ContainsFunc(filepath.SplitList(env.get("PATH")), func(dir string) bool {
-		_, err := os.Stat(filepath.Join(dir, program))
-		return err == nil
-	})
+	return slices.ContainsFunc(filepath.SplitList(env.get("PATH")), func(dir string) bool { return exists(filepath.Join(dir, program)) })
 }
