@@ -12,8 +12,7 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// checkName accepts the name of a branch or a remote, and so no option, URL,
-// path or refspec.
+// checkName accepts the name of a branch or a remote. That rules out an option, a URL, a path and a refspec.
 func checkName(what, name string) error {
 	if strings.HasPrefix(name, "-") || strings.HasPrefix(name, "+") || plumbing.NewBranchReferenceName(name).Validate() != nil {
 		return fault.New(fault.InvalidArgument, "%q is not a valid name for a %s", name, what).
@@ -45,13 +44,13 @@ func asCommits(revision string) string {
 	return revision + "^{commit}"
 }
 
-// pathspecs turns a client's paths into pathspecs from the base. With none it
-// gives the base itself, if that is not the whole repository.
+// pathspecs turns a client's paths into pathspecs relative to the base. Given no
+// paths, it limits git to the base if the repository reaches above it.
 func (s *session) pathspecs(names []string) ([]string, error) {
 	if len(names) == 0 && !s.insideRoots() {
 		return []string{"."}, nil
 	}
-	s.noteMisplaced(names)
+	s.suggestRelativePath(names)
 	specs := make([]string, len(names))
 	for i, name := range names {
 		path, err := s.resolve(name)
@@ -75,10 +74,10 @@ func (s *session) pathspecs(names []string) ([]string, error) {
 	return specs, nil
 }
 
-// noteMisplaced explains a path that was written from the first root, as the
-// file tools show it, for which git would report no changes and no history. It
-// is not corrected, since it could also name a deleted file.
-func (s *session) noteMisplaced(names []string) {
+// suggestRelativePath adds a notice if a path seems to start at the first root
+// and not at cwd, since git would then report no changes and no history. The path
+// is not corrected, because it could also name a deleted file.
+func (s *session) suggestRelativePath(names []string) {
 	for _, name := range names {
 		meant, err := s.client.roots.ResolveEntry(name)
 		if err != nil || !s.base.Contains(meant) || meant.CheckRead() != nil {
@@ -112,10 +111,10 @@ func literal(names []string) (specs []string) {
 	return specs
 }
 
-// maxPathspecs bounds how many go on one command line.
+// maxPathspecs bounds how many pathspecs go on one command line.
 const maxPathspecs = 2000
 
-// excluding adds to specs what leaves the named files out.
+// excluding returns specs, extended to leave out the named files.
 func excluding(specs, names []string) ([]string, error) {
 	if len(names) == 0 {
 		return specs, nil

@@ -22,7 +22,7 @@ func (c *Client) Checkout(ctx context.Context, call Call, branch string, create 
 			return "", err
 		}
 		defer checkpoint.Watch(ctx, "git switch "+branch)()
-		// By default git overwrites an ignored file, such as a .env, unasked.
+		// By default, git would silently overwrite an ignored file such as .env.
 		return s.withState(s.run("switch", "--no-overwrite-ignore", branch))
 	})
 }

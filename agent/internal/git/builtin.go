@@ -28,15 +28,15 @@ import (
 )
 
 func init() {
-	// go-git's own file transport runs git-upload-pack, which is absent
-	// wherever go-git is used. Its table of transports is global.
+	// go-git's own file transport runs git-upload-pack, which is missing whenever
+	// go-git is needed. Its table of transports is global, so it is replaced here.
 	client.InstallProtocol("file", server.NewClient(localSource{}))
 }
 
 type localSource struct{}
 
 func (localSource) Load(at *transport.Endpoint) (storer.Storer, error) {
-	repo, err := gogit.PlainOpenWithOptions(at.Path, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
+	repo, err := openBuiltin(at.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -52,18 +52,18 @@ func builtinFailure(verb string, err error) error {
 	return fault.New(Failed, "git is not installed, and the built-in fallback's %s failed: %w", verb, err).Next("Ask the user to install git.")
 }
 
-func (s *session) openBuiltin() (*gogit.Repository, error) {
-	s.notice(fallbackNotice)
-	return gogit.PlainOpenWithOptions(s.top, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
+func openBuiltin(dir string) (*gogit.Repository, error) {
+	return gogit.PlainOpenWithOptions(dir, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
 }
 
-// prefix is the base as a path in the repository, with a slash, or nothing at the top.
+// prefix returns the path from the top of the repository to the base, ending in a slash. At the top it is "".
 func (s *session) prefix() string {
 	return strings.TrimPrefix(strings.TrimPrefix(s.base.Abs+"/", s.top), "/")
 }
 
 func (s *session) builtinStatus(withBranch bool) (string, error) {
-	repo, err := s.openBuiltin()
+	s.notice(fallbackNotice)
+	repo, err := openBuiltin(s.top)
 	if err != nil {
 		return "", builtinFailure("status", err)
 	}
@@ -94,7 +94,7 @@ func (s *session) builtinStatus(withBranch bool) (string, error) {
 	return listing.String(), nil
 }
 
-// plainLog is as much of a log request as the fallback can serve.
+// plainLog is a log request that is simple enough for go-git.
 type plainLog struct {
 	start   plumbing.Revision
 	count   int
@@ -103,9 +103,9 @@ type plainLog struct {
 
 func (r logRequest) plain() (plainLog, error) {
 	log := plainLog{count: math.MaxInt, oneline: slices.Equal(r.display, []string{"--oneline"})}
-	beyond := missing("a log with more than -n, --oneline and one revision")
+	unsupported := needsGit("a log with more than -n, --oneline and one revision")
 	if len(r.paths)+len(r.searches) > 0 || (len(r.display) > 0 && !log.oneline) {
-		return log, beyond
+		return log, unsupported
 	}
 	for _, word := range r.selection {
 		if n, err := strconv.Atoi(strings.TrimPrefix(strings.TrimPrefix(word, "--max-count="), "-n")); err == nil && word[0] == '-' {
@@ -113,7 +113,7 @@ func (r logRequest) plain() (plainLog, error) {
 		} else if word[0] != '-' && log.start == "" && !strings.Contains(word, "..") {
 			log.start = plumbing.Revision(word)
 		} else {
-			return log, beyond
+			return log, unsupported
 		}
 	}
 	if log.start == "" {
@@ -127,7 +127,8 @@ func (s *session) builtinLog(req logRequest, to *page) error {
 	if err != nil {
 		return err
 	}
-	repo, err := s.openBuiltin()
+	s.notice(fallbackNotice)
+	repo, err := openBuiltin(s.top)
 	if err != nil {
 		return builtinFailure("log", err)
 	}
@@ -176,7 +177,7 @@ func (s *session) builtinClone(source string, target roots.Path) (string, error)
 	if _, err = gogit.CloneContext(ctx, store, osfs.New(target.Abs, osfs.WithBoundOS()), &gogit.CloneOptions{URL: source}); err == nil {
 		return fmt.Sprintf("Cloned into '%s'.", target.Abs), nil
 	}
-	// All that is in the directory is the failed clone's, since it was empty.
+	// The directory was empty, so everything in it belongs to the failed clone.
 	entries, _ := os.ReadDir(target.Abs)
 	for _, entry := range entries {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(target.Abs, entry.Name())))

@@ -10,14 +10,13 @@ import (
 	"strings"
 	"unicode"
 
-	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/roots"
 )
 
 // Clone clones source, a URL or a repository inside the roots, into a
-// directory. That defaults to the source's name.
+// directory. The directory's name defaults to the source's.
 func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Output, error) {
 	cwd, err := c.roots.ResolveDir(call.Dir)
 	if err != nil {
@@ -29,7 +28,7 @@ func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Out
 	if source, err = s.checkSource(source); err != nil {
 		return Output{}, err
 	}
-	target, err := s.follow(cmp.Or(into, name))
+	target, err := s.resolveFollowing(cmp.Or(into, name))
 	if err == nil {
 		err = target.CheckWrite()
 	}
@@ -42,7 +41,7 @@ func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Out
 	}
 	defer lock.Release(maxReaders)
 
-	defer checkpoint.Watch(ctx, "git clone into "+target.Rel)() // the URL may hold a password
+	defer checkpoint.Watch(ctx, "git clone into "+target.Rel)() // the URL is left out, since it may hold a password
 	var text string
 	if s.installed() {
 		// Without --no-local, git copies a local source's files and follows its links.
@@ -57,16 +56,17 @@ func (c *Client) Clone(ctx context.Context, call Call, source, into string) (Out
 }
 
 // trustSource returns the option that lets git read a local source that is
-// trusted and another user's. Git passes no setting on to upload-pack.
+// trusted but belongs to another user.
 func (s *session) trustSource(source string) []string {
 	if found, ok := layoutAt(source); ok && filepath.IsAbs(source) && found.needsTrust(s.client.roots) {
-		settings := asOptions([]string{"safe.directory=" + source, "safe.directory=" + source + "/.git", "safe.directory=" + found.gitDir})
-		return []string{"--upload-pack=" + contract.ShellLine(slices.Concat([]string{"git"}, settings, []string{"upload-pack"}))}
+		settings := []string{"safe.directory=" + source, "safe.directory=" + source + "/.git", "safe.directory=" + found.gitDir}
+		return []string{"--upload-pack=" + gitCommandLine("upload-pack", settings)}
 	}
 	return nil
 }
 
-func (s *session) follow(name string) (roots.Path, error) {
+// resolveFollowing is resolve, except that it also follows a symbolic link at the end.
+func (s *session) resolveFollowing(name string) (roots.Path, error) {
 	entry, err := s.resolve(name)
 	if err != nil {
 		return entry, err
@@ -74,7 +74,7 @@ func (s *session) follow(name string) (roots.Path, error) {
 	return s.client.roots.Resolve(entry.Abs)
 }
 
-// checkSource returns what to give git: the URL, or a local source's real path.
+// checkSource refuses a source that may not be cloned. It returns a URL as it is, and a local source as its real path.
 func (s *session) checkSource(source string) (string, error) {
 	invalid := fault.New(fault.InvalidArgument, "the url is not one that may be cloned").
 		Next("Give an https://, http://, ssh:// or git:// URL, user@host:path, or the path of a repository inside the roots.")
@@ -82,11 +82,11 @@ func (s *session) checkSource(source string) (string, error) {
 		return "", invalid
 	}
 	if name, local := localPath(source); local {
-		found, err := s.follow(name)
+		found, err := s.resolveFollowing(name)
 		if err != nil {
 			return "", err
 		}
-		// Given a path that is absent, git tries others beside it.
+		// If the path does not exist, git tries variants of it, such as PATH.git.
 		if _, err := s.client.roots.ResolveDir(found.Abs); err != nil {
 			return "", err
 		}
@@ -110,8 +110,8 @@ func (s *session) checkSource(source string) (string, error) {
 	return source, nil
 }
 
-// localPath gives the directory that a remote's URL names, if it names one. As
-// for git, a colon before the first slash makes it host:path.
+// localPath returns the directory that a remote's URL names, if it names one. Like
+// git, it reads a colon before the first slash as host:path.
 func localPath(source string) (string, bool) {
 	if rest, ok := strings.CutPrefix(source, "file://"); ok {
 		if decoded, err := url.PathUnescape(rest); err == nil {

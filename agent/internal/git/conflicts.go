@@ -29,7 +29,7 @@ func (s *session) operationInProgress() string {
 		}
 	}
 	// Between two commits of a series, only the list of remaining steps shows it.
-	step, _, _ := strings.Cut(readSmall(filepath.Join(s.gitDir, "sequencer", "todo")), " ")
+	step, _, _ := strings.Cut(readGitFile(filepath.Join(s.gitDir, "sequencer", "todo")), " ")
 	return map[string]string{"pick": "cherry-pick", "revert": "revert"}[step]
 }
 

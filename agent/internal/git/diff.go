@@ -12,21 +12,21 @@ import (
 
 // Diff says what to compare.
 type Diff struct {
-	// Revisions holds none, to compare with the index, one, or two.
+	// Revisions holds up to two revisions. With none, the comparison is with the index.
 	Revisions []string
 	Staged    bool
 	Paths     []string
-	Skip      int // lines of the patch
+	Skip      int // how many lines to drop from the start of the patch
 }
 
-// Diff gives a patch.
+// Diff returns a patch.
 func (c *Client) Diff(ctx context.Context, call Call, diff Diff) (Output, error) {
 	return c.inRepository(ctx, call, reading, func(s *session) (string, error) {
 		compared := append([]string{"diff", "--no-ext-diff", "--relative"}, s.submoduleOptions()...)
 		if diff.Staged {
 			compared = append(compared, "--cached")
 		} else if len(diff.Revisions) == 0 {
-			// Else a conflict is printed as a combined diff, ahead of the list of names.
+			// Without this, a conflict is printed as a combined diff, ahead of the list of names.
 			compared = append(compared, "--ours")
 		}
 		for _, revision := range diff.Revisions {
@@ -56,9 +56,9 @@ func (c *Client) Diff(ctx context.Context, call Call, diff Diff) (Output, error)
 	})
 }
 
-// streamWithoutHidden runs a command that lists names with --raw -z, again and again
-// without the hidden ones, until it lists none. The hide rules have exceptions,
-// which pathspecs cannot express, and this way the usual case takes one run.
+// streamWithoutHidden runs a command that lists names with --raw -z. If some are
+// hidden, it excludes them and runs the command again, until none is listed. The
+// hide rules cannot be turned into pathspecs beforehand, because they have exceptions.
 // It returns the pathspecs of the last run, and the files that they leave out.
 func (s *session) streamWithoutHidden(args, specs []string, patch *page) (narrowed, hidden []string, err error) {
 	for {

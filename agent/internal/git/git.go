@@ -1,11 +1,11 @@
-// Package git does the git tools' work, with the git CLI under the sandbox and
-// the guard. It promises that no argument becomes an option, a transport or a
-// path outside the roots, that hidden files stay out of what it shows and
-// stages, that nothing prompts, and that a change to a repository runs alone.
+// Package git runs git operations in the roots, using the git CLI under the
+// sandbox and the memory guard. It promises that no argument becomes an option,
+// a transport or a path outside the roots, that hidden files are neither shown
+// nor staged, that nothing prompts, and that changes to a repository run one at a time.
 //
-// go-git stands in for status, log and clone where there is no git. It never
-// writes to an existing repository: it skips hooks, signing and LFS, and can
-// leave a repository corrupt when an operation fails.
+// Where git is not installed, go-git provides status, log and clone. It never
+// writes to an existing repository, because it skips hooks, signing and LFS,
+// and can leave a repository corrupt when an operation fails.
 package git
 
 import (
@@ -31,15 +31,14 @@ const (
 	Refused       fault.Code = "GIT_REFUSED"
 )
 
-// How long one run of git may take: one that only reads, and one that may wait
-// for a network or a hook.
+// These bound one run of git. A write gets longer, since it may wait for a network or a hook.
 const (
 	readTimeout  = time.Minute
 	writeTimeout = 10 * time.Minute
 )
 
-// maxReaders is the weight of a repository's lock: a reader takes one part of
-// it, and a writer all.
+// maxReaders is how many reads of one repository may run at once. It is the
+// size of the repository's semaphore: a read takes one unit, and a write takes all.
 const maxReaders = 16
 
 // Client runs git in the roots.
@@ -51,30 +50,30 @@ type Client struct {
 	sandbox        *sandbox.Sandbox
 	keyringAllowed atomic.Bool
 
-	mu        sync.Mutex
-	repoState map[string]*repoState // by common git directory
+	mu     sync.Mutex
+	states map[string]*repoState // keyed by common git directory
 }
 
-// repoState is what the worktrees of one repository have in common.
+// repoState is shared by all worktrees of one repository.
 type repoState struct {
 	lock        *semaphore.Weighted
-	safeConfigs sync.Map // the digests of config files that name no program
+	safeConfigs sync.Map // digests of config files that are known to name no program
 }
 
-// New makes a client. box must let commands write to LinkedDirs. With shell, git
-// may run the programs that a repository names.
+// New returns a client. box must let commands write to LinkedDirs. If shell is
+// set, git may run the programs that a repository names, such as hooks.
 func New(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, shell bool) *Client {
-	return &Client{roots: set, runner: runner, sandbox: box, shell: shell, repoState: map[string]*repoState{}}
+	return &Client{roots: set, runner: runner, sandbox: box, shell: shell, states: map[string]*repoState{}}
 }
 
-// Call is what every operation is told.
+// Call holds the parameters that every operation takes.
 type Call struct {
-	Dir      string // in the repository; empty for the first root
-	Planning bool   // no program that the repository names may run
-	Budget   int    // bytes of output
+	Dir      string // a directory in the repository; empty means the first root
+	Planning bool   // if set, git runs no program that the repository names
+	Budget   int    // the most output to return, in bytes
 }
 
-// Output is git's own text, and what else its reader should know.
+// Output is what git printed, with notices such as that some of it was cut.
 type Output struct {
 	Text    string
 	Notices []string
@@ -83,16 +82,17 @@ type Output struct {
 func (c *Client) stateOf(commonDir string) *repoState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.repoState[commonDir] == nil {
-		c.repoState[commonDir] = &repoState{lock: semaphore.NewWeighted(maxReaders)}
+	if c.states[commonDir] == nil {
+		c.states[commonDir] = &repoState{lock: semaphore.NewWeighted(maxReaders)}
 	}
-	return c.repoState[commonDir]
+	return c.states[commonDir]
 }
 
-func missing(what string) error {
+func needsGit(what string) error {
 	return fault.New(Missing, "%s needs git, which this container lacks", what).Next("Ask the user to install git; only status, a plain log and clone work without it.")
 }
 
+// access says whether an operation may change the repository.
 type access bool
 
 const (
@@ -110,15 +110,15 @@ func (c *Client) inRepository(ctx context.Context, call Call, how access, operat
 	if how == writing {
 		weight = maxReaders
 	}
-	common := c.stateOf(repo.commonDir)
-	if err := common.lock.Acquire(ctx, weight); err != nil {
+	state := c.stateOf(repo.commonDir)
+	if err := state.lock.Acquire(ctx, weight); err != nil {
 		return Output{}, err
 	}
-	defer common.lock.Release(weight)
+	defer state.lock.Release(weight)
 
 	s := c.newSession(ctx, call, how, repo)
 	if s.restricted && s.installed() {
-		if err := s.restrict(common); err != nil {
+		if err := s.restrict(state); err != nil {
 			return Output{}, err
 		}
 	}

@@ -21,9 +21,9 @@ const (
 	showsFiles      // prints names or content
 )
 
-// logOption is the list of what a client may pass. Anything else might write a
-// file, run a program or read outside the roots. needsValue means that the
-// value may be the next word.
+// logOption returns the role of each option that a client may pass. Any other
+// option might write a file, run a program or read outside the roots. If
+// needsValue is set, the option's value may be the next word.
 func logOption(name string) (_ role, needsValue bool) {
 	switch name {
 	case "-n", "--max-count", "--skip", "--since", "--after", "--until", "--before", "--author", "--committer", "--grep", "--diff-filter":
@@ -51,7 +51,7 @@ type logRequest struct {
 	selection  []string // options and revisions, in their order
 	display    []string
 	paths      []string
-	searches   []string // kept apart from selection, since a match tells of a file's content
+	searches   []string // kept apart from selection, because a match reveals a file's content
 	readsFiles bool
 }
 
@@ -131,7 +131,7 @@ func (r *logRequest) addOption(word string, rest []string) ([]string, error) {
 // unless the client asks for a number. More than that do not fit in a reply.
 const maxCheckedCommits = "--max-count=1000"
 
-// Log gives history. args are options, revisions and paths, quoted as for a shell.
+// Log returns history. args are options, revisions and paths, quoted as for a shell.
 func (c *Client) Log(ctx context.Context, call Call, args string) (Output, error) {
 	return c.inRepository(ctx, call, reading, func(s *session) (string, error) {
 		req, err := s.parseLog(args)
@@ -172,14 +172,14 @@ func (s *session) log(req logRequest, to *page) error {
 	names := []string{"--raw", "-z", "--format=", "--no-show-signature"}
 	switch {
 	case req.readsFiles && follows:
-		// It takes a single path, so nothing can be excluded. All of the file's past is checked.
+		// --follow takes a single path, so nothing can be excluded. The file's whole history is checked instead.
 		seen := hiddenFilter{base: s.base}
 		if err = s.stream(&seen, slices.Concat(args, names, []string{"--max-count=-1", "--"}, specs)...); len(seen.hidden) > 0 {
 			err = cannotHide()
 		}
 	case req.readsFiles:
 		var hidden []string
-		// A count would say whether a hidden file matched.
+		// After a search there is no count, which would reveal that a hidden file matched.
 		if specs, hidden, err = s.streamWithoutHidden(slices.Concat(args, req.searches, names), specs, nil); len(req.searches) == 0 {
 			s.noteHidden(len(hidden))
 		}

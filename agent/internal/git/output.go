@@ -8,10 +8,10 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// errEnough ends a git whose further output would not be shown.
+// errEnough is the write error that ends git once no more of its output would be shown.
 var errEnough = errors.New("enough output")
 
-// page keeps room bytes of output, after skipping some lines.
+// page is a sink that drops the first skip lines, and keeps the next room bytes.
 type page struct {
 	skip, room int
 	kept       []byte
@@ -35,8 +35,8 @@ func (p *page) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// text gives what fits, in whole lines unless the first alone is too long, and
-// whether that is all.
+// text returns the whole lines that fit, or the start of the first line if even
+// that is too long. complete is false if anything was cut.
 func (p *page) text() (text string, lines int, complete bool) {
 	text = strings.ToValidUTF8(string(p.kept), "\uFFFD")
 	if len(text) <= p.room && !p.full() {
@@ -68,7 +68,7 @@ func (r *records) split(data []byte, each func(record string) bool) (rest []byte
 	}
 }
 
-// gitlinks picks the submodules out of `ls-files --stage -z`.
+// gitlinks is a sink that collects the paths of submodules from `ls-files --stage -z`.
 type gitlinks struct {
 	records
 	paths []string
@@ -86,8 +86,8 @@ func (g *gitlinks) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// hiddenFilter reads the names that `--raw -z` prints, and notes the hidden ones.
-// If a patch follows and no name is hidden, it passes the patch on.
+// hiddenFilter is a sink that collects the hidden names in the list that
+// `--raw -z` prints. If there are none, it passes on the patch that follows the list.
 type hiddenFilter struct {
 	records
 	base   roots.Path
@@ -103,7 +103,7 @@ func (s *hiddenFilter) full() bool { return s.inPatch && (len(s.hidden) > 0 || s
 func (s *hiddenFilter) Write(data []byte) (int, error) {
 	rest := data
 	if !s.inPatch {
-		rest = s.split(data, s.take)
+		rest = s.split(data, s.readRecord)
 	}
 	if !s.inPatch {
 		return len(data), nil
@@ -115,9 +115,9 @@ func (s *hiddenFilter) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-// take reads ":MODES HASHES STATUS", then a name, or two for a copy or rename.
-// An empty record ends the list.
-func (s *hiddenFilter) take(record string) bool {
+// readRecord reports whether the list goes on. Each entry is ":MODES HASHES STATUS"
+// and then one name, or two for a copy or rename. An empty record ends the list.
+func (s *hiddenFilter) readRecord(record string) bool {
 	switch entry := strings.TrimLeft(record, "\n"); {
 	case s.pending > 0:
 		if s.pending--; s.base.Join(record).Hidden() {

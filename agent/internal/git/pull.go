@@ -43,7 +43,7 @@ func (c *Client) Pull(ctx context.Context, call Call, remote, branch string) (Ou
 		}
 		s.allowSigning()
 		defer checkpoint.Watch(ctx, "git pull")()
-		// Pull, and not rebase, knows where the branch forked from an upstream that was rewritten.
+		// Unlike `git rebase`, `git pull` finds the fork point if the upstream was rewritten.
 		text, err := s.run(append([]string{"pull", "--rebase", "--no-autostash", "--no-stat"}, source...)...)
 		if err != nil && s.operationInProgress() != "" {
 			err = s.abortRebase(err)
@@ -55,18 +55,18 @@ func (c *Client) Pull(ctx context.Context, call Call, remote, branch string) (Ou
 // checkNoOverwrite refuses a rebase that would write over an untracked file.
 // Git refuses that too, unless the file is ignored, as a .env usually is.
 func (s *session) checkNoOverwrite(onto string) error {
-	if _, behind := s.query("merge-base", "--is-ancestor", onto, "HEAD"); behind == nil {
-		return nil
+	if _, err := s.query("merge-base", "--is-ancestor", onto, "HEAD"); err == nil {
+		return nil // there is nothing to pull
 	}
 	incoming, err := s.query("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z", onto, "--")
 	if err != nil {
 		return err
 	}
-	replayed, _ := s.query("log", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A", "-z", onto+"..HEAD", "--") // none if unborn
+	replayed, _ := s.query("log", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A", "-z", onto+"..HEAD", "--") // this fails on a branch with no commits
 	var present []string
 	for _, name := range splitNUL(incoming + replayed) {
 		_, err := os.Lstat(filepath.Join(s.top, name))
-		for errors.Is(err, syscall.ENOTDIR) { // a file stands where a folder is to be
+		for errors.Is(err, syscall.ENOTDIR) { // a file is in the place of one of its parent folders
 			name = filepath.Dir(name)
 			_, err = os.Lstat(filepath.Join(s.top, name))
 		}
@@ -87,6 +87,7 @@ func (s *session) checkNoOverwrite(onto string) error {
 	return nil
 }
 
+// nameFiles joins names for a message, without revealing the hidden ones.
 func (s *session) nameFiles(names []string) string {
 	for i, name := range names {
 		if s.isHidden(name) {
@@ -97,7 +98,7 @@ func (s *session) nameFiles(names []string) string {
 }
 
 func (s *session) abortRebase(cause error) error {
-	s.ctx = context.WithoutCancel(s.ctx) // a cancelled pull is put back too
+	s.ctx = context.WithoutCancel(s.ctx) // a cancelled pull must be aborted too
 	listing, _ := s.query("diff", "--name-only", "--diff-filter=U", "-z")
 	if _, err := s.run("rebase", "--abort"); err != nil {
 		return fault.New(Failed, "the pull stopped in a rebase that could not be aborted: %w", err).Next("Ask the user to run `git rebase --abort`.")

@@ -2,12 +2,9 @@ package git
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 )
 
@@ -29,7 +26,7 @@ func (c *Client) Push(ctx context.Context, call Call, remote string) (Output, er
 		if upstream, _ := s.query("config", "branch."+strings.TrimPrefix(ref, "refs/heads/")+".merge"); upstream != head {
 			options = append(options, "--set-upstream")
 		}
-		// With both ends named, no setting can force the push or add branches to it.
+		// With an explicit refspec, no setting can force the push or add branches to it.
 		target := []string{"--", remote, ref + ":" + ref}
 		s.noteSkippedHooks("pre-push")
 		defer s.watchHooks("git push")()
@@ -37,8 +34,7 @@ func (c *Client) Push(ctx context.Context, call Call, remote string) (Output, er
 	})
 }
 
-// receiveOptions restricts the receiving end too, when that is a directory
-// here. Git passes no -c option on to it.
+// receiveOptions returns the options that keep a local remote from running the programs that it names.
 func (s *session) receiveOptions(remote string) ([]string, error) {
 	if !s.restricted {
 		return nil, nil
@@ -57,9 +53,9 @@ func (s *session) receiveOptions(remote string) ([]string, error) {
 	}
 	// Updating the remote's working tree would run its filters, and its submodules'.
 	theirs := overrides{settings: append(alwaysOff(), "receive.denyCurrentBranch=refuse", "receive.autogc=false")}
-	for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // where git looks
+	for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // git tries each of these
 		gitDir := absolute(s.top, path) + suffix
-		if _, err := os.Stat(filepath.Clean(gitDir)); err != nil {
+		if !exists(gitDir) {
 			continue
 		}
 		settings, err := s.listSettings("--git-dir=" + gitDir)
@@ -70,5 +66,5 @@ func (s *session) receiveOptions(remote string) ([]string, error) {
 			return nil, err
 		}
 	}
-	return []string{"--receive-pack=" + contract.ShellLine(slices.Concat([]string{"git"}, asOptions(theirs.settings), []string{"receive-pack"}))}, nil
+	return []string{"--receive-pack=" + gitCommandLine("receive-pack", theirs.settings)}, nil
 }

@@ -13,17 +13,17 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// repository is a working tree, as far as the roots show it.
+// repository is the part of a working tree that lies inside the roots.
 type repository struct {
 	layout
 	// base is where git runs, and where the paths that it prints start: the
 	// top of the working tree, or the root if the top lies above that.
 	base roots.Path
-	// cwd is where the call's own paths start.
+	// cwd is where the relative paths in the call's arguments start.
 	cwd roots.Path
 }
 
-// layout is where a repository's parts are. Any may lie outside the roots.
+// layout holds the paths of a repository's parts. Any of them may lie outside the roots.
 type layout struct {
 	top       string
 	gitDir    string
@@ -53,9 +53,8 @@ func locate(set *roots.Set, name string) (repository, error) {
 	return repository{layout: found, base: base, cwd: cwd}, nil
 }
 
-// discover looks upwards for a .git and for nothing else. Git's own search
-// would also stop at a folder that resembles a bare repository, and obey the
-// config file in it.
+// discover searches upwards for a .git. Git's own search would also stop at a
+// folder that resembles a bare repository, and would obey the config file in it.
 func discover(start string) (layout, error) {
 	for dir := start; ; dir = filepath.Dir(dir) {
 		if found, ok := layoutAt(dir); ok || found.link != "" {
@@ -70,11 +69,11 @@ func discover(start string) (layout, error) {
 // layoutAt reads top/.git, and reports whether it leads to a git directory.
 func layoutAt(top string) (layout, bool) {
 	found := layout{top: top, gitDir: filepath.Join(top, ".git")}
-	if target, ok := strings.CutPrefix(readSmall(found.gitDir), "gitdir: "); ok {
+	if target, ok := strings.CutPrefix(readGitFile(found.gitDir), "gitdir: "); ok {
 		found.link = strings.TrimRight(target, "\r\n")
 		found.gitDir = absolute(top, found.link)
 	}
-	found.commonDir = absolute(found.gitDir, strings.TrimRight(readSmall(filepath.Join(found.gitDir, "commondir")), "\r\n"))
+	found.commonDir = absolute(found.gitDir, strings.TrimRight(readGitFile(filepath.Join(found.gitDir, "commondir")), "\r\n"))
 	return found, isGitDir(found.gitDir)
 }
 
@@ -86,7 +85,7 @@ func isGitDir(dir string) bool {
 
 var (
 	windowsPath = regexp.MustCompile(`^([A-Za-z]:|//|\\\\)`)
-	// linkedPart is the part of a worktree's or submodule's git directory that lies in the main one.
+	// linkedPart matches the end of a worktree's or submodule's git directory, below the main one.
 	linkedPart = regexp.MustCompile(`(\.git)/(worktrees|modules)/.*|/worktrees/[^/]+$`)
 )
 
@@ -116,23 +115,23 @@ func absolute(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// maxSmall bounds what is read of one of git's own text files.
-const maxSmall = 1 << 20
+// maxGitFile bounds how much is read of a text file in a git directory.
+const maxGitFile = 1 << 20
 
-// readSmall returns a file's content, or nothing if it is not a readable file.
-func readSmall(path string) string {
+// readGitFile returns a file's content, or "" if it is not a readable file.
+func readGitFile(path string) string {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxSmall))
+	content, _ := io.ReadAll(io.LimitReader(file, maxGitFile))
 	return string(content)
 }
 
 // LinkedDirs returns the git directories that the roots' repositories keep
 // outside the roots, which commands must be able to write to. Call it before any
-// command could rewrite a pointer.
+// command could rewrite a .git file.
 func LinkedDirs(set *roots.Set) []string {
 	var linked []string
 	for _, dir := range set.Dirs() {
@@ -141,7 +140,7 @@ func LinkedDirs(set *roots.Set) []string {
 			continue
 		}
 		for _, gitDir := range []string{found.gitDir, found.commonDir} {
-			// A pointer is text that a command can write, so it must lead to a real one.
+			// An earlier command may have rewritten the .git file, so only a real git directory counts.
 			if _, err := set.Resolve(gitDir); fault.CodeOf(err) == roots.Outside && exists(gitDir+"/HEAD") {
 				linked = append(linked, gitDir)
 			}

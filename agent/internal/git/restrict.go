@@ -12,12 +12,12 @@ import (
 )
 
 // With the shell off, or in plan mode, git must run no program that the
-// repository names. Git has no switch for that, so each such setting in the
-// repository's own config is overridden: with the user's global value if there
-// is one, else with a harmless one.
+// repository names. Git has no switch for that. So each such setting in the
+// repository's own config is overridden on the command line, with the user's
+// global value if there is one, and otherwise with an inert value.
 
-// alwaysOff are the settings that lead to programs that no config need name,
-// or into other repositories with configs of their own.
+// alwaysOff returns the overrides that apply whatever the config says. They turn
+// off hooks, which need no setting, and work in submodules, which have configs of their own.
 func alwaysOff() []string {
 	return []string{
 		"core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false",
@@ -25,8 +25,8 @@ func alwaysOff() []string {
 	}
 }
 
-// harmless gives, for each setting that names a program, a value that runs
-// none of the repository's choosing. A * stands for any subsection.
+// inertValue reports whether a setting names a program, and if so returns a value
+// that runs nothing of the repository's choosing. A * stands for any subsection.
 func inertValue(pattern string) (value string, namesProgram bool) {
 	switch pattern {
 	case "filter.*.clean", "filter.*.smudge", "filter.*.process":
@@ -51,7 +51,7 @@ func inertValue(pattern string) (value string, namesProgram bool) {
 // setting is one entry of `git config --list`.
 type setting struct {
 	key, value string
-	own        bool // from the repository, and not from the user or the system
+	own        bool // it comes from the repository, and not from the user or the system
 }
 
 func parseSettings(listing string) []setting {
@@ -63,8 +63,7 @@ func parseSettings(listing string) []setting {
 	return settings
 }
 
-// parts splits the key: pattern has a * for its subsection, and stem is all
-// before its last name.
+// parts splits a key such as filter.lfs.clean into the pattern filter.*.clean and the stem filter.lfs.
 func (s setting) parts() (pattern, stem string) {
 	first, last := strings.IndexByte(s.key, '.'), strings.LastIndexByte(s.key, '.')
 	if first == last {
@@ -73,18 +72,18 @@ func (s setting) parts() (pattern, stem string) {
 	return s.key[:first] + ".*" + s.key[last:], s.key[:last]
 }
 
-// overrides is what it takes to hold one repository back.
+// overrides keeps git from running the programs that a repository names.
 type overrides struct {
-	settings    []string // overrides, as key=value
-	skipped     []string // the keys that they override
-	noProxy     bool     // core.gitProxy is set, which only a variable overrides
-	noTransport string   // a key that nothing overrides, so that no transport may be used
+	settings    []string // as key=value
+	skipped     []string // the repository's keys that are overridden
+	noProxy     bool     // core.gitProxy is set, and only a variable can override it
+	noTransport string   // a key that cannot be overridden, which rules out every transport
 }
 
 func (r *overrides) environment() []string {
 	env := []string{"GIT_ALLOW_PROTOCOL=file:git:http:https:ssh"}
 	if r.noTransport != "" {
-		env[0] = "GIT_ALLOW_PROTOCOL=none" // even a diff fetches, in a partial clone
+		env[0] = "GIT_ALLOW_PROTOCOL=none" // in a partial clone, even a diff may fetch
 	}
 	if r.noProxy {
 		env = append(env, "GIT_PROXY_COMMAND=")
@@ -113,7 +112,7 @@ func (r *overrides) add(settings []setting, how access) error {
 func (r *overrides) override(s setting, all []setting, how access) (values []string, namesProgram bool) {
 	pattern, stem := s.parts()
 	switch pattern {
-	case "core.hookspath": // always overridden; this is so that the reply says so
+	case "core.hookspath": // alwaysOff overrides it, and listing it here gets it into the notice
 		return nil, true
 	case "core.gitproxy":
 		r.noProxy = true
@@ -124,7 +123,7 @@ func (r *overrides) override(s setting, all []setting, how access) (values []str
 	case "hook.*.command", "hook.*.event":
 		return []string{stem + ".enabled=false"}, true
 	case "credential.helper", "credential.*.helper":
-		// Helpers form a list, which an empty value resets.
+		// Helpers form a list. An empty value clears it, and the user's own are then added back.
 		values = []string{"credential.helper="}
 		for _, user := range all {
 			if pattern, _ := user.parts(); !user.own && (pattern == "credential.helper" || pattern == "credential.*.helper") {
@@ -156,13 +155,13 @@ func (r *overrides) override(s setting, all []setting, how access) (values []str
 	return values, true
 }
 
-// restrict finds what the session's repository needs.
-func (s *session) restrict(common *repoState) error {
-	own := readSmall(filepath.Join(s.commonDir, "config")) + "\x00" + readSmall(filepath.Join(s.gitDir, "config.worktree"))
+// restrict works out the overrides for the session's repository.
+func (s *session) restrict(state *repoState) error {
+	own := readGitFile(filepath.Join(s.commonDir, "config")) + "\x00" + readGitFile(filepath.Join(s.gitDir, "config.worktree"))
 	digest := sha256.Sum256([]byte(own))
-	// Asking git costs as much as a short log does. The same bytes give the
-	// same answer, unless they include other files.
-	if _, safeConfigs := common.safeConfigs.Load(digest); !safeConfigs {
+	// Listing the config takes as long as a short log, so a safe config is
+	// remembered by its digest, unless it includes other files.
+	if _, safe := state.safeConfigs.Load(digest); !safe {
 		settings, err := s.listSettings()
 		if err != nil {
 			return err
@@ -170,12 +169,12 @@ func (s *session) restrict(common *repoState) error {
 		if err := s.overrides.add(settings, s.access); err != nil {
 			return err
 		}
-		read := slices.ContainsFunc(settings, func(s setting) bool { return s.own })
-		if read && len(s.overrides.skipped) == 0 && len(own) < maxSmall && !strings.Contains(strings.ToLower(own), "include") {
-			common.safeConfigs.Store(digest, struct{}{})
+		wasRead := slices.ContainsFunc(settings, func(s setting) bool { return s.own })
+		if wasRead && len(s.overrides.skipped) == 0 && len(own) < maxGitFile && !strings.Contains(strings.ToLower(own), "include") {
+			state.safeConfigs.Store(digest, struct{}{})
 		}
 	}
-	if s.access == reading { // and told to leave submodules' files alone
+	if s.access == reading { // submoduleOptions keeps a read out of the submodules
 		return nil
 	}
 	if err := s.restrictSubmodules(s.layout, 0); err != nil {
@@ -194,7 +193,7 @@ func (s *session) listSettings(options ...string) ([]setting, error) {
 	return parseSettings(listing), err
 }
 
-// noteSkippedHooks says which of the named hooks exist and were not run.
+// noteSkippedHooks adds a notice for those of the named hooks that exist and will not run.
 func (s *session) noteSkippedHooks(names ...string) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		info, err := os.Stat(filepath.Join(s.commonDir, "hooks", name))
@@ -205,7 +204,7 @@ func (s *session) noteSkippedHooks(names ...string) {
 	}
 }
 
-// watchHooks makes a step of an operation that changes files only through its hooks.
+// watchHooks records a checkpoint of whatever the operation's hooks change, until done is called.
 func (s *session) watchHooks(subject string) (done func()) {
 	if s.restricted {
 		return func() {}

@@ -9,18 +9,19 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/jobs"
 )
 
-// session is one operation's use of git.
+// session holds the state of one operation, which may run git several times.
 type session struct {
 	repository
 	client *Client
-	ctx    context.Context // an operation is one call, and a session does not outlive it
+	ctx    context.Context // a session never outlives the call that made it
 	call   Call
 	access access
-	git    string // the program's path, or empty if there is none
+	git    string // the path of the git program, or empty if it is not installed
 
 	// trusted means that the repository is another user's, and git must use it all the same.
 	trusted bool
@@ -32,7 +33,7 @@ type session struct {
 }
 
 func (c *Client) newSession(ctx context.Context, call Call, how access, repo repository) *session {
-	git, _ := c.runner.LookPath(ctx, "git") // running it says why there is none
+	git, _ := c.runner.LookPath(ctx, "git") // if it is missing, the first run reports that
 	return &session{
 		repository: repo, client: c, ctx: ctx, call: call, access: how, git: git,
 		trusted: repo.needsTrust(c.roots), restricted: !c.shell || call.Planning,
@@ -45,16 +46,16 @@ func (s *session) notice(format string, args ...any) {
 	s.notices = append(s.notices, fmt.Sprintf(format, args...))
 }
 
-// command is git with the settings that always hold, and those that restrict it.
+// command builds a git command line with the fixed settings and the session's overrides.
 func (s *session) command(args ...string) jobs.Command {
 	settings := []string{
 		"safe.bareRepository=explicit", "core.quotePath=false",
 		"color.ui=false", "color.status=false", "color.diff=false",
-		// These would print names that were not checked against the hidden ones.
+		// Other values of these would print names that were not checked against the hide rules.
 		"diff.submodule=short", "log.follow=false", "status.relativePaths=true",
 		// Otherwise `git diff` locks and rewrites the index, despite GIT_OPTIONAL_LOCKS.
 		"diff.autoRefreshIndex=false",
-		// A detached git would outlive the call, and the lock.
+		// A detached git would keep running after the lock is released.
 		"gc.autoDetach=false", "maintenance.autoDetach=false",
 	}
 	env := []string{
@@ -78,7 +79,7 @@ func (s *session) command(args ...string) jobs.Command {
 		argv = append(argv, "--git-dir="+s.gitDir)
 	}
 	if s.top != "" && (s.restricted || s.trusted) {
-		argv = append(argv, "--work-tree="+s.top) // whatever core.worktree says
+		argv = append(argv, "--work-tree="+s.top) // this overrides core.worktree
 	}
 	limit := readTimeout
 	if s.access == writing {
@@ -98,7 +99,7 @@ func asOptions(settings []string) []string {
 	return options
 }
 
-// run returns all that git printed, for a person or a model to read.
+// run returns what git printed on both streams, for a person or a model to read.
 func (s *session) run(args ...string) (string, error) { return s.runWithInput("", args...) }
 
 func (s *session) runWithInput(stdin string, args ...string) (string, error) {
@@ -115,13 +116,13 @@ func (s *session) runWithInput(stdin string, args ...string) (string, error) {
 	return text, nil
 }
 
-// sink takes git's output, and may have had enough before git has finished.
+// sink receives git's output. Once it is full, git is ended early, and that is no failure.
 type sink interface {
 	io.Writer
 	full() bool
 }
 
-// stream sends git's output to a sink, and makes a notice of its warnings.
+// stream sends git's output to a sink, and turns its warnings into a notice.
 func (s *session) stream(to sink, args ...string) error {
 	cmd := s.command(args...)
 	cmd.Stdout = to
@@ -139,7 +140,7 @@ func (s *session) stream(to sink, args ...string) error {
 	return nil
 }
 
-// maxQuery bounds output that is parsed and not shown.
+// maxQuery bounds the output that query holds in memory.
 const maxQuery = 16 << 20
 
 // query returns git's whole output, for parsing.
@@ -154,17 +155,24 @@ func (s *session) query(args ...string) (string, error) {
 	return string(all.kept), nil
 }
 
+// gitCommandLine is the value for an option such as --upload-pack. Git passes
+// no settings on to the other end of a local transfer, so they go here.
+func gitCommandLine(subcommand string, settings []string) string {
+	return contract.ShellLine(slices.Concat([]string{"git"}, asOptions(settings), []string{subcommand}))
+}
+
 func splitNUL(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == 0 })
 }
 
 func (s *session) notStarted(verb string, err error) error {
 	if fault.CodeOf(err) == jobs.NoProgram {
-		return missing("git " + verb)
+		return needsGit("git " + verb)
 	}
 	return err
 }
 
+// failure describes a run of git that did not succeed, with a next step for the usual causes.
 func (s *session) failure(verb, message string, result jobs.Result) error {
 	how := fmt.Sprintf("failed with exit code %d", result.ExitCode)
 	next := "Act on git's message, then call again."
@@ -191,8 +199,8 @@ func (s *session) failure(verb, message string, result jobs.Result) error {
 	return fault.New(Failed, "git %s %s", verb, how).Next("\n%s\n%s", cmp.Or(message, "It printed nothing."), next)
 }
 
-// withState adds the repository's state to the notices of a change that git
-// refused or gave up on.
+// withState passes on an operation's result. If git failed, it adds the
+// repository's status as a notice.
 func (s *session) withState(text string, err error) (string, error) {
 	if code := fault.CodeOf(err); code != Failed && code != Conflict {
 		return text, err

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Status gives git's short status, under a line for the branch if asked.
+// Status returns git's short status. With withBranch, a line for the branch comes first.
 func (c *Client) Status(ctx context.Context, call Call, withBranch bool) (Output, error) {
 	return c.inRepository(ctx, call, reading, func(s *session) (string, error) { return s.status(withBranch) })
 }
@@ -34,7 +34,7 @@ func (s *session) status(withBranch bool) (string, error) {
 			continue
 		}
 		if total++; !shown.full() {
-			_, _ = shown.Write([]byte(line)) // text says whether it all fitted
+			_, _ = shown.Write([]byte(line)) // shown.text reports whether anything was cut
 		}
 	}
 	s.noteHidden(hidden)
@@ -66,6 +66,7 @@ func (s *session) submoduleOptions() []string {
 	return nil
 }
 
+// noteBase says where the paths in the output start, unless that is cwd.
 func (s *session) noteBase() {
 	if s.base.Abs != s.cwd.Abs {
 		s.notice("Paths start at %s.", s.base.Abs)
@@ -74,8 +75,8 @@ func (s *session) noteBase() {
 
 func (s *session) isHidden(name string) bool { return s.base.Join(name).Hidden() }
 
-// namesIn reads "XY NAME" or "XY OLD -> NEW". Git quotes a name that holds a
-// space or a control character, as C does.
+// namesIn returns the names in a status line, "XY NAME" or "XY OLD -> NEW". Git
+// writes a name that holds a space or a control character as a C string.
 func namesIn(line string) []string {
 	if len(line) < 4 || line[0] == '#' {
 		return nil

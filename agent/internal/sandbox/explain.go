@@ -23,7 +23,7 @@ func (s *Sandbox) Explain(output string) string {
 	var denials []string
 	for line := range strings.Lines(output) {
 		lower := strings.ToLower(line)
-		// ssh lists its methods in brackets; Rust puts the errno there.
+		// A denial by an ssh server lists its methods in brackets. Rust puts the errno there.
 		remote := strings.Contains(lower, "permission denied (") && !strings.Contains(lower, "(os error")
 		if strings.Contains(lower, "permission denied") && !remote {
 			denials = append(denials, line)
@@ -38,7 +38,7 @@ func (s *Sandbox) Explain(output string) string {
 	if s.plan == nil {
 		return ""
 	}
-	if s.provide {
+	if s.createCaches {
 		s.env.makeCaches() // a toolchain that was installed since will then work at the next try
 	}
 	advice := ""
@@ -68,7 +68,7 @@ func (s *Sandbox) Explain(output string) string {
 	return advice
 }
 
-// userMayWrite asks as the agent, which is not confined.
+// userMayWrite reports whether the write would work outside the sandbox.
 func userMayWrite(path, dir string) bool {
 	return unix.Access(path, unix.W_OK) == nil || unix.Access(dir, unix.W_OK) == nil
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The rights that are withheld unless granted. Listing a directory is not
-// among them: a grant covers a whole subtree, so `ls /` and a hidden listing
-// exclude each other. Nor is executing, which needs reading anyway.
+// These rights are denied unless a rule grants them. Listing a directory is always
+// allowed: a grant covers a whole subtree, so allowing `ls /` allows every listing.
+// Executing a file is not restricted separately, since it needs the right to read.
 const (
 	readFile  = landlock.AccessFSReadFile
 	writeFile = readFile | landlock.AccessFSWriteFile | landlock.AccessFSTruncate
@@ -46,23 +46,24 @@ func kernelABI() (int, error) {
 	return abi, nil
 }
 
-// thread is an operating system thread under Landlock. go-landlock's
-// high-level calls would confine the whole agent, and confining a re-executed
-// copy of it costs several times as much as a short command.
+// thread is an operating system thread under Landlock, from which commands are
+// forked. go-landlock's high-level calls would confine the whole agent, and
+// re-executing the agent to confine a copy costs several times as much as a short command.
 //
-// Commands that one thread starts share a Landlock domain. That lets `lsof`
-// or a debugger in one of them look at another, and at nothing outside.
+// Commands that one thread starts share a Landlock domain. So `lsof` or a debugger
+// in one of them can inspect another, but no process outside the sandbox.
 type thread struct {
 	plan *plan
 	work chan func()
 }
 
+// confine starts a thread that has only the rights in p.
 func confine(p *plan, abi int) (*thread, error) {
-	known := ^uint64(0)
+	supported := ^uint64(0)
 	if abi < TruncationABI {
-		known &^= landlock.AccessFSTruncate
+		supported &^= landlock.AccessFSTruncate
 	}
-	ruleset, err := landlock.LandlockCreateRuleset(&landlock.RulesetAttr{HandledAccessFS: handled & known}, 0)
+	ruleset, err := landlock.LandlockCreateRuleset(&landlock.RulesetAttr{HandledAccessFS: handled & supported}, 0)
 	if err != nil {
 		return nil, fmt.Errorf("the kernel refused a Landlock ruleset: %w", err)
 	}
@@ -71,7 +72,7 @@ func confine(p *plan, abi int) (*thread, error) {
 		err = errors.Join(err, grant(ruleset, path, readFile))
 	}
 	for _, path := range p.writable {
-		err = errors.Join(err, grant(ruleset, path, writeTree&known))
+		err = errors.Join(err, grant(ruleset, path, writeTree&supported))
 	}
 	if err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func confine(p *plan, abi int) (*thread, error) {
 	go t.serve()
 	t.do(func() {
 		// The thread shares its domain with commands and its memory with the
-		// agent, so without the first call a command could read the token there.
+		// agent, so without PR_SET_DUMPABLE a command could read the token there.
 		err = errors.Join(
 			unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 			unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
@@ -95,7 +96,7 @@ func confine(p *plan, abi int) (*thread, error) {
 	return t, nil
 }
 
-// grant passes over a path that has gone or that this user cannot reach.
+// grant adds a rule for path. It skips a path that no longer exists or that this user cannot reach.
 func grant(ruleset int, path string, rights uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
@@ -116,13 +117,13 @@ func grant(ruleset int, path string, rights uint64) error {
 	return nil
 }
 
-// serve never unlocks its thread, so the runtime destroys the thread when
-// serve returns and runs nothing else on it.
+// serve runs the functions passed to do. It never unlocks its thread, so the Go
+// runtime runs nothing else there, and destroys the thread when serve returns.
 func (t *thread) serve() {
 	runtime.LockOSThread()
 	if unix.Gettid() == unix.Getpid() {
-		// The main thread stands for the whole process and cannot be
-		// destroyed. Occupy it until another has taken over.
+		// The main thread cannot be destroyed, so it must not be confined.
+		// Keep it locked until serve is running on another thread.
 		go t.serve()
 		t.do(func() {})
 		runtime.UnlockOSThread()
@@ -141,15 +142,15 @@ func (t *thread) do(f func()) {
 
 func (t *thread) close() { close(t.work) }
 
-// verify sees a write denied, and one allowed in each root. Some shared
-// folders, such as Docker Desktop's, deny even what was granted.
+// verify checks that a write outside the roots is denied, and that one in each
+// root is allowed. Some mounts, such as Docker Desktop's, deny even what was granted.
 func (t *thread) verify(roots []string) error {
 	var err error
 	t.do(func() {
 		// A thread may always rename itself, unless Landlock stops it.
-		var name *os.File
-		if name, err = os.OpenFile(fmt.Sprintf("/proc/self/task/%d/comm", unix.Gettid()), os.O_WRONLY, 0); err == nil {
-			_ = name.Close()
+		var comm *os.File
+		if comm, err = os.OpenFile("/proc/thread-self/comm", os.O_WRONLY, 0); err == nil {
+			_ = comm.Close()
 		}
 	})
 	if err == nil && !t.plan.allows("/proc") {
@@ -164,7 +165,7 @@ func (t *thread) verify(roots []string) error {
 	return nil
 }
 
-// tryWriting prefers a file without a name, which no watcher sees.
+// tryWriting creates a file in dir. It tries O_TMPFILE first, so that file watchers see nothing.
 func tryWriting(dir string) error {
 	fd, err := unix.Open(dir, unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
 	if err == nil {

@@ -6,23 +6,24 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/agent/internal/login"
 	"bulkhead/agent/internal/roots"
 )
 
 // cache is a place outside the project that a toolchain writes as it works.
 type cache struct {
-	variable string // names the place, where it is set
-	home     string // otherwise the place is this, under the home directory
-	only     string // the part that is granted, if not all of it
-	programs string // a missing place is made if one of these is installed
+	variable string // if this variable is set, it names the place
+	home     string // the default place, relative to the home directory
+	only     string // if set, only this subdirectory is granted
+	programs string // the place is created if one of these programs is installed
 }
 
 func knownCaches() []cache {
 	return []cache{
-		// Go's build cache, pip, uv, Yarn 1, Deno, ccache, Bazel, Composer, Zig and others.
+		// This one serves Go's builds, pip, uv, Yarn 1, Deno, ccache, Bazel, Composer, Zig and others.
 		{variable: "XDG_CACHE_HOME", home: ".cache", programs: "sh"},
 
-		// GOPATH/src may hold other projects.
+		// GOPATH/src is left out, since it may hold other projects.
 		{variable: "GOPATH", home: "go", only: "pkg", programs: "go"},
 		{variable: "GOPATH", home: "go", only: "bin", programs: "go"},
 		{variable: "GOMODCACHE", programs: "go"},
@@ -99,8 +100,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// devices are what programs write without changing any file: sinks, terminals,
-// shared memory and accelerators.
+// devices returns the devices that programs routinely write to: /dev/null and
+// the like, terminals, shared memory and accelerators.
 func devices() []string {
 	gpus, _ := filepath.Glob("/dev/nvidia*")
 	return append(gpus,
@@ -112,24 +113,17 @@ func devices() []string {
 // environment is a list of KEY=value.
 type environment []string
 
-func (env environment) get(key string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, key+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (env environment) get(key string) string { return login.Lookup(env, key) }
 
-// narrow rejects a place that a variable has made too wide, as TMPDIR=$HOME does.
-func (env environment) narrow(path string) bool {
+// grantable rejects a relative path, and one that contains the home directory, as TMPDIR=$HOME would.
+func (env environment) grantable(path string) bool {
 	return filepath.IsAbs(path) && !roots.Within(filepath.Clean(path), filepath.Clean(env.get("HOME")))
 }
 
-func (env environment) scratch() []string {
+func (env environment) tempDirs() []string {
 	var places []string
 	for _, key := range []string{"TMPDIR", "XDG_RUNTIME_DIR"} {
-		if place := env.get(key); env.narrow(place) {
+		if place := env.get(key); env.grantable(place) {
 			places = append(places, place)
 		}
 	}
@@ -142,7 +136,7 @@ func (env environment) locate(c cache) (string, bool) {
 		place = filepath.Join(env.get("HOME"), c.home)
 	}
 	place = filepath.Join(place, c.only)
-	return place, env.narrow(place)
+	return place, env.grantable(place)
 }
 
 func (env environment) caches() []string {
@@ -158,7 +152,7 @@ func (env environment) caches() []string {
 func (env environment) makeCaches() {
 	for _, c := range knownCaches() {
 		if place, ok := env.locate(c); ok && slices.ContainsFunc(strings.Fields(c.programs), env.installed) {
-			_ = os.MkdirAll(place, 0o755) // the toolchain could not have made it either
+			_ = os.MkdirAll(place, 0o755) // if this fails, the toolchain would have failed too
 		}
 	}
 }

@@ -11,21 +11,22 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// clockTick bounds how coarse a file's times are. A directory that changed this
-// recently can change again and keep the same time.
+// clockTick bounds the resolution of file timestamps. A directory that changed
+// this recently can change again and keep the same timestamp.
 const clockTick = 20 * time.Millisecond
 
-// plan is a policy worked out against the file system as it is now.
+// plan lists the paths to grant. It is a policy applied to the file system at one moment.
 type plan struct {
 	writable []string // real paths
 	readable []string
-	inodes   []uint64 // of both, since Landlock binds a rule to an inode
-	exposed  string
+	inodes   []uint64 // of both lists, since Landlock binds a rule to an inode
+	exposed  string   // why the state directory could not be hidden, if so
 
 	made    time.Time
-	parents []stamp // the few directories in which a change could outdate the plan
+	parents []stamp // the directories in which a change could make the plan out of date
 }
 
+// stamp identifies the state of a directory, so that a change can be noticed.
 type stamp struct {
 	path     string
 	inode    uint64 // 0 if there is nothing at path
@@ -43,7 +44,7 @@ func takeStamp(path string) stamp {
 func newPlan(writable []string, state string) *plan {
 	p := &plan{made: time.Now()}
 	for _, path := range writable {
-		p.follow(path)
+		p.watch(path)
 		p.addWritable(path)
 	}
 	for _, path := range devices() {
@@ -60,7 +61,7 @@ func (p *plan) addWritable(path string) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil && !slices.Contains(p.writable, resolved) {
 		p.writable = append(p.writable, resolved)
 		if resolved != path {
-			p.follow(resolved)
+			p.watch(resolved)
 		}
 	}
 }
@@ -82,14 +83,14 @@ func (p *plan) hide(dir string) {
 	var others []string
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		parent := filepath.Dir(dir)
-		p.follow(dir)
+		p.watch(dir)
 		entries, err := os.ReadDir(parent)
 		if err != nil {
 			p.exposed = "its ancestor " + parent + " cannot be listed, so commands may read it"
 			return
 		}
 		for _, entry := range entries {
-			if entry.Name() != filepath.Base(dir) && entry.Type() != os.ModeSymlink { // a link's target has its own rule
+			if entry.Name() != filepath.Base(dir) && entry.Type() != os.ModeSymlink { // the target of a link is covered by another rule
 				others = append(others, filepath.Join(parent, entry.Name()))
 			}
 		}
@@ -97,8 +98,8 @@ func (p *plan) hide(dir string) {
 	p.readable = others
 }
 
-// follow makes the plan notice when path appears, goes or is replaced.
-func (p *plan) follow(path string) {
+// watch stamps the nearest existing parent of path, so that the plan notices when path is created, removed or replaced.
+func (p *plan) watch(path string) {
 	for path != filepath.Dir(path) {
 		path = filepath.Dir(path)
 		if slices.ContainsFunc(p.parents, func(s stamp) bool { return s.path == path }) {
@@ -111,8 +112,8 @@ func (p *plan) follow(path string) {
 	}
 }
 
-// current reports, cheaply, that a new plan is sure to be the same.
-func (p *plan) current() bool {
+// upToDate reports that a new plan would be the same. It may say no when it would be.
+func (p *plan) upToDate() bool {
 	return !slices.ContainsFunc(p.parents, func(s stamp) bool {
 		return s != takeStamp(s.path) || p.made.Sub(time.Unix(s.modified.Unix())).Abs() < clockTick
 	})

@@ -31,18 +31,18 @@ const (
 	Off     Mode = "off"     // never confine
 )
 
-// Policy is what the user chose.
+// Policy holds the user's settings for the sandbox.
 type Policy struct {
 	Mode     Mode
 	Roots    []string
 	Writable []string
-	State    string // the directory to keep from commands
+	State    string // the state directory, which commands may not read
 }
 
-// Status is what holds for a command that starts now.
+// Status describes the sandbox that a command would get if it started now.
 type Status struct {
 	Enforced bool
-	Reason   string // why not, as a clause
+	Reason   string // why it is not enforced, as a clause
 	ABI      int    // the kernel's Landlock version
 	Exposed  string // why commands can reach the state directory, if they can
 	Writable []string
@@ -50,20 +50,20 @@ type Status struct {
 
 // Sandbox starts processes under a policy. It is safe for concurrent use.
 type Sandbox struct {
-	mu      sync.Mutex
-	policy  Policy
-	env     environment
-	provide bool     // whether missing caches are made
-	shared  []string // the temporary directories that every program may use
+	mu           sync.Mutex
+	policy       Policy
+	env          environment
+	createCaches bool     // whether missing caches are created
+	tempDirs     []string // the temporary directories that every program may use
 
 	plan   *plan
 	thread *thread // nil unless status.Enforced
 	status Status
 }
 
-// New touches nothing: the rules are made when the first command needs them.
+// New returns a sandbox, which must be closed. Its rules are made when the first command needs them.
 func New(policy Policy) *Sandbox {
-	return &Sandbox{policy: policy, env: os.Environ(), shared: []string{"/tmp", "/var/tmp"}}
+	return &Sandbox{policy: policy, env: os.Environ(), tempDirs: []string{"/tmp", "/var/tmp"}}
 }
 
 // Allow lets later commands write to more directories.
@@ -74,16 +74,16 @@ func (s *Sandbox) Allow(dirs ...string) {
 	s.plan = nil
 }
 
-// ServeToolchains takes the places of caches from the environment that
+// ServeToolchains locates the toolchains' caches by the environment that
 // commands will have. Landlock can grant only what exists, so from now on the
 // missing caches of installed toolchains are created.
 func (s *Sandbox) ServeToolchains(env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.env, s.provide, s.plan = env, true, nil
+	s.env, s.createCaches, s.plan = env, true, nil
 }
 
-// Status reports what is in force.
+// Status brings the rules up to date, and reports on them.
 func (s *Sandbox) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -94,11 +94,11 @@ func (s *Sandbox) Status() Status {
 // Roots returns the directories that commands work in.
 func (s *Sandbox) Roots() []string { return s.policy.Roots }
 
-// Mode returns the user's choice.
+// Mode returns the policy's mode.
 func (s *Sandbox) Mode() Mode { return s.policy.Mode }
 
 // Do calls fork on an operating system thread that is confined, so that the
-// processes it starts are too. Goroutines that it starts are not. Calls run
+// processes it starts are confined too. Goroutines that it starts are not. Calls run
 // one at a time, and are told whether the thread is in fact confined.
 func (s *Sandbox) Do(fork func(confined bool)) error {
 	s.mu.Lock()
@@ -122,17 +122,17 @@ func (s *Sandbox) Do(fork func(confined bool)) error {
 func (s *Sandbox) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.retire()
+	s.stopThread()
 }
 
-func (s *Sandbox) retire() {
+func (s *Sandbox) stopThread() {
 	if s.thread != nil {
 		s.thread.close()
 	}
 	s.thread, s.plan = nil, nil
 }
 
-// refresh makes the rules anew when the files that they name have changed.
+// refresh rebuilds the rules when the files that they name have changed.
 // Landlock binds a rule to an inode, so a cache that appeared or a
 // ~/.gitconfig that was replaced would otherwise stay out of reach.
 func (s *Sandbox) refresh() {
@@ -140,7 +140,7 @@ func (s *Sandbox) refresh() {
 		s.status = Status{Reason: "--sandbox is off"}
 		return
 	}
-	if s.plan != nil && s.plan.current() {
+	if s.plan != nil && s.plan.upToDate() {
 		return
 	}
 	abi, err := kernelABI()
@@ -148,19 +148,19 @@ func (s *Sandbox) refresh() {
 		s.status = Status{ABI: abi, Reason: err.Error()}
 		return
 	}
-	if s.provide && s.plan == nil {
+	if s.createCaches && s.plan == nil {
 		s.env.makeCaches()
 	}
-	p := newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.shared, s.env.scratch(), s.env.caches()), s.policy.State)
+	p := newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.tempDirs, s.env.tempDirs(), s.env.caches()), s.policy.State)
 	if s.plan != nil && s.plan.grantsTheSame(p) {
-		s.plan = p // the thread stays, so commands go on sharing a domain
+		s.plan = p // keeping the thread keeps all commands in one Landlock domain
 		return
 	}
 	s.enforce(p, abi)
 }
 
 func (s *Sandbox) enforce(p *plan, abi int) {
-	s.retire()
+	s.stopThread()
 	s.plan = p
 	var err error
 	if s.thread, err = confine(s.plan, abi); err == nil {
@@ -171,7 +171,7 @@ func (s *Sandbox) enforce(p *plan, abi int) {
 	}
 	if err != nil {
 		s.status = Status{ABI: abi, Reason: err.Error()}
-		// Only a mount's verdict lasts. A lack of descriptors, say, passes.
+		// Any failure but the mount's may pass, as a lack of descriptors does, so it is tried again.
 		if !errors.Is(err, errMount) {
 			s.plan = nil
 		}

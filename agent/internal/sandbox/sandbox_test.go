@@ -13,13 +13,13 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// world is a home directory with a project and the agent's state in it.
-type world struct {
+// fixture is a home directory with a project and the agent's state in it.
+type fixture struct {
 	*Sandbox
 	home, root, state string
 }
 
-func newWorld(t *testing.T, writable ...string) world {
+func newFixture(t *testing.T, writable ...string) fixture {
 	t.Helper()
 	if _, err := kernelABI(); err != nil {
 		if os.Getenv("CI") == "true" {
@@ -31,13 +31,13 @@ func newWorld(t *testing.T, writable ...string) world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := world{home: home, root: home + "/project", state: home + "/.local/state/bulkhead"}
+	w := fixture{home: home, root: home + "/project", state: home + "/.local/state/bulkhead"}
 	write(t, w.root+"/main.go", w.state+"/token", home+"/.gitconfig", home+"/.local/bin/npm")
 	for i := range writable {
 		writable[i] = filepath.Join(home, writable[i])
 	}
 	w.Sandbox = New(Policy{Mode: Require, Roots: []string{w.root}, Writable: writable, State: w.state})
-	w.shared = nil // the whole world lies in /tmp
+	w.tempDirs = nil // the whole fixture lies in /tmp
 	w.ServeToolchains([]string{"HOME=" + home, "PATH=/bin:" + home + "/.local/bin"})
 	t.Cleanup(w.Close)
 	return w
@@ -52,7 +52,7 @@ func write(t *testing.T, paths ...string) {
 	}
 }
 
-func (w world) sh(t *testing.T, script string) (output string, ok bool) {
+func (w fixture) sh(t *testing.T, script string) (output string, ok bool) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
 	var out strings.Builder
@@ -65,7 +65,7 @@ func (w world) sh(t *testing.T, script string) (output string, ok bool) {
 	return out.String(), err == nil
 }
 
-func (w world) allows(t *testing.T, scripts ...string) {
+func (w fixture) allows(t *testing.T, scripts ...string) {
 	t.Helper()
 	for _, script := range scripts {
 		if out, ok := w.sh(t, script); !ok {
@@ -74,7 +74,7 @@ func (w world) allows(t *testing.T, scripts ...string) {
 	}
 }
 
-func (w world) denies(t *testing.T, scripts ...string) {
+func (w fixture) denies(t *testing.T, scripts ...string) {
 	t.Helper()
 	for _, script := range scripts {
 		if out, ok := w.sh(t, script); ok || !strings.Contains(out, "Permission denied") {
@@ -84,7 +84,7 @@ func (w world) denies(t *testing.T, scripts ...string) {
 }
 
 func TestCommandsWriteOnlyWhereGranted(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.allows(t, "mkdir -p a/b && echo x >a/b/f && ln a/b/f a/g && ln -s g a/l && mkfifo a/p && rm -r a",
 		"echo x >/dev/null", "echo x >~/.cache/f", "echo x >~/.npm/f", "cat ~/.gitconfig", "ls ~ /")
 	w.denies(t, "echo x >>~/.gitconfig", "touch ~/new", "mkdir ~/new", "rm ~/.gitconfig", "mv main.go ~",
@@ -92,7 +92,7 @@ func TestCommandsWriteOnlyWhereGranted(t *testing.T) {
 }
 
 func TestTheAgentItselfStaysUnconfined(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	failures := make(chan error, 64)
 	_ = w.Do(func(bool) {
 		for range cap(failures) {
@@ -107,7 +107,7 @@ func TestTheAgentItselfStaysUnconfined(t *testing.T) {
 }
 
 func TestStateIsHiddenByAnyName(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	if err := os.Symlink(w.state, w.home+"/shortcut"); err != nil {
 		t.Fatal(err)
 	}
@@ -118,7 +118,7 @@ func TestStateIsHiddenByAnyName(t *testing.T) {
 }
 
 func TestStateUnderAGrantIsReportedAsExposed(t *testing.T) {
-	w := newWorld(t, ".local")
+	w := newFixture(t, ".local")
 	w.allows(t, "cat ~/.local/state/bulkhead/token")
 	if exposed := w.Status().Exposed; !strings.Contains(exposed, w.home+"/.local") {
 		t.Errorf("exposed is %q", exposed)
@@ -126,7 +126,7 @@ func TestStateUnderAGrantIsReportedAsExposed(t *testing.T) {
 }
 
 func TestRulesFollowFilesThatAppearLater(t *testing.T) {
-	w := newWorld(t, "later")
+	w := newFixture(t, "later")
 	w.denies(t, "mkdir ~/later")
 	write(t, w.home+"/.npmrc", w.home+"/later/f", w.home+"/.m2/settings.xml", w.home+"/replacement")
 	if err := os.Rename(w.home+"/replacement", w.home+"/.gitconfig"); err != nil {
@@ -137,7 +137,7 @@ func TestRulesFollowFilesThatAppearLater(t *testing.T) {
 }
 
 func TestCommandsKeepSharingADomainWhileTheRulesAreTheSame(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.Status()
 	first := w.thread
 	write(t, w.home+"/passing")
@@ -160,7 +160,7 @@ func TestCachesAreMadeOnlyForInstalledToolchains(t *testing.T) {
 
 func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
 	env := environment{"HOME=/home/dev", "TMPDIR=/home/dev/", "XDG_CACHE_HOME=/", "CARGO_HOME=/home", "GOCACHE=off", "GOPATH=/home/dev:/other"}
-	places := slices.Concat(env.scratch(), env.caches())
+	places := slices.Concat(env.tempDirs(), env.caches())
 	for _, place := range places {
 		if roots.Within(place, "/home/dev") || !filepath.IsAbs(place) {
 			t.Errorf("%s is granted", place)
@@ -174,7 +174,7 @@ func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
 // A mount that denies granted paths looks, from inside, like a root that was
 // never granted.
 func TestAMountThatDeniesItsRootIsDetected(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	thread, err := confine(newPlan(nil, ""), w.Status().ABI)
 	if err != nil {
 		t.Fatal(err)
@@ -187,7 +187,7 @@ func TestAMountThatDeniesItsRootIsDetected(t *testing.T) {
 
 func TestOnSuchAMountAutoRunsAndRequireRefuses(t *testing.T) {
 	for _, mode := range []Mode{Auto, Require} {
-		w := newWorld(t)
+		w := newFixture(t)
 		w.policy.Mode = mode
 		w.enforce(newPlan(nil, ""), w.Status().ABI)
 		ran := false
@@ -202,7 +202,7 @@ func TestOnSuchAMountAutoRunsAndRequireRefuses(t *testing.T) {
 }
 
 func TestExplainNamesTheDirectoryToGrant(t *testing.T) {
-	w := newWorld(t, "absent")
+	w := newFixture(t, "absent")
 	write(t, w.home+"/My Data/f")
 	w.Status()
 	grant := `--writable "` + w.home + `"`
