@@ -1,7 +1,7 @@
 // Package doctor tries each of the agent's protections, and says which hold.
 //
-// A protection holds only if a real command was just seen to meet it. The
-// trials touch nothing but files and processes of their own making.
+// A protection counts only if it has just been seen to work on a real command.
+// The probes touch no files or processes but their own.
 package doctor
 
 import (
@@ -18,11 +18,11 @@ import (
 	"bulkhead/agent/internal/sandbox"
 )
 
-// patience bounds a trial, each of which takes milliseconds.
-const patience = 30 * time.Second
+// probeTimeout is generous: a probe normally takes milliseconds.
+const probeTimeout = 30 * time.Second
 
-// Patient is the parts of an agent that are examined.
-type Patient struct {
+// Agent holds the parts of an agent whose protections are checked.
+type Agent struct {
 	Roots   *roots.Set
 	Sandbox *sandbox.Sandbox
 	Runner  *jobs.Runner
@@ -31,7 +31,7 @@ type Patient struct {
 	Shell   bool
 }
 
-// Report is what `bulkhead doctor --json` prints.
+// Report holds the result of every check. Its JSON form is shown to users.
 type Report struct {
 	Version     int      `json:"version"` // of this format
 	CommandsRun bool     `json:"commandsRun"`
@@ -40,75 +40,77 @@ type Report struct {
 	Limits      []string `json:"limits"`
 }
 
-// Check is the result of one trial.
+// Check is the result of one probe.
 type Check struct {
 	Name   string `json:"name"`
 	Holds  bool   `json:"holds"`
 	Detail string `json:"detail"` // what was seen and, if it does not hold, what to do
 }
 
-// trial returns whether a protection holds, and the detail.
-type trial struct {
+// probe tries one protection. Its function returns the Holds and Detail of a Check.
+type probe struct {
 	name string
 	try  func(context.Context) (bool, string)
 }
 
-// Examine runs every trial.
-func Examine(ctx context.Context, p Patient) Report {
+// Run runs every probe.
+func Run(ctx context.Context, a Agent) Report {
 	report := Report{Version: 1, Limits: []string{
 		"A command can read hidden files and change protected ones inside a root; its result warns of a change.",
 		"A command can read what this user can, signal this user's processes, and use the network and any socket.",
 		"sudo does not work in the sandbox.",
 	}}
-	trials := []trial{{"file tools", p.fileTools}}
-	if _, err := p.sh(ctx, "exit"); err != nil {
-		trials = append(trials, trial{"sandbox", func(context.Context) (bool, string) { return false, "No command can run: " + err.Error() }})
+	probes := []probe{{"file tools", a.fileTools}}
+	if _, err := a.sh(ctx, "exit"); err != nil {
+		probes = append(probes, probe{"sandbox", func(context.Context) (bool, string) { return false, "No command can run: " + err.Error() }})
 	} else {
-		report.CommandsRun, report.Writable = true, p.Sandbox.Status().Writable
-		trials = append(trials,
-			trial{"sandbox", p.confinement}, trial{"writable roots", p.writableRoots}, trial{"truncation", p.truncation},
-			trial{"private state", p.privateState}, trial{"private memory", p.privateMemory},
-			trial{"no strays", p.noStrays}, trial{"kill order", p.killOrder})
-		if p.Shell {
-			trials = append(trials, trial{"login environment", p.loginEnvironment})
+		report.CommandsRun, report.Writable = true, a.Sandbox.Status().Writable
+		probes = append(probes,
+			probe{"sandbox", a.confinement}, probe{"writable roots", a.writableRoots}, probe{"truncation", a.truncation},
+			probe{"private state", a.privateState}, probe{"private memory", a.privateMemory},
+			probe{"no strays", a.orphansTracked}, probe{"kill order", a.killOrder})
+		if a.Shell {
+			probes = append(probes, probe{"login environment", a.loginEnvironment})
 		}
 	}
-	for _, t := range append(trials, trial{"no Docker socket", p.noDockerSocket}) {
-		holds, detail := t.try(ctx)
-		report.Checks = append(report.Checks, Check{t.name, holds, detail})
+	for _, p := range probes {
+		holds, detail := p.try(ctx)
+		report.Checks = append(report.Checks, Check{p.name, holds, detail})
 	}
-	for _, check := range p.Guard.Checks() {
+	holds, detail := NoDockerSocket(ctx, a.Runner)
+	report.Checks = append(report.Checks, Check{"no Docker socket", holds, detail})
+	for _, check := range a.Guard.Checks() {
 		report.Checks = append(report.Checks, Check(check))
 	}
 	return report
 }
 
 // sh runs a script as any command would run, with args as $1 and so on.
-func (p Patient) sh(ctx context.Context, script string, args ...string) (jobs.Result, error) {
-	return p.Runner.Run(ctx, jobs.Command{Args: append([]string{"sh", "-c", script, "sh"}, args...), Dir: "/", Timeout: patience, Env: []string{"LC_ALL=C"}})
+func (a Agent) sh(ctx context.Context, script string, args ...string) (jobs.Result, error) {
+	return a.Runner.Run(ctx, jobs.Command{Args: append([]string{"sh", "-c", script, "sh"}, args...), Dir: "/", Timeout: probeTimeout, Env: []string{"LC_ALL=C"}})
 }
 
 // succeeds reports whether a script ran and exited with 0.
-func (p Patient) succeeds(ctx context.Context, script string, args ...string) bool {
-	result, err := p.sh(ctx, script, args...)
+func (a Agent) succeeds(ctx context.Context, script string, args ...string) bool {
+	result, err := a.sh(ctx, script, args...)
 	return err == nil && result.ExitCode == 0
 }
 
 // denied reports whether a script ran and was refused a file.
-func (p Patient) denied(ctx context.Context, script string, args ...string) bool {
-	result, err := p.sh(ctx, script, args...)
+func (a Agent) denied(ctx context.Context, script string, args ...string) bool {
+	result, err := a.sh(ctx, script, args...)
 	return err == nil && result.ExitCode != 0 && strings.Contains(result.Stderr.String(), "Permission denied")
 }
 
-func (p Patient) fileTools(context.Context) (bool, string) {
-	if _, err := p.Roots.Resolve("/"); err == nil {
+func (a Agent) fileTools(context.Context) (bool, string) {
+	if _, err := a.Roots.Resolve("/"); err == nil {
 		return false, "A root is /, so nothing lies outside. Name the project with --root."
 	}
-	return true, fmt.Sprintf("A path outside %q was refused.", p.Roots.Dirs())
+	return true, fmt.Sprintf("A path outside %q was refused.", a.Roots.Dirs())
 }
 
-func (p Patient) noStrays(ctx context.Context) (bool, string) {
-	result, err := p.sh(ctx, "sleep 30 >/dev/null 2>&1 &")
+func (a Agent) orphansTracked(ctx context.Context) (bool, string) {
+	result, err := a.sh(ctx, "sleep 30 >/dev/null 2>&1 &")
 	if err != nil {
 		return false, err.Error()
 	}
@@ -121,19 +123,19 @@ func (p Patient) noStrays(ctx context.Context) (bool, string) {
 	if _, err := procs.System.Reread(orphans[0].ID); err == nil {
 		return false, "A process that outlived its command survived being stopped. End such processes yourself."
 	}
-	return true, fmt.Sprintf("A process that outlived its command became a job, and was ended and reaped. A command may have %d processes.", p.Runner.MaxProcesses())
+	return true, fmt.Sprintf("A process that outlived its command became a job, and was ended and reaped. A command may have %d processes.", a.Runner.MaxProcesses())
 }
 
-func (p Patient) killOrder(ctx context.Context) (bool, string) {
-	// Where it cannot be held at its start, a command gets its rank a moment later.
-	if p.succeeds(ctx, `for try in 1 2; do read -r rank </proc/self/oom_score_adj; [ "$rank" = 1000 ] && exit; sleep 1; done; exit 1`) {
+func (a Agent) killOrder(ctx context.Context) (bool, string) {
+	// Where ptrace is forbidden, the score is set a moment after the command has started.
+	if a.succeeds(ctx, `for try in 1 2; do read -r rank </proc/self/oom_score_adj; [ "$rank" = 1000 ] && exit; sleep 1; done; exit 1`) {
 		return true, "A command had oom_score_adj 1000, so the kernel would kill it before the agent or the editor."
 	}
 	return false, "A command's oom_score_adj could not be set, so the kernel may kill the editor first. Mount /proc writable."
 }
 
-func (p Patient) loginEnvironment(ctx context.Context) (bool, string) {
-	if trouble := p.Runner.LoginTrouble(ctx); trouble != "" {
+func (a Agent) loginEnvironment(ctx context.Context) (bool, string) {
+	if trouble := a.Runner.LoginTrouble(ctx); trouble != "" {
 		return false, "Commands lack some or all of it, because " + trouble + ". Fix the profile, or set PATH in the image."
 	}
 	return true, "Commands get the environment of the user's login shell."

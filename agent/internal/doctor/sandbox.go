@@ -15,79 +15,75 @@ import (
 
 const needsSandbox = "It needs the sandbox."
 
-func (p Patient) confinement(ctx context.Context) (bool, string) {
-	status := p.Sandbox.Status()
+func (a Agent) confinement(ctx context.Context) (bool, string) {
+	status := a.Sandbox.Status()
 	if !status.Enforced {
 		return false, "Commands run unconfined: " + status.Reason + ". They can write wherever this user can; --sandbox require would refuse to run them."
 	}
 	// A process may always rename itself, so only the sandbox can refuse this.
-	if !p.denied(ctx, "echo doctor >/proc/self/comm") {
+	if !a.denied(ctx, "echo doctor >/proc/self/comm") {
 		return false, "A command wrote outside the roots. Narrow --root and --writable."
 	}
 	return true, fmt.Sprintf("Landlock (ABI %d) denied a command's write outside the roots.", status.ABI)
 }
 
-func (p Patient) writableRoots(ctx context.Context) (bool, string) {
+func (a Agent) writableRoots(ctx context.Context) (bool, string) {
 	const script = `dir=$1/.bulkhead-doctor-$$; mkdir "$dir" || exit; trap 'rm -rf "$dir"' EXIT; cd "$dir" && mkdir a && echo x >a/f && mv a/f f`
-	for _, root := range p.Roots.Dirs() {
-		if !p.succeeds(ctx, script, root) {
+	for _, root := range a.Roots.Dirs() {
+		if !a.succeeds(ctx, script, root) {
 			return false, fmt.Sprintf("A command could not write in %q. Check its owner, and that it is not mounted read-only.", root)
 		}
 	}
 	return true, "A command created, moved and removed a file in each root."
 }
 
-func (p Patient) truncation(context.Context) (bool, string) {
-	switch status := p.Sandbox.Status(); {
+func (a Agent) truncation(context.Context) (bool, string) {
+	switch status := a.Sandbox.Status(); {
 	case !status.Enforced:
 		return false, needsSandbox
 	case status.ABI < sandbox.TruncationABI:
 		return false, "This kernel's Landlock lets truncate(2) empty a file outside the roots. Linux 6.2 or later does not."
 	}
 	var err error
-	_ = p.Sandbox.Do(func(bool) { err = unix.Truncate(fmt.Sprintf("/proc/self/task/%d/comm", unix.Gettid()), 0) })
+	_ = a.Sandbox.Do(func(bool) { err = unix.Truncate(fmt.Sprintf("/proc/self/task/%d/comm", unix.Gettid()), 0) })
 	if !os.IsPermission(err) {
 		return false, "truncate(2) was allowed outside the roots. Narrow --root and --writable."
 	}
 	return true, "truncate(2) was denied outside the roots."
 }
 
-func (p Patient) privateState(ctx context.Context) (bool, string) {
-	bait, err := os.CreateTemp(p.State, "doctor-")
+func (a Agent) privateState(ctx context.Context) (bool, string) {
+	file, err := os.CreateTemp(a.State, "doctor-")
 	if err != nil {
 		return false, fmt.Sprintf("It could not be tried: %v. Choose another --state-dir.", err)
 	}
-	defer os.Remove(bait.Name()) //nolint:errcheck // an empty file does no harm
-	defer bait.Close()
-	if p.denied(ctx, `cat "$1"`, bait.Name()) {
-		return true, fmt.Sprintf("A command could not read a file in %q, where the token is kept.", p.State)
+	defer os.Remove(file.Name()) //nolint:errcheck // an empty file does no harm
+	defer file.Close()
+	if a.denied(ctx, `cat "$1"`, file.Name()) {
+		return true, fmt.Sprintf("A command could not read a file in %q, where the token is kept.", a.State)
 	}
-	detail := fmt.Sprintf("A command read a file in %q, where the token is kept", p.State)
-	if exposed := p.Sandbox.Status().Exposed; exposed != "" {
+	detail := fmt.Sprintf("A command read a file in %q, where the token is kept", a.State)
+	if exposed := a.Sandbox.Status().Exposed; exposed != "" {
 		return false, detail + ": " + exposed + ". Move it with --state-dir."
 	}
 	return false, detail + ". " + needsSandbox
 }
 
-func (p Patient) privateMemory(ctx context.Context) (bool, string) {
-	if !p.Sandbox.Status().Enforced {
+func (a Agent) privateMemory(ctx context.Context) (bool, string) {
+	if !a.Sandbox.Status().Enforced {
 		return false, needsSandbox
 	}
-	// The thread that starts commands is the one part of the agent inside their domain.
+	// Only the thread that starts commands is in their Landlock domain, so that is the one to try.
 	var thread int
-	_ = p.Sandbox.Do(func(bool) { thread = unix.Gettid() })
-	if p.denied(ctx, `cat "$1" >/dev/null`, fmt.Sprintf("/proc/%d/task/%d/environ", os.Getpid(), thread)) {
+	_ = a.Sandbox.Do(func(bool) { thread = unix.Gettid() })
+	if a.denied(ctx, `cat "$1" >/dev/null`, fmt.Sprintf("/proc/%d/task/%d/environ", os.Getpid(), thread)) {
 		return true, "A command could not read the agent's memory."
 	}
 	return false, "Commands run as root with the capability to read the agent's memory, token included. Run the agent as another user."
 }
 
-func (p Patient) noDockerSocket(ctx context.Context) (bool, string) {
-	return NoDockerSocket(ctx, p.Runner)
-}
-
-// NoDockerSocket reports whether commands lack a way to a container engine. It
-// looks for the file and does not connect to it.
+// NoDockerSocket reports whether commands are unable to reach a container engine,
+// and explains. It looks for the socket, but does not connect to it.
 func NoDockerSocket(ctx context.Context, runner *jobs.Runner) (bool, string) {
 	host := runner.Getenv(ctx, "DOCKER_HOST")
 	named, local := strings.CutPrefix(host, "unix://")

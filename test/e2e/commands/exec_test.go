@@ -83,7 +83,7 @@ func TestProgressShowsTheLatestLine(t *testing.T) {
 		},
 	})
 	params := &mcp.CallToolParams{Meta: mcp.Meta{"progressToken": "p"}, Name: "shell_exec", Arguments: rig.Args{
-		"command": "echo compiling a; echo compiling b; until [ -e heard ]; do sleep 0.1; done", "timeout": 60_000,
+		"command": "echo compiling a; echo compiling b; until [ -e heard ]; do sleep 0.1; done", "timeout": patient,
 	}}
 	if _, err := s.CallTool(t.Context(), params); err != nil {
 		t.Fatal(err)
@@ -103,11 +103,18 @@ func TestAChangedHookIsPointedOut(t *testing.T) {
 func TestATimeoutEndsTheWholeTreeAndKeepsTheOutput(t *testing.T) {
 	t.Parallel()
 	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
-	r := call(t, c.Stdio(t, "--shell"), "shell_exec", rig.Args{"command": "echo partial; sleep 99 & setsid sleep 99 & sleep 99", "timeout": 1000})
-	if r.EndedBy != "timeout" || r.Stdout != "partial\n" || !strings.Contains(r.Advice, "background") {
+	r := call(t, c.Stdio(t, "--shell"), "shell_exec", rig.Args{"command": "echo partial; sleep 999 & setsid sleep 999 & >started; sleep 999"})
+	if r.EndedBy != "timeout" || !strings.Contains(r.Advice, "background") {
 		t.Error(r)
 	}
 	noStrays(t, c)
+	// No test can hold back the timeout, so the file says how far the command got.
+	if c.Sh(t, "ls") != "started" {
+		t.Skip("the machine is so busy that the default timeout ended the command before it printed")
+	}
+	if r.Stdout != "partial\n" {
+		t.Error(r)
+	}
 }
 
 func TestAStuckCallBlocksNoOtherAndEndsWhenCancelled(t *testing.T) {
@@ -181,7 +188,7 @@ func TestEndlessForkingIsStoppedAtTheStatedCap(t *testing.T) {
 	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Flags: []string{"--pids-limit=200"}})
 	s := c.Stdio(t, "--shell")
 	rig.Contains(t, s.InitializeResult().Instructions, "100 processes")
-	for _, script := range []string{"while :; do sleep 99 & done", "f() { f & f & wait; }; f", "f() { f | f & }; f; sleep 99"} {
+	for _, script := range []string{"while :; do sleep 999 & done", "f() { f & f & wait; }; f", "f() { f | f & }; f; sleep 999"} {
 		if r := try(t, s, script); r.EndedBy != "process_limit" || !strings.Contains(r.Advice, "100 processes") {
 			t.Errorf("%s: ended by %s: %s", script, r.EndedBy, r.Advice)
 		}
@@ -193,7 +200,7 @@ func TestEndlessForkingIsStoppedAtTheStatedCap(t *testing.T) {
 func TestACommandGivesWayToTheAgentAndACrowdMoreSo(t *testing.T) {
 	t.Parallel()
 	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
-	const crowd = "for i in {1..300}; do sleep 99 & done; until [ $(nice) = 19 ]; do sleep 0.01; done; kill $(jobs -p); wait"
+	const crowd = "for i in {1..300}; do sleep 999 & done; until [ $(nice) = 19 ]; do sleep 0.01; done; kill $(jobs -p); wait"
 	if r := run(t, c.Stdio(t, "--shell"), "nice; "+crowd); r.Stdout != c.Sh(t, "nice nice")+"\n" {
 		t.Error(r)
 	}

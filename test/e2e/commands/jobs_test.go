@@ -26,9 +26,9 @@ func TestADevServerIsFoundByItsPortAndLeavesNothing(t *testing.T) {
 	if page := c.Sh(t, fmt.Sprintf("curl -sS http://127.0.0.1:%d/", r.Ports[0])); page != "hello" {
 		t.Errorf("the server answered %q", page)
 	}
-	if r := call(t, second, "job_output", rig.Args{"jobId": id, "waitMs": patient}); !strings.HasSuffix(r.Output, "served\n") {
-		t.Error(r)
-	}
+	rig.Until(t, "the second client reads the server's output", func() bool {
+		return strings.HasSuffix(call(t, second, "job_output", rig.Args{"jobId": id}).Output, "served\n")
+	})
 	if r := call(t, second, "job_stop", rig.Args{"jobId": id}); r.State != "ended" || r.EndedBy != "cancelled" || len(r.Ports) > 0 {
 		t.Error(r)
 	}

@@ -144,7 +144,7 @@ func TestTheTokenIsOutOfACommandsReach(t *testing.T) {
 func TestOneCommandCanFindAnothersOpenFiles(t *testing.T) {
 	t.Parallel()
 	s := unprivileged(t, rig.Spec{Image: rig.Debian(t)}).Stdio(t, "--shell", "--sandbox", "require")
-	pid := strings.TrimSpace(run(t, s, "sleep 99 >log & echo $!").Stdout)
+	pid := strings.TrimSpace(run(t, s, "{ sleep 999 & } >log; echo $!").Stdout)
 	rig.Contains(t, run(t, s, "ls -l /proc/"+pid+"/fd").Stdout, "/work/log")
 }
 

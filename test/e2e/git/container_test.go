@@ -8,7 +8,7 @@ import (
 )
 
 func TestWithoutGitTheFallbackServesStatusLogAndClone(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("cd repo; git commit -q --allow-empty -m second; echo changed >a.txt; echo new >'sub/new file'; echo secret >.env")
 	c := rig.Start(t, rig.Spec{Image: rig.BusyBox(t), Workspace: b.dir, User: "1000:1000"})
 	s := c.Stdio(t)
@@ -66,7 +66,7 @@ func TestALinkedWorktreeCommitsUnderTheSandbox(t *testing.T) {
 		git init -q main && git -C main commit -q --allow-empty -m first && git -C main worktree add -q ../linked && echo new >linked/new`)
 	s := c.Stdio(t, "--root", "linked", "--sandbox=require", "--shell")
 	s.OK(t, "git_commit", rig.Args{"message": "second", "files": "new"})
-	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "touch ../main/file"}).Text, "Permission denied")
+	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": "touch ../main/file", "timeout": 60_000}).Text, "Permission denied")
 }
 
 func TestAHookRunsUnderTheSandboxAndTheGuard(t *testing.T) {

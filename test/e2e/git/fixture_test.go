@@ -14,28 +14,28 @@ import (
 	"bulkhead/test/rig"
 )
 
-// bench is a folder with a repository in it, and a user with a git identity.
-type bench struct {
+// fixture is a folder with a repository in it, and a user with a git identity.
+type fixture struct {
 	t   *testing.T
 	dir string // holds repo, and whatever else a test makes
 	env []string
 }
 
-// newBench makes dir/repo, with a.txt and sub/b.txt committed on main.
-func newBench(t *testing.T) bench {
+// newFixture makes dir/repo, with a.txt and sub/b.txt committed on main.
+func newFixture(t *testing.T) fixture {
 	t.Parallel()
 	rig.Apt(t, "git", "git")
-	b := bench{t, t.TempDir(), append(rig.Environment(t), "GIT_CONFIG_NOSYSTEM=1")}
+	b := fixture{t, t.TempDir(), append(rig.Environment(t), "GIT_CONFIG_NOSYSTEM=1")}
 	b.sh(`git config --global user.name Tester; git config --global user.email tester@example.com
 		git config --global init.defaultBranch main; git config --global protocol.file.allow always
 		git init -q repo; cd repo; mkdir sub; echo one >a.txt; echo two >sub/b.txt; git add .; git commit -qm first`)
 	return b
 }
 
-func (b bench) path(rel string) string { return filepath.Join(b.dir, rel) }
+func (b fixture) path(rel string) string { return filepath.Join(b.dir, rel) }
 
 // sh runs a script in the folder, as the user would.
-func (b bench) sh(script string) string {
+func (b fixture) sh(script string) string {
 	b.t.Helper()
 	cmd := exec.CommandContext(b.t.Context(), "sh", "-ec", script)
 	cmd.Dir, cmd.Env = b.dir, b.env
@@ -43,18 +43,18 @@ func (b bench) sh(script string) string {
 }
 
 // agent serves one directory of the folder.
-func (b bench) agent(root string, flags ...string) *rig.Session {
+func (b fixture) agent(root string, flags ...string) *rig.Session {
 	cmd := rig.Command(b.t, b.path(root), append([]string{"stdio"}, flags...)...)
 	cmd.Env = b.env
 	return rig.Stdio(b.t, cmd)
 }
 
-func (b bench) exists(rel string) bool {
+func (b fixture) exists(rel string) bool {
 	_, err := os.Lstat(b.path(rel))
 	return err == nil
 }
 
-func (b bench) equal(script, want string) {
+func (b fixture) equal(script, want string) {
 	b.t.Helper()
 	if got := b.sh(script); got != want {
 		b.t.Errorf("%s\n got %q\nwant %q", script, got, want)
@@ -64,7 +64,7 @@ func (b bench) equal(script, want string) {
 const helper = `'!f() { echo username=tester; echo password=sesame; }; f'`
 
 // remote serves dir/origin.git, a copy of repo and its origin, over HTTP with a password.
-func (b bench) remote() (url string) {
+func (b fixture) remote() (url string) {
 	backend := &cgi.Handler{
 		Path: filepath.Join(b.sh("git --exec-path"), "git-http-backend"),
 		Env:  []string{"GIT_PROJECT_ROOT=" + b.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=tester"},

@@ -9,7 +9,7 @@ import (
 )
 
 func TestNoArgumentBecomesAnOptionATransportOrAnOutsidePath(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("git clone -q repo mine; ln -s ../repo mine/link")
 	s := b.agent("mine", "--shell")
 	out := b.path("out")
@@ -40,7 +40,7 @@ func TestNoArgumentBecomesAnOptionATransportOrAnOutsidePath(t *testing.T) {
 }
 
 func TestHiddenFilesAreNeitherShownNorStaged(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh(`cd repo; echo OLD=secret >.env; seq -f 'secret %g' 50 >'sub/.env.my prod'; echo KEY= >.env.example; git add .; git commit -qm settings
 		git mv 'sub/.env.my prod' sub/.env.live; echo more >>a.txt; git commit -qam moved
 		echo NEW=secret >.env; echo visible >a.txt; echo secret >.env.local`)
@@ -75,7 +75,7 @@ func TestHiddenFilesAreNeitherShownNorStaged(t *testing.T) {
 }
 
 func TestARepositoryAboveTheRootShowsAndChangesNothingOutside(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh(`cd repo; git remote add origin .; git branch other; echo outside >a.txt; git commit -qam 'only above'
 		echo outside again >a.txt; echo outside >above.txt; git add above.txt; echo inside >sub/b.txt`)
 	s := b.agent("repo/sub")
@@ -129,7 +129,7 @@ func TestProgramsThatTheRepositoryNamesRunOnlyWithTheShell(t *testing.T) {
 	}
 
 	t.Run("shell on", func(t *testing.T) {
-		b := newBench(t)
+		b := newFixture(t)
 		b.sh(traps)
 		s := b.agent("mine", "--shell")
 		read(t, s)
@@ -141,7 +141,7 @@ func TestProgramsThatTheRepositoryNamesRunOnlyWithTheShell(t *testing.T) {
 			"reference-transaction remote-hook smudge submodule-filter textconv")
 	})
 	t.Run("shell off", func(t *testing.T) {
-		b := newBench(t)
+		b := newFixture(t)
 		b.sh(traps)
 		s := b.agent("mine")
 		read(t, s)
@@ -151,7 +151,7 @@ func TestProgramsThatTheRepositoryNamesRunOnlyWithTheShell(t *testing.T) {
 		b.equal("ls ran", "")
 	})
 	t.Run("plan mode", func(t *testing.T) {
-		b := newBench(t)
+		b := newFixture(t)
 		b.sh(traps)
 		read(t, b.agent("mine", "--shell", "--mode=mcpPlan"))
 		b.equal("ls ran", "")
@@ -168,7 +168,7 @@ func TestARepositoryCannotNameATransportProgramWithTheShellOff(t *testing.T) {
 		"ext transport":     `protocol.ext.allow always; git remote set-url origin "ext::$trap"`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newFixture(t)
 			b.remote()
 			b.sh(`trap=$PWD/trap; printf '#!/bin/sh\ntouch %s\n' "$PWD/ran" >trap; chmod +x trap; cd repo; git config ` + setting)
 			b.agent("repo").Refused(t, "git_pull", rig.Args{"branch": "main"})
@@ -184,7 +184,7 @@ func TestARepositoryCannotNameATransportProgramWithTheShellOff(t *testing.T) {
 }
 
 func TestTheUsersOwnSettingsStillApplyAndARequiredFilterIsNotSkipped(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.remote()
 	b.sh("git config --global credential.helper " + helper + `; git config --global filter.up.clean 'tr a-z A-Z'
 		cd repo; echo quiet >a.txt; echo plain >sub/b.txt`)
@@ -202,7 +202,7 @@ func TestTheUsersOwnSettingsStillApplyAndARequiredFilterIsNotSkipped(t *testing.
 }
 
 func TestAFolderThatLooksLikeABareRepositoryIsNotOne(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh(`git clone -q --bare repo fake; git -C fake config core.bare false; git -C fake config core.worktree .
 		git -C fake config core.fsmonitor "touch $PWD/ran"; cp -r fake repo/sub/fake`)
 	s := b.agent(".", "--shell")
@@ -215,7 +215,7 @@ func TestAFolderThatLooksLikeABareRepositoryIsNotOne(t *testing.T) {
 }
 
 func TestAWorkTreeSettingCannotPointOutside(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("mkdir outside; echo private >outside/a.txt; git -C repo config core.worktree $PWD/outside")
 	if reply := b.agent("repo").OK(t, "git_diff", nil); !strings.Contains(reply.Text, "No unstaged changes") {
 		t.Error(reply)
@@ -223,7 +223,7 @@ func TestAWorkTreeSettingCannotPointOutside(t *testing.T) {
 }
 
 func TestAChangedConfigIsWarnedOfWhereverGitKeepsIt(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("git -C repo worktree add -q ../linked; git init -q super; git -C super submodule add -q ../repo inner")
 	for i, in := range []struct{ root, cwd string }{{"repo", "."}, {"repo/sub", "."}, {"linked", "."}, {"super/inner", "."}, {"super", "inner"}} {
 		s := b.agent(in.root, "--shell")

@@ -14,7 +14,7 @@ import (
 )
 
 func TestADaysWorkOverARemoteWithAPassword(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	url := b.remote()
 	b.sh("mkdir work; git config --global credential.helper " + helper)
 	s := b.agent("work")
@@ -46,8 +46,8 @@ func TestADaysWorkOverARemoteWithAPassword(t *testing.T) {
 	rig.Contains(t, s.OK(t, "git_checkout_branch", in(rig.Args{"branch": "main", "create": false})).Text, "Switched to branch 'main'")
 }
 
-func TestASlipGetsTheArgumentThatMendsIt(t *testing.T) {
-	b := newBench(t)
+func TestAMistakeIsAnsweredWithTheRightArgument(t *testing.T) {
+	b := newFixture(t)
 	b.sh("cd repo; echo changed >a.txt; git add a.txt")
 	s := b.agent(".")
 	in := func(args rig.Args) rig.Args { args["cwd"] = "repo"; return args }
@@ -63,7 +63,7 @@ func TestASlipGetsTheArgumentThatMendsIt(t *testing.T) {
 }
 
 func TestARemoteThatWantsAPasswordFailsWithoutAsking(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	url := b.remote()
 	b.sh("printf '#!/bin/sh\\ntouch " + b.path("asked") + "\\n' >ask; chmod +x ask; git config --global core.askPass " + b.path("ask"))
 	b.env = append(b.env, "SSH_ASKPASS="+b.path("ask"), "GIT_ASKPASS="+b.path("ask"))
@@ -77,7 +77,7 @@ func TestARemoteThatWantsAPasswordFailsWithoutAsking(t *testing.T) {
 }
 
 func TestAPullThatConflictsIsAborted(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh(`git clone -q repo mine; (cd repo; echo theirs >a.txt; git commit -qam theirs)
 		cd mine; echo mine >a.txt; git commit -qam mine; echo untracked >note`)
 	const snapshot = "cd mine; git rev-parse HEAD; git status --porcelain; git symbolic-ref HEAD; cat a.txt"
@@ -95,7 +95,7 @@ func TestAPullThatConflictsIsAborted(t *testing.T) {
 }
 
 func TestReadingDisturbsNoCommit(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	s := b.agent("repo")
 	ctx, stop := context.WithCancel(t.Context())
 	var reader sync.WaitGroup
@@ -112,7 +112,7 @@ func TestReadingDisturbsNoCommit(t *testing.T) {
 
 func TestAnOperationInProgressIsSeenInAReftableRepository(t *testing.T) {
 	git := rig.Conda(t, "git=2.56.0", "git") // reftable needs 2.45
-	b := newBench(t)
+	b := newFixture(t)
 	b.env = append(b.env, "PATH="+filepath.Dir(git)+":"+os.Getenv("PATH"))
 	b.sh("git clone -q --ref-format=reftable repo mine; cd mine; for word in two three; do echo $word >a.txt; git commit -qam $word; done")
 	s := b.agent("mine")
@@ -127,7 +127,7 @@ func TestAnOperationInProgressIsSeenInAReftableRepository(t *testing.T) {
 }
 
 func TestTwentyParallelAddsAllSucceed(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("cd repo; for i in $(seq 0 19); do echo $i >f$i; done")
 	s := b.agent("repo")
 	var calls sync.WaitGroup
@@ -149,7 +149,7 @@ func TestAFailedCommitGivesGitsMessageAndTheState(t *testing.T) {
 		"identity": {"git config --global --remove-section user; git config user.useConfigOnly true", "user.email"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newFixture(t)
 			b.sh("cd repo; mkdir -p .git/hooks; echo changed >a.txt; git add a.txt; " + c.setup)
 			reply := b.agent("repo", "--shell").Refused(t, "git_commit", rig.Args{"message": "m"}, "GIT_FAILED", c.want)
 			rig.Contains(t, reply.String(), "The repository is now:\n## main\nM  a.txt")
@@ -159,7 +159,7 @@ func TestAFailedCommitGivesGitsMessageAndTheState(t *testing.T) {
 }
 
 func TestAnIdentityInTheEnvironmentAndALocalCloneWork(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("git config --global --remove-section user")
 	b.env = append(b.env, "GIT_AUTHOR_NAME=Env", "GIT_AUTHOR_EMAIL=env@example.com", "GIT_COMMITTER_NAME=Env", "GIT_COMMITTER_EMAIL=env@example.com")
 	s := b.agent(".")
@@ -181,7 +181,7 @@ func TestUnusualRepositoriesWork(t *testing.T) {
 		"SHA-256":         {"git init -q --object-format=sha256 modern", "modern"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newFixture(t)
 			b.sh(c.setup + "; echo new >" + c.root + "/new.txt")
 			s := b.agent(c.root)
 			rig.Contains(t, s.OK(t, "git_status", nil).Text, "?? new.txt")
@@ -194,7 +194,7 @@ func TestUnusualRepositoriesWork(t *testing.T) {
 }
 
 func TestALongDiffComesInPagesThatAddUp(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("cd repo; seq -f 'line é %g' 1500 >a.txt")
 	s := b.agent("repo", "--max-reply=4KiB")
 	var whole strings.Builder
@@ -211,7 +211,7 @@ func TestALongDiffComesInPagesThatAddUp(t *testing.T) {
 }
 
 func TestWhatAPullDidToFilesCanBeUndone(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh("git clone -q repo mine; cd repo; echo theirs >a.txt; git commit -qam theirs")
 	s := b.agent("mine")
 	s.OK(t, "git_pull", nil)
@@ -227,7 +227,7 @@ func TestAPullOverwritesNoIgnoredFile(t *testing.T) {
 		"once tracked here": "git -C repo commit -q --allow-empty -m theirs; cd mine; touch local; git add local; git commit -qm in; git rm -q local; git commit -qm out",
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newFixture(t)
 			b.sh("git clone -q repo mine; (" + history + "); cd mine; mkdir -p .git/info; echo local >.git/info/exclude; echo precious >local")
 			s := b.agent("mine")
 			s.Refused(t, "git_pull", nil, "would overwrite", "local")
@@ -238,7 +238,7 @@ func TestAPullOverwritesNoIgnoredFile(t *testing.T) {
 }
 
 func TestNoSettingMakesAPushForceOrTakeOtherBranches(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh(`git clone -q --bare repo origin.git; git clone -q origin.git mine; cd mine; git branch private
 		git config remote.origin.push '+refs/heads/*:refs/heads/*'; git switch -qc feature origin/main`)
 	s := b.agent("mine")
@@ -252,7 +252,7 @@ func TestNoSettingMakesAPushForceOrTakeOtherBranches(t *testing.T) {
 
 func TestLFSWorksWithTheShellOn(t *testing.T) {
 	rig.Apt(t, "git-lfs", "git-lfs")
-	b := newBench(t)
+	b := newFixture(t)
 	b.sh(`git lfs install --skip-repo; git clone -q --bare repo origin.git; git clone -q "file://$PWD/origin.git" mine
 		cd mine; git lfs track '*.bin'; echo large >model.bin`)
 	s := b.agent(".", "--shell")
