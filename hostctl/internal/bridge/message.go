@@ -23,14 +23,15 @@ var (
 			Next("Call again; the next call reconnects.")
 )
 
-// message is as much of a JSON-RPC message as routing needs.
+// message holds the fields of a JSON-RPC message that the bridge needs to route it.
 type message struct {
 	ID     json.RawMessage `json:"id"`
 	Method string          `json:"method"`
 	valid  bool
 }
 
-// parse leaves it to the agent to answer what is not a message.
+// parse reads a line's id and method. It never fails, because the agent is the one that
+// answers a malformed message.
 func parse(line []byte) message {
 	var m message
 	if json.Unmarshal(line, &m) != nil {
@@ -42,7 +43,7 @@ func parse(line []byte) message {
 
 func (m message) isRequest() bool { return m.Method != "" && m.ID != nil }
 
-// key is the same for an id however its string is escaped.
+// key returns the id in a form that is the same however the JSON string was escaped.
 func (m message) key() string {
 	var text string
 	if json.Unmarshal(m.ID, &text) == nil {
@@ -51,8 +52,8 @@ func (m message) key() string {
 	return string(m.ID)
 }
 
-// The lines below were parsed once already, and a field that is missing or of
-// another type stays empty.
+// The next four functions read one field from a line that has been parsed before. They ignore
+// errors, so a field that is missing or has the wrong type stays empty.
 
 func cancelledKey(line []byte) string {
 	var m struct {
@@ -74,7 +75,7 @@ func withID(initialize []byte, id string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":"initialize","params":%s}`+"\n", id, m.Params)
 }
 
-func welcome(initialize []byte, down error) []byte {
+func offlineInitializeResult(initialize []byte, dialErr error) []byte {
 	var m struct {
 		Params struct{ ProtocolVersion string }
 	}
@@ -82,7 +83,7 @@ func welcome(initialize []byte, down error) []byte {
 	return fmt.Appendf(nil,
 		`{"protocolVersion":%s,"capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"bulkhead","version":%s},"instructions":%s}`,
 		quote(m.Params.ProtocolVersion), quote(contract.Version),
-		quote("The tools of this server appear once its workspace is up. When the connection was made: "+down.Error()))
+		quote("The tools of this server appear once its workspace is up. When the connection was made: "+dialErr.Error()))
 }
 
 func quote(text string) []byte {
@@ -94,7 +95,8 @@ func success(request message, result []byte) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", request.ID, result)
 }
 
-// failure gives a tool call an isError result, which the model gets to read.
+// failure builds the reply to a request that failed. A tool call gets an isError result,
+// because clients show those to the model.
 func failure(request message, err error) []byte {
 	const internalError = -32603
 	text := quote(string(fault.CodeOf(err)) + ": " + err.Error())

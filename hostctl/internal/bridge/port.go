@@ -14,8 +14,8 @@ import (
 // PortInUse means that a local port cannot be listened on.
 const PortInUse fault.Code = "PORT_IN_USE"
 
-// StablePort returns the same local port for a name every time. The range lies
-// under those from which systems pick ports for outgoing connections.
+// StablePort returns the same local port for a name every time. Its range is below the ports
+// that systems use for outgoing connections.
 func StablePort(name string) int {
 	const first, count = 20000, 10000
 	hash := fnv.New32a()
@@ -26,7 +26,7 @@ func StablePort(name string) int {
 // Address is a local port as host:port. It is always on loopback.
 func Address(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
-// Listen takes a local port.
+// Listen listens on a loopback port.
 func Listen(port int) (net.Listener, error) {
 	listener, err := net.Listen("tcp", Address(port))
 	if err != nil {
@@ -36,9 +36,9 @@ func Listen(port int) (net.Listener, error) {
 	return listener, nil
 }
 
-// mostConnections bounds the processes that local programs can start in a
+// maxConnections bounds the processes that local programs can start in a
 // workspace through one port. Further connections wait in the listener's queue.
-const mostConnections = 64
+const maxConnections = 64
 
 // Forward gives each connection a link of its own until ctx ends, and closes
 // the listener. A connection that fails is reported, and the others go on.
@@ -49,7 +49,7 @@ func Forward(ctx context.Context, listener net.Listener, dial Dial, report func(
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 
-	slots := make(chan struct{}, mostConnections)
+	slots := make(chan struct{}, maxConnections)
 	for {
 		slots <- struct{}{}
 		connection, err := listener.Accept()
@@ -60,14 +60,14 @@ func Forward(ctx context.Context, listener net.Listener, dial Dial, report func(
 		}
 		connections.Go(func() {
 			defer func() { <-slots }()
-			if err := carry(ctx, connection, dial); fault.CodeOf(err) != fault.Internal && ctx.Err() == nil {
+			if err := forwardOne(ctx, connection, dial); fault.CodeOf(err) != fault.Internal && ctx.Err() == nil {
 				report(err)
 			}
 		})
 	}
 }
 
-func carry(ctx context.Context, connection net.Conn, dial Dial) error {
+func forwardOne(ctx context.Context, connection net.Conn, dial Dial) error {
 	defer connection.Close()
 	defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
 	link, err := dial(ctx)
@@ -75,7 +75,7 @@ func carry(ctx context.Context, connection net.Conn, dial Dial) error {
 		return err
 	}
 	defer link.Close()
-	// This ends with the connection, which closes when the link's output does.
+	// This goroutine ends when the connection is closed, which happens once the link's output ends.
 	go func() {
 		_, _ = io.Copy(link, connection)
 		_ = link.CloseWrite()

@@ -7,32 +7,32 @@ import (
 	"time"
 )
 
-// session is the life of one link. Every request sent on it gets exactly one
-// answer: the agent's, or a failure when the link ends.
+// session tracks the requests that are waiting on one link. Each gets exactly one answer: the
+// agent's, or a failure if the link ends first.
 type session struct {
-	link    Link
-	deliver func(method string, line []byte)
-	ended   chan struct{}
-	greeted chan struct{}
+	link           Link
+	deliver        func(method string, line []byte)
+	ended          chan struct{}
+	replayAnswered chan struct{}
 
 	mu      sync.Mutex
 	broken  bool
 	pending map[string]message
 }
 
-// replayID stands in for the client's id when its handshake is replayed.
+// replayID replaces the client's request id when its handshake is replayed.
 const replayID = `"hostctl-replay"`
 
 func newSession(link Link, deliver func(method string, line []byte)) *session {
 	s := &session{
 		link: link, deliver: deliver, pending: map[string]message{},
-		ended: make(chan struct{}), greeted: make(chan struct{}, 1),
+		ended: make(chan struct{}), replayAnswered: make(chan struct{}, 1),
 	}
-	go s.listen()
+	go s.readLoop()
 	return s
 }
 
-func (s *session) listen() {
+func (s *session) readLoop() {
 	defer close(s.ended)
 	reason := errLost
 	if err := eachLine(s.link, maxMessage, s.receive); errors.Is(err, errTooLong) {
@@ -53,12 +53,12 @@ func (s *session) receive(line []byte) {
 	m := parse(line)
 	switch {
 	case !m.valid:
-		// Half a message, cut off with the link, would break the client's parser.
+		// The line is dropped. It may be half a message from a broken link, which would break the client's parser.
 	case m.Method != "":
 		s.deliver("", line)
 	case string(m.ID) == replayID:
 		select {
-		case s.greeted <- struct{}{}:
+		case s.replayAnswered <- struct{}{}:
 		default:
 		}
 	default:
@@ -85,7 +85,7 @@ func (s *session) send(m message, line []byte) bool {
 	case m.isRequest():
 		s.pending[m.key()] = m
 	case m.Method == "notifications/cancelled":
-		// The client wants no answer now, and the agent need not give one.
+		// A cancelled request needs no answer, so it must not get a failure later.
 		delete(s.pending, cancelledKey(line))
 	}
 	s.mu.Unlock()
@@ -93,27 +93,28 @@ func (s *session) send(m message, line []byte) bool {
 		return false
 	}
 	if _, err := s.link.Write(line); err != nil {
-		_ = s.link.Close() // That ends listen, which answers for the request.
+		_ = s.link.Close() // This ends readLoop, which then fails the request.
 	}
 	return true
 }
 
-// replay repeats the client's handshake, and keeps the answer from it.
-func (s *session) replay(ctx context.Context, greeting [][]byte, patience time.Duration) error {
-	if len(greeting) == 0 {
+// replay sends the client's handshake to a new link. The agent's answer is not passed on,
+// since the client already has one.
+func (s *session) replay(ctx context.Context, handshake [][]byte, timeout time.Duration) error {
+	if len(handshake) == 0 {
 		return nil
 	}
-	s.send(message{}, withID(greeting[0], replayID))
+	s.send(message{}, withID(handshake[0], replayID))
 	select {
-	case <-s.greeted:
+	case <-s.replayAnswered:
 	case <-s.ended:
 		return errNotSent
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return errNotSent
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for _, line := range greeting[1:] {
+	for _, line := range handshake[1:] {
 		s.send(message{}, line)
 	}
 	return nil

@@ -28,21 +28,21 @@ type Dial func(ctx context.Context) (Link, error)
 // dials anew and replays the handshake.
 type Stdio struct {
 	Dial Dial
-	// Patience bounds the replay of a handshake, and the wait for the last
+	// Timeout bounds the replay of a handshake, and the wait for the last
 	// answers once the client has finished.
-	Patience time.Duration
-	// Retry is how often to look for a workspace whose tools the client has yet to see.
+	Timeout time.Duration
+	// Retry is how often to dial again while the client has only an empty list of tools.
 	Retry time.Duration
 
-	out      io.Writer
-	writing  sync.Mutex
-	current  *session
-	greeting [][]byte // The client's side of the handshake.
-	// owesTools is set once the client has been told that there are no tools.
-	owesTools bool
+	out       io.Writer
+	writeMu   sync.Mutex
+	current   *session
+	handshake [][]byte // This is what the client sent during the handshake.
+	// sentEmptyTools is set once the client has been told that there are no tools.
+	sentEmptyTools bool
 
-	remembering sync.Mutex
-	tools       []byte // The agent's last list, for while it is away.
+	toolsMu sync.Mutex
+	tools   []byte // This is the agent's last list of tools, which is served while it is unreachable.
 }
 
 // Run returns when the client's input ends or ctx does.
@@ -50,7 +50,7 @@ func (s *Stdio) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	s.out = out
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer s.hangUp()
+	defer s.closeSession()
 
 	lines, failed := make(chan []byte), make(chan error, 1)
 	go func() {
@@ -69,7 +69,7 @@ func (s *Stdio) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		case line := <-lines:
 			s.send(ctx, line)
 		case <-retry.C:
-			if s.owesTools {
+			if s.sentEmptyTools {
 				_ = s.connect(ctx) // The next tick tries again.
 			}
 		case err := <-failed:
@@ -118,40 +118,40 @@ func readLine(from *bufio.Reader, limit int) ([]byte, error) {
 func (s *Stdio) send(ctx context.Context, line []byte) {
 	m := parse(line)
 	if m.Method == "initialize" {
-		s.greeting = nil
+		s.handshake = nil
 	}
 	var err error
 	if m.isRequest() {
 		err = s.connect(ctx)
 	}
-	if m.Method == "initialize" || (m.Method == "notifications/initialized" && len(s.greeting) == 1) {
-		s.greeting = append(s.greeting, line)
+	if m.Method == "initialize" || (m.Method == "notifications/initialized" && len(s.handshake) == 1) {
+		s.handshake = append(s.handshake, line)
 	}
 	switch {
 	case err != nil:
-		s.write(s.standIn(m, line, err))
+		s.write(s.answerOffline(m, line, err))
 	case s.current != nil && !s.current.send(m, line) && m.isRequest():
 		s.write(failure(m, errNotSent))
 	}
 }
 
-// connect makes sure of a live session.
+// connect dials and replays the handshake, unless the current session is still alive.
 func (s *Stdio) connect(ctx context.Context) error {
 	if s.current != nil && s.current.isLive() {
 		return nil
 	}
-	s.hangUp()
+	s.closeSession()
 	link, err := s.Dial(ctx)
 	if err != nil {
 		return err
 	}
 	s.current = newSession(link, s.deliver)
-	if err := s.current.replay(ctx, s.greeting, s.Patience); err != nil {
-		s.hangUp()
+	if err := s.current.replay(ctx, s.handshake, s.Timeout); err != nil {
+		s.closeSession()
 		return err
 	}
-	if s.owesTools {
-		s.owesTools = false
+	if s.sentEmptyTools {
+		s.sentEmptyTools = false
 		s.write([]byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}` + "\n"))
 	}
 	return nil
@@ -161,38 +161,38 @@ func (s *Stdio) connect(ctx context.Context) error {
 func (s *Stdio) deliver(method string, line []byte) {
 	if method == "tools/list" {
 		if result := resultOf(line); result != nil {
-			s.remembering.Lock()
+			s.toolsMu.Lock()
 			s.tools = result
-			s.remembering.Unlock()
+			s.toolsMu.Unlock()
 		}
 	}
 	s.write(line)
 }
 
 func (s *Stdio) write(line []byte) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	_, _ = s.out.Write(line) // A client that has gone also ends its input, and with it Run.
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	_, _ = s.out.Write(line) // If the client has gone, its input ends too, and that ends Run.
 }
 
-// standIn answers for an agent that cannot be reached. A client that started
+// answerOffline answers for an agent that cannot be reached. A client that started
 // before its workspace must get through the handshake, or it never asks again.
-func (s *Stdio) standIn(m message, line []byte, down error) []byte {
+func (s *Stdio) answerOffline(m message, line []byte, dialErr error) []byte {
 	switch m.Method {
 	case "initialize":
-		return success(m, welcome(line, down))
+		return success(m, offlineInitializeResult(line, dialErr))
 	case "ping":
 		return success(m, []byte(`{}`))
 	case "tools/list":
-		s.remembering.Lock()
-		defer s.remembering.Unlock()
+		s.toolsMu.Lock()
+		defer s.toolsMu.Unlock()
 		if s.tools != nil {
 			return success(m, s.tools)
 		}
-		s.owesTools = true
+		s.sentEmptyTools = true
 		return success(m, []byte(`{"tools":[]}`))
 	}
-	return failure(m, down)
+	return failure(m, dialErr)
 }
 
 // drain tells the agent that the client has finished, and passes on its last answers.
@@ -202,14 +202,14 @@ func (s *Stdio) drain(ctx context.Context) {
 	}
 	select {
 	case <-s.current.ended:
-	case <-time.After(s.Patience):
+	case <-time.After(s.Timeout):
 	case <-ctx.Done():
 	}
 }
 
-func (s *Stdio) hangUp() {
+func (s *Stdio) closeSession() {
 	if s.current != nil {
-		_ = s.current.link.Close() // There is nothing left to lose on it.
+		_ = s.current.link.Close() // The session fails any requests that are still waiting.
 		<-s.current.ended
 		s.current = nil
 	}

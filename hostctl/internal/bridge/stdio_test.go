@@ -44,7 +44,7 @@ func pair(t *testing.T) (near, far end) {
 func bridged(t *testing.T) (client end, comeUp func() end) {
 	client, near := pair(t)
 	links := make(chan Link, 1)
-	stdio := &Stdio{Patience: time.Minute, Retry: time.Second, Dial: func(context.Context) (Link, error) {
+	stdio := &Stdio{Timeout: time.Minute, Retry: time.Second, Dial: func(context.Context) (Link, error) {
 		select {
 		case link := <-links:
 			return link, nil
@@ -73,7 +73,7 @@ func answer(id, result string) string {
 	return `{"jsonrpc":"2.0","id":` + id + `,"result":` + result + `}`
 }
 
-func (e end) isGreetedAgain() {
+func (e end) expectsReplay() {
 	e.t.Helper()
 	e.hears(`"method":"initialize"`, replayID, "2025-06-18")
 	e.says(answer(replayID, "{}"))
@@ -106,7 +106,7 @@ func TestALostCallFailsOnceAndTheNextReplaysOnlyTheHandshake(t *testing.T) {
 
 		agent = comeUp()
 		client.says(call("7", "tools/call"))
-		agent.isGreetedAgain()
+		agent.expectsReplay()
 		agent.hears(call("7", "tools/call"))
 		agent.says(answer("7", "{}"))
 		client.hears(answer("7", "{}"))
@@ -122,7 +122,7 @@ func TestAClientThatStartsFirstIsToldWhenTheToolsAppear(t *testing.T) {
 		client.says(call("1", "tools/list"))
 		client.hears(`"tools":[]`)
 
-		comeUp().isGreetedAgain()
+		comeUp().expectsReplay()
 		client.hears("notifications/tools/list_changed")
 	})
 }

@@ -11,24 +11,61 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/moby/term"
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/backend"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/hostctl/internal/workspace"
 )
 
 // Main runs a command line and returns its exit code.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	// Ctrl-C also ends the program that hostctl is piped into. Dying of that
-	// would leave a creation half made.
+	// Ctrl-C also ends the program that hostctl is piped into. The SIGPIPE that
+	// follows must not kill hostctl while it rolls back a creation.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	app := &app{out: program.WithoutControls(os.Stdout), log: program.WithoutControls(os.Stderr)}
-	root := app.rootCommand()
-	root.SetArgs(asServe(args))
+	_, _, stderr := term.StdStreams() // On Windows, this turns on escape sequences.
+	return newApp(os.Stdout, stderr).run(ctx, legacyArgs(args))
+}
+
+// app holds what every command shares.
+type app struct {
+	// out and log are standard output and standard error without terminal control
+	// codes, because much of what hostctl prints comes from a workspace.
+	out, log io.Writer
+	// progress is standard error as it is, so that a pull or a clone can draw its progress.
+	progress io.Writer
+
+	json bool
+	// parsed is set once the command line has been accepted.
+	parsed      bool
+	overrides   []override
+	environment environment
+
+	// withBackends is installedBackends, except in tests. That function sets the fields below.
+	withBackends func(workspace.Shared) (*workspace.Host, error)
+	docker       backend.Docker
+	devpod       backend.DevPod
+	// backendFlags are the flags with which another hostctl process finds each backend, by its name.
+	backendFlags map[string][]string
+}
+
+func newApp(stdout, stderr io.Writer) *app {
+	a := &app{out: program.WithoutControls(stdout), log: program.WithoutControls(stderr), progress: stderr}
+	a.withBackends = a.installedBackends
+	return a
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(a.out)
+	root.SetErr(a.log)
 	cmd, err := root.ExecuteContextC(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
@@ -40,18 +77,18 @@ func Main(args []string) int {
 	switch {
 	case ctx.Err() != nil:
 		code, err = exitInterrupted, interrupted(err)
-	case !app.understood:
+	case !a.parsed:
 		code, err = exitUsage, fault.New(fault.InvalidArgument, "%w", err).Next("See `%s --help`.", cmd.CommandPath())
 	case cmd.Name() == "exec":
 		code = exitCodeOfExec(err)
 	}
-	fmt.Fprintln(app.log, "hostctl:", err)
-	if app.json {
+	fmt.Fprintln(a.log, "hostctl:", err)
+	if a.json {
 		type failure struct {
 			Code    fault.Code `json:"code"`
 			Message string     `json:"message"`
 		}
-		_ = printJSON(app.out, struct { // The error has been shown already.
+		_ = printJSON(a.out, struct { // The error has been shown already.
 			Error failure `json:"error"`
 		}{failure{fault.CodeOf(err), err.Error()}})
 	}
@@ -68,13 +105,13 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:       contract.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		// Cobra runs no hook if it cannot read the command line, but leaves
-		// flags that exclude each other until after it.
+		// Cobra skips this hook if it cannot parse the command line. It checks flags that exclude each
+		// other only after the hook, so that check is done here first.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if err := cmd.ValidateFlagGroups(); err != nil {
 				return err
 			}
-			a.understood = true
+			a.parsed = true
 			return a.applyFlags()
 		},
 	}
@@ -97,16 +134,4 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.AddCommand(a.listenCommand(), a.healthCommand())
 	return root
-}
-
-// app holds what every command shares.
-type app struct {
-	// out and log are standard output and standard error without terminal control
-	// codes, because much of what hostctl prints comes from a workspace.
-	out, log   io.Writer
-	json       bool
-	understood bool
-	// overrides are the flags that stand for variables.
-	overrides   []override
-	environment environment
 }

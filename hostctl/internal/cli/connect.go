@@ -15,21 +15,21 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// lookAgain is how often a bridge looks for a workspace that was down when its client started.
-const lookAgain = 2 * time.Second
+// retryInterval is how often a bridge looks for a workspace that was down when its client started.
+const retryInterval = 2 * time.Second
 
 func (a *app) mcpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "mcp [NAME]",
 		Short: "Be a client's stdio server, bridged to a workspace's agent",
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
-		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
-			target := &following{host: host, args: args}
-			// A wrong name will stay wrong, but an engine that is down may yet start.
+		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+			target := &tracker{host: host, args: args}
+			// A wrong name is fatal. An engine that is down is not, since it may start later.
 			if _, err := target.find(ctx); fault.CodeOf(err) == fault.NotFound || fault.CodeOf(err) == fault.InvalidArgument {
 				return err
 			}
-			stdio := bridge.Stdio{Dial: target.dial(host.Connect), Patience: host.Limits.Query, Retry: lookAgain}
+			stdio := bridge.Stdio{Dial: target.dial(host.Connect), Timeout: host.Limits.Query, Retry: retryInterval}
 			return stdio.Run(ctx, os.Stdin, os.Stdout)
 		}),
 	}
@@ -53,7 +53,7 @@ func (a *app) configCommand() *cobra.Command {
 		},
 	}
 	byURL := cmd.Flags().Bool("url", false, "Use the forwarded URL in place of the stdio bridge")
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 		w, err := find(ctx, host, args[1:])
 		if err != nil {
 			return err

@@ -18,15 +18,14 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(file.Fd()) }
 
 // console shows progress on standard error, and asks about trust if there is a
 // terminal to ask on.
-func console(ctx context.Context, trusting bool) workspace.Console {
-	_, _, stderr := term.StdStreams() // On Windows, this lets it draw a pull's progress.
-	return workspace.Console{Progress: stderr, Ask: func(file string, findings []trust.Finding) bool {
+func (a *app) console(ctx context.Context, trusting bool) workspace.Console {
+	return workspace.Console{Progress: a.progress, Ask: func(file string, findings []trust.Finding) bool {
 		if !trusting && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
 			return false
 		}
-		fmt.Fprintf(os.Stderr, "%s has settings that reach this machine:\n", program.Printable(file))
+		fmt.Fprintf(a.log, "%s has settings that reach this machine:\n", program.Printable(file))
 		for _, finding := range findings {
-			fmt.Fprintln(os.Stderr, " ", finding)
+			fmt.Fprintln(a.log, " ", finding)
 		}
 		return trusting || confirm(ctx, "Trust them?")
 	}}
@@ -35,9 +34,9 @@ func console(ctx context.Context, trusting bool) workspace.Console {
 func confirm(ctx context.Context, question string) bool {
 	fmt.Fprint(os.Stderr, question, " [y/N] ")
 	answered := make(chan string, 1)
-	// If ctx ends first, the process does too, and this read with it.
+	// If ctx ends first, the process exits, so this goroutine does not leak.
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // A failed read counts as no.
 		answered <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -12,13 +12,13 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// leastMemory leaves the agent room to run a command. It also catches a size
+// minMemory leaves the agent room to run a command. It also catches a size
 // whose unit was forgotten.
-const leastMemory = 64 << 20
+const minMemory = 64 << 20
 
 func parseMemory(text string) (int64, error) {
 	bytes, err := units.RAMInBytes(text)
-	if err != nil || bytes < leastMemory {
+	if err != nil || bytes < minMemory {
 		return 0, fault.New(fault.InvalidArgument, "--memory cannot be %q", text).Next("Give a size of at least 64m, such as 512m or 4g.")
 	}
 	return bytes, nil
@@ -46,20 +46,20 @@ func withAgentFlags(cmd *cobra.Command, own cobra.PositionalArgs) func(args []st
 }
 
 func (a *app) createCommand() *cobra.Command {
-	return a.creating(&cobra.Command{
+	return a.withCreateFlags(&cobra.Command{
 		Use:   "create [SOURCE] [-- AGENT FLAGS]",
 		Short: "Make a workspace from a folder or a git URL",
 	}, (*workspace.Host).Create)
 }
 
 func (a *app) upCommand() *cobra.Command {
-	return a.creating(&cobra.Command{
+	return a.withCreateFlags(&cobra.Command{
 		Use:   "up [SOURCE|NAME] [-- AGENT FLAGS]",
 		Short: "Make a workspace, or start the one that the source has",
 	}, (*workspace.Host).Up)
 }
 
-func (a *app) creating(cmd *cobra.Command, bringUp func(*workspace.Host, context.Context, workspace.Request) (workspace.Report, error)) *cobra.Command {
+func (a *app) withCreateFlags(cmd *cobra.Command, create func(*workspace.Host, context.Context, workspace.Request) (workspace.Report, error)) *cobra.Command {
 	cmd.Long = cmd.Short + ".\nSOURCE is the current folder by default. Flags after -- go to the agent: see `bulkhead serve --help`."
 	cmd.Example = "  hostctl " + cmd.Name() + " --shell --memory 2g\n  hostctl " + cmd.Name() + " . --branch fix/login -- --hide '*.pem'"
 	var request workspace.Request
@@ -77,11 +77,11 @@ func (a *app) creating(cmd *cobra.Command, bringUp func(*workspace.Host, context
 	flags.StringVar(&request.Branch, "branch", "", "Work in a clone on this `BRANCH`, which is made if it does not exist")
 	flags.BoolVar(&request.GitCredentials, "git-credentials", false, "Store your HTTPS login for the origin in the workspace")
 	flags.BoolVar(&trusting, "trust", false, trustUsage)
-	flags.StringVar((*string)(&request.Backend), "backend", "", "Who keeps the workspace: `docker` or devpod")
+	flags.StringVar(&request.Backend, "backend", "", "Who keeps the workspace: `docker` or devpod")
 	flags.StringVar(&request.Provider, "provider", "", "Run it on this DevPod `PROVIDER`")
 	flags.StringVar(&request.IDE, "ide", "", ideUsage)
 
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) (err error) {
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) (err error) {
 		args, request.Agent = split(args)
 		if request.Source = "."; len(args) > 0 {
 			request.Source = args[0]
@@ -94,9 +94,9 @@ func (a *app) creating(cmd *cobra.Command, bringUp func(*workspace.Host, context
 		if cpus := request.Resources.CPUs; flags.Changed("cpus") && (cpus < 0.01 || cpus > math.MaxUint16 || math.IsNaN(cpus)) {
 			return fault.New(fault.InvalidArgument, "--cpus cannot be %v", cpus).Next("Give a number such as 2 or 0.5.")
 		}
-		request.Console = console(ctx, trusting)
+		request.Console = a.console(ctx, trusting)
 		request.FallbackImage, request.NeverPull = a.environment.Image, a.environment.Pull == "never"
-		report, err := bringUp(host, ctx, request)
+		report, err := create(host, ctx, request)
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (a *app) attachCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Root, "root", "", "The `DIR` in the container where tools may work (default: its workspace or working directory)")
 	cmd.Flags().StringVar(&request.User, "user", "", "The `USER` that the agent runs as (default: the container's)")
 	split := withAgentFlags(cmd, cobra.ExactArgs(1))
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 		args, request.Agent = split(args)
 		request.Container = args[0]
 		report, err := host.Attach(ctx, request)

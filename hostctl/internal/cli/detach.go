@@ -20,16 +20,16 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// A background forward lasts as long as its lease: an empty file named
-// NAME/LOCAL-PORT. Removing the file ends it, so no process id is kept, which
-// after a reboot could be anyone's.
+// A background forward runs for as long as its lease exists, which is an empty file named
+// NAME/LOCAL-PORT. Removing the file stops it. This avoids storing a process id, which could
+// belong to another program after a reboot.
 const (
-	leaseDir   = "forwards-1"
-	leaseCheck = 200 * time.Millisecond
-	listening  = "listening"
+	leaseDir          = "forwards-1"
+	leasePollInterval = 200 * time.Millisecond
+	listening         = "listening"
 )
 
-func (a *app) leases(name string) (string, error) {
+func (a *app) leaseFolder(name string) (string, error) {
 	data, err := a.dataDir()
 	return filepath.Join(data, leaseDir, "@"+url.QueryEscape(name)), err
 }
@@ -41,10 +41,10 @@ func isFree(port int) bool {
 	return err == nil && listener.Close() == nil
 }
 
-// detach starts a forward in the background, unless it runs already, and
-// returns once it listens. The process keeps none of hostctl's own streams.
+// detach starts a forward in the background, unless it runs already, and returns once it
+// listens. The new process inherits none of hostctl's standard streams.
 func (a *app) detach(ctx context.Context, route forwarding) error {
-	dir, err := a.leases(route.Name)
+	dir, err := a.leaseFolder(route.Name)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (a *app) detach(ctx context.Context, route forwarding) error {
 	if err != nil {
 		return err
 	}
-	_ = listener.Close() // It only showed that the port is free.
+	_ = listener.Close() // It was opened only to check that the port is free.
 	path, err := self()
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (a *app) detach(ctx context.Context, route forwarding) error {
 	cmd := exec.Command(path, "listen", "--", route.Name, fmt.Sprintf("%d:%d", route.Local, route.Remote))
 	cmd.Dir = filepath.Dir(path)
 	program.Detach(cmd)
-	news, err := cmd.StdoutPipe()
+	output, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
@@ -71,20 +71,20 @@ func (a *app) detach(ctx context.Context, route forwarding) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-	said, err := io.ReadAll(news)
-	if string(said) == listening {
+	message, err := io.ReadAll(output)
+	if string(message) == listening {
 		return err
 	}
-	return fault.New(program.Failed, "the background forward ended (%w) and said %q", cmd.Wait(), said).
+	return fault.New(program.Failed, "the background forward ended (%w) and said %q", cmd.Wait(), message).
 		Next("Run the command without --detach to see why.")
 }
 
-// listenCommand is the background half of `forward --detach`. It says how its
-// start went on standard output, and closes it.
+// listenCommand is the background process of `forward --detach`. It prints "listening" or an
+// error, and then closes its standard output.
 func (a *app) listenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "listen NAME LOCAL:PORT", Hidden: true, Args: cobra.ExactArgs(2),
-		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 			err := a.listen(ctx, host, args[0], args[1])
 			if err != nil {
 				fmt.Fprint(os.Stdout, err)
@@ -104,7 +104,7 @@ func (a *app) listen(ctx context.Context, host *workspace.Host, name, ports stri
 		return err
 	}
 	defer listener.Close()
-	dir, err := a.leases(name)
+	dir, err := a.leaseFolder(name)
 	if err != nil {
 		return err
 	}
@@ -123,16 +123,16 @@ func (a *app) listen(ctx context.Context, host *workspace.Host, name, ports stri
 	go func() {
 		defer cancel()
 		for _, err := os.Stat(lease); err == nil && ctx.Err() == nil; _, err = os.Stat(lease) {
-			time.Sleep(leaseCheck)
+			time.Sleep(leasePollInterval)
 		}
 	}()
-	return (&following{host: host, args: []string{name}}).forward(ctx, listener, remote, io.Discard)
+	return (&tracker{host: host, args: []string{name}}).forward(ctx, listener, remote, io.Discard)
 }
 
 // stopForwards ends a workspace's background forwards, and returns their local
 // ports once they are free.
 func (a *app) stopForwards(ctx context.Context, name string) ([]int, error) {
-	dir, err := a.leases(name)
+	dir, err := a.leaseFolder(name)
 	if err != nil {
 		return nil, err
 	}
@@ -140,14 +140,14 @@ func (a *app) stopForwards(ctx context.Context, name string) ([]int, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
-	// A lease that outlived its process may name a port that something else now holds.
-	ctx, cancel := context.WithTimeout(ctx, 25*leaseCheck)
+	// The wait has a limit, because the port of a stale lease may now belong to another program.
+	ctx, cancel := context.WithTimeout(ctx, 25*leasePollInterval)
 	defer cancel()
 	ports := []int{}
 	for _, lease := range leases {
 		if local, _, err := parsePorts(strings.Replace(lease.Name(), "-", ":", 1)); err == nil {
 			for ports = append(ports, local); !isFree(local) && ctx.Err() == nil; {
-				time.Sleep(leaseCheck / 10)
+				time.Sleep(leasePollInterval / 10)
 			}
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// verdict is how one check came out. Only a failure stops hostctl from working.
+// verdict is the result of one check. A warning does not stop hostctl from working.
 type verdict string
 
 const (
@@ -40,15 +40,15 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor [NAME]",
 		Short: "Check this machine's tools, or with NAME, which protections hold in that workspace",
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
-		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 			if len(args) > 0 {
 				w, err := find(ctx, host, args)
 				if err != nil {
 					return err
 				}
-				return a.inAgent(ctx, w, false, "doctor")
+				return a.runAgentCommand(ctx, w, false, "doctor")
 			}
-			checks := slices.Concat(examineDocker(ctx, host), examineTools(ctx, host), examineDevPod(ctx, host))
+			checks := slices.Concat(a.checkDocker(ctx), checkTools(ctx, host), checkDevPod(ctx, a.devpod.CLI))
 			err := show(a, checks, func(out io.Writer) {
 				var rows [][]string
 				for _, c := range checks {
@@ -64,11 +64,11 @@ func (a *app) doctorCommand() *cobra.Command {
 	}
 }
 
-func examineDocker(ctx context.Context, host *workspace.Host) []check {
-	info, err := host.Docker.Info(ctx)
-	engine := check{"Docker", passed, fmt.Sprintf("%s at %s, with %s of memory", info.Version, host.Docker.Host, size(info.Memory))}
+func (a *app) checkDocker(ctx context.Context) []check {
+	info, err := a.docker.Engine.Info(ctx)
+	engine := check{"Docker", passed, fmt.Sprintf("%s at %s, with %s of memory", info.Version, a.docker.Engine.Host, size(info.Memory))}
 	switch {
-	case err != nil && host.DevPod != nil:
+	case err != nil && a.devpod.CLI != nil:
 		engine.Verdict, engine.Detail = warning, err.Error()
 	case err != nil:
 		engine.Verdict, engine.Detail = failed, err.Error()
@@ -77,17 +77,17 @@ func examineDocker(ctx context.Context, host *workspace.Host) []check {
 	}
 
 	agent := check{Name: "agent", Verdict: passed}
-	if agent.Detail, err = host.Bundle.Agent(cmp.Or(guest.Architecture(info.Architecture), runtime.GOARCH)); err != nil {
+	if agent.Detail, err = a.docker.Bundle.Agent(cmp.Or(guest.Architecture(info.Architecture), runtime.GOARCH)); err != nil {
 		agent.Verdict, agent.Detail = failed, err.Error()
 	}
-	feature := check{"feature", passed, host.Bundle.Feature()}
+	feature := check{"feature", passed, a.docker.Bundle.Feature()}
 	if _, err := os.Stat(filepath.Join(feature.Detail, "install.sh")); err != nil {
 		feature.Verdict, feature.Detail = warning, "not installed beside hostctl, so `hostctl init` needs --feature"
 	}
 	return []check{engine, agent, feature}
 }
 
-func examineTools(ctx context.Context, host *workspace.Host) []check {
+func checkTools(ctx context.Context, host *workspace.Host) []check {
 	version := func(name, without string, command ...string) check {
 		if len(command) > 0 {
 			result, err := program.Capture(ctx, program.Call{Path: command[0], Args: command[1:], Limit: host.Limits.Query})
@@ -108,21 +108,21 @@ func examineTools(ctx context.Context, host *workspace.Host) []check {
 	}
 }
 
-func examineDevPod(ctx context.Context, host *workspace.Host) []check {
-	if host.DevPod == nil {
+func checkDevPod(ctx context.Context, cli *devpod.CLI) []check {
+	if cli == nil {
 		return []check{{"DevPod", warning, "not found; only workspaces on other machines need it"}}
 	}
-	version, err := host.DevPod.Version(ctx)
+	version, err := cli.Version(ctx)
 	var providers []devpod.Provider
 	if err == nil {
-		providers, err = host.DevPod.Providers(ctx)
+		providers, err = cli.Providers(ctx)
 	}
 	if err != nil {
 		return []check{{"DevPod", failed, err.Error()}}
 	}
-	checks := []check{{"DevPod", passed, fmt.Sprintf("%s at %s; providers: %d", version, host.DevPod.Path, len(providers))}}
-	if lends, err := host.DevPod.LendsCredentials(ctx); err == nil && lends {
-		checks = append(checks, check{"DevPod's logins", warning, devpod.LendingNotice})
+	checks := []check{{"DevPod", passed, fmt.Sprintf("%s at %s; providers: %d", version, cli.Path, len(providers))}}
+	if forwards, err := cli.ForwardsCredentials(ctx); err == nil && forwards {
+		checks = append(checks, check{"DevPod's logins", warning, devpod.CredentialsNotice})
 	}
 	return checks
 }

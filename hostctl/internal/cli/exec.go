@@ -29,7 +29,7 @@ func (a *app) execCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&command.User, "user", "u", "", "Run it as `USER` (default: the workspace's)")
 	cmd.Flags().StringVarP(&command.Dir, "workdir", "w", "", "Run it in `DIR`, which may be relative to the workspace's folder")
 	variables := cmd.Flags().StringArrayP("env", "e", nil, "Set `NAME=value`, or pass on NAME from here (repeatable)")
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 		dash := cmd.ArgsLenAtDash()
 		w, err := find(ctx, host, args[:dash])
 		if err != nil {
@@ -45,10 +45,10 @@ func (a *app) execCommand() *cobra.Command {
 			}
 		}
 		command.Argv, command.Stdin, command.Stdout, command.Stderr = args[dash:], os.Stdin, os.Stdout, os.Stderr
-		// A terminal would merge the streams, so all three must be one.
+		// A terminal merges the streams, so the command gets one only if none of the three is redirected.
 		onTerminal := isTerminal(os.Stdin) && isTerminal(os.Stdout) && isTerminal(os.Stderr)
-		if onTerminal && w.Container == "" {
-			// DevPod takes the terminal once it has connected. Until then, Ctrl-C must work.
+		if onTerminal && inside.RouteManagesTerminal {
+			// The route switches to raw mode once it has connected. Until then, Ctrl-C must still work.
 			command.Terminal = make(chan guest.Size)
 		} else if onTerminal {
 			restore, err := useTerminal(ctx, &command)
@@ -66,10 +66,10 @@ func (a *app) execCommand() *cobra.Command {
 	return cmd
 }
 
-// useTerminal hands every key to the command, and tells it the terminal's size.
-// The size is polled, since Windows has no signal for a change.
+// useTerminal puts the terminal in raw mode, and sends its size to the command. The size is
+// polled, since Windows has no signal for a change.
 func useTerminal(ctx context.Context, command *guest.Command) (restore func(), err error) {
-	const glance = 250 * time.Millisecond
+	const pollInterval = 250 * time.Millisecond
 	// On Windows, this is what turns on escape sequences in both directions.
 	command.Stdin, command.Stdout, command.Stderr = term.StdStreams()
 	before, err := term.MakeRaw(os.Stdin.Fd())
@@ -84,7 +84,7 @@ func useTerminal(ctx context.Context, command *guest.Command) (restore func(), e
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		var known guest.Size
-		for ; ctx.Err() == nil; time.Sleep(glance) {
+		for ; ctx.Err() == nil; time.Sleep(pollInterval) {
 			window, err := term.GetWinsize(os.Stdout.Fd())
 			if err != nil {
 				return

@@ -30,7 +30,8 @@ type exitCode int
 
 func (c exitCode) Error() string { return "exit status " + strconv.Itoa(int(c)) }
 
-// interrupted keeps a failure to clean up, and otherwise only names the interruption.
+// interrupted returns the error to show after Ctrl-C. A fault is kept, because it may say that
+// the cleanup failed.
 func interrupted(err error) error {
 	if fault.CodeOf(err) != fault.Internal {
 		return err
@@ -53,7 +54,7 @@ func exitCodeOf(err error) int {
 	}
 }
 
-// exitCodeOfExec leaves `exec` the codes that a shell would give.
+// exitCodeOfExec returns the code that a shell would give for a command that could not run.
 func exitCodeOfExec(err error) int {
 	switch fault.CodeOf(err) {
 	case guest.NoSuchProgram:

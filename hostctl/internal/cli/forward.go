@@ -41,18 +41,19 @@ func parsePorts(text string) (local, remote int, err error) {
 	return 0, 0, fault.New(fault.InvalidArgument, "%q is not a port", text).Next("Give PORT or LOCAL:PORT, each from 1 to 65535.")
 }
 
-// planForward settles the ports. Without any, it takes the agent's port and the workspace's stable one.
+// planForward chooses the ports. The defaults are the agent's port inside, and a local port
+// derived from the workspace's name.
 func planForward(ctx context.Context, host *workspace.Host, w workspace.Workspace, local, remote int) (forwarding, error) {
 	inside, err := w.Inside()
 	if err != nil {
 		return forwarding{}, err
 	}
-	status, err := inside.Ensure(ctx, host.Bundle, guest.Settings{})
+	status, err := inside.EnsureAgent(ctx, host.Bundle, guest.Settings{})
 	if err != nil {
 		return forwarding{}, err
 	}
-	_, listening, _ := net.SplitHostPort(status.Listen) // It is empty if the agent has no port,
-	agentPort, _ := strconv.Atoi(listening)             // and then Access says why.
+	_, listening, _ := net.SplitHostPort(status.Listen) // If the agent has no port this is empty, and Access below says why.
+	agentPort, _ := strconv.Atoi(listening)
 	route := forwarding{Name: w.Name, Local: cmp.Or(local, bridge.StablePort(w.Name)), Remote: cmp.Or(remote, agentPort)}
 	if route.URL = "http://" + bridge.Address(route.Local); route.Remote == agentPort {
 		route.Access, err = inside.Access(ctx, route.URL)
@@ -77,7 +78,7 @@ func (a *app) forwardCommand() *cobra.Command {
 	detach := cmd.Flags().BoolP("detach", "d", false, "Keep forwarding in the background")
 	stop := cmd.Flags().Bool("stop", false, "End the workspace's background forwards")
 	cmd.MarkFlagsMutuallyExclusive("detach", "stop")
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) (err error) {
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) (err error) {
 		var local, remote int
 		if last := len(args) - 1; last == 1 || (last == 0 && portPair.MatchString(args[0])) {
 			if local, remote, err = parsePorts(args[last]); err != nil {
@@ -85,14 +86,14 @@ func (a *app) forwardCommand() *cobra.Command {
 			}
 			args = args[:last]
 		}
-		target := &following{host: host, args: args}
+		target := &tracker{host: host, args: args}
 		w, err := target.find(ctx)
 		if *stop {
-			// A forward can outlast its workspace.
+			// A forward can still be running after its workspace was deleted, so a failed lookup is no error.
 			if err != nil && len(args) == 0 {
 				return err
 			}
-			return a.endForwards(ctx, cmp.Or(w.Name, append(args, "")[0]))
+			return a.stopAndReport(ctx, cmp.Or(w.Name, append(args, "")[0]))
 		} else if err != nil {
 			return err
 		}
@@ -119,7 +120,7 @@ func (a *app) forwardCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *following) forward(ctx context.Context, listener net.Listener, port int, log io.Writer) error {
+func (f *tracker) forward(ctx context.Context, listener net.Listener, port int, log io.Writer) error {
 	relay := f.dial(func(ctx context.Context, w workspace.Workspace) (*guest.Stream, error) {
 		inside, err := w.Inside()
 		if err != nil {
@@ -130,7 +131,7 @@ func (f *following) forward(ctx context.Context, listener net.Listener, port int
 	return bridge.Forward(ctx, listener, relay, func(err error) { fmt.Fprintln(log, "hostctl:", err) })
 }
 
-func (a *app) endForwards(ctx context.Context, name string) error {
+func (a *app) stopAndReport(ctx context.Context, name string) error {
 	ports, err := a.stopForwards(ctx, name)
 	if err != nil {
 		return err

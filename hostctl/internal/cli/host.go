@@ -5,10 +5,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/fault"
+	"bulkhead/hostctl/internal/backend"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
@@ -19,7 +21,7 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// self returns hostctl's own path, as it was installed.
+// self returns the path of hostctl's executable, with links resolved.
 func self() (string, error) {
 	path, err := os.Executable()
 	if err != nil {
@@ -35,42 +37,58 @@ func (a *app) bundle() (guest.Bundle, error) {
 
 // host finds this machine's tools. It runs none of them.
 func (a *app) host() (*workspace.Host, error) {
-	e := a.environment
-	limits := program.Limits{Query: e.Timeout, Build: e.BuildTimeout}
+	limits := program.Limits{Query: a.environment.Timeout, Build: a.environment.BuildTimeout}
 	data, err := a.dataDir()
 	if err != nil {
 		return nil, err
 	}
-	host := &workspace.Host{
+	shared := workspace.Shared{
 		Limits: limits, LockDir: filepath.Join(data, "locks"), Trust: trust.Store{Dir: filepath.Join(data, "trust")},
 		Clones: clone.Store{Dir: filepath.Join(data, "clones"), Git: clone.Git{Limits: limits}},
 	}
-	if host.Bundle, err = a.bundle(); err != nil {
+	if shared.Bundle, err = a.bundle(); err != nil {
 		return nil, err
 	}
-	if host.Docker, err = docker.Open(e.DevPodDockerHost, limits); err != nil {
+	return a.withBackends(shared)
+}
+
+// installedBackends makes a host that has the Docker and DevPod backends.
+func (a *app) installedBackends(shared workspace.Shared) (*workspace.Host, error) {
+	e := a.environment
+	engine, err := docker.Open(e.DevPodDockerHost, shared.Limits)
+	if err != nil {
 		return nil, err
 	}
 	if path := program.Find("devcontainer"); path != "" {
-		host.Devcontainer = &devcontainer.CLI{Path: path, Limits: limits}
-		if host.Docker.Host == e.DevPodDockerHost {
-			host.Devcontainer.Env = []string{"DOCKER_HOST=" + e.DevPodDockerHost}
+		shared.Devcontainer = &devcontainer.CLI{Path: path, Limits: shared.Limits}
+		if engine.Host == e.DevPodDockerHost {
+			shared.Devcontainer.Env = []string{"DOCKER_HOST=" + e.DevPodDockerHost}
 		}
 	}
+	a.docker = backend.Docker{Shared: shared, Engine: engine}
+	a.devpod = backend.DevPod{Shared: shared, Engine: engine}
 	if path := program.Find(e.DevPod); path != "" && e.DevPod != "none" {
 		home, _ := os.UserHomeDir() // Without a home, DevPod has no records to find.
-		host.DevPod = &devpod.CLI{
+		a.devpod.CLI = &devpod.CLI{
 			Path: path, Home: cmp.Or(e.DevPodHome, filepath.Join(home, ".devpod")),
-			Provider: e.DevPodProvider, DockerHost: e.DevPodDockerHost, Limits: limits,
+			Provider: e.DevPodProvider, DockerHost: e.DevPodDockerHost, Limits: shared.Limits,
 		}
+		a.backendFlags = map[string][]string{backend.DevPodName: slices.Concat(flagIfSet("devpod", path), flagIfSet("devpod-home", e.DevPodHome))}
 	} else if e.DevPod != "devpod" && e.DevPod != "none" {
 		return nil, fault.New(program.Unavailable, "there is no devpod at %s", e.DevPod).Next("Correct --devpod or HOSTCTL_DEVPOD.")
 	}
-	return host, nil
+	return &workspace.Host{Shared: shared, Backends: []workspace.Backend{a.docker, a.devpod}, Engine: a.docker}, nil
 }
 
-// onHost makes a command's body of a function that needs the host.
-func (a *app) onHost(run func(ctx context.Context, host *workspace.Host, args []string) error) func(*cobra.Command, []string) error {
+func flagIfSet(name, value string) []string {
+	if value == "" {
+		return nil
+	}
+	return []string{"--" + name + "=" + value}
+}
+
+// withHost turns a function that needs the host into a cobra command's RunE.
+func (a *app) withHost(run func(ctx context.Context, host *workspace.Host, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		host, err := a.host()
 		if err != nil {

@@ -11,7 +11,6 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
-	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/workspace"
 )
 
@@ -28,7 +27,7 @@ func (a *app) initCommand() *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	cmd.Flags().StringVar(&setup.Feature, "feature", publishedFeature, "Use the feature published at `REF`, and copy nothing in")
-	cmd.Flags().StringVar(&memory, "memory", "", "The memory limit's `SIZE`, unless the file has one, which a larger hostRequirements.memory raises unless this is given (default 4g)")
+	cmd.Flags().StringVar(&memory, "memory", "4g", "The memory limit's `SIZE`, unless the file has one; a larger hostRequirements.memory raises the default")
 	vendor := cmd.Flags().Bool("vendor", false, "Let git track the agent's binaries, so that every clone has them")
 	cmd.Flags().StringVar(&setup.Image, "image", "", "The `IMAGE` for a new file (default "+workspace.DefaultImage+")")
 	cmd.Flags().StringVar(&config, "config", "", "The devcontainer.json, as a `PATH` from DIR")
@@ -46,7 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 			setup.Vendor, setup.Feature = vendor, ""
 		}
 		setup.Image = cmp.Or(setup.Image, a.environment.Image, workspace.DefaultImage)
-		if err := docker.CheckImageName(setup.Image); err != nil {
+		if err := workspace.CheckImageName(setup.Image); err != nil {
 			return err
 		}
 		if setup.Path, err = devcontainer.Find(setup.Folder, config); err != nil {

@@ -17,22 +17,22 @@ func (a *app) logsCommand() *cobra.Command {
 	lines := cmd.Flags().UintP("lines", "n", 200, "Print the last `N` entries, or all with 0")
 	ofContainer := cmd.Flags().Bool("container", false, "Print the container's own output, also when it is stopped")
 	cmd.MarkFlagsMutuallyExclusive("lines", "container")
-	return a.onWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
+	return a.withWorkspace(cmd, func(ctx context.Context, _ *workspace.Host, w workspace.Workspace) error {
 		switch {
 		case !*ofContainer:
-			return unlessInterrupted(ctx, a.inAgent(ctx, w, *follow, "log", fmt.Sprintf("--lines=%d", *lines), fmt.Sprintf("--follow=%t", *follow)))
+			return unlessInterrupted(ctx, a.runAgentCommand(ctx, w, *follow, "log", fmt.Sprintf("--lines=%d", *lines), fmt.Sprintf("--follow=%t", *follow)))
 		case !a.json:
-			return unlessInterrupted(ctx, host.Logs(ctx, w, *follow, a.out, a.log))
+			return unlessInterrupted(ctx, w.Instance.Logs(ctx, *follow, a.out, a.log))
 		}
 		stdout, stderr := a.jsonLines("stdout"), a.jsonLines("stderr")
 		defer stderr.Flush()
 		defer stdout.Flush()
-		return unlessInterrupted(ctx, host.Logs(ctx, w, *follow, stdout, stderr))
+		return unlessInterrupted(ctx, w.Instance.Logs(ctx, *follow, stdout, stderr))
 	})
 }
 
-// inAgent lets one of the agent's own subcommands report in hostctl's place.
-func (a *app) inAgent(ctx context.Context, w workspace.Workspace, endless bool, args ...string) error {
+// runAgentCommand runs one of the agent's subcommands, and passes on its output and exit code.
+func (a *app) runAgentCommand(ctx context.Context, w workspace.Workspace, follow bool, args ...string) error {
 	inside, err := w.Inside()
 	if err != nil {
 		return err
@@ -40,16 +40,16 @@ func (a *app) inAgent(ctx context.Context, w workspace.Workspace, endless bool, 
 	if _, err := inside.Status(ctx); err != nil {
 		return err
 	}
-	if !endless {
+	if !follow {
 		var cancel context.CancelFunc
-		ctx, cancel = program.Within(ctx, inside.Limits.Query, "bulkhead "+args[0])
+		ctx, cancel = program.WithTimeout(ctx, inside.Limits.Query, "bulkhead "+args[0])
 		defer cancel()
 	}
 	code, err := inside.Subcommand(ctx, a.out, a.log, append(args, fmt.Sprintf("--json=%t", a.json))...)
 	return cmp.Or(err, error(exitCode(code)))
 }
 
-// unlessInterrupted is for commands to which Ctrl-C is the ordinary end.
+// unlessInterrupted drops the error after Ctrl-C, which is the normal way to end `logs --follow`.
 func unlessInterrupted(ctx context.Context, err error) error {
 	select {
 	case <-ctx.Done():

@@ -12,10 +12,10 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// onWorkspace completes a command that takes an optional NAME and nothing else.
-func (a *app) onWorkspace(cmd *cobra.Command, run func(context.Context, *workspace.Host, workspace.Workspace) error) *cobra.Command {
+// withWorkspace sets up a command whose only argument is an optional workspace name.
+func (a *app) withWorkspace(cmd *cobra.Command, run func(context.Context, *workspace.Host, workspace.Workspace) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), a.completeName(0)
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 		w, err := find(ctx, host, args)
 		if err != nil {
 			return err
@@ -25,14 +25,11 @@ func (a *app) onWorkspace(cmd *cobra.Command, run func(context.Context, *workspa
 	return cmd
 }
 
-// find looks up the workspace that the first argument names, or the current
-// folder's if there is none. An empty argument, as from an unset variable, names nothing.
+// find looks up the workspace that the first argument names, or the current folder's if there
+// is no argument. An empty argument is an error, since it often comes from an unset variable.
 func find(ctx context.Context, host *workspace.Host, args []string) (workspace.Workspace, error) {
 	if len(args) == 0 {
-		return host.Find(ctx, "")
-	}
-	if err := workspace.RequireName(args[0]); err != nil {
-		return workspace.Workspace{}, err
+		return host.FindHere(ctx)
 	}
 	return host.Find(ctx, args[0])
 }
@@ -40,7 +37,7 @@ func find(ctx context.Context, host *workspace.Host, args []string) (workspace.W
 // completeName offers the workspaces' names for the argument at a position.
 func (a *app) completeName(position int) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		const patience = 3 * time.Second
+		const timeout = 3 * time.Second
 		if len(args) != position || a.applyFlags() != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
@@ -48,15 +45,15 @@ func (a *app) completeName(position int) cobra.CompletionFunc {
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
 		return host.Names(ctx), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-// following finds a workspace anew for each link, so that a bridge outlives
-// restarts and rebuilds.
-type following struct {
+// tracker looks a workspace up again for each connection, so that a bridge keeps working after
+// a restart or a rebuild.
+type tracker struct {
 	host *workspace.Host
 	args []string
 
@@ -64,7 +61,7 @@ type following struct {
 	last *workspace.Workspace
 }
 
-func (f *following) find(ctx context.Context) (w workspace.Workspace, err error) {
+func (f *tracker) find(ctx context.Context) (w workspace.Workspace, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.last == nil {
@@ -78,7 +75,7 @@ func (f *following) find(ctx context.Context) (w workspace.Workspace, err error)
 	return w, err
 }
 
-func (f *following) dial(open func(context.Context, workspace.Workspace) (*guest.Stream, error)) bridge.Dial {
+func (f *tracker) dial(open func(context.Context, workspace.Workspace) (*guest.Stream, error)) bridge.Dial {
 	return func(ctx context.Context) (bridge.Link, error) {
 		w, err := f.find(ctx)
 		if err != nil {

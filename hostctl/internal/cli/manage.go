@@ -14,8 +14,8 @@ func (a *app) listCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Args: cobra.NoArgs,
 		Short: "List the workspaces: hostctl's, VS Code's, the devcontainer CLI's and DevPod's",
-		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, _ []string) error {
-			reports, err := host.List(ctx, console(ctx, false))
+		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, _ []string) error {
+			reports, err := host.List(ctx, a.console(ctx, false))
 			if err != nil {
 				return err
 			}
@@ -26,8 +26,8 @@ func (a *app) listCommand() *cobra.Command {
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status [NAME]", Short: "Describe a workspace, and how to fetch its work"}
-	return a.onWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
-		view, err := a.describe(host.Describe(ctx, w), "")
+	return a.withWorkspace(cmd, func(ctx context.Context, _ *workspace.Host, w workspace.Workspace) error {
+		view, err := a.describe(w.Describe(ctx), "")
 		if err != nil {
 			return err
 		}
@@ -39,8 +39,8 @@ func (a *app) startCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "start [NAME]", Short: "Start a workspace, and wait for its agent"}
 	trusting := cmd.Flags().Bool("trust", false, trustUsage)
 	ide := cmd.Flags().String("ide", "", ideUsage)
-	return a.onWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
-		report, err := host.Start(ctx, w, *ide, console(ctx, *trusting))
+	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
+		report, err := host.Start(ctx, w, *ide, a.console(ctx, *trusting))
 		if err != nil {
 			return err
 		}
@@ -50,8 +50,8 @@ func (a *app) startCommand() *cobra.Command {
 
 func (a *app) stopCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop [NAME]", Short: "Stop a workspace; its files stay"}
-	return a.onWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
-		report, err := host.Stop(ctx, w, console(ctx, false))
+	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
+		report, err := host.Stop(ctx, w, a.console(ctx, false))
 		if err != nil {
 			return err
 		}
@@ -62,8 +62,8 @@ func (a *app) stopCommand() *cobra.Command {
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete [NAME]", Aliases: []string{"rm"}, Short: "Delete a workspace; a folder of yours is never touched"}
 	force := cmd.Flags().BoolP("force", "f", false, "Delete a clone even if it has uncommitted or unpushed work")
-	return a.onWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
-		deletion, err := host.Delete(ctx, w, *force, console(ctx, false))
+	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
+		deletion, err := host.Delete(ctx, w, *force, a.console(ctx, false))
 		if err != nil {
 			return err
 		}

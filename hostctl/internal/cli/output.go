@@ -17,12 +17,12 @@ func printJSON[T any](to io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// show prints a result as JSON if that was asked for, and otherwise in words.
-func show[T any](a *app, result T, inWords func(out io.Writer)) error {
+// show prints a result as JSON with --json, and otherwise as text.
+func show[T any](a *app, result T, asText func(out io.Writer)) error {
 	if a.json {
 		return printJSON(a.out, result)
 	}
-	inWords(a.out)
+	asText(a.out)
 	return nil
 }
 
@@ -30,14 +30,14 @@ func show[T any](a *app, result T, inWords func(out io.Writer)) error {
 func (a *app) jsonLines(stream string) *program.Lines {
 	encoder := json.NewEncoder(a.out)
 	return &program.Lines{Each: func(line []byte) {
-		_ = encoder.Encode(struct { // A reader that has gone cannot be told.
+		_ = encoder.Encode(struct { // There is nowhere to report a failed write.
 			Stream string `json:"stream"`
 			Text   string `json:"text"`
 		}{stream, string(line)})
 	}}
 }
 
-// printTable aligns rows in columns.
+// printTable aligns rows in columns, and quotes any cell that has unprintable characters.
 func printTable(out io.Writer, rows [][]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -47,5 +47,5 @@ func printTable(out io.Writer, rows [][]string) {
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	_ = table.Flush() // A reader that has gone cannot be told.
+	_ = table.Flush() // There is nowhere to report a failed write.
 }

@@ -18,8 +18,8 @@ import (
 func (a *app) providerCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the providers", Args: cobra.NoArgs,
-		RunE: a.onHost(func(ctx context.Context, host *workspace.Host, _ []string) error {
-			providers, err := host.Providers(ctx)
+		RunE: a.withHost(func(ctx context.Context, _ *workspace.Host, _ []string) error {
+			providers, err := a.devpod.Providers(ctx)
 			if err != nil {
 				return err
 			}
@@ -35,17 +35,17 @@ func (a *app) providerCommand() *cobra.Command {
 
 	add := &cobra.Command{Use: "add NAME|SOURCE", Short: "Add a DevPod provider, and make it the default", Args: cobra.ExactArgs(1)}
 	given := add.Flags().StringArrayP("option", "o", nil, "Set `NAME=value`, or take NAME from the environment (repeatable)")
-	add.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+	add.RunE = a.withHost(func(ctx context.Context, _ *workspace.Host, args []string) error {
 		options := devpod.Options{}
 		for _, option := range *given {
 			name, value, isSet := assignment(option)
 			if !isSet {
-				// It is not repeated, since it may be a secret that lacks its name.
+				// The message does not quote the option, which may be a secret that was given without its name.
 				return fault.New(fault.InvalidArgument, "an option has no value, and is not a variable here").Next("Give it as NAME=value.")
 			}
 			options[name] = value
 		}
-		if err := host.AddProvider(ctx, args[0], options, console(ctx, false)); err != nil {
+		if err := a.devpod.AddProvider(ctx, args[0], options, a.progress); err != nil {
 			return err
 		}
 		return show(a, struct {

@@ -35,7 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.addr, "addr", "", "The `PORT` on loopback (default 8080), or HOST:PORT; or set MCP_ADDR")
 	cmd.Flags().StringArrayVar(&flags.sources, "allow-source", nil, "Let clients make workspaces from folders under `DIR` (repeatable)")
 	cmd.Flags().StringArrayVar(&flags.origins, "allow-origin", nil, "Let pages from this `ORIGIN` call the server (repeatable)")
-	cmd.RunE = a.onHost(func(ctx context.Context, host *workspace.Host, _ []string) error { return a.serve(ctx, host, flags) })
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, _ []string) error { return a.serve(ctx, host, flags) })
 	return cmd
 }
 
@@ -48,8 +48,12 @@ func (a *app) serve(ctx context.Context, host *workspace.Host, flags serveFlags)
 		}
 		template.Allowed = append(template.Allowed, folder)
 	}
+	// As with the DevPod MCP server, new workspaces go to DevPod if it is installed.
+	if info := a.devpod.Info(); info.NotInstalled == nil {
+		template.Backend = info.Name
+	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	service := &tools.Service{Host: host, Template: template, Lifetime: ctx}
+	service := &tools.Service{Host: host, Providers: a.devpod, Template: template, Lifetime: ctx}
 	defer service.Wait()
 	server := mcpserver.New(mcpserver.Options{
 		Name: "hostctl", Tools: service.Tools(), Rewrite: tools.MethodAsTool, Log: log,
@@ -88,7 +92,7 @@ func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, flags ser
 		return err
 	}
 
-	listener, err := mcpserver.Listen(withHost(cmp.Or(flags.addr, a.environment.Addr)), "--addr")
+	listener, err := mcpserver.Listen(withLoopback(cmp.Or(flags.addr, a.environment.Addr)), "--addr")
 	if err != nil {
 		return err
 	}
@@ -100,23 +104,23 @@ func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, flags ser
 	return server.ServeListener(ctx, listener, options)
 }
 
-// withHost puts a bare port on loopback.
-func withHost(address string) string {
+// withLoopback puts a bare port on loopback.
+func withLoopback(address string) string {
 	if !strings.Contains(address, ":") {
 		return "127.0.0.1:" + address
 	}
 	return address
 }
 
-// healthCommand is the image's health check, so that its base needs no HTTP client.
+// healthCommand is the health check of hostctl's image, whose base then needs no HTTP client.
 func (a *app) healthCommand() *cobra.Command {
 	return &cobra.Command{Use: "health", Hidden: true, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
 		if a.environment.Transport == "stdio" {
 			return nil
 		}
-		// A transport of its own takes no proxy from the environment.
+		// Unlike the default transport, a new one ignores HTTP_PROXY.
 		client := http.Client{Transport: &http.Transport{}, Timeout: a.environment.Timeout}
-		response, err := client.Get("http://" + withHost(a.environment.Addr) + "/health")
+		response, err := client.Get("http://" + withLoopback(a.environment.Addr) + "/health")
 		if err != nil {
 			return fault.New(program.Unavailable, "the server does not answer: %w", err).Next("Read its log.")
 		}
@@ -130,10 +134,10 @@ func (a *app) healthCommand() *cobra.Command {
 
 var serveFlag = regexp.MustCompile(`^--?(transport|addr)(=|$)`)
 
-// asServe accepts the DevPod MCP server's command line, which has no subcommand
+// legacyArgs accepts the DevPod MCP server's command line, which has no subcommand
 // and whose flags have one dash. Its clients may also start it with no
 // arguments at all, on a pipe.
-func asServe(args []string) []string {
+func legacyArgs(args []string) []string {
 	bare := len(args) == 0 && (os.Getenv("MCP_TRANSPORT") != "" || !isCharacterDevice(os.Stdin))
 	if bare || (len(args) > 0 && serveFlag.MatchString(args[0])) {
 		args = slices.Insert(args, 0, "serve")
@@ -143,7 +147,7 @@ func asServe(args []string) []string {
 			args[i] = "-" + arg
 		}
 	}
-	return append([]string{}, args...) // Given nil, cobra reads os.Args.
+	return append([]string{}, args...) // The copy is never nil, which would make cobra read os.Args.
 }
 
 func isCharacterDevice(file *os.File) bool {

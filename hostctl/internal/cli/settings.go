@@ -60,13 +60,13 @@ func (a *app) applyFlags() error {
 			continue
 		}
 		if o.variable == "DOCKER_CONTEXT" {
-			_ = os.Unsetenv("DOCKER_HOST") // It would win over the context.
+			_ = os.Unsetenv("DOCKER_HOST") // DOCKER_HOST would take precedence over the context.
 		}
 		if err := os.Setenv(o.variable, o.value); err != nil {
 			return err
 		}
 	}
-	if err := anchorPaths(); err != nil {
+	if err := makePathsAbsolute(); err != nil {
 		return err
 	}
 	var err error
@@ -80,9 +80,9 @@ func (a *app) applyFlags() error {
 	return nil
 }
 
-// anchorPaths makes the variables that hold paths absolute, because a background
+// makePathsAbsolute makes the variables that hold paths absolute, because a background
 // forward and a client's bridge run in other directories.
-func anchorPaths() error {
+func makePathsAbsolute() error {
 	for _, name := range []string{"HOSTCTL_DATA_DIR", "HOSTCTL_DEVPOD", "DEVPOD_HOME", "BULKHEAD_AGENT"} {
 		path := os.Getenv(name)
 		if isCommand := name == "HOSTCTL_DEVPOD" && filepath.Base(path) == path; path == "" || isCommand {
@@ -99,7 +99,8 @@ func anchorPaths() error {
 	return nil
 }
 
-// dataDir holds the clones, the answers about trust and the server's token.
+// dataDir returns the folder for clones, trust records, locks and the server's token, and
+// creates it if need be.
 func (a *app) dataDir() (string, error) {
 	dir := a.environment.DataDir
 	if dir == "" {
@@ -109,7 +110,7 @@ func (a *app) dataDir() (string, error) {
 		}
 		dir = filepath.Join(base, "bulkhead")
 	}
-	// A clone is known by its path, so the path must have one spelling.
+	// Clones are recognised by their paths, so links in this one are resolved.
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", fault.New(fault.Denied, "hostctl cannot make its data directory: %w", err).Next("Set HOSTCTL_DATA_DIR to a folder that you can write to.")
 	}

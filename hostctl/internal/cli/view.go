@@ -31,12 +31,13 @@ func (a *app) describe(report workspace.Report, ide string) (view, error) {
 		return view{}, err
 	}
 	v := view{Report: report, Command: append(slices.Clip(hostctl), "mcp", report.Name), Editor: report.EditorLine(ide)}
-	if report.Cloned || (report.Backend == workspace.DevPod && report.Container == "") {
-		// The serving end of the fetch runs inside, like all git on a clone.
-		// The remote user may not own it, and versions of git check either of these two paths.
-		safe := "safe.directory=" + report.ProjectDir()
+	if report.Cloned || report.Remote {
+		// The fetch runs `git upload-pack` in the container, because git must not open the clone on
+		// the host. The remote user may not own the clone, and git checks one of these two paths,
+		// depending on its version.
+		safe := "safe.directory=" + report.ProjectDir
 		serve := contract.ShellLine(append(hostctl, "exec", report.Name, "--", "git", "-c", safe, "-c", safe+"/.git", "upload-pack"))
-		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.ProjectDir(), "refs/heads/*:refs/remotes/" + report.Name + "/*"})
+		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.ProjectDir, "refs/heads/*:refs/remotes/" + report.Name + "/*"})
 	}
 	if report.Cloned {
 		v.Warning = "Do not run git in the clone on this machine, or open it in an editor that does: the agent can change its hooks and settings. Use the Fetch line."
@@ -48,22 +49,11 @@ func (a *app) describe(report workspace.Report, ide string) (view, error) {
 // from any directory, and without this shell's PATH or variables.
 func (a *app) selfFor(w workspace.Workspace) ([]string, error) {
 	path, err := self()
-	command := []string{path}
-	add := func(flag, value string) {
-		if value != "" {
-			command = append(command, "--"+flag+"="+value)
-		}
+	engine := flagIfSet("docker-host", os.Getenv("DOCKER_HOST"))
+	if engine == nil {
+		engine = flagIfSet("docker-context", os.Getenv("DOCKER_CONTEXT"))
 	}
-	if host := os.Getenv("DOCKER_HOST"); host != "" {
-		add("docker-host", host)
-	} else {
-		add("docker-context", os.Getenv("DOCKER_CONTEXT"))
-	}
-	if w.Backend == workspace.DevPod {
-		add("devpod", program.Find(a.environment.DevPod))
-		add("devpod-home", a.environment.DevPodHome)
-	}
-	return command, err
+	return slices.Concat([]string{path}, engine, a.backendFlags[w.Backend]), err
 }
 
 func (a *app) showReady(report workspace.Report, ide string) error {
@@ -80,7 +70,7 @@ func (a *app) showReady(report workspace.Report, ide string) error {
 		if !v.Agent.Shell {
 			fmt.Fprintf(out, "The shell is off, so clients cannot run commands. `hostctl up %s --shell` turns it on.\n", v.Name)
 		}
-		claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: contract.ServerName(v.Name), Command: v.Command}) // It takes any command.
+		claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: contract.ServerName(v.Name), Command: v.Command}) // This fails only for an unknown client.
 		fmt.Fprintf(out, "\nConnect Claude Code:\n  %s\nOther clients:\n  hostctl config CLIENT %s\n", claude.Text, v.Name)
 		if v.Editor != "" {
 			fmt.Fprintf(out, "Open it:\n  %s\n", v.Editor)
@@ -103,7 +93,7 @@ func (v view) printStatus(out io.Writer) {
 	}
 	printTable(out, slices.DeleteFunc([][]string{
 		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
-		{"Backend", backend(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone}, {"Warning", v.Warning},
+		{"Backend", backendAndProvider(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone}, {"Warning", v.Warning},
 		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
 	}, func(row []string) bool { return row[1] == "" || row[1] == none }))
 }
@@ -119,7 +109,7 @@ func (a *app) printList(out io.Writer, reports []workspace.Report) {
 		if r.Branch != "" {
 			source += " (" + r.Branch + ")"
 		}
-		rows = append(rows, []string{r.Name, string(r.State), agentState(r), memory(r), backend(r), cmp.Or(source, none)})
+		rows = append(rows, []string{r.Name, string(r.State), agentState(r), memory(r), backendAndProvider(r), cmp.Or(source, none)})
 	}
 	printTable(out, rows)
 	for _, r := range reports {
@@ -129,7 +119,7 @@ func (a *app) printList(out io.Writer, reports []workspace.Report) {
 	}
 }
 
-// none fills a cell that has no value, so that columns can be cut.
+// none fills an empty cell, so that every row has the same number of fields for cut or awk.
 const none = "-"
 
 func agentState(r workspace.Report) string {
@@ -162,6 +152,6 @@ func memory(r workspace.Report) string {
 	return used + "/" + limit
 }
 
-func backend(r workspace.Report) string {
-	return strings.TrimSuffix(string(r.Backend)+"/"+r.Provider, "/")
+func backendAndProvider(r workspace.Report) string {
+	return strings.TrimSuffix(r.Backend+"/"+r.Provider, "/")
 }

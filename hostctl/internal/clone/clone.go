@@ -1,7 +1,6 @@
-// Package clone makes and keeps the clones that workspaces are made from. Git
-// runs on a clone only while it is being made. After that the clone is the
-// agent's, its settings and hooks could run anything, and git on the host never
-// opens it again.
+// Package clone makes and stores the clones that workspaces are made from. Git on the host
+// runs in a clone only while it is being made. After that, the agent can change the clone's
+// settings and hooks, and those could run any command.
 package clone
 
 import (
@@ -23,8 +22,8 @@ import (
 // Exists means that a name is taken.
 const Exists fault.Code = "ALREADY_EXISTS"
 
-// Store is a folder of clones. NAME is a clone, and NAME.json beside it, out of
-// the container's reach, says where it came from.
+// Store is a folder of clones. Beside each clone NAME is a file NAME.json that records its
+// origin, which the container cannot reach.
 type Store struct {
 	Dir string
 	Git Git
@@ -32,7 +31,7 @@ type Store struct {
 
 const formatVersion = 1
 
-type note struct {
+type metadata struct {
 	Version int `json:"version"`
 	Origin
 }
@@ -42,7 +41,7 @@ func (s Store) OriginOf(folder string) *Origin {
 	if filepath.Dir(folder) != s.Dir {
 		return nil
 	}
-	var saved note
+	var saved metadata
 	text, err := os.ReadFile(folder + ".json")
 	if err != nil || json.Unmarshal(text, &saved) != nil || saved.Version != formatVersion {
 		return nil
@@ -50,8 +49,8 @@ func (s Store) OriginOf(folder string) *Origin {
 	return &saved.Origin
 }
 
-// Make clones an origin, on its branch, which is made if the origin lacks it.
-// It returns the clone's folder, or leaves nothing.
+// Make clones an origin and checks out its branch, which is created if the origin lacks it. It
+// returns the clone's folder. If it fails, it leaves nothing behind.
 func (s Store) Make(ctx context.Context, name string, origin Origin, progress io.Writer) (string, error) {
 	folder := filepath.Join(s.Dir, name)
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
@@ -63,12 +62,12 @@ func (s Store) Make(ctx context.Context, name string, origin Origin, progress io
 	} else if err != nil {
 		return "", err
 	}
-	text, err := json.Marshal(note{Version: formatVersion, Origin: origin})
+	text, err := json.Marshal(metadata{Version: formatVersion, Origin: origin})
 	if err == nil {
 		err = os.WriteFile(folder+".json", text, 0o600)
 	}
 	if err == nil {
-		err = s.fill(ctx, folder, origin, progress)
+		err = s.cloneInto(ctx, folder, origin, progress)
 	}
 	if err != nil {
 		return "", errors.Join(err, s.Remove(folder))
@@ -76,8 +75,8 @@ func (s Store) Make(ctx context.Context, name string, origin Origin, progress io
 	return folder, nil
 }
 
-func (s Store) fill(ctx context.Context, folder string, origin Origin, progress io.Writer) error {
-	var complaint program.Tail
+func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, progress io.Writer) error {
+	var stderr program.Tail
 	// Hard links, git's default for a local source, would let the container
 	// write to the original's objects.
 	args := []string{"clone", "--no-local", "--origin=origin"}
@@ -87,23 +86,23 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 	if _, isTerminal := term.GetFdInfo(progress); isTerminal {
 		args = append(args, "--progress")
 	}
-	call := s.Git.call(s.Dir, append(args, "--", origin.given, folder)...)
-	call.Limit, call.Stderr = s.Git.Limits.Build, io.MultiWriter(progress, &complaint)
+	call := s.Git.call(s.Dir, append(args, "--", origin.withLogin, folder)...)
+	call.Limit, call.Stderr = s.Git.Limits.Build, io.MultiWriter(progress, &stderr)
 	code, err := program.Run(ctx, call)
 	if err != nil {
 		return err
 	}
 	if code != 0 {
-		return fault.New(program.Failed, "could not clone %s: %s", origin.URL, strings.ReplaceAll(complaint.Summary(), origin.given, origin.URL)).
+		return fault.New(program.Failed, "could not clone %s: %s", origin.URL, strings.ReplaceAll(stderr.Summary(), origin.withLogin, origin.URL)).
 			Next("Check the URL, and that `git clone` works on it here without a prompt.")
 	}
-	if err := s.Git.must(ctx, folder, "remote", "set-url", "--", "origin", origin.URL); err != nil {
+	if err := s.Git.run(ctx, folder, "remote", "set-url", "--", "origin", origin.URL); err != nil {
 		return err
 	}
 	if err := s.copyIdentity(ctx, folder, origin); err != nil {
 		return err
 	}
-	if err := s.Git.must(ctx, folder, "fetch", "--no-tags", ".", "refs/tags/*:"+ClonedTags+"/*"); err != nil || origin.Branch == "" {
+	if err := s.Git.run(ctx, folder, "fetch", "--no-tags", ".", "refs/tags/*:"+ClonedTags+"/*"); err != nil || origin.Branch == "" {
 		return err
 	}
 	return s.switchTo(ctx, folder, origin)
@@ -121,39 +120,39 @@ func (s Store) copyIdentity(ctx context.Context, folder string, origin Origin) e
 	if own == s.Git.Identity(ctx, "") {
 		return nil
 	}
-	for key, value := range map[string]string{"user.name": own.Name, "user.email": own.Email} {
-		if value == "" {
+	for key, output := range map[string]string{"user.name": own.Name, "user.email": own.Email} {
+		if output == "" {
 			continue
 		}
-		if err := s.Git.must(ctx, folder, "config", "--local", "--", key, value); err != nil {
+		if err := s.Git.run(ctx, folder, "config", "--local", "--", key, output); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// ClonedTags is where a clone remembers the tags that it began with, so that
-// they are not taken for unpushed work.
+// ClonedTags is the ref prefix under which a clone keeps a copy of the tags that it began
+// with. Their commits then do not count as unpushed work.
 const ClonedTags = "refs/bulkhead/cloned-tags"
 
-// switchTo takes the origin's branch, or else the work that was fetched from an
-// earlier workspace of this name, or else makes the branch.
+// switchTo checks out the origin's branch. If there is none, it starts the branch from the
+// work last fetched from a workspace of this name, or failing that from HEAD.
 func (s Store) switchTo(ctx context.Context, folder string, origin Origin) error {
 	tracking := "refs/remotes/origin/" + origin.Branch
 	fetched := "refs/remotes/" + filepath.Base(folder) + "/" + origin.Branch
 	switch {
-	case s.Git.value(ctx, folder, "for-each-ref", "--format=%(refname)", tracking) == tracking:
-	case filepath.IsAbs(origin.URL) && s.Git.value(ctx, folder, "ls-remote", "origin", fetched) != "":
-		if err := s.Git.must(ctx, folder, "fetch", "--no-tags", "origin", fetched+":refs/heads/"+origin.Branch); err != nil {
+	case s.Git.output(ctx, folder, "for-each-ref", "--format=%(refname)", tracking) == tracking:
+	case filepath.IsAbs(origin.URL) && s.Git.output(ctx, folder, "ls-remote", "origin", fetched) != "":
+		if err := s.Git.run(ctx, folder, "fetch", "--no-tags", "origin", fetched+":refs/heads/"+origin.Branch); err != nil {
 			return err
 		}
 	default:
-		return s.Git.must(ctx, folder, "switch", "--no-track", "--create", origin.Branch)
+		return s.Git.run(ctx, folder, "switch", "--no-track", "--create", origin.Branch)
 	}
-	return s.Git.must(ctx, folder, "switch", "--guess", origin.Branch)
+	return s.Git.run(ctx, folder, "switch", "--guess", origin.Branch)
 }
 
-// Ignore keeps a file that a tool will write out of a new clone's changes.
+// Ignore makes git ignore a pattern in a new clone, without changing a tracked file.
 func (s Store) Ignore(folder, pattern string) error {
 	info := filepath.Join(folder, ".git", "info")
 	if err := os.MkdirAll(info, 0o755); err != nil {

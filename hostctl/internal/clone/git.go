@@ -22,38 +22,39 @@ func (g Git) call(dir string, args ...string) program.Call {
 	}}
 }
 
-func (g Git) must(ctx context.Context, dir string, args ...string) error {
+func (g Git) run(ctx context.Context, dir string, args ...string) error {
 	call := g.call(dir, args...)
 	call.Limit = g.Limits.Build
 	result, err := program.Capture(ctx, call)
 	if err == nil && result.Code != 0 {
-		err = fault.New(program.Failed, "`git %s` failed: %s", args[0], result.Complaint).Next("Fix that and try again.")
+		err = fault.New(program.Failed, "`git %s` failed: %s", args[0], result.ErrorSummary).Next("Fix that and try again.")
 	}
 	return err
 }
 
-// value returns what git prints, which is nothing if it fails or is absent.
-func (g Git) value(ctx context.Context, dir string, args ...string) string {
+// output returns what git prints, or "" if git fails or is not installed.
+func (g Git) output(ctx context.Context, dir string, args ...string) string {
 	result, _ := program.Capture(ctx, g.call(dir, args...))
 	return result.Text()
 }
 
-// outside is a directory in which git finds no project's settings.
-func outside() string { return filepath.VolumeName(os.TempDir()) + string(filepath.Separator) }
+// neutralDir returns a directory that is outside any repository, so git reads only the user's
+// own settings there.
+func neutralDir() string { return filepath.VolumeName(os.TempDir()) + string(filepath.Separator) }
 
 // Identity is the author of commits. Either field may be empty.
 type Identity struct{ Name, Email string }
 
-// Identity returns whom git on this machine would commit as in a folder, or
-// outside any repository if folder is empty. Reading settings runs none of them.
+// Identity returns the author that git on this machine would use in a folder. If folder is
+// empty, it returns the global one. It only reads settings, so it runs no hook.
 func (g Git) Identity(ctx context.Context, folder string) Identity {
 	var identity Identity
-	for entry := range strings.SplitSeq(g.value(ctx, cmp.Or(folder, outside()), "config", "--null", "--get-regexp", `^user\.(name|email)$`), "\x00") {
-		switch key, value, _ := strings.Cut(entry, "\n"); key {
+	for entry := range strings.SplitSeq(g.output(ctx, cmp.Or(folder, neutralDir()), "config", "--null", "--get-regexp", `^user\.(name|email)$`), "\x00") {
+		switch key, output, _ := strings.Cut(entry, "\n"); key {
 		case "user.name":
-			identity.Name = value
+			identity.Name = output
 		case "user.email":
-			identity.Email = value
+			identity.Email = output
 		}
 	}
 	return identity
@@ -64,16 +65,16 @@ func (g Git) Identity(ctx context.Context, folder string) Identity {
 func (g Git) Credential(ctx context.Context, source Source) ([]byte, error) {
 	var address string
 	if source.Origin != nil {
-		address = cmp.Or(source.Origin.given, source.Origin.URL)
+		address = cmp.Or(source.Origin.withLogin, source.Origin.URL)
 	} else {
-		// Reading one value from a named file runs nothing that the file asks for.
-		address = g.value(ctx, outside(), "config", "--file", filepath.Join(source.Folder, ".git", "config"), "--get", "remote.origin.url")
+		// Reading a value with --file runs no command that the file names.
+		address = g.output(ctx, neutralDir(), "config", "--file", filepath.Join(source.Folder, ".git", "config"), "--get", "remote.origin.url")
 	}
 	if !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://") || strings.ContainsAny(address, "\r\n") {
 		return nil, fault.New(fault.InvalidArgument, "--git-credentials lends an HTTPS login, and the origin is %q", WithoutLogin(address)).
 			Next("Use the repository's https:// URL, or leave the flag out.")
 	}
-	call := g.call(outside(), "credential", "fill")
+	call := g.call(neutralDir(), "credential", "fill")
 	call.Stdin = strings.NewReader("url=" + address + "\n\n")
 	result, err := program.Capture(ctx, call)
 	if err == nil && result.Code != 0 {

@@ -31,7 +31,7 @@ func CurrentBranch(folder string) string {
 		return "detached at " + head[:7]
 	}
 	// A reftable repository keeps its HEAD elsewhere, and names the branch .invalid here.
-	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branchOK.MatchString(branch) && branch != ".invalid" {
+	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && validBranch.MatchString(branch) && branch != ".invalid" {
 		return branch
 	}
 	return ""

@@ -17,15 +17,15 @@ type Origin struct {
 	// this machine it is the absolute path.
 	URL    string `json:"url"`
 	Branch string `json:"branch,omitempty"`
-	// given is the URL as the user wrote it.
-	given string
+	// withLogin is the URL as the user wrote it.
+	withLogin string
 }
 
 var (
-	scheme    = regexp.MustCompile(`^(https?|ssh|git)://[^-/]`)
-	scpLike   = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]+:[^:-]`)
-	shorthand = regexp.MustCompile(`^\w[\w-]*(\.[\w-]+)+/[\w.-]+/[\w./-]+$`)
-	branchOK  = regexp.MustCompile(`^[^-@\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$`)
+	scheme      = regexp.MustCompile(`^(https?|ssh|git)://[^-/]`)
+	scpLike     = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]+:[^:-]`)
+	shorthand   = regexp.MustCompile(`^\w[\w-]*(\.[\w-]+)+/[\w.-]+/[\w./-]+$`)
+	validBranch = regexp.MustCompile(`^[^-@\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$`)
 )
 
 // Source is what a user named: a folder to use in place, or an origin to clone.
@@ -36,10 +36,10 @@ type Source struct {
 	Origin *Origin
 }
 
-// Parse reads a folder's path or a git URL. A branch asks for a clone even of
-// a folder. No transport that runs a command of the URL's choosing gets through.
+// Parse reads a folder's path or a git URL. If a branch is given, even a folder is cloned.
+// Transports that can run a command, such as ext::, are refused.
 func Parse(source, branch string) (Source, error) {
-	if branch != "" && (!branchOK.MatchString(branch) || strings.Contains(branch, "@{") || strings.Contains(branch, "..")) {
+	if branch != "" && (!validBranch.MatchString(branch) || strings.Contains(branch, "@{") || strings.Contains(branch, "..")) {
 		return Source{}, fault.New(fault.InvalidArgument, "%q is not a branch name", branch).Next("Give one such as fix/login.")
 	}
 	path, isFileURL := strings.CutPrefix(source, "file://")
@@ -47,7 +47,7 @@ func Parse(source, branch string) (Source, error) {
 		path = unescaped
 	}
 	if drivePath := strings.TrimPrefix(path, "/"); isFileURL && filepath.VolumeName(drivePath) != "" {
-		path = drivePath // As in file:///C:/code.
+		path = drivePath // This is a URL such as file:///C:/code.
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		folder, err := Resolve(path)
@@ -58,7 +58,7 @@ func Parse(source, branch string) (Source, error) {
 			return Source{}, fault.New(fault.InvalidArgument, "a branch needs a git repository, and %q is not the top of one", source).
 				Next("Give the folder that `git rev-parse --show-toplevel` prints.")
 		}
-		return Source{Folder: folder, Origin: &Origin{URL: folder, Branch: branch, given: folder}}, nil
+		return Source{Folder: folder, Origin: &Origin{URL: folder, Branch: branch, withLogin: folder}}, nil
 	}
 	if shorthand.MatchString(source) {
 		source = "https://" + source
@@ -68,7 +68,7 @@ func Parse(source, branch string) (Source, error) {
 		return Source{}, fault.New(fault.InvalidArgument, "%q is neither a folder nor a git URL", WithoutLogin(source)).
 			Next("Give a folder that exists, or a URL that starts with https://, ssh:// or USER@HOST:.")
 	}
-	return Source{Origin: &Origin{URL: WithoutLogin(source), Branch: branch, given: source}}, nil
+	return Source{Origin: &Origin{URL: WithoutLogin(source), Branch: branch, withLogin: source}}, nil
 }
 
 // Resolve returns the absolute path of something that exists, with no links in it.
@@ -96,7 +96,7 @@ func SelfContained(folder string) bool {
 		if err != nil {
 			return err
 		}
-		inside, _ := filepath.Rel(repository, path) // The walk stays under it.
+		inside, _ := filepath.Rel(repository, path) // This cannot fail, since path is under repository.
 		switch inside = strings.ToLower(filepath.ToSlash(inside)); {
 		case inside == "hooks" && entry.IsDir():
 			return fs.SkipDir
@@ -112,17 +112,17 @@ var (
 	password  = regexp.MustCompile(`^(\w+://[^/:@]*):[^/]*@`)
 )
 
-// WithoutLogin drops the whole login from an HTTP URL, where a token may stand
-// as the user's name, and only the password from any other.
+// WithoutLogin removes the password from a URL. From an HTTP URL it also removes the user's
+// name, which may be a token.
 func WithoutLogin(address string) string {
 	return password.ReplaceAllString(httpLogin.ReplaceAllString(address, "$1"), "$1@")
 }
 
-// Project is the repository's own name.
+// Project returns the repository's name, which is the last part of its URL without ".git".
 func (o Origin) Project() string {
 	address := strings.TrimSuffix(strings.TrimRight(o.URL, `/\`), ".git")
 	return address[strings.LastIndexAny(address, `/\:`)+1:]
 }
 
-// Is reports whether two origins are the same branch of the same repository.
-func (o Origin) Is(other Origin) bool { return o.URL == other.URL && o.Branch == other.Branch }
+// Equal reports whether two origins are the same branch of the same repository.
+func (o Origin) Equal(other Origin) bool { return o.URL == other.URL && o.Branch == other.Branch }

@@ -23,14 +23,14 @@ type CLI struct {
 	Limits program.Limits
 }
 
-// Missing is the fault for a devcontainer.json that nothing here can build.
+// Missing returns the error for a devcontainer.json that no installed tool can build.
 func Missing(path string) error {
 	return fault.New(program.Unavailable, "%s needs the devcontainer CLI or DevPod, and neither is on PATH", path).
 		Next("Run `npm install -g @devcontainers/cli`, or ignore the file with --image.")
 }
 
-// run hands the CLI a copy of the configuration, so that it acts on the bytes
-// that were audited, whatever has been written to the project since.
+// run gives the CLI a copy of the configuration. The CLI then acts on the bytes that were
+// checked, even if the project's file has changed since.
 func (c *CLI) run(ctx context.Context, config *Config, call program.Call) (stdout []byte, code int, err error) {
 	dir, err := os.MkdirTemp("", "hostctl-")
 	if err != nil {
@@ -50,12 +50,12 @@ func (c *CLI) run(ctx context.Context, config *Config, call program.Call) (stdou
 	return stdout, code, cmp.Or(err, tooLarge)
 }
 
-// folderOnly keeps the CLI from running git in the folder, to find the
-// repository around it and mount that.
-const folderOnly = "--mount-workspace-git-root=false"
+// folderOnlyFlag makes the CLI mount only the project's folder. Otherwise it runs git there,
+// and mounts the whole repository.
+const folderOnlyFlag = "--mount-workspace-git-root=false"
 
-// Launch is what Up needs besides the configuration.
-type Launch struct {
+// UpOptions is what Up needs besides the configuration.
+type UpOptions struct {
 	// IDLabels, if set, are the labels by which the CLI finds or marks the
 	// container, in place of its own two. They change ${devcontainerId}.
 	IDLabels []string
@@ -69,26 +69,26 @@ type Launch struct {
 
 // Up builds and starts the container and runs its hooks, with its log on
 // progress. It returns the container's id.
-func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io.Writer) (string, error) {
+func (c *CLI) Up(ctx context.Context, config *Config, options UpOptions, progress io.Writer) (string, error) {
 	// The log holds the output of the project's hooks. Filtering it also gives the
 	// CLI a pipe, so the `docker run` that it leaves behind cannot hold our terminal.
 	call := program.Call{Args: []string{"up", "--skip-post-attach"}, Stderr: program.WithoutControls(progress)}
-	// A lockfile is honoured, and none is written into a project that has none.
-	// It lists features, so without any the flag would only turn away an older CLI.
+	// An existing lockfile is used, but a project that has none does not get one. The flag is left
+	// out if there are no features, because an older CLI does not know it.
 	if _, err := os.Stat(strings.TrimSuffix(config.Path, ".json") + "-lock.json"); err != nil && config.hasFeatures() {
 		call.Args = append(call.Args, "--no-lockfile")
 	}
-	for _, label := range launch.IDLabels {
+	for _, label := range options.IDLabels {
 		call.Args = append(call.Args, "--id-label="+label)
 	}
-	if launch.Project != "" {
-		call.Env = []string{"COMPOSE_PROJECT_NAME=" + launch.Project}
+	if options.Project != "" {
+		call.Env = []string{"COMPOSE_PROJECT_NAME=" + options.Project}
 	}
-	if launch.Existing {
+	if options.Existing {
 		call.Args = append(call.Args, "--expect-existing-container")
 	}
-	if launch.FolderOnly {
-		call.Args = append(call.Args, folderOnly)
+	if options.FolderOnly {
+		call.Args = append(call.Args, folderOnlyFlag)
 	}
 	if buildKitOff() {
 		call.Args = append(call.Args, "--buildkit=never")
@@ -100,7 +100,7 @@ func (c *CLI) Up(ctx context.Context, config *Config, launch Launch, progress io
 	var result struct{ Outcome, ContainerID, Message, Description string }
 	stdout = bytes.TrimSpace(stdout)
 	if json.Unmarshal(stdout[bytes.LastIndexByte(stdout, '\n')+1:], &result) != nil {
-		// That is how it refuses a flag that it does not know.
+		// The CLI prints no result if it does not know one of the flags.
 		return "", fault.New(program.Failed, "`devcontainer up` gave no result").
 			Next("Read its log, and check that `devcontainer --version` is %s or later.", oldestCLI)
 	}
@@ -117,9 +117,10 @@ const oldestCLI = "0.87"
 
 func buildKitOff() bool { return os.Getenv("DOCKER_BUILDKIT") == "0" }
 
-// BuildsAlone reports whether two builds at once would spoil each other. Without
-// BuildKit, the CLI stages every project's features in an image of one name.
-func (c *CLI) BuildsAlone(ctx context.Context, config *Config) bool {
+// NeedsExclusiveBuild reports whether this build must not run at the same time as another.
+// Without BuildKit, the CLI puts every project's features in a temporary image of the same
+// name.
+func (c *CLI) NeedsExclusiveBuild(ctx context.Context, config *Config) bool {
 	if !config.hasFeatures() || buildKitOff() {
 		return config.hasFeatures()
 	}

@@ -43,8 +43,8 @@ func Compose(ctx context.Context) []string {
 	return nil
 }
 
-// resolveCompose returns what Compose makes of the files, or nothing if it
-// cannot say, in which case it cannot start them here either.
+// resolveCompose returns the output of `compose config` for the files. It returns nothing if
+// Compose fails, and in that case Compose cannot start them either.
 func resolveCompose(ctx context.Context, folder string, files []string) []byte {
 	command := Compose(ctx)
 	if command == nil {

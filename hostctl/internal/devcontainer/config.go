@@ -1,6 +1,6 @@
-// Package devcontainer reads and edits devcontainer.json, and runs the
-// reference CLI on it. It never builds from the file itself: it looks only for
-// what could hurt the host, and its edits keep every other byte.
+// Package devcontainer reads and edits devcontainer.json, finds the settings in it that affect
+// the host, and runs the reference CLI on it. It never builds a container itself. Its edits
+// only insert text, so comments and layout stay.
 package devcontainer
 
 import (
@@ -22,22 +22,22 @@ const Invalid fault.Code = "INVALID_DEVCONTAINER"
 
 const (
 	byteOrderMark = "\uFEFF"
-	largestConfig = 1 << 20
+	maxFileSize   = 1 << 20
 )
 
 // Config is a project's devcontainer.json.
 type Config struct {
 	Folder, Path string
-	// Marked is whether the file starts with a byte order mark.
-	Marked bool
+	// HasBOM is whether the file starts with a byte order mark.
+	HasBOM bool
 	// text is the file without that mark, and root's offsets point into it.
 	text []byte
 	root hujson.Value
 }
 
-// Find returns the path of a folder's devcontainer.json, or "" if it has none.
-// Unless one was chosen, by its path from the folder, it looks in the
-// specification's order.
+// Find returns the path of a folder's devcontainer.json, or "" if it has none. If chosen is
+// set, it is that path, relative to the folder. Otherwise Find looks in the order that the
+// specification gives.
 func Find(folder, chosen string) (string, error) {
 	if chosen != "" {
 		return filepath.Join(folder, chosen), nil
@@ -59,22 +59,32 @@ func Find(folder, chosen string) (string, error) {
 		Next("Choose one with --config.")
 }
 
+// FindAndLoad is Find followed by Load. It returns nil for a folder that has no devcontainer.json.
+func FindAndLoad(folder, chosen string) (*Config, error) {
+	path, err := Find(folder, chosen)
+	if path == "" {
+		return nil, err
+	}
+	return Load(folder, path)
+}
+
 // Load reads the file at path, which belongs to the project in folder.
 func Load(folder, path string) (*Config, error) {
-	text, err := readSmall(path)
+	text, err := readSmallFile(path)
 	if err != nil {
 		return nil, fault.New(Invalid, "%w", err).Next("Check the file's path and permissions.")
 	}
 	return parse(folder, path, text)
 }
 
-// readSmall refuses what would block or fill memory, since a model may have put it there.
-func readSmall(path string) ([]byte, error) {
+// readSmallFile reads a regular file of at most 1 MiB. A model may have put a pipe or a huge
+// file at that path.
+func readSmallFile(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() || info.Size() > largestConfig {
+	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file of at most 1 MiB")}
 	}
 	return os.ReadFile(path)
@@ -82,7 +92,7 @@ func readSmall(path string) ([]byte, error) {
 
 func parse(folder, path string, file []byte) (*Config, error) {
 	config := &Config{Folder: folder, Path: path}
-	config.text, config.Marked = bytes.CutPrefix(file, []byte(byteOrderMark))
+	config.text, config.HasBOM = bytes.CutPrefix(file, []byte(byteOrderMark))
 	var err error
 	// The parser wants a line feed after a comment on the last line.
 	config.root, err = hujson.Parse(append(bytes.Clone(config.text), '\n'))
@@ -96,10 +106,10 @@ func parse(folder, path string, file []byte) (*Config, error) {
 	return config, nil
 }
 
-// resolve gives the place of a path that the file names.
+// resolve returns the absolute form of a path that appears in the file.
 func (c *Config) resolve(name string) string {
 	name, _ = Scope{Folder: c.Folder}.expand(name)
-	// On Windows a leading slash is not absolute, yet it leaves the project.
+	// On Windows, filepath.IsAbs is false for a path with a leading slash, though it is outside the project.
 	if filepath.IsAbs(name) || path.IsAbs(filepath.ToSlash(name)) {
 		return filepath.Clean(name)
 	}

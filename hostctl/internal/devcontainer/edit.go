@@ -12,7 +12,7 @@ import (
 
 // Bytes returns the file as it would be saved.
 func (c *Config) Bytes() []byte {
-	if c.Marked {
+	if c.HasBOM {
 		return append([]byte(byteOrderMark), c.text...)
 	}
 	return c.text
@@ -32,15 +32,16 @@ func (c *Config) with(name string, opener hujson.Kind, item string) (*Config, er
 	}
 	edited, err := parse(c.Folder, c.Path, appendItem(c.text, container, item))
 	if err == nil {
-		edited.Marked = c.Marked
+		edited.HasBOM = c.HasBOM
 	}
 	return edited, err
 }
 
-// appendItem only inserts. The item takes a line of its own where the closing
-// bracket has one, and follows the last item's indentation and trailing comma.
+// appendItem inserts an item at the end of an array or object, and changes nothing else. If
+// the closing bracket is on its own line, the item gets a line too, with the indentation and
+// trailing comma of the item before it.
 func appendItem(text []byte, container hujson.Value, item string) []byte {
-	var first, last *hujson.Value // The two ends of the last item.
+	var first, last *hujson.Value // These are the first and last values of the final item.
 	switch value := container.Value.(type) {
 	case *hujson.Object:
 		if n := len(value.Members); n > 0 {

@@ -22,7 +22,8 @@ const featureHome = ".devcontainer/bulkhead"
 
 var featureName = regexp.MustCompile(`(^|/)bulkhead(/|[:@][^/]*)?$`)
 
-// feature returns the reference under which the file has our feature, if it does.
+// feature returns the key and the options of Bulkhead's feature in the file, or "" if it is
+// absent. The feature is recognised by its name, or by being alias.
 func (c *Config) feature(alias string) (string, hujson.Value) {
 	features, _ := member(c.root, "features")
 	for reference, options := range members(features) {
@@ -39,7 +40,7 @@ func (c *Config) hasFeatures() bool {
 }
 
 func (c *Config) localReference() string {
-	relative, _ := filepath.Rel(filepath.Dir(c.Path), filepath.Join(c.Folder, featureHome)) // Both are absolute.
+	relative, _ := filepath.Rel(filepath.Dir(c.Path), filepath.Join(c.Folder, featureHome)) // This cannot fail, since both paths are absolute.
 	if relative = filepath.ToSlash(relative); strings.HasPrefix(relative, "../") {
 		return relative
 	}
@@ -92,11 +93,11 @@ func (s Setup) copyFeature() (changes []string, err error) {
 	if copied {
 		changes = append(changes, "copied the feature to "+featureHome)
 	}
-	if _, err := place(s.Folder, featureHome+"/.gitattributes", []byte(attributes), 0o644); err != nil {
+	if _, err := writeIfChanged(s.Folder, featureHome+"/.gitattributes", []byte(attributes), 0o644); err != nil {
 		return nil, err
 	}
 
-	earlier, _ := readSmall(filepath.Join(s.Folder, featureHome, ".gitignore")) // A first run finds none.
+	earlier, _ := readSmallFile(filepath.Join(s.Folder, featureHome, ".gitignore")) // A first run finds none.
 	wasVendored := bytes.Contains(earlier, []byte("!/bin/"))
 	vendor := *cmp.Or(s.Vendor, &wasVendored)
 	rules := ignoreBinaries
@@ -108,7 +109,7 @@ func (s Setup) copyFeature() (changes []string, err error) {
 	} else if wasVendored && !vendor {
 		changes = append(changes, "made git ignore the agent's binaries; run `git rm -r --cached "+featureHome+"/bin`")
 	}
-	_, err = place(s.Folder, featureHome+"/.gitignore", []byte(rules), 0o644)
+	_, err = writeIfChanged(s.Folder, featureHome+"/.gitignore", []byte(rules), 0o644)
 	return changes, err
 }
 
@@ -127,7 +128,7 @@ func copyTree(featureDir, project, folder string) (changed bool, err error) {
 		if path.Ext(name) == ".json" {
 			mode = 0o644
 		}
-		wrote, err := place(project, path.Join(featureHome, name), content, mode)
+		wrote, err := writeIfChanged(project, path.Join(featureHome, name), content, mode)
 		changed = changed || wrote
 		return err
 	})

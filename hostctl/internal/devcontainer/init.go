@@ -19,7 +19,7 @@ import (
 // DefaultMemory is the limit that Init writes unless it is told otherwise.
 const DefaultMemory = 4 * units.GiB
 
-// Setup is what Init is to do.
+// Setup holds the options of Init.
 type Setup struct {
 	Folder string
 	// Path is the file to edit, or empty to write a new one from Image.
@@ -34,7 +34,7 @@ type Setup struct {
 	Vendor *bool
 }
 
-// Outcome is what Init did.
+// Outcome lists what Init changed.
 type Outcome struct {
 	Path    string   `json:"path"`
 	Changes []string `json:"changes"`
@@ -44,7 +44,7 @@ type Outcome struct {
 // Init gives a project the feature, its forwarded port and a memory limit,
 // adding only what is missing. It writes nothing outside the project's folder.
 func Init(setup Setup) (Outcome, error) {
-	before, err := setup.starting()
+	before, err := setup.loadOrNew()
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -66,12 +66,12 @@ func Init(setup Setup) (Outcome, error) {
 	}
 	name, err := filepath.Rel(setup.Folder, after.Path)
 	if err == nil {
-		_, err = place(setup.Folder, name, after.Bytes(), 0o644)
+		_, err = writeIfChanged(setup.Folder, name, after.Bytes(), 0o644)
 	}
 	return outcome, err
 }
 
-func (s Setup) starting() (*Config, error) {
+func (s Setup) loadOrNew() (*Config, error) {
 	if s.Path != "" {
 		return Load(s.Folder, s.Path)
 	}
@@ -79,7 +79,7 @@ func (s Setup) starting() (*Config, error) {
 	return parse(s.Folder, filepath.Join(s.Folder, ".devcontainer", "devcontainer.json"), []byte(text))
 }
 
-// complete returns the configuration with what it lacked.
+// complete returns the configuration with the feature, its port and a memory limit added.
 func (s Setup) complete(config *Config) (*Config, Outcome, error) {
 	e := &editor{config: config, outcome: Outcome{Path: config.Path, Changes: []string{}}}
 	port := e.addFeature(s.Feature)
@@ -161,9 +161,9 @@ func dockerSize(size int64) string {
 	return fmt.Sprintf("%dm", size/units.MiB)
 }
 
-// place writes a file inside folder unless it has that content already. It
+// writeIfChanged writes a file inside folder unless it has that content already. It
 // follows no link out of the folder, and an existing file keeps its mode.
-func place(folder, name string, content []byte, mode fs.FileMode) (wrote bool, err error) {
+func writeIfChanged(folder, name string, content []byte, mode fs.FileMode) (wrote bool, err error) {
 	root, err := os.OpenRoot(folder)
 	if err == nil {
 		defer root.Close()

@@ -16,7 +16,7 @@ func members(value hujson.Value) iter.Seq2[string, hujson.Value] {
 	}
 }
 
-// member returns the value that JavaScript would see under a name: the last.
+// member returns an object's value for a name. If the name is repeated, the last one counts, as in JavaScript.
 func member(value hujson.Value, name string) (found hujson.Value, ok bool) {
 	for candidate, value := range members(value) {
 		if candidate == name {

@@ -13,25 +13,26 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// mergedAsWritten is merged, with the host's variables named and not expanded.
-// The CLI shows only their values. So each variable whose value is there gets
-// its own name added to it, and a second reading tells use from chance.
+// mergedAsWritten is like merged, but shows ${localEnv:NAME} wherever a host variable was
+// used. The CLI prints only the values, and a value can appear by coincidence. So the CLI runs
+// a second time, with a tag appended to each variable whose value appeared. The tag shows only
+// where the variable was really used.
 func (c *CLI) mergedAsWritten(ctx context.Context, config *Config) (hujson.Value, error) {
 	merged, err := c.merged(ctx, config, nil)
 	if err != nil {
 		return merged, err
 	}
-	var marked, restore []string
+	var tagged, restore []string
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); mentions(merged, value) && mayBeSecret(value) {
 			reference := "${localEnv:" + name + "}"
-			marked, restore = append(marked, variable+reference), append(restore, value+reference, reference)
+			tagged, restore = append(tagged, variable+reference), append(restore, value+reference, reference)
 		}
 	}
-	if marked == nil {
+	if tagged == nil {
 		return merged, nil
 	}
-	merged, err = c.merged(ctx, config, marked)
+	merged, err = c.merged(ctx, config, tagged)
 	asWritten := strings.NewReplacer(restore...)
 	for value := range merged.All() {
 		if text := textOf(*value); text != "" {
@@ -50,8 +51,8 @@ func mentions(root hujson.Value, text string) bool {
 	return false
 }
 
-// mayBeSecret leaves out a few characters and a file's path, such as HOME, for
-// which nearly every configuration would be read twice.
+// mayBeSecret is false for a very short value, and for an existing path such as HOME. Those
+// appear in nearly every configuration, and would always cause the second run.
 func mayBeSecret(value string) bool {
 	const shortest = 6
 	if filepath.IsAbs(value) {
@@ -68,28 +69,28 @@ func (c *CLI) merged(ctx context.Context, config *Config, env []string) (hujson.
 	// Given a label that no container has, the CLI reads the image and the
 	// features. Otherwise it would describe the container that is there.
 	stdout, code, err := c.run(ctx, config, program.Call{
-		Args: []string{"read-configuration", "--include-merged-configuration", "--id-label=bulkhead.kind=none", folderOnly},
+		Args: []string{"read-configuration", "--include-merged-configuration", "--id-label=bulkhead.kind=none", folderOnlyFlag},
 		Env:  env, Stderr: &log,
 	})
 	if err != nil {
 		return hujson.Value{}, err
 	}
-	answer, _ := hujson.Parse(stdout) // Without an answer there is no member.
+	answer, _ := hujson.Parse(stdout) // If the output is not JSON, the next line finds no member.
 	merged, ok := member(answer, "mergedConfiguration")
 	if code != 0 || !ok {
-		return merged, fault.New(program.Failed, "the devcontainer CLI could not resolve %s: %s", config.Path, complaint(&log)).
+		return merged, fault.New(program.Failed, "the devcontainer CLI could not resolve %s: %s", config.Path, summarizeLog(&log)).
 			Next("Check the image and the features that it names.")
 	}
 	return merged, nil
 }
 
-// complaint summarises the CLI's log without its stack traces.
-func complaint(log *program.Tail) string {
+// summarizeLog summarises the CLI's log without its stack traces.
+func summarizeLog(log *program.Tail) string {
 	text, _ := log.Text()
 	var kept program.Tail
 	for line := range strings.Lines(text) {
 		if !strings.HasPrefix(line, "    at ") {
-			_, _ = io.WriteString(&kept, line) // A Tail takes everything.
+			_, _ = io.WriteString(&kept, line) // Writing to a Tail cannot fail.
 		}
 	}
 	return kept.Summary()

@@ -14,7 +14,7 @@ const (
 	MetadataLabel = "devcontainer.metadata"
 )
 
-// Metadata is what a dev container's label says about working in it.
+// Metadata is the part of a dev container's metadata label that hostctl uses.
 type Metadata struct {
 	RemoteUser string
 	// RemoteEnv is NAME=value, without the values that take the host's variables.
@@ -30,7 +30,7 @@ type Metadata struct {
 func ReadMetadata(label string, scope Scope) Metadata {
 	var entries []struct {
 		RemoteUser string
-		// A null takes back an earlier entry's value.
+		// A null removes the value of an earlier entry.
 		RemoteEnv        map[string]*string
 		PostStartCommand *json.RawMessage
 		HostRequirements struct{ Memory string }
@@ -38,7 +38,7 @@ func ReadMetadata(label string, scope Scope) Metadata {
 	if !strings.HasPrefix(strings.TrimSpace(label), "[") {
 		label = "[" + label + "]"
 	}
-	_ = json.Unmarshal([]byte(label), &entries) // A label that cannot be read says nothing.
+	_ = json.Unmarshal([]byte(label), &entries) // A malformed label counts as empty.
 
 	var metadata Metadata
 	remote := map[string]*string{}
@@ -50,7 +50,7 @@ func ReadMetadata(label string, scope Scope) Metadata {
 		metadata.RequiredMemory = max(metadata.RequiredMemory, parseRequirement(entry.HostRequirements.Memory))
 		maps.Copy(remote, entry.RemoteEnv)
 	}
-	// These reach every command, and the host's variables often hold secrets.
+	// Host variables are not expanded in remoteEnv. They often hold secrets, and every command would see them.
 	scope.HostEnv = nil
 	for _, name := range slices.Sorted(maps.Keys(remote)) {
 		if remote[name] == nil {

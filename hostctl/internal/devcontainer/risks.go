@@ -14,26 +14,25 @@ import (
 	"bulkhead/hostctl/internal/trust"
 )
 
-// audit gathers the settings of one configuration that reach the host.
+// audit collects the settings of one configuration that affect the host.
 type audit struct {
 	ctx      context.Context
 	config   *Config
 	findings []trust.Finding
-	// unseen are features whose own settings we have not read.
-	unseen []string
+	// uninspected are features whose own settings we have not read.
+	uninspected []string
 }
 
-// Risks returns the settings that run code on the host or open it up, and none
-// for a file that keeps to its container. With the reference CLI it includes
-// what published features and the image bring; without it (cli is nil), each
-// published feature is itself a risk.
+// Risks returns the settings that run code on the host or give the container access to it.
+// With the reference CLI, that includes the settings of published features and of the image.
+// If cli is nil, those cannot be read, so each published feature counts as a risk.
 func (c *Config) Risks(ctx context.Context, cli *CLI) ([]trust.Finding, error) {
 	a := &audit{ctx: ctx, config: c}
 	a.settings(c.root)
-	// Resolving a file that names the host's variables would send their values
-	// to whichever registry it likes, before anyone was asked.
+	// A file that uses host variables is not given to the CLI yet. The CLI could send their values
+	// to any registry that the file names, before the user has agreed.
 	if a.hostVariables(c.root) || cli == nil {
-		for _, reference := range a.unseen {
+		for _, reference := range a.uninspected {
 			a.report("features", quote(reference)+" (its own settings were not inspected)")
 		}
 		return a.findings, ctx.Err()
@@ -53,9 +52,9 @@ func (a *audit) report(setting, value string) {
 	}
 }
 
-// fold spells a name as DevPod's parser compares it. That parser ignores case,
-// so "Privileged" is as good as "privileged".
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+// foldCase normalises a name for comparison. DevPod's parser ignores case, so it reads
+// "Privileged" as "privileged".
+func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
 func isOff(value hujson.Value) bool {
 	return slices.Contains([]string{"false", "null", `""`, "[]", "{}"}, compact(value))
@@ -64,7 +63,7 @@ func isOff(value hujson.Value) bool {
 func (a *audit) settings(root hujson.Value) {
 	a.privileges(root)
 	for name, value := range members(root) {
-		switch folded := fold(name); {
+		switch folded := foldCase(name); {
 		case folded == "dockercomposefile":
 			a.report(name, compact(value)+" (can mount host folders and grant privileges; contents "+a.composeDigest(value)+")")
 		case isOff(value):
@@ -81,16 +80,16 @@ func (a *audit) settings(root hujson.Value) {
 			a.features(value)
 		}
 	}
-	a.build(root) // The older spelling has dockerFile and context at the top.
+	a.build(root) // The older format has dockerFile and context at the top level.
 }
 
-// privileges covers the settings that a feature or an image can bring too.
+// privileges reports privileges and mounts, which a feature or an image can also set.
 func (a *audit) privileges(source hujson.Value) {
 	for name, value := range members(source) {
 		if isOff(value) {
 			continue
 		}
-		switch fold(name) {
+		switch foldCase(name) {
 		case "privileged", "capadd", "securityopt":
 			for _, item := range items(value) {
 				a.report(name, compact(item))
@@ -138,36 +137,36 @@ func onlyLimits(args hujson.Value) bool {
 	return limitFlag.MatchString(line.String())
 }
 
-// build covers what lets an image be built from files outside the project.
+// build reports build settings that can read files outside the project.
 func (a *audit) build(build hujson.Value) {
 	for name, value := range members(build) {
-		switch folded := fold(name); {
+		switch folded := foldCase(name); {
 		case folded == "options" && !isOff(value):
 			a.report("build.options", compact(value))
-		case (folded == "context" || folded == "dockerfile") && !a.config.holds(textOf(value)):
+		case (folded == "context" || folded == "dockerfile") && !a.config.contains(textOf(value)):
 			a.report("build."+name, compact(value)+" (outside the project)")
 		}
 	}
 }
 
-// holds reports whether a path that the file names is certain to be in the project.
-func (c *Config) holds(path string) bool {
-	place, err := filepath.EvalSymlinks(c.resolve(path))
+// contains reports whether a path that the file names is certain to be in the project.
+func (c *Config) contains(path string) bool {
+	resolved, err := filepath.EvalSymlinks(c.resolve(path))
 	if err != nil {
-		place = c.resolve(path)
+		resolved = c.resolve(path)
 	}
-	relative, err := filepath.Rel(c.Folder, place)
+	relative, err := filepath.Rel(c.Folder, resolved)
 	return err == nil && filepath.IsLocal(relative) && !strings.Contains(relative, "${")
 }
 
 func (a *audit) features(features hujson.Value) {
 	for reference := range members(features) {
 		if !isLocal(reference) {
-			a.unseen = append(a.unseen, reference)
+			a.uninspected = append(a.uninspected, reference)
 			continue
 		}
 		feature, err := Load(a.config.Folder, filepath.Join(a.config.resolve(reference), "devcontainer-feature.json"))
-		if err != nil || !a.config.holds(reference) {
+		if err != nil || !a.config.contains(reference) {
 			a.report("features", quote(reference)+" (not a feature inside the project)")
 			continue
 		}
@@ -175,16 +174,16 @@ func (a *audit) features(features hujson.Value) {
 		a.hostVariables(feature.root)
 		for name, needs := range members(feature.root) {
 			for needed := range members(needs) {
-				if fold(name) == "dependson" {
-					a.unseen = append(a.unseen, needed)
+				if foldCase(name) == "dependson" {
+					a.uninspected = append(a.uninspected, needed)
 				}
 			}
 		}
 	}
 }
 
-// hostVariables reports the host's variables that the file passes in, which
-// often hold secrets, and whether there are any.
+// hostVariables reports each host variable that the file uses, since those often hold secrets.
+// It returns whether there were any.
 func (a *audit) hostVariables(root hujson.Value) (found bool) {
 	for value := range root.All() {
 		for _, reference := range hostValue.FindAllString(textOf(*value), -1) {
@@ -199,13 +198,14 @@ func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(cont
 
 var commandWord = regexp.MustCompile(`[^\s"';&|<>()]+`)
 
-// scriptDigests ties trust in a command to the project's files that it names.
+// scriptDigests returns a hash of each project file that a command names, so that a change to
+// a script needs new trust.
 func (a *audit) scriptDigests(command hujson.Value) string {
 	var digests strings.Builder
 	for value := range command.All() {
 		for _, word := range commandWord.FindAllString(textOf(*value), -1) {
 			name := strings.TrimPrefix(word, "${localWorkspaceFolder}/")
-			if content, err := readSmall(filepath.Join(a.config.Folder, name)); err == nil {
+			if content, err := readSmallFile(filepath.Join(a.config.Folder, name)); err == nil {
 				fmt.Fprintf(&digests, " (%q is %s)", name, digest(content))
 			}
 		}
@@ -213,17 +213,17 @@ func (a *audit) scriptDigests(command hujson.Value) string {
 	return digests.String()
 }
 
-// composeDigest covers the files, and what Compose makes of them: they can
-// include others and read variables.
+// composeDigest hashes the Compose files and their resolved form, since they can include other
+// files and read variables.
 func (a *audit) composeDigest(value hujson.Value) string {
 	files := a.config.composeFilesIn(value)
 	contents := resolveCompose(a.ctx, a.config.Folder, files)
 	if len(files) == 0 {
-		// The CLI's defaults, to which Compose by itself would prefer a compose.yaml.
+		// These are the files that the CLI uses by default. Compose alone would prefer compose.yaml.
 		files = []string{filepath.Join(a.config.Folder, "docker-compose.yml"), filepath.Join(a.config.Folder, "docker-compose.override.yml")}
 	}
 	for _, file := range files {
-		content, _ := readSmall(file) // A missing file fails the build, with a better message.
+		content, _ := readSmallFile(file) // A missing file fails the build, with a better message.
 		contents = fmt.Appendf(contents, "\n%d\n%s", len(content), content)
 	}
 	return digest(contents)

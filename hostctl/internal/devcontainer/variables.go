@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Scope is what the specification's ${variables} stand for. One that it has no
-// value for stays as it was written.
+// Scope holds the values of the specification's ${variables}. A variable that has no value
+// here is left as it was written.
 type Scope struct {
 	// Folder is the project on the host, and Dir the workspace's folder in the container.
 	Folder, Dir string
@@ -19,7 +19,7 @@ type Scope struct {
 // variable matches ${KIND}, ${KIND:NAME} and ${KIND:NAME:DEFAULT}.
 var variable = regexp.MustCompile(`\$\{(\w+)(?::([^}:]*))?(?::([^}]*))?\}`)
 
-// expand also reports whether every variable had a value.
+// expand replaces the variables in text, and reports whether all of them had a value.
 func (s Scope) expand(text string) (expanded string, complete bool) {
 	complete = true
 	expanded = variable.ReplaceAllStringFunc(text, func(written string) string {

@@ -1,6 +1,5 @@
-// Package devpod drives the devpod command, upstream's or the maintained
-// fork's. It reads only their JSON and exit codes, which agree, and never
-// matches on their messages, which do not.
+// Package devpod runs the devpod command, either the original or its maintained fork. It
+// relies only on their JSON and exit codes, because their messages differ.
 package devpod
 
 import (
@@ -26,7 +25,7 @@ type CLI struct {
 	Limits     program.Limits
 }
 
-// Missing is the fault for work that needs DevPod where there is none.
+// Missing returns the error for an operation that needs DevPod when it is not installed.
 func Missing() error {
 	return fault.New(program.Unavailable, "this needs DevPod, and there is no devpod on PATH").
 		Next("Install it from https://devpod.sh, or give its path with --devpod.")
@@ -40,16 +39,16 @@ func (c *CLI) call(limit time.Duration, args ...string) program.Call {
 	return call
 }
 
-// act runs a subcommand that changes something.
-func (c *CLI) act(ctx context.Context, progress io.Writer, args ...string) error {
-	return (&journal{progress: progress}).run(ctx, c.call(c.Limits.Build, args...))
+// runWithProgress runs a subcommand that changes something.
+func (c *CLI) runWithProgress(ctx context.Context, progress io.Writer, args ...string) error {
+	return (&logCollector{progress: progress}).run(ctx, c.call(c.Limits.Build, args...))
 }
 
 func (c *CLI) output(ctx context.Context, args ...string) ([]byte, error) {
 	var stdout program.Buffer
 	call := c.call(c.Limits.Query, args...)
 	call.Stdout = &stdout
-	if err := (&journal{progress: io.Discard}).run(ctx, call); err != nil {
+	if err := (&logCollector{progress: io.Discard}).run(ctx, call); err != nil {
 		return nil, err
 	}
 	return stdout.Bytes("`devpod " + args[0] + "`")
@@ -83,10 +82,10 @@ func (c *CLI) Version(ctx context.Context) (string, error) {
 	return string(bytes.TrimSpace(stdout)), err
 }
 
-// LendsCredentials reports whether `devpod up` lets a workspace's hooks use the
+// ForwardsCredentials reports whether `devpod up` lets a workspace's hooks use the
 // user's git or Docker logins. No flag turns that off: it is an option of
 // DevPod's context.
-func (c *CLI) LendsCredentials(ctx context.Context) (bool, error) {
+func (c *CLI) ForwardsCredentials(ctx context.Context) (bool, error) {
 	type option struct{ Value string }
 	options, err := query[struct {
 		Git    option `json:"SSH_INJECT_GIT_CREDENTIALS"`
@@ -95,6 +94,6 @@ func (c *CLI) LendsCredentials(ctx context.Context) (bool, error) {
 	return options.Git.Value != "false" || options.Docker.Value != "false", err
 }
 
-// LendingNotice tells the user what LendsCredentials found, and how to end it.
-const LendingNotice = "DevPod lends your git and Docker logins to a workspace while it sets it up. To end that: " +
+// CredentialsNotice is the warning to show if ForwardsCredentials is true.
+const CredentialsNotice = "DevPod lends your git and Docker logins to a workspace while it sets it up. To end that: " +
 	"devpod context set-options -o SSH_INJECT_GIT_CREDENTIALS=false -o SSH_INJECT_DOCKER_CREDENTIALS=false"

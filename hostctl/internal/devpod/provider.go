@@ -12,6 +12,9 @@ import (
 	"bulkhead/agent/fault"
 )
 
+// DockerProvider is DevPod's built-in provider for a Docker engine.
+const DockerProvider = "docker"
+
 // Provider is an installed provider. Its options' values are secrets, and are
 // never read.
 type Provider struct {
@@ -53,7 +56,7 @@ func (c *CLI) AddProvider(ctx context.Context, source string, options Options, p
 	if source == "" || source[0] == '-' {
 		return fault.New(fault.InvalidArgument, "%q is not a provider", source).Next("Give a name such as docker or kubernetes.")
 	}
-	args, log := []string{"provider", "add", source}, &journal{progress: progress}
+	args, log := []string{"provider", "add", source}, &logCollector{progress: progress}
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		if !optionName.MatchString(name) {
 			return fault.New(fault.InvalidArgument, "an option's name may hold only letters, digits and underscores").
@@ -63,12 +66,12 @@ func (c *CLI) AddProvider(ctx context.Context, source string, options Options, p
 		// The log is masked a line at a time.
 		log.secrets = append(log.secrets, strings.FieldsFunc(options[name], func(r rune) bool { return r == '\n' || r == '\r' })...)
 	}
-	// A secret that holds another goes first, or its remainder would show.
+	// Longer secrets are masked first. If one contains another, the rest of it would otherwise show.
 	slices.SortFunc(log.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return log.run(ctx, c.call(c.Limits.Build, args...))
 }
 
-// hostOption matches options that name a program, its flags, or a file that can.
+// hostOption matches the options that choose a program, its flags or its config file.
 var hostOption = regexp.MustCompile(`(?i)PATH|FLAGS|COMMAND|SCRIPT|CONFIG|TEMPLATE|DOCKER_HOST`)
 
 // CheckForClient refuses a provider that only a person should add. A provider

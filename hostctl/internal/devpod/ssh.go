@@ -19,14 +19,14 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// Route leads into a workspace through `devpod ssh` alone, wherever it runs.
-// That command starts a stopped workspace, so check the state first.
+// Route runs commands in a workspace through `devpod ssh`, wherever the workspace is. That
+// command starts a stopped workspace, so callers check the state first.
 type Route struct {
 	CLI *CLI
 	ID  string
 }
 
-// DevPod pastes the user's name into shell text.
+// userName matches the names that are safe to use, since DevPod puts the name into a shell command unquoted.
 var userName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 
 func (r Route) ssh(user, script string) (program.Call, error) {
@@ -41,7 +41,7 @@ func (r Route) ssh(user, script string) (program.Call, error) {
 		"--command="+contract.ShellLine([]string{"sh", "-c", script})), nil
 }
 
-// invocation is shell text in which every word of the command is quoted.
+// invocation returns the shell text that runs a command, with every word quoted.
 func invocation(command guest.Command) string {
 	text := contract.ShellLine(slices.Concat([]string{"exec", "env", "--"}, command.Env, command.Argv))
 	if command.Dir != "" {
@@ -50,32 +50,32 @@ func invocation(command guest.Command) string {
 	return "(" + text + ")"
 }
 
-// framing undoes what DevPod does to a command: it turns every exit code into
-// 1, and folds standard error into its own log. So the script puts each line
-// of standard error between two marks, and sends the exit code after the last.
-// It opens with a lone mark, and runs nothing until that has been answered.
-// DevPod may exit without logging its last read, of up to 32 KiB, so the script
-// ends with more blanks than that.
-// Its verbs are the invocation and the mark.
+// framing is the script that wraps each command. %[1]s is the invocation, and %[2]s is a
+// random marker. It is needed because DevPod turns every failing exit code into 1, and mixes
+// standard error into its own log.
+//
+//   - It prints the marker alone, and waits for a line of input before it runs the command.
+//   - It prints each line of standard error between two markers, and the exit code after the last.
+//   - It ends with 33,000 spaces, because DevPod may exit without logging its last 32 KiB.
 const framing = `echo %[2]s >&2; read -r line || exit
 { { %[1]s 3>&-; echo "%[2]s$?" >&2; } 2>&1 >&3 |
 { while IFS= read -r line; do printf '%[2]s%%s%[2]s\n' "$line"; done; printf %%33000s ''; } >&2; } 3>&1`
 
-// session is one `devpod ssh`, whose log it takes apart again.
+// session parses the log of one `devpod ssh` back into the command's standard error and exit code.
 type session struct {
-	mark   string
+	marker string
 	stderr io.Writer
-	log    journal
-	// connected is called when the script has said that it is there.
+	log    logCollector
+	// connected is called when the script has printed its first marker.
 	connected func()
 	// broken is called when DevPod logs an error of its own.
 	broken func()
 	code   *int
 }
 
-func (s *session) take(line []byte) {
+func (s *session) parseLine(line []byte) {
 	entry := parseEntry(line)
-	switch parts := strings.Split(entry.Message, s.mark); {
+	switch parts := strings.Split(entry.Message, s.marker); {
 	case len(parts) == 2 && parts[0]+parts[1] == "":
 		s.connected()
 	case len(parts) == 3:
@@ -87,13 +87,13 @@ func (s *session) take(line []byte) {
 			s.code = &code
 		}
 	default:
-		if s.log.note(line); entry.Level == "error" {
+		if s.log.add(line); entry.Level == "error" {
 			s.broken()
 		}
 	}
 }
 
-// gate is the script's permission to go on: one line feed, once it is open.
+// gate is a reader that blocks until open is closed, and then gives the line that the script waits for.
 type gate struct{ open, abandoned <-chan struct{} }
 
 func (g gate) Read(p []byte) (int, error) {
@@ -127,7 +127,7 @@ func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 	return code, err
 }
 
-// Limits are those for work over this route, which allow for both attempts.
+// Limits returns the time limits for this route, which allow for two attempts.
 func (r Route) Limits() program.Limits {
 	return program.Limits{Query: 2 * r.CLI.Limits.Query, Build: r.CLI.Limits.Build}
 }
@@ -137,27 +137,27 @@ const exitGrace = 2 * time.Second
 
 var errBroken = errors.New("the tunnel broke")
 
-// attempt closes open when it lets the command run.
-func (r Route) attempt(ctx context.Context, command guest.Command, open chan struct{}, patience time.Duration) (int, error) {
+// attempt runs `devpod ssh` once. It closes open at the moment when it lets the command run.
+func (r Route) attempt(ctx context.Context, command guest.Command, open chan struct{}, timeout time.Duration) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(patience, func() {
-		cancel(fault.New(program.TimedOut, "`devpod ssh` did not connect within %v", patience).
+	connectTimer := time.AfterFunc(timeout, func() {
+		cancel(fault.New(program.TimedOut, "`devpod ssh` did not connect within %v", timeout).
 			Next("Check `devpod status %s` and that su works for the remote user in its image, or allow more time with --timeout.", r.ID))
 	})
-	defer stall.Stop()
-	s := &session{mark: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: journal{progress: io.Discard}, connected: func() {
-		if stall.Stop() {
+	defer connectTimer.Stop()
+	s := &session{marker: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: logCollector{progress: io.Discard}, connected: func() {
+		if connectTimer.Stop() {
 			close(open)
 		}
 	}}
 	// When the container stops, DevPod logs an error and then hangs.
 	s.broken = func() { time.AfterFunc(exitGrace, func() { cancel(errBroken) }) }
-	call, err := r.ssh(command.User, fmt.Sprintf(framing, invocation(command), s.mark))
+	call, err := r.ssh(command.User, fmt.Sprintf(framing, invocation(command), s.marker))
 	if err != nil {
 		return 0, err
 	}
-	log := &program.Lines{Each: s.take}
+	log := &program.Lines{Each: s.parseLine}
 	call.Stdin = io.MultiReader(gate{open: open, abandoned: ctx.Done()}, cmp.Or[io.Reader](command.Stdin, strings.NewReader("")))
 	call.Stdout, call.Stderr = command.Stdout, log
 	_, err = program.Run(ctx, call)
@@ -179,28 +179,28 @@ func (r Route) runOnTerminal(ctx context.Context, command guest.Command) (int, e
 	if err != nil {
 		return 0, err
 	}
-	log := &journal{progress: io.Discard}
+	log := &logCollector{progress: io.Discard}
 	call.Stdin, call.Stdout, call.Interactive = command.Stdin, command.Stdout, true
 	failure := log.run(ctx, call)
 	if fault.CodeOf(failure) != program.Failed {
 		return 0, failure
 	}
-	saved, err := r.brief(ctx, command.User, nil, "sh", "-c", `cat "$1" && rm "$1"`, "sh", file)
+	saved, err := r.output(ctx, command.User, nil, "sh", "-c", `cat "$1" && rm "$1"`, "sh", file)
 	if err != nil {
 		return 0, failure
 	}
 	return strconv.Atoi(saved)
 }
 
-// brief runs a command that must succeed, and returns what it printed.
-func (r Route) brief(ctx context.Context, user string, stdin io.Reader, argv ...string) (string, error) {
-	ctx, cancel := program.Within(ctx, r.CLI.Limits.Build, "devpod ssh")
+// output runs a command that must succeed, and returns what it printed.
+func (r Route) output(ctx context.Context, user string, stdin io.Reader, argv ...string) (string, error) {
+	ctx, cancel := program.WithTimeout(ctx, r.CLI.Limits.Build, "devpod ssh")
 	defer cancel()
 	result, err := program.Collect(argv[0]+" in the workspace", func(stdout, stderr io.Writer) (int, error) {
 		return r.Run(ctx, guest.Command{Argv: argv, User: user, Stdin: stdin, Stdout: stdout, Stderr: stderr})
 	})
 	if err == nil && result.Code != 0 {
-		err = fault.New(program.Failed, "%s failed in the workspace: %s", argv[0], result.Complaint).
+		err = fault.New(program.Failed, "%s failed in the workspace: %s", argv[0], result.ErrorSummary).
 			Next("Use an image that has sh, tar and uname, and a root file system that can be written.")
 	}
 	return result.Text(), err
@@ -208,12 +208,12 @@ func (r Route) brief(ctx context.Context, user string, stdin io.Reader, argv ...
 
 // Unpack implements guest.Route.
 func (r Route) Unpack(ctx context.Context, archive io.Reader) error {
-	_, err := r.brief(ctx, guest.Root, archive, "tar", "-xpf", "-", "-C", "/")
+	_, err := r.output(ctx, guest.Root, archive, "tar", "-xpf", "-", "-C", "/")
 	return err
 }
 
 // Architecture implements guest.Route.
 func (r Route) Architecture(ctx context.Context) (string, error) {
-	machine, err := r.brief(ctx, guest.Root, nil, "uname", "-m")
+	machine, err := r.output(ctx, guest.Root, nil, "uname", "-m")
 	return guest.Architecture(machine), err
 }

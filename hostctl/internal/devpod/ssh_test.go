@@ -34,11 +34,10 @@ func TestAConnectionIsTriedAgainOnlyIfTheCommandHasNotRun(t *testing.T) {
 		first string // what the first devpod does
 		lost  bool
 	}{
-		"nothing comes back":     {first: "tunnel >/dev/null 2>&1"},
 		"it fails at once":       {first: `echo '{"message":"no such workspace","level":"fatal"}' >&2; exit 1`},
 		"it loses the exit code": {first: `tunnel 2>&1 | { head -n 1 >&2; cat >/dev/null; }; exit 1`, lost: true},
 	} {
-		route := through(t, 4*time.Second, `if mkdir "$0.tried" 2>/dev/null; then `+c.first+`; else tunnel; fi`)
+		route := through(t, time.Minute, `if mkdir "$0.tried" 2>/dev/null; then `+c.first+`; else tunnel; fi`)
 		dir := t.TempDir()
 		code, err := route.Run(t.Context(), guest.Command{
 			Argv: []string{"sh", "-c", "echo ran >>runs; cat >>runs; exit 42"}, Dir: dir, Stdin: strings.NewReader("input"),
@@ -47,6 +46,20 @@ func TestAConnectionIsTriedAgainOnlyIfTheCommandHasNotRun(t *testing.T) {
 		if (err != nil) != c.lost || !c.lost && code != 42 || string(runs) != "ran\ninput" {
 			t.Errorf("%s: got exit %d, %v, and %q", name, code, err, runs)
 		}
+	}
+}
+
+func TestACommandNeverRunsThroughATunnelThatGivesNothingBack(t *testing.T) {
+	dir, open := t.TempDir(), make(chan struct{})
+	_, err := through(t, time.Minute, "tunnel >/dev/null 2>&1").
+		attempt(t.Context(), guest.Command{Argv: []string{"touch", "ran"}, Dir: dir}, open, 200*time.Millisecond)
+	select {
+	case <-open:
+		t.Error("the attempt counts as connected, so it would not be tried again")
+	default:
+	}
+	if made, _ := os.ReadDir(dir); fault.CodeOf(err) != program.TimedOut || len(made) > 0 {
+		t.Errorf("got %v, and the command made %v", err, made)
 	}
 }
 

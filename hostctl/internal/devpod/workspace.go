@@ -32,7 +32,7 @@ func (c *CLI) List(ctx context.Context) ([]Record, error) {
 	return query[[]Record](ctx, c, "list")
 }
 
-// State is DevPod's word for how a workspace stands.
+// State is a workspace's state as DevPod reports it.
 type State string
 
 // The states. NotFound is a workspace whose container or machine has gone.
@@ -43,20 +43,20 @@ const (
 	NotFound State = "NotFound"
 )
 
-// State asks a workspace's provider how it stands.
+// State asks a workspace's provider for its state.
 func (c *CLI) State(ctx context.Context, id string) (State, error) {
 	status, err := query[struct{ State State }](ctx, c, "status", id)
 	return status.State, err
 }
 
-// MachineState is State for the machine under a workspace, whatever its container does.
+// MachineState returns the state of the machine that a workspace runs on, and ignores its container.
 func (c *CLI) MachineState(ctx context.Context, id string) (State, error) {
 	status, err := query[struct{ State State }](ctx, c, "status", id, "--container-status=false")
 	return status.State, err
 }
 
-// Creation describes a new workspace.
-type Creation struct {
+// CreateOptions describes a new workspace.
+type CreateOptions struct {
 	ID string
 	// Folder is absolute, so it cannot be taken for a flag or a URL.
 	Folder string
@@ -66,8 +66,8 @@ type Creation struct {
 	Provider, IDE string
 }
 
-func headless(ide string) []string {
-	// An editor reaches the workspace through the entry in ~/.ssh/config.
+func ideFlags(ide string) []string {
+	// With an editor, DevPod must write ~/.ssh/config, because the editor connects through that.
 	if ide != "" && ide != "none" {
 		return []string{"--ide=" + ide, "--open-ide=false"}
 	}
@@ -75,34 +75,34 @@ func headless(ide string) []string {
 }
 
 // Create makes a workspace and starts it.
-func (c *CLI) Create(ctx context.Context, creation Creation, progress io.Writer) error {
-	args := append([]string{"up", creation.Folder, "--id=" + creation.ID}, headless(creation.IDE)...)
-	if creation.Provider != "" {
-		args = append(args, "--provider="+creation.Provider)
+func (c *CLI) Create(ctx context.Context, options CreateOptions, progress io.Writer) error {
+	args := append([]string{"up", options.Folder, "--id=" + options.ID}, ideFlags(options.IDE)...)
+	if options.Provider != "" {
+		args = append(args, "--provider="+options.Provider)
 	}
 	switch {
-	case creation.Config == "":
-		args = append(args, "--fallback-image="+creation.Image)
-	case creation.Image != "":
-		args = append(args, "--devcontainer-image="+creation.Image)
+	case options.Config == "":
+		args = append(args, "--fallback-image="+options.Image)
+	case options.Image != "":
+		args = append(args, "--devcontainer-image="+options.Image)
 		fallthrough
 	default:
-		args = append(args, "--devcontainer-path="+filepath.ToSlash(creation.Config))
+		args = append(args, "--devcontainer-path="+filepath.ToSlash(options.Config))
 	}
-	return c.act(ctx, progress, args...)
+	return c.runWithProgress(ctx, progress, args...)
 }
 
-// Start takes a Record, not a name, because DevPod has no start: given a name
-// that it does not know, `up` tries to create it.
+// Start starts an existing workspace. DevPod has only `up`, which creates a workspace if it
+// does not know the name, so this takes a Record.
 func (c *CLI) Start(ctx context.Context, record Record, ide string, progress io.Writer) error {
-	// Without --id, a folder of that name in the working directory would win.
+	// Without --id, DevPod would prefer a folder of that name in the working directory.
 	args := []string{"up", record.ID, "--id=" + record.ID}
-	return c.act(ctx, progress, append(args, headless(cmp.Or(ide, record.IDE.Name))...)...)
+	return c.runWithProgress(ctx, progress, append(args, ideFlags(cmp.Or(ide, record.IDE.Name))...)...)
 }
 
 // Stop stops a workspace. It fails if the workspace has a machine that is not running.
 func (c *CLI) Stop(ctx context.Context, id string, progress io.Writer) error {
-	return c.act(ctx, progress, "stop", id)
+	return c.runWithProgress(ctx, progress, "stop", id)
 }
 
 // Delete removes a workspace, if there is one, and whatever work is in it.
@@ -112,15 +112,15 @@ func (c *CLI) Delete(ctx context.Context, id string, force bool, progress io.Wri
 	if force {
 		args = append(args, "--force")
 	}
-	return c.act(ctx, progress, args...)
+	return c.runWithProgress(ctx, progress, args...)
 }
 
 // Logs copies the output of the workspace's container.
 func (c *CLI) Logs(ctx context.Context, id string, to io.Writer) error {
-	return (&journal{progress: to}).run(ctx, c.call(c.Limits.Query, "logs", id))
+	return (&logCollector{progress: to}).run(ctx, c.call(c.Limits.Query, "logs", id))
 }
 
-// Layout is where a workspace's work is done, and by whom.
+// Layout holds a workspace's user and folders.
 type Layout struct {
 	// User and Dir are inside the container.
 	User, Dir string

@@ -20,7 +20,7 @@ import (
 // Container is a container as the engine lists it.
 type Container struct {
 	ID, Name, Image string
-	// State is the engine's word: running, exited, paused and so on.
+	// State is the engine's own term, such as running, exited or paused.
 	State  string
 	Labels map[string]string
 	Mounts []Mount
@@ -29,7 +29,7 @@ type Container struct {
 // Mount is a host folder (Source) or a named volume (Volume) in a container.
 type Mount struct{ Source, Volume, Target string }
 
-// Details is what only inspecting a container tells.
+// Details is a container with the fields that only Inspect returns.
 type Details struct {
 	Container
 	User, Dir, Network string
@@ -38,14 +38,14 @@ type Details struct {
 	terminal           bool
 }
 
-// Resources are a container's limits. Zero means none, or in a change, as it is.
+// Resources are a container's limits. Zero means no limit, or in Limit, no change.
 type Resources struct {
 	Memory int64
 	CPUs   float64
 }
 
-// forEngine allows no swap on top of the memory: a container that swaps stalls
-// for minutes where it should have been told that it is out of memory.
+// forEngine converts the limits, and allows no swap. A container that swaps stalls for
+// minutes, which is worse than running out of memory.
 func (r Resources) forEngine() container.Resources {
 	return container.Resources{Memory: r.Memory, MemorySwap: r.Memory, NanoCPUs: int64(r.CPUs * 1e9)}
 }
@@ -75,14 +75,14 @@ func mounts(points []container.MountPoint) []Mount {
 
 // Containers lists every container, running or not, newest first.
 func (e *Engine) Containers(ctx context.Context) ([]Container, error) {
-	listed, err := ask(ctx, e, "list containers", func(ctx context.Context) ([]container.Summary, error) {
+	listed, err := query(ctx, e, "list containers", func(ctx context.Context) ([]container.Summary, error) {
 		return e.api.ContainerList(ctx, container.ListOptions{All: true})
 	})
 	found := make([]Container, len(listed))
 	for i, c := range listed {
 		found[i] = Container{ID: c.ID, Image: c.Image, State: c.State, Labels: c.Labels, Mounts: mounts(c.Mounts)}
 		for _, name := range c.Names {
-			// The others, as /web/db, are its aliases in containers that link to it.
+			// A name such as /web/db is only an alias in a container that links to this one.
 			if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
 				found[i].Name = name
 			}
@@ -93,7 +93,7 @@ func (e *Engine) Containers(ctx context.Context) ([]Container, error) {
 
 // Inspect describes the container that has this name or id.
 func (e *Engine) Inspect(ctx context.Context, id string) (Details, error) {
-	c, err := ask(ctx, e, "inspect the container", func(ctx context.Context) (container.InspectResponse, error) {
+	c, err := query(ctx, e, "inspect the container", func(ctx context.Context) (container.InspectResponse, error) {
 		return e.api.ContainerInspect(ctx, id)
 	})
 	if err != nil {
@@ -133,14 +133,14 @@ func (s Spec) hostConfig() *container.HostConfig {
 	return config
 }
 
-// Create makes a container and does not start it. Cancelling ctx does not stop
-// it: the engine would finish anyway, and nobody would know what to remove.
+// Create makes a container and does not start it. It ignores the cancellation of ctx: the
+// engine would finish anyway, and the caller needs the id to remove the container.
 func (e *Engine) Create(ctx context.Context, spec Spec) (string, error) {
-	created, err := ask(context.WithoutCancel(ctx), e, "create the container", func(ctx context.Context) (container.CreateResponse, error) {
+	created, err := query(context.WithoutCancel(ctx), e, "create the container", func(ctx context.Context) (container.CreateResponse, error) {
 		return e.api.ContainerCreate(ctx, &container.Config{
 			Image: spec.Image, Hostname: spec.Hostname, User: spec.User, WorkingDir: spec.Dir,
 			Entrypoint: spec.Command, Labels: spec.Labels,
-			// The image's check is for the image's command, which does not run.
+			// The image's health check is off, because the image's own command does not run.
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		}, spec.hostConfig(), nil, nil, spec.Name)
 	})
@@ -149,7 +149,7 @@ func (e *Engine) Create(ctx context.Context, spec Spec) (string, error) {
 
 // Start starts a container, or resumes one that is paused.
 func (e *Engine) Start(ctx context.Context, c Container) error {
-	return e.do(ctx, "start the container", func(ctx context.Context) error {
+	return e.run(ctx, "start the container", func(ctx context.Context) error {
 		if c.State == container.StatePaused {
 			return e.api.ContainerUnpause(ctx, c.ID)
 		}
@@ -159,35 +159,35 @@ func (e *Engine) Start(ctx context.Context, c Container) error {
 
 // Wait blocks until a container has stopped.
 func (e *Engine) Wait(ctx context.Context, id string) error {
-	ctx, cancel := program.Within(ctx, e.limits.Build, "Docker")
+	ctx, cancel := program.WithTimeout(ctx, e.Limits.Build, "Docker")
 	defer cancel()
 	stopped, failed := e.api.ContainerWait(ctx, id, container.WaitConditionNotRunning)
 	select {
 	case <-stopped:
 		return nil
 	case err := <-failed:
-		return e.explain(ctx, "wait for the container", err)
+		return e.toFault(ctx, "wait for the container", err)
 	}
 }
 
 // Stop stops a container, allowing a minute for its own shutdown.
 func (e *Engine) Stop(ctx context.Context, id string) error {
-	ctx, cancel := program.Within(ctx, e.limits.Query+time.Minute, "Docker")
+	ctx, cancel := program.WithTimeout(ctx, e.Limits.Query+time.Minute, "Docker")
 	defer cancel()
-	return e.explain(ctx, "stop the container", e.api.ContainerStop(ctx, id, container.StopOptions{}))
+	return e.toFault(ctx, "stop the container", e.api.ContainerStop(ctx, id, container.StopOptions{}))
 }
 
 // Limit changes a container's limits while it runs.
 func (e *Engine) Limit(ctx context.Context, id string, resources Resources) error {
-	return e.do(ctx, "set the container's limits", func(ctx context.Context) error {
+	return e.run(ctx, "set the container's limits", func(ctx context.Context) error {
 		_, err := e.api.ContainerUpdate(ctx, id, container.UpdateConfig{Resources: resources.forEngine()})
 		return err
 	})
 }
 
-// remove is do for a removal, which is content if the thing has gone already.
+// remove runs a removal, and counts it as a success if the thing has already gone.
 func (e *Engine) remove(ctx context.Context, what string, call func(context.Context) error) error {
-	if err := e.do(ctx, "remove "+what, call); fault.CodeOf(err) != fault.NotFound {
+	if err := e.run(ctx, "remove "+what, call); fault.CodeOf(err) != fault.NotFound {
 		return err
 	}
 	return nil
@@ -210,7 +210,7 @@ func (e *Engine) RemoveVolume(ctx context.Context, name string) error {
 // would give up first, as `docker stats` counts them. Podman sends no details of
 // the cache, because it has already subtracted it.
 func (e *Engine) MemoryUsed(ctx context.Context, id string) (int64, error) {
-	stats, err := ask(ctx, e, "measure the container", func(ctx context.Context) (container.StatsResponse, error) {
+	stats, err := query(ctx, e, "measure the container", func(ctx context.Context) (container.StatsResponse, error) {
 		answer, err := e.api.ContainerStatsOneShot(ctx, id)
 		if err != nil {
 			return container.StatsResponse{}, err
@@ -227,22 +227,23 @@ func (e *Engine) MemoryUsed(ctx context.Context, id string) (int64, error) {
 
 // Logs copies the output of a container's own command.
 func (e *Engine) Logs(ctx context.Context, c Details, follow bool, stdout, stderr io.Writer) error {
-	limit := e.limits.Query
+	limit := e.Limits.Query
 	if follow {
 		limit = 0
 	}
-	ctx, cancel := program.Within(ctx, limit, "Docker")
+	ctx, cancel := program.WithTimeout(ctx, limit, "Docker")
 	defer cancel()
 	logs, err := e.api.ContainerLogs(ctx, c.ID, container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: follow})
 	if err == nil {
 		defer logs.Close()
-		err = split(logs, c.terminal, stdout, stderr)
+		err = demultiplex(logs, c.terminal, stdout, stderr)
 	}
-	return e.explain(ctx, "read the container's log", err)
+	return e.toFault(ctx, "read the container's log", err)
 }
 
-// split copies the engine's output stream, which holds two unless it comes from a terminal.
-func split(from io.Reader, terminal bool, stdout, stderr io.Writer) (err error) {
+// demultiplex splits the engine's stream into standard output and standard error. A terminal's
+// stream is only the first.
+func demultiplex(from io.Reader, terminal bool, stdout, stderr io.Writer) (err error) {
 	if terminal {
 		_, err = io.Copy(stdout, from)
 	} else {

@@ -22,24 +22,24 @@ type Engine struct {
 	Host   string
 	api    *client.Client
 	config *configfile.ConfigFile
-	limits program.Limits
+	Limits program.Limits
 }
 
-// ask makes one short call. What is the call's purpose, as in "could not ...".
-func ask[T any](ctx context.Context, e *Engine, what string, call func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := program.Within(ctx, e.limits.Query, "Docker")
+// query makes one call under the short time limit. If it fails, the error reads "Docker could not " + what.
+func query[T any](ctx context.Context, e *Engine, what string, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := program.WithTimeout(ctx, e.Limits.Query, "Docker")
 	defer cancel()
 	answer, err := call(ctx)
-	return answer, e.explain(ctx, what, err)
+	return answer, e.toFault(ctx, what, err)
 }
 
-// do is ask for a call that has no answer.
-func (e *Engine) do(ctx context.Context, what string, call func(context.Context) error) error {
-	_, err := ask(ctx, e, what, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+// run is query for a call that returns only an error.
+func (e *Engine) run(ctx context.Context, what string, call func(context.Context) error) error {
+	_, err := query(ctx, e, what, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
 	return err
 }
 
-func (e *Engine) explain(ctx context.Context, what string, err error) error {
+func (e *Engine) toFault(ctx context.Context, what string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -77,7 +77,7 @@ type Info struct {
 
 // Info describes the engine.
 func (e *Engine) Info(ctx context.Context) (Info, error) {
-	info, err := ask(ctx, e, "describe itself", e.api.Info)
+	info, err := query(ctx, e, "describe itself", e.api.Info)
 	return Info{
 		Version: info.ServerVersion, Architecture: info.Architecture,
 		Memory: info.MemTotal, LimitsMemory: info.MemoryLimit,

@@ -21,16 +21,8 @@ const (
 	defaultRegistryKey = "https://index.docker.io/v1/"
 )
 
-// CheckImageName refuses what is neither an image's name nor its id.
-func CheckImageName(name string) error {
-	if _, err := reference.ParseAnyReference(name); err != nil {
-		return fault.New(fault.InvalidArgument, "%q is not an image name: %w", name, err).Next("Give one such as debian:bookworm.")
-	}
-	return nil
-}
-
 func (e *Engine) inspectImage(ctx context.Context, name string) (image.InspectResponse, error) {
-	return ask(ctx, e, "find the image "+name, func(ctx context.Context) (image.InspectResponse, error) {
+	return query(ctx, e, "find the image "+name, func(ctx context.Context) (image.InspectResponse, error) {
 		return e.api.ImageInspect(ctx, name)
 	})
 }
@@ -47,7 +39,7 @@ func (e *Engine) HasImage(ctx context.Context, name string) (bool, error) {
 // Pull fetches an image with the user's own logins. Progress is drawn as bars
 // on a terminal, and as plain lines anywhere else.
 func (e *Engine) Pull(ctx context.Context, name string, progress io.Writer) error {
-	ctx, cancel := program.Within(ctx, e.limits.Build, "the pull of "+name)
+	ctx, cancel := program.WithTimeout(ctx, e.Limits.Build, "the pull of "+name)
 	defer cancel()
 	login, err := e.login(name)
 	if err != nil {
@@ -59,7 +51,7 @@ func (e *Engine) Pull(ctx context.Context, name string, progress io.Writer) erro
 		descriptor, isTerminal := term.GetFdInfo(progress)
 		err = jsonmessage.DisplayJSONMessagesStream(messages, progress, descriptor, isTerminal, nil)
 	}
-	return e.explain(ctx, "pull "+name, err)
+	return e.toFault(ctx, "pull "+name, err)
 }
 
 func (e *Engine) login(name string) (string, error) {

@@ -16,11 +16,11 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// Open picks the engine from DOCKER_HOST, DOCKER_CONTEXT or the current
-// context, in that order, and else takes fallback or the system's default.
-// It makes no call.
+// Open chooses the engine from DOCKER_HOST, DOCKER_CONTEXT or the current context, in that
+// order. If none is set, it uses fallback or the system's default. It does not contact the
+// engine.
 func Open(fallback string, limits program.Limits) (*Engine, error) {
-	engine := &Engine{config: config.LoadDefaultConfigFile(io.Discard), limits: limits}
+	engine := &Engine{config: config.LoadDefaultConfigFile(io.Discard), Limits: limits}
 	options, err := engine.locate(fallback)
 	if err == nil {
 		engine.api, err = client.NewClientWithOpts(options...)

@@ -17,7 +17,7 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// Route leads into a container through the engine's API.
+// Route runs commands in a container through the engine's API.
 type Route struct {
 	Engine *Engine
 	ID     string
@@ -26,7 +26,7 @@ type Route struct {
 // Run implements guest.Route.
 func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 	e, terminal := r.Engine, command.Terminal != nil
-	created, err := ask(ctx, e, "run a command in the container", func(ctx context.Context) (container.ExecCreateResponse, error) {
+	created, err := query(ctx, e, "run a command in the container", func(ctx context.Context) (container.ExecCreateResponse, error) {
 		return e.api.ContainerExecCreate(ctx, r.ID, container.ExecOptions{
 			Cmd: command.Argv, User: command.User, WorkingDir: command.Dir, Env: command.Env, Tty: terminal,
 			AttachStdin: command.Stdin != nil, AttachStdout: true, AttachStderr: true,
@@ -58,21 +58,21 @@ func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 		state, err := r.inspect(ctx, created.ID)
 		return err == nil && !state.Running && state.Pid == 0 && state.ExitCode != 0
 	}}
-	copyErr := split(attached.Reader, terminal, output, stderr)
-	if output.refusal != "" {
-		return 0, notStarted(command, output.refusal)
+	copyErr := demultiplex(attached.Reader, terminal, output, stderr)
+	if output.startError != "" {
+		return 0, startFailure(command, output.startError)
 	}
 	// The engine resets the connection when a command leaves input unread.
 	if copyErr != nil && !errors.Is(copyErr, syscall.ECONNRESET) {
-		return 0, e.explain(ctx, "deliver the command's output", copyErr)
+		return 0, e.toFault(ctx, "deliver the command's output", copyErr)
 	}
 	return r.exitCode(ctx, created.ID)
 }
 
-// attach starts the command. The client's handshake ignores its context, so
-// the time limit is kept here.
+// attach starts the command and connects to its streams. The Docker client ignores its context
+// during this handshake, so the time limit is enforced here.
 func (r Route) attach(ctx context.Context, exec string, terminal bool) (types.HijackedResponse, error) {
-	return ask(ctx, r.Engine, "start a command in the container", func(limited context.Context) (types.HijackedResponse, error) {
+	return query(ctx, r.Engine, "start a command in the container", func(limited context.Context) (types.HijackedResponse, error) {
 		var attached types.HijackedResponse
 		result := make(chan error)
 		go func() {
@@ -113,7 +113,7 @@ func (r Route) resize(ctx context.Context, exec string, sizes <-chan guest.Size)
 }
 
 func (r Route) inspect(ctx context.Context, exec string) (container.ExecInspect, error) {
-	return ask(ctx, r.Engine, "tell how the command ended", func(ctx context.Context) (container.ExecInspect, error) {
+	return query(ctx, r.Engine, "tell how the command ended", func(ctx context.Context) (container.ExecInspect, error) {
 		return r.Engine.api.ContainerExecInspect(ctx, exec)
 	})
 }
@@ -131,13 +131,13 @@ func (r Route) exitCode(ctx context.Context, exec string) (int, error) {
 // Unpack implements guest.Route.
 func (r Route) Unpack(ctx context.Context, archive io.Reader) error {
 	err := r.Engine.api.CopyToContainer(ctx, r.ID, "/", archive, container.CopyToContainerOptions{})
-	return r.Engine.explain(ctx, "copy the agent's files into the container", err)
+	return r.Engine.toFault(ctx, "copy the agent's files into the container", err)
 }
 
-// Architecture implements guest.Route. It is the image's, which under emulation
-// is not the engine's.
+// Architecture implements guest.Route. It returns the image's architecture, which differs from
+// the engine's under emulation.
 func (r Route) Architecture(ctx context.Context) (string, error) {
-	c, err := ask(ctx, r.Engine, "inspect the container", func(ctx context.Context) (container.InspectResponse, error) {
+	c, err := query(ctx, r.Engine, "inspect the container", func(ctx context.Context) (container.InspectResponse, error) {
 		return r.Engine.api.ContainerInspect(ctx, r.ID)
 	})
 	if err != nil {
@@ -152,7 +152,7 @@ func (r Route) Architecture(ctx context.Context) (string, error) {
 
 // ReadFile returns a small file in the container, running or not.
 func (r Route) ReadFile(ctx context.Context, name string) ([]byte, error) {
-	return ask(ctx, r.Engine, "read "+name, func(ctx context.Context) ([]byte, error) {
+	return query(ctx, r.Engine, "read "+name, func(ctx context.Context) ([]byte, error) {
 		stream, _, err := r.Engine.api.CopyFromContainer(ctx, r.ID, name)
 		if err != nil {
 			return nil, err

@@ -12,31 +12,31 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// AgentFailed means that the agent is there and does not work.
+// AgentFailed means that the agent is missing or does not work.
 const AgentFailed fault.Code = "AGENT_FAILED"
 
 // ErrNoAgent means that the container has no agent.
 var ErrNoAgent = fault.New(AgentFailed, "the agent is not installed in the workspace").
 	Next("Run `hostctl start` on the workspace to add it.")
 
-func (g Guest) agent(args ...string) Command {
+func (g Guest) agentCommand(args ...string) Command {
 	// Where the config file names no root, the daemon takes its working directory.
-	return Command{Argv: append([]string{contract.Binary}, args...), User: g.Operator, Dir: g.Dir}
+	return Command{Argv: append([]string{contract.Binary}, args...), User: g.ControlUser, Dir: g.Dir}
 }
 
 func agentFailed(subcommand string, result program.Result) error {
 	if result.Code == ExitNoSuchProgram {
 		return ErrNoAgent
 	}
-	if err := Complaint(result.Complaint); err != nil {
+	if err := ParseAgentError(result.ErrorSummary); err != nil {
 		return err
 	}
-	return fault.New(AgentFailed, "`bulkhead %s` exited with %d: %s", subcommand, result.Code, result.Complaint).
+	return fault.New(AgentFailed, "`bulkhead %s` exited with %d: %s", subcommand, result.Code, result.ErrorSummary).
 		Next("`hostctl logs --container` may say more.")
 }
 
-// Complaint returns the fault that the agent has printed, or nil if text is something else.
-func Complaint(text string) error {
+// ParseAgentError returns the fault that the agent has printed, or nil if text is something else.
+func ParseAgentError(text string) error {
 	text, isAgents := strings.CutPrefix(text, "bulkhead: ")
 	i := strings.LastIndex(text, ". ")
 	if !isAgents || i < 0 {
@@ -45,9 +45,9 @@ func Complaint(text string) error {
 	return fault.New(AgentFailed, "in the workspace, %s", text[:i]).Next("%s.", text[i+2:])
 }
 
-// tell runs one of the agent's subcommands, which must succeed.
-func (g Guest) tell(ctx context.Context, args ...string) error {
-	result, err := g.capture(ctx, g.agent(args...))
+// runAgent runs one of the agent's subcommands, which must succeed.
+func (g Guest) runAgent(ctx context.Context, args ...string) error {
+	result, err := g.capture(ctx, g.agentCommand(args...))
 	if err == nil && result.Code != 0 {
 		return agentFailed(args[0], result)
 	}
@@ -66,18 +66,18 @@ func decode[T contract.Status | contract.Access](subcommand string, result progr
 	return answer, nil
 }
 
-// Status asks the daemon about itself, and does not start it.
+// Status returns the daemon's status, and does not start it.
 func (g Guest) Status(ctx context.Context) (contract.Status, error) {
-	result, err := g.capture(ctx, g.agent("status", "--json"))
+	result, err := g.capture(ctx, g.agentCommand("status", "--json"))
 	if err != nil || result.Code == contract.ExitNotRunning {
 		return contract.Status{}, err
 	}
 	return decode[contract.Status]("status", result)
 }
 
-// Access returns the daemon's URLs as seen through base.
+// Access returns the daemon's URLs for a client that reaches it at base.
 func (g Guest) Access(ctx context.Context, base string) (contract.Access, error) {
-	result, err := g.capture(ctx, g.agent("url", "--json", "--base="+base))
+	result, err := g.capture(ctx, g.agentCommand("url", "--json", "--base="+base))
 	if err != nil {
 		return contract.Access{}, err
 	}
@@ -92,8 +92,8 @@ func (g Guest) Access(ctx context.Context, base string) (contract.Access, error)
 	return access, err
 }
 
-// await starts the daemon if it is down, and returns when it answers.
-func (g Guest) await(ctx context.Context) (contract.Status, error) {
+// startIfDown starts the daemon if it is down, and returns when it answers.
+func (g Guest) startIfDown(ctx context.Context) (contract.Status, error) {
 	status, err := g.Status(ctx)
 	if err != nil || status.Running {
 		return status, err
@@ -102,7 +102,7 @@ func (g Guest) await(ctx context.Context) (contract.Status, error) {
 }
 
 func (g Guest) start(ctx context.Context) (contract.Status, error) {
-	if err := g.tell(ctx, "start", "--port-optional"); err != nil {
+	if err := g.runAgent(ctx, "start", "--port-optional"); err != nil {
 		return contract.Status{}, err
 	}
 	status, err := g.Status(ctx)
@@ -112,16 +112,16 @@ func (g Guest) start(ctx context.Context) (contract.Status, error) {
 	return status, err
 }
 
-// Ensure leaves the agent answering with the given settings. It is installed
-// from the bundle if it is absent, and restarted only if its settings change.
-// Its commands get the workspace's remoteEnv.
-func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
+// EnsureAgent makes sure that the agent runs with the given settings, and that its
+// commands get the workspace's remoteEnv. It installs the agent from the bundle if
+// it is absent, and restarts it only if its settings change.
+func (g Guest) EnsureAgent(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
 	status, err := g.ensureRunning(ctx, bundle, settings)
 	if err != nil || len(g.Env) == 0 {
 		return status, err
 	}
-	result, err := g.capture(ctx, g.agent(append([]string{"setenv", "--"}, g.Env...)...))
-	const exitUsage = 2 // from an older agent, which has no such command
+	result, err := g.capture(ctx, g.agentCommand(append([]string{"setenv", "--"}, g.Env...)...))
+	const exitUsage = 2 // An older agent has no setenv, and exits with this code.
 	if err == nil && result.Code != 0 && result.Code != exitUsage {
 		err = agentFailed("setenv", result)
 	}
@@ -129,7 +129,7 @@ func (g Guest) Ensure(ctx context.Context, bundle Bundle, settings Settings) (co
 }
 
 func (g Guest) ensureRunning(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
-	status, err := g.await(ctx)
+	status, err := g.startIfDown(ctx)
 	switch {
 	case errors.Is(err, ErrNoAgent):
 		// A feature that was installed without its binaries has left its options in the config file.
@@ -159,9 +159,9 @@ func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Sta
 		return contract.Status{}, err
 	}
 	if string(after) == string(before) {
-		return g.await(ctx)
+		return g.startIfDown(ctx)
 	}
-	if err := g.tell(ctx, "stop"); err != nil {
+	if err := g.runAgent(ctx, "stop"); err != nil {
 		return contract.Status{}, err
 	}
 	status, err := g.startWith(ctx, after)
@@ -174,7 +174,7 @@ func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Sta
 
 // readConfig returns the container's config file, or a new one if it has none.
 func (g Guest) readConfig(ctx context.Context, settings Settings) ([]byte, error) {
-	read, err := g.capture(ctx, Command{Argv: []string{"cat", contract.ConfigFile}, User: g.Operator, Dir: "/"})
+	read, err := g.capture(ctx, Command{Argv: []string{"cat", contract.ConfigFile}, User: g.ControlUser, Dir: "/"})
 	if err == nil && read.Code != 0 {
 		return g.baseConfig(settings)
 	}
@@ -188,9 +188,9 @@ func (g Guest) startWith(ctx context.Context, config []byte) (contract.Status, e
 	return g.start(ctx)
 }
 
-// Subcommand runs one of the agent's subcommands for a person to read.
+// Subcommand runs one of the agent's subcommands as the workspace's user, and returns its exit code.
 func (g Guest) Subcommand(ctx context.Context, stdout, stderr io.Writer, args ...string) (int, error) {
-	command := g.agent(args...)
+	command := g.agentCommand(args...)
 	command.User, command.Stdout, command.Stderr = g.User, stdout, stderr
 	return g.Exec(ctx, command)
 }

@@ -42,11 +42,11 @@ func (g Guest) CurrentBranch(ctx context.Context) string {
 	return fmt.Sprintf("%.1000s", result.Text())
 }
 
-const lend = `git config --global --replace-all credential.helper store && git credential approve`
+const storeCredential = `git config --global --replace-all credential.helper store && git credential approve`
 
-// Lend stores a credential, in git's own format, for the workspace's user.
-func (g Guest) Lend(ctx context.Context, credential []byte) error {
-	result, err := g.script(ctx, lend, bytes.NewReader(credential))
+// StoreCredential stores a credential, in git's own format, for the workspace's user.
+func (g Guest) StoreCredential(ctx context.Context, credential []byte) error {
+	result, err := g.script(ctx, storeCredential, bytes.NewReader(credential))
 	return gitFailed("store the git credential", result, err)
 }
 
@@ -54,7 +54,7 @@ func gitFailed(what string, result program.Result, err error) error {
 	if err != nil || result.Code == 0 {
 		return err
 	}
-	return fault.New(program.Failed, "could not %s in the workspace: %s", what, result.Complaint).
+	return fault.New(program.Failed, "could not %s in the workspace: %s", what, result.ErrorSummary).
 		Next("Check that the image has git and sh, and that its user can write to HOME.")
 }
 
@@ -66,8 +66,9 @@ type Work struct {
 	Commits []string
 }
 
-// The options keep the repository's own settings from hiding anything.
-const survey = findRepository + `set -e
+// listUnsaved prints the changes, a line of "--", and the commits. Its options override any
+// setting in the repository that would hide some of them.
+const listUnsaved = findRepository + `set -e
 git() { command git -c safe.directory="$top" -c core.fsmonitor=false "$@"; }
 git worktree list --porcelain | while IFS= read -r line; do
   tree=${line#worktree }
@@ -77,11 +78,11 @@ done
 echo --
 git log --no-show-signature --format='%H %s' --all --not --remotes --glob="$1" --`
 
-// Unsaved surveys the repository in dir, with its linked worktrees. Commits
-// under the refs in saved are known to exist elsewhere.
-func (g Guest) Unsaved(ctx context.Context, dir, saved string) (Work, error) {
+// UnsavedWork lists the work in the repository at dir and in its linked worktrees. It leaves
+// out commits under the ref prefix saved, which exist elsewhere.
+func (g Guest) UnsavedWork(ctx context.Context, dir, saved string) (Work, error) {
 	g.Dir = dir
-	result, err := g.script(ctx, survey, nil, saved)
+	result, err := g.script(ctx, listUnsaved, nil, saved)
 	if err := gitFailed("run git", result, err); err != nil {
 		return Work{}, err
 	}

@@ -22,7 +22,7 @@ import (
 // Bundle is what is installed beside hostctl: the feature, with the agents in it.
 type Bundle struct {
 	Dir string
-	// Override is an agent to use whatever the container's architecture.
+	// Override, if set, is the agent to use for every architecture.
 	Override string
 }
 
@@ -68,17 +68,17 @@ func (g Guest) baseConfig(settings Settings) ([]byte, error) {
 	})
 }
 
-// Install lays out the agent as the feature does, with any further files, in
-// one copy. The container need not be running.
-func (g Guest) Install(ctx context.Context, bundle Bundle, settings Settings, further ...File) error {
+// Install copies the agent to the paths that the feature uses, together with any extra files.
+// The container need not be running.
+func (g Guest) Install(ctx context.Context, bundle Bundle, settings Settings, extra ...File) error {
 	config, err := g.baseConfig(settings)
 	if err != nil {
 		return err
 	}
-	return g.install(ctx, bundle, config, settings, further...)
+	return g.install(ctx, bundle, config, settings, extra...)
 }
 
-func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, settings Settings, further ...File) error {
+func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, settings Settings, extra ...File) error {
 	config, err := settings.applyTo(config)
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, settin
 	}
 	// The binary goes last, so a copy that is cut short leaves no agent that
 	// lacks its settings.
-	return g.Write(ctx, append(further,
+	return g.Write(ctx, append(extra,
 		File{Name: contract.StateVolume + "/", Mode: 0o1777},
 		configFile(config),
 		File{Name: contract.Binary + "-shell", Mode: 0o777, Link: path.Base(contract.Binary)},
@@ -108,15 +108,15 @@ func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, settin
 // Write puts files into the container.
 func (g Guest) Write(ctx context.Context, files ...File) error {
 	var archive bytes.Buffer
-	if err := pack(&archive, files); err != nil {
+	if err := writeTar(&archive, files); err != nil {
 		return err
 	}
-	ctx, cancel := program.Within(ctx, g.Limits.Build, "the copy into the workspace")
+	ctx, cancel := program.WithTimeout(ctx, g.Limits.Build, "the copy into the workspace")
 	defer cancel()
 	return g.Route.Unpack(ctx, &archive)
 }
 
-func pack(to io.Writer, files []File) error {
+func writeTar(to io.Writer, files []File) error {
 	archive := tar.NewWriter(to)
 	for _, file := range files {
 		header := &tar.Header{

@@ -9,21 +9,20 @@ import (
 	"bulkhead/agent/contract"
 )
 
-// Settings are what hostctl's user asked of the agent. They go on top of the
-// feature's options. What is not given keeps the value that hostctl last gave it.
+// Settings are the agent's settings from hostctl's command line. They override the feature's
+// options. A setting that is not given keeps the value that hostctl last gave it.
 type Settings struct {
 	// Root and User, if set, take the place of the workspace's own.
 	Root, User string
-	// Shell is nil where the user did not say.
+	// Shell is nil if the user did not give --shell.
 	Shell *bool
 	// MemoryBudget is in bytes, for a container whose limit we cannot set.
 	MemoryBudget int64
-	// Flags are further flags of `bulkhead serve`. An empty list, unlike nil,
-	// takes back the earlier ones.
+	// Flags are further flags of `bulkhead serve`. Nil keeps the earlier flags, and an empty list clears them.
 	Flags []string
 }
 
-// IsZero reports whether nothing was asked.
+// IsZero reports whether no setting is given.
 func (s Settings) IsZero() bool {
 	return s.Root+s.User == "" && s.Shell == nil && s.MemoryBudget == 0 && s.Flags == nil
 }
@@ -34,8 +33,9 @@ func (s Settings) Check() error {
 	return err
 }
 
-// hostctl's part of the config file follows the feature's options, because the
-// last line of a name wins. Lines that a person has added after it stay.
+// These lines enclose hostctl's section of the config file. It comes after the feature's
+// options, because a later line overrides an earlier one. Lines that a person has added after
+// the section are kept.
 const (
 	sectionStart = "# hostctl rewrites the lines from here\n"
 	sectionEnd   = "# to here.\n"
@@ -69,7 +69,7 @@ func (s Settings) applyTo(config []byte) ([]byte, error) {
 			lines = append(lines, contract.ConfigLine{Name: name, Value: value})
 		}
 	}
-	// In a fixed order, settings that have not changed give the same file.
+	// The lines are sorted so that the same settings always give the same file.
 	slices.SortFunc(lines, func(a, b contract.ConfigLine) int { return strings.Compare(a.Name, b.Name) })
 	own, err := contract.FormatConfig(lines)
 	if err != nil {

@@ -23,13 +23,13 @@ func (s *Stream) Write(p []byte) (int, error) { return s.input.Write(p) }
 // CloseWrite ends the command's input and leaves its output to be read.
 func (s *Stream) CloseWrite() error { return s.input.Close() }
 
-// Close hangs up, and returns once the route has let go.
+// Close disconnects from the command, and waits until the route's Run has returned.
 func (s *Stream) Close() error {
 	s.stop()
 	return nil
 }
 
-// open starts one of the agent's subcommands. A failure shows in Read.
+// open starts one of the agent's subcommands. If it fails, Read returns the error.
 func (g Guest) open(ctx context.Context, args ...string) *Stream {
 	ctx, cancel := context.WithCancel(ctx)
 	stdin, input := io.Pipe()
@@ -38,10 +38,10 @@ func (g Guest) open(ctx context.Context, args ...string) *Stream {
 	go func() {
 		defer close(done)
 		var stderr program.Tail
-		command := g.agent(args...)
+		command := g.agentCommand(args...)
 		command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &stderr
 		code, err := g.Route.Run(ctx, command)
-		result, err := missingAsExitCode(program.Result{Code: code, Complaint: stderr.Summary()}, err)
+		result, err := missingAsExitCode(program.Result{Code: code, ErrorSummary: stderr.Summary()}, err)
 		if err == nil && result.Code != 0 {
 			err = agentFailed(args[0], result)
 		}
@@ -66,11 +66,11 @@ const probe = `{"jsonrpc":"2.0","id":"hostctl-probe","method":"ping"}` + "\n"
 // daemon is started if it is down.
 func (g Guest) Connect(ctx context.Context) (*Stream, error) {
 	stream := g.open(ctx, "connect")
-	waiting, cancel := program.Within(ctx, g.Limits.Query, "the agent's handshake")
+	waiting, cancel := program.WithTimeout(ctx, g.Limits.Query, "the agent's handshake")
 	defer cancel()
 	keep := context.AfterFunc(waiting, stream.stop)
 
-	// If the write fails, the read says why.
+	// If the write fails, the read below returns the reason.
 	go func() { _, _ = io.WriteString(stream, probe) }()
 	// A login shell may print a greeting first.
 	answer, err := stream.ReadSlice('\n')

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	tailBytes    = 8 << 10
-	summaryLines = 3
-	longestLine  = 1 << 20
+	tailBytes     = 8 << 10
+	summaryLines  = 3
+	maxLineLength = 1 << 20
 )
 
 // MaxOutput is the most output that hostctl holds in memory from one command or file.
@@ -86,7 +86,7 @@ func (l *Lines) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
 		text, complete := bytes.CutSuffix(piece, []byte("\n"))
 		l.partial = append(l.partial, text...)
-		if complete || len(l.partial) > longestLine {
+		if complete || len(l.partial) > maxLineLength {
 			l.Each(l.partial)
 			l.partial = l.partial[:0]
 		}
@@ -94,7 +94,7 @@ func (l *Lines) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Flush hands over a last line that has no line feed.
+// Flush passes on the last line if it has no line feed.
 func (l *Lines) Flush() {
 	if len(l.partial) > 0 {
 		l.Each(l.partial)
@@ -102,8 +102,8 @@ func (l *Lines) Flush() {
 	}
 }
 
-// IsClosedPipe reports whether err came of writing to a file, such as our
-// standard output, whose reader has gone. A broken connection is not that.
+// IsClosedPipe reports whether err comes from a write to a pipe, such as standard output,
+// whose reader has gone. It is false for a broken network connection.
 func IsClosedPipe(err error) bool {
 	_, isFile := errors.AsType[*fs.PathError](err)
 	return isFile && errors.Is(err, errClosedPipe)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// errClosedPipe is what Windows gives for EPIPE, which it never returns.
+// errClosedPipe is the error that Windows returns in place of EPIPE.
 const errClosedPipe = windows.ERROR_NO_DATA
 
 // Detach gives cmd a hidden console of its own. Ctrl-C then reaches hostctl

@@ -16,7 +16,7 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// Ways in which an outside tool lets us down.
+// The codes of the errors for an outside tool that is missing, too slow or has failed.
 const (
 	Unavailable fault.Code = "UNAVAILABLE"
 	TimedOut    fault.Code = "TIMED_OUT"
@@ -25,7 +25,7 @@ const (
 
 // Limits are the time limits on calls to outside tools.
 type Limits struct {
-	// Query bounds a call that only asks, or does a small thing.
+	// Query limits a short call, such as a listing.
 	Query time.Duration
 	// Build bounds a pull, a clone, a build, or a provider's work on a machine.
 	Build time.Duration
@@ -40,7 +40,7 @@ type Call struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Limit is zero only for a stream, which lasts as long as its user wants.
+	// Limit is the time limit. It is zero only for a stream, which has none.
 	Limit time.Duration
 	// Interactive leaves the tool on hostctl's terminal.
 	Interactive bool
@@ -50,10 +50,10 @@ type Call struct {
 // it left behind may hold the pipes for ever.
 const pipeGrace = 2 * time.Second
 
-// Run returns the tool's exit code. An error means that there is none.
+// Run returns the tool's exit code, or an error if it did not run to its end.
 func Run(ctx context.Context, call Call) (int, error) {
 	name := filepath.Base(call.Path)
-	ctx, cancel := Within(ctx, call.Limit, name)
+	ctx, cancel := WithTimeout(ctx, call.Limit, name)
 	defer cancel()
 
 	cmd := exec.CommandContext(ctx, call.Path, call.Args...)
@@ -67,7 +67,7 @@ func Run(ctx context.Context, call Call) (int, error) {
 		Detach(cmd)
 		cmd.Cancel = func() error { return killTree(cmd.Process) }
 	}
-	err := feed(cmd, call.Stdin)
+	err := connectStdin(cmd, call.Stdin)
 	if err == nil {
 		err = cmd.Run()
 	}
@@ -96,9 +96,10 @@ func checkBatchFile(cmd *exec.Cmd) error {
 	return nil
 }
 
-// feed connects stdin without making Wait depend on it: a bridge's input stays
-// open after the tool has gone. The copy ends when stdin does, or at its next write.
-func feed(cmd *exec.Cmd, stdin io.Reader) error {
+// connectStdin copies stdin to the tool in a goroutine that Wait does not wait for, because a
+// bridge's input stays open after the tool has exited. The goroutine ends with stdin, or at
+// its next write.
+func connectStdin(cmd *exec.Cmd, stdin io.Reader) error {
 	if _, isFile := stdin.(*os.File); isFile || stdin == nil {
 		cmd.Stdin = stdin
 		return nil
@@ -117,9 +118,9 @@ func feed(cmd *exec.Cmd, stdin io.Reader) error {
 // Result is what a tool printed, and how it ended.
 type Result struct {
 	Stdout []byte
-	// Complaint is the end of its standard error, on one line.
-	Complaint string
-	Code      int
+	// ErrorSummary is the end of its standard error, on one line.
+	ErrorSummary string
+	Code         int
 }
 
 // Capture runs a tool and returns its output, which may be up to MaxOutput.
@@ -136,15 +137,15 @@ func Collect(name string, run func(stdout, stderr io.Writer) (int, error)) (Resu
 	var stderr Tail
 	code, err := run(&stdout, &stderr)
 	output, tooLarge := stdout.Bytes(name)
-	return Result{Stdout: output, Complaint: stderr.Summary(), Code: code}, cmp.Or(err, tooLarge)
+	return Result{Stdout: output, ErrorSummary: stderr.Summary(), Code: code}, cmp.Or(err, tooLarge)
 }
 
 // Text is the standard output without the space around it.
 func (r Result) Text() string { return strings.TrimSpace(string(r.Stdout)) }
 
-// Within limits ctx, if limit is not zero. Once the time is up, context.Cause
-// gives a fault that names who was too slow.
-func Within(ctx context.Context, limit time.Duration, who string) (context.Context, context.CancelFunc) {
+// WithTimeout gives ctx a time limit, unless limit is zero. Once the time is up, context.Cause
+// returns a fault that names what was too slow.
+func WithTimeout(ctx context.Context, limit time.Duration, who string) (context.Context, context.CancelFunc) {
 	if limit == 0 {
 		return context.WithCancel(ctx)
 	}

@@ -3,6 +3,8 @@
 package program
 
 import (
+	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,14 +16,23 @@ import (
 	"bulkhead/agent/fault"
 )
 
-func TestAToolThatOverrunsEndsWithItsChildren(t *testing.T) {
+func TestAToolThatOverrunsTimesOut(t *testing.T) {
+	if _, err := Run(t.Context(), Call{Path: "sleep", Args: []string{"600"}, Limit: time.Millisecond}); fault.CodeOf(err) != TimedOut {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAToolThatIsCancelledEndsWithItsChildren(t *testing.T) {
 	output, held, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer output.Close()
-	_, err = Run(t.Context(), Call{Path: "sh", Args: []string{"-c", "sleep 600 & sleep 600"}, Stdout: held, Limit: 200 * time.Millisecond})
-	if fault.CodeOf(err) != TimedOut {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	started := &Lines{Each: func([]byte) { cancel() }}
+	_, err = Run(ctx, Call{Path: "sh", Args: []string{"-c", "sleep 600 & echo started >&2; sleep 600"}, Stdout: held, Stderr: started})
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	// The pipe ends only when every process that inherited it has.
@@ -40,7 +51,7 @@ func TestAToolIsDoneWhenItExitsThoughItsInputIsOpen(t *testing.T) {
 	stdin, open := io.Pipe()
 	defer open.Close()
 	result, err := Capture(t.Context(), Call{Path: "sh", Args: []string{"-c", "seq 9999 >&2; exit 42"}, Stdin: stdin})
-	if err != nil || result.Code != 42 || result.Complaint != "9997; 9998; 9999" {
+	if err != nil || result.Code != 42 || result.ErrorSummary != "9997; 9998; 9999" {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -1,6 +1,6 @@
-// Package tools declares the devpod_* tools of `hostctl serve`. Their caller is
-// a model: it gets only the folders that were allowed, can trust no project,
-// and never sees a provider's options.
+// Package tools declares the devpod_* tools of `hostctl serve`. Their caller is a model, so it
+// may use only the allowed folders, cannot mark a project as trusted, and never sees the
+// values of a provider's options.
 package tools
 
 import (
@@ -14,16 +14,17 @@ import (
 	"bulkhead/hostctl/internal/workspace"
 )
 
-// Service is what the tools work on.
+// Service holds the state that the tools share.
 type Service struct {
-	Host *workspace.Host
+	Host      *workspace.Host
+	Providers Providers
 	// Template has the settings of every creation, which a client cannot change.
 	Template workspace.Request
-	// Lifetime ends when the server is asked to.
+	// Lifetime ends when the server shuts down. A creation runs under it, and not under its call.
 	Lifetime context.Context
 
-	// creating is held for reading by each creation. Unlike a WaitGroup, it may
-	// be taken while Wait is under way.
+	// creating is read-locked by each creation, so that Wait can wait for them all. A WaitGroup
+	// would not do, because a creation may begin while Wait is waiting.
 	creating sync.RWMutex
 }
 
@@ -33,7 +34,7 @@ func (s *Service) Wait() {
 	defer s.creating.Unlock()
 }
 
-// Tools declares all nine.
+// Tools returns the declarations of all the tools.
 func (s *Service) Tools() []mcpserver.Tool {
 	return slices.Concat(s.workspaceTools(), s.providerTools(), []mcpserver.Tool{s.sshTool()})
 }
@@ -49,8 +50,8 @@ type outcome struct {
 	Output  string `json:"output"`
 }
 
-// acting runs a change, with its progress sent to the client and kept for the result.
-func acting(call *mcpserver.Call, name string, act func(workspace.Console) (message string, err error)) (mcpserver.Reply, error) {
+// runWithProgress runs a change, with its progress sent to the client and kept for the result.
+func runWithProgress(call *mcpserver.Call, name string, act func(workspace.Console) (message string, err error)) (mcpserver.Reply, error) {
 	var log program.Tail
 	progress := &program.Lines{Each: func(line []byte) { call.Progress(string(line)) }}
 	message, err := act(workspace.Console{Progress: io.MultiWriter(&log, progress)})
@@ -63,20 +64,12 @@ func acting(call *mcpserver.Call, name string, act func(workspace.Console) (mess
 	return mcpserver.JSON(outcome{Name: name, Message: message, Output: output})
 }
 
-func (s *Service) actingOn(ctx context.Context, call *mcpserver.Call, name string,
+func (s *Service) runOnWorkspace(ctx context.Context, call *mcpserver.Call, name string,
 	act func(workspace.Workspace, workspace.Console) (string, error),
 ) (mcpserver.Reply, error) {
-	w, err := s.find(ctx, name)
+	w, err := s.Host.Find(ctx, name)
 	if err != nil {
 		return mcpserver.Reply{}, err
 	}
-	return acting(call, w.Name, func(console workspace.Console) (string, error) { return act(w, console) })
-}
-
-// find never falls back on the server's own folder, as the command line does.
-func (s *Service) find(ctx context.Context, name string) (workspace.Workspace, error) {
-	if err := workspace.RequireName(name); err != nil {
-		return workspace.Workspace{}, err
-	}
-	return s.Host.Find(ctx, name)
+	return runWithProgress(call, w.Name, func(console workspace.Console) (string, error) { return act(w, console) })
 }

@@ -33,7 +33,7 @@ func (s *Service) sshTool() mcpserver.Tool {
 }
 
 func (s *Service) ssh(ctx context.Context, _ *mcpserver.Call, args sshArgs) (mcpserver.Reply, error) {
-	w, err := s.find(ctx, args.Name)
+	w, err := s.Host.Find(ctx, args.Name)
 	if err != nil {
 		return mcpserver.Reply{}, err
 	}
@@ -48,7 +48,7 @@ func (s *Service) ssh(ctx context.Context, _ *mcpserver.Call, args sshArgs) (mcp
 
 	var stdout, stderr program.Tail
 	code, err := inside.Exec(ctx, guest.Command{Argv: []string{"sh", "-c", cmp.Or(args.Command, ":")}, Stdout: &stdout, Stderr: &stderr})
-	result := sshResult{Stdout: ending(&stdout), Stderr: ending(&stderr), ExitCode: code}
+	result := sshResult{Stdout: tailText(&stdout), Stderr: tailText(&stderr), ExitCode: code}
 	result.Name, result.Output = w.Name, result.Stdout
 	if err != nil && result.Stdout+result.Stderr != "" {
 		return mcpserver.Reply{Notices: []string{"Its output up to then:\n" + result.Stdout + result.Stderr}}, err
@@ -61,7 +61,7 @@ func (s *Service) ssh(ctx context.Context, _ *mcpserver.Call, args sshArgs) (mcp
 	return mcpserver.JSON(result)
 }
 
-func ending(stream *program.Tail) string {
+func tailText(stream *program.Tail) string {
 	text, dropped := stream.Text()
 	if dropped > 0 {
 		return fmt.Sprintf("[%d earlier bytes are left out; send the output to a file to read it all]\n%s", dropped, text)

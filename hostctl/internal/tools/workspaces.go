@@ -73,29 +73,32 @@ func (s *Service) list(ctx context.Context, _ *mcpserver.Call, _ struct{}) (mcps
 }
 
 func (s *Service) create(_ context.Context, call *mcpserver.Call, args createArgs) (mcpserver.Reply, error) {
-	if err := workspace.RequireName(args.Name); err != nil {
+	if err := workspace.CheckName(args.Name); err != nil {
 		return mcpserver.Reply{}, err
 	}
 	request := s.Template
 	request.Name, request.Source, request.Branch, request.IDE = args.Name, args.Source, args.Branch, args.IDE
 	request.Provider, request.Confined = args.Provider, true
-	if s.Host.DevPod != nil {
-		request.Backend = workspace.DevPod
-	} else if request.Provider == string(workspace.Docker) {
+	// Without DevPod, the list of providers offers the engine under this name.
+	if request.Backend == "" && request.Provider == devpod.DockerProvider {
 		request.Provider = ""
 	}
 
 	s.creating.RLock()
 	defer s.creating.RUnlock()
-	return acting(call, args.Name, func(console workspace.Console) (string, error) {
+	return runWithProgress(call, args.Name, func(console workspace.Console) (string, error) {
 		request.Console = console
-		// Several clients cut every call at a minute, and no first build would ever finish.
+		// The creation goes on if the call is cancelled. Several clients cancel every call after a
+		// minute, and a first build takes longer.
 		report, err := s.Host.Create(s.Lifetime, request)
-		return ready(report, "created", args.IDE), err
+		if err != nil {
+			return "", err
+		}
+		return readyMessage(report, "created", args.IDE), nil
 	})
 }
 
-func ready(report workspace.Report, verb, ide string) string {
+func readyMessage(report workspace.Report, verb, ide string) string {
 	message := fmt.Sprintf("The workspace was %s. `hostctl mcp %s` connects a client to its agent.", verb, report.Name)
 	if line := report.EditorLine(ide); line != "" {
 		message += " The user can open it with: " + line
@@ -104,21 +107,24 @@ func ready(report workspace.Report, verb, ide string) string {
 }
 
 func (s *Service) start(ctx context.Context, call *mcpserver.Call, args startArgs) (mcpserver.Reply, error) {
-	return s.actingOn(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
+	return s.runOnWorkspace(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
 		report, err := s.Host.Start(ctx, w, args.IDE, console)
-		return ready(report, "started", args.IDE), err
+		if err != nil {
+			return "", err
+		}
+		return readyMessage(report, "started", args.IDE), nil
 	})
 }
 
 func (s *Service) stop(ctx context.Context, call *mcpserver.Call, args nameArgs) (mcpserver.Reply, error) {
-	return s.actingOn(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
+	return s.runOnWorkspace(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
 		_, err := s.Host.Stop(ctx, w, console)
 		return "The workspace was stopped.", err
 	})
 }
 
 func (s *Service) delete(ctx context.Context, call *mcpserver.Call, args deleteArgs) (mcpserver.Reply, error) {
-	return s.actingOn(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
+	return s.runOnWorkspace(ctx, call, args.Name, func(w workspace.Workspace, console workspace.Console) (string, error) {
 		deletion, err := s.Host.Delete(ctx, w, args.Force, console)
 		return deletion.String(), err
 	})
@@ -130,15 +136,15 @@ func (s *Service) status(ctx context.Context, _ *mcpserver.Call, args nameArgs) 
 		Context  string       `json:"context"`
 		Provider string       `json:"provider"`
 		State    devpod.State `json:"state"`
-	}{ID: args.Name, Context: "default", Provider: string(workspace.Docker), State: devpod.Busy}
-	if s.Host.BeingMade(args.Name) {
+	}{ID: args.Name, Context: "default", Provider: devpod.DockerProvider, State: devpod.Busy}
+	if s.Host.IsCreating(args.Name) {
 		return mcpserver.JSON(status)
 	}
-	w, err := s.find(ctx, args.Name)
+	w, err := s.Host.Find(ctx, args.Name)
 	if err != nil {
 		return mcpserver.Reply{}, err
 	}
-	if w.Backend == workspace.DevPod {
+	if w.Context != "" {
 		status.Context, status.Provider = w.Context, w.Provider
 	}
 	switch w.State {
@@ -150,7 +156,7 @@ func (s *Service) status(ctx context.Context, _ *mcpserver.Call, args nameArgs) 
 		status.State = devpod.NotFound
 	case workspace.Busy:
 	case workspace.Unknown:
-		_, err := w.Inside()
+		_, err := w.Inside() // Its error says why the state is unknown.
 		return mcpserver.Reply{}, err
 	}
 	return mcpserver.JSON(status)

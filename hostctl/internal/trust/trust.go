@@ -1,5 +1,5 @@
-// Package trust remembers which of a project's risky settings a person has
-// accepted. An answer holds for one project and for exactly what was shown.
+// Package trust remembers which of a project's risky settings a person has accepted. An answer
+// applies to one project, and only to the settings that were shown.
 package trust
 
 import (
@@ -18,13 +18,13 @@ import (
 // Untrusted means that a person has yet to accept a project's settings.
 const Untrusted fault.Code = "UNTRUSTED"
 
-// Finding is one setting that runs code on the host or opens it up.
+// Finding is one setting that runs code on the host or gives the container access to it.
 type Finding struct {
 	Setting string `json:"setting"`
 	Value   string `json:"value"`
 }
 
-// String escapes whatever could rewrite the screen on which it is shown.
+// String returns the finding with any control characters escaped.
 func (f Finding) String() string { return program.Printable(f.Setting + ": " + f.Value) }
 
 // Ask shows a person the findings in a file, and returns their answer.
@@ -45,8 +45,8 @@ func (s Store) path(project string) string {
 	return filepath.Join(s.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(project))))
 }
 
-// Require returns nil if every finding in a project's file has been accepted,
-// now or before. With no ask, as over MCP, nothing new can be.
+// Require returns nil if a person has accepted every finding in a project's file, now or
+// earlier. If ask is nil, as it is over MCP, only earlier answers count.
 func (s Store) Require(project, file string, findings []Finding, ask Ask) error {
 	var before answer
 	saved, err := os.ReadFile(s.path(project))
@@ -69,7 +69,7 @@ func (s Store) Require(project, file string, findings []Finding, ask Ask) error 
 		err = os.MkdirAll(s.Dir, 0o700)
 	}
 	if err == nil {
-		// A torn write reads as no answer, and the question is asked again.
+		// The write need not be atomic. A partial file counts as no answer, and the question is asked again.
 		err = os.WriteFile(s.path(project), saved, 0o600)
 	}
 	return err

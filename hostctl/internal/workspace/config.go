@@ -7,59 +7,57 @@ import (
 	"bulkhead/hostctl/internal/devcontainer"
 )
 
-// readConfig finds the project's devcontainer.json, picks who builds it, and
-// makes sure that it may be built.
-func (h *Host) readConfig(ctx context.Context, p *plan) error {
-	// With an image, Docker ignores the file. DevPod reads it regardless.
-	if p.Image != "" && p.Backend != DevPod {
+// readConfig loads the project's devcontainer.json into the plan, and checks
+// that it is trusted. If the default backend cannot build from the file, it
+// moves the plan to one that can.
+func (h *Host) readConfig(ctx context.Context, p *Plan) error {
+	info := p.backend.Info()
+	if p.Image != "" && !info.AlwaysReadsConfig {
 		return nil
 	}
 	var err error
-	if p.config, err = loadConfig(p.folder, p.Config); p.config == nil {
+	if p.File, err = devcontainer.FindAndLoad(p.Folder, p.Config); p.File == nil {
 		return err
 	}
-	if p.Backend != DevPod && h.Devcontainer == nil {
-		if p.Backend == Docker || h.DevPod == nil {
-			return devcontainer.Missing(p.config.Path)
+	if !info.BuildsConfigs {
+		p.backend = h.firstBackend(func(other BackendInfo) bool { return other.BuildsConfigs })
+		if p.backend == nil || p.Backend != "" {
+			return devcontainer.Missing(p.File.Path)
 		}
-		p.Backend = DevPod
-		if err := h.reachable(p); err != nil {
+		if err := p.before.errorOf(p.backend); err != nil {
 			return err
 		}
 	}
-	if err := h.vet(ctx, p.config, p.origin, p.Console); err != nil {
+	if err := h.requireTrust(ctx, p.File, p.origin, p.Console); err != nil {
 		return err
 	}
-	p.requiredMemory = p.config.RequiredMemory()
-	supplied, err := p.config.SupplyBinaries(h.Bundle.Feature())
+	p.RequiredMemory = p.File.RequiredMemory()
+	supplied, err := p.File.SupplyBinaries(h.Bundle.Feature())
 	if supplied {
-		p.say("Copied the agent's binaries into the project's copy of the feature, where git ignores them")
+		p.Say("Copied the agent's binaries into the project's copy of the feature, where git ignores them")
 	}
 	return err
 }
 
-// loadConfig returns nil for a folder that has no configuration.
-func loadConfig(folder, chosen string) (*devcontainer.Config, error) {
-	path, err := devcontainer.Find(folder, chosen)
-	if path == "" {
-		return nil, err
-	}
-	return devcontainer.Load(folder, path)
+// RequireTrust returns nil if a workspace's devcontainer.json cannot affect the
+// host, or if a person has accepted the settings that can. A backend calls it
+// before any start that reads the file again, since the agent may have changed it.
+func (s Shared) RequireTrust(ctx context.Context, w Workspace, config *devcontainer.Config, console Console) error {
+	return s.requireTrust(ctx, config, w.origin, console)
 }
 
-// project is what a person's trust is filed under.
-func project(folder string, origin *clone.Origin) string {
+func (s Shared) requireTrust(ctx context.Context, config *devcontainer.Config, origin *clone.Origin, console Console) error {
+	findings, err := config.Risks(ctx, s.Devcontainer)
+	if err != nil {
+		return err
+	}
+	return s.Trust.Require(projectKey(config.Folder, origin), config.Path, findings, console.Ask)
+}
+
+// projectKey identifies a project: a clone by its origin and branch, and any other folder by its path.
+func projectKey(folder string, origin *clone.Origin) string {
 	if origin != nil {
 		return origin.URL + "#" + origin.Branch
 	}
 	return folder
-}
-
-// vet returns nil if a configuration is harmless to the host, or trusted.
-func (h *Host) vet(ctx context.Context, config *devcontainer.Config, origin *clone.Origin, console Console) error {
-	findings, err := config.Risks(ctx, h.Devcontainer)
-	if err != nil {
-		return err
-	}
-	return h.Trust.Require(project(config.Folder, origin), config.Path, findings, console.Ask)
 }

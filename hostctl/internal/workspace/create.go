@@ -11,58 +11,70 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
-	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/guest"
 )
 
-// plan is a creation under way.
-type plan struct {
+// Plan is a creation in progress. Its Name is always set.
+type Plan struct {
 	Request
-	before inventory
-	folder string
-	origin *clone.Origin
-	// freshClone is set while the folder is a clone that no container has had.
-	freshClone bool
-	// config is nil for a plain image.
-	config *devcontainer.Config
-	// agentInstalled is set by a backend that has installed the agent with its settings.
-	agentInstalled bool
-	undo           []func(context.Context) error
+	// Folder is the project on the host, which may be a clone.
+	Folder string
+	// FreshClone means that Folder was cloned for this creation, so no container has written to it yet.
+	FreshClone bool
+	// File is the project's devcontainer.json, or nil for a plain image.
+	File *devcontainer.Config
+	// AgentInstalled is set by a backend that has installed the agent with the request's settings.
+	AgentInstalled bool
+
+	backend Backend
+	before  inventory
+	origin  *clone.Origin
+	undo    []func(context.Context) error
 }
+
+// Cloned reports whether Folder is one of hostctl's clones.
+func (p *Plan) Cloned() bool { return p.origin != nil }
+
+// Existing returns the workspaces that were there before the creation began.
+func (p *Plan) Existing() []Workspace { return p.before.workspaces }
+
+// OnFailure adds a step that runs if the creation fails. The last step added runs first.
+func (p *Plan) OnFailure(undo func(context.Context) error) { p.undo = append(p.undo, undo) }
 
 // Create makes a workspace, and returns when its agent answers.
 func (h *Host) Create(ctx context.Context, request Request) (Report, error) {
-	return h.bringUp(ctx, request, false)
+	return h.createOrReuse(ctx, request, false)
 }
 
 // Up is Create, except that it starts the source's workspace if there is one.
 // The source may then also be that workspace's name.
 func (h *Host) Up(ctx context.Context, request Request) (Report, error) {
-	if _, err := os.Stat(request.Source); err != nil && checkName(request.Source) == nil && request.Name == "" {
+	if _, err := os.Stat(request.Source); err != nil && CheckName(request.Source) == nil && request.Name == "" {
 		w, err := h.Find(ctx, request.Source)
 		if err != nil {
 			return Report{}, err
 		}
 		return h.resume(ctx, w, request)
 	}
-	return h.bringUp(ctx, request, true)
+	return h.createOrReuse(ctx, request, true)
 }
 
-func (h *Host) bringUp(ctx context.Context, request Request, reuse bool) (Report, error) {
-	source, err := request.check()
-	if err != nil {
+func (h *Host) createOrReuse(ctx context.Context, request Request, reuse bool) (Report, error) {
+	backend, backendErr := h.backendFor(request)
+	source, sourceErr := request.parseSource()
+	if err := cmp.Or(request.check(), backendErr, sourceErr); err != nil {
 		return Report{}, err
 	}
-	unlock, err := h.lock(ctx, cmp.Or(request.Name, baseName(source)), request.Console)
+	unlock, err := h.Lock(ctx, cmp.Or(request.Name, defaultName(source)), request.Console)
 	if err != nil {
 		return Report{}, err
 	}
 	defer unlock()
 
-	all := h.survey(ctx)
+	all := h.inventory(ctx)
 	existing := all.where(func(w Workspace) bool { return w.isFrom(source) && (request.Name == "" || w.Name == request.Name) })
 	if len(existing) > 0 && reuse {
-		w, err := h.openOnly(ctx, existing, request.Source)
+		w, err := openOne(ctx, existing, request.Source)
 		if err != nil {
 			return Report{}, err
 		}
@@ -72,59 +84,19 @@ func (h *Host) bringUp(ctx context.Context, request Request, reuse bool) (Report
 			Next("Start it with `hostctl start %s`, or choose another name for a second one.", existing[0].Name)
 	}
 
-	p := &plan{Request: request, before: all, folder: source.Folder, origin: h.Clones.OriginOf(source.Folder)}
+	p := &Plan{Request: request, Folder: source.Folder, backend: backend, before: all, origin: h.Clones.OriginOf(source.Folder)}
 	if p.Name, err = all.freeName(request.Name, source); err != nil {
 		return Report{}, err
 	}
-	report, err := h.make(ctx, p, source)
+	report, err := h.create(ctx, p, source)
 	if err != nil {
 		return Report{}, errors.Join(err, h.rollBack(ctx, p))
 	}
 	return report, nil
 }
 
-func (all inventory) freeName(wanted string, source clone.Source) (string, error) {
-	candidates := []string{wanted}
-	if base := baseName(source); wanted == "" {
-		candidates = []string{base, tagged(base, project(source.Folder, source.Origin))}
-	}
-	var owners []Workspace
-	for _, name := range candidates {
-		if owners = all.where(func(w Workspace) bool { return w.Name == name || w.alias() == name }); len(owners) == 0 {
-			return name, nil
-		}
-	}
-	return "", fault.New(clone.Exists, "the name %s belongs to the workspace of %s", owners[0].Name, owners[0].Source).Next("Choose another name.")
-}
-
-// rollBack removes what a failed creation made. It also runs after Ctrl-C, so
-// it ignores the cancellation of ctx. Each step has its own time limit.
-func (h *Host) rollBack(ctx context.Context, p *plan) error {
-	ctx = context.WithoutCancel(ctx)
-	if len(p.undo) > 0 || p.freshClone {
-		p.say("Removing what was made of %s", p.Name)
-	}
-	var image string
-	if p.freshClone {
-		image = h.imageUsing(ctx, p.folder)
-	}
-	for _, step := range slices.Backward(p.undo) {
-		// If a container cannot be removed, the clone that it mounts must stay too.
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	if !p.freshClone {
-		return nil
-	}
-	return h.removeClone(ctx, p.folder, image)
-}
-
-func (h *Host) make(ctx context.Context, p *plan, source clone.Source) (Report, error) {
-	if p.Provider != "" {
-		p.Backend = DevPod
-	}
-	if err := h.reachable(p); err != nil {
+func (h *Host) create(ctx context.Context, p *Plan, source clone.Source) (Report, error) {
+	if err := p.before.errorOf(p.backend); err != nil {
 		return Report{}, err
 	}
 	credential, err := h.credential(ctx, p.Request, source)
@@ -132,74 +104,91 @@ func (h *Host) make(ctx context.Context, p *plan, source clone.Source) (Report, 
 		return Report{}, err
 	}
 	if source.Origin != nil {
-		if p.folder, err = h.Clones.Make(ctx, p.Name, *source.Origin, p.Progress); err != nil {
+		if p.Folder, err = h.Clones.Make(ctx, p.Name, *source.Origin, p.Progress); err != nil {
 			return Report{}, err
 		}
-		p.origin, p.freshClone = source.Origin, true
+		p.origin, p.FreshClone = source.Origin, true
 	}
 	if err := h.readConfig(ctx, p); err != nil {
 		return Report{}, err
 	}
-	w, err := h.backend(p.Backend).create(ctx, p)
+	w, err := p.backend.Create(ctx, p)
 	if err != nil {
 		return Report{}, err
 	}
-	if w, err = h.limit(ctx, w, &p.Request); err != nil {
+	if w, err = open(ctx, h.identify(w)); err != nil {
 		return Report{}, err
 	}
-	return h.furnish(ctx, w, p, credential)
-}
-
-// reachable returns why the plan's backend cannot be used, if it cannot.
-func (h *Host) reachable(p *plan) error {
-	switch {
-	case p.Backend != DevPod:
-		return p.before.dockerErr
-	case h.DevPod == nil:
-		return devpod.Missing()
+	if err := w.Instance.Limit(ctx, &w, &p.Request); err != nil {
+		return Report{}, err
 	}
-	return p.before.devpodErr
+	return h.provision(ctx, w, p, credential)
 }
 
+// credential returns the user's git login for the source if the request asks for it, and otherwise nil.
 func (h *Host) credential(ctx context.Context, request Request, source clone.Source) ([]byte, error) {
 	if !request.GitCredentials {
 		return nil, nil
 	}
 	credential, err := h.Clones.Git.Credential(ctx, source)
 	for line := range strings.Lines(string(credential)) {
-		// A folder's origin is in a file that its agent may have changed.
+		// The user must see the host. For a folder it comes from .git/config, which an agent may have changed.
 		if host, ok := strings.CutPrefix(line, "host="); ok {
-			request.say("Lending your git login for %q", strings.TrimSpace(host))
+			request.Say("Lending your git login for %q", strings.TrimSpace(host))
 		}
 	}
 	return credential, err
 }
 
-// furnish starts the agent, and meanwhile tells git who the user is.
-func (h *Host) furnish(ctx context.Context, w Workspace, p *plan, credential []byte) (Report, error) {
-	introduced := make(chan error, 1)
+// provision starts the agent in a new workspace, and sets up git at the same time.
+// A failure to set up git is only a warning.
+func (h *Host) provision(ctx context.Context, w Workspace, p *Plan, credential []byte) (Report, error) {
+	gitDone := make(chan error, 1)
 	go func() {
 		// A clone got its identity when it was made, and git on the host must not open it again.
-		folder := p.folder
-		if p.origin != nil {
+		folder := p.Folder
+		if p.Cloned() {
 			folder = ""
 		}
 		identity := h.Clones.Git.Identity(ctx, folder)
-		introduced <- w.guest.SetUpGit(ctx, w.ProjectDir(), identity.Name, identity.Email)
+		gitDone <- w.Guest.SetUpGit(ctx, w.ProjectDir, identity.Name, identity.Email)
 	}()
 	settings := p.Agent
-	if p.agentInstalled {
+	if p.AgentInstalled {
 		settings = guest.Settings{}
 	}
-	status, err := w.guest.Ensure(ctx, h.Bundle, settings)
-	if problem := <-introduced; problem != nil && err == nil && ctx.Err() == nil {
-		p.say("%v", problem)
+	status, err := w.Guest.EnsureAgent(ctx, h.Bundle, settings)
+	if gitErr := <-gitDone; gitErr != nil && err == nil && ctx.Err() == nil {
+		p.Say("%v", gitErr)
 	}
 	if err == nil && credential != nil {
-		err = w.guest.Lend(ctx, credential)
+		err = w.Guest.StoreCredential(ctx, credential)
 	}
 	if err != nil {
-		return Report{}, h.explainExit(ctx, w, err)
+		return Report{}, preferExitError(ctx, w, err)
 	}
 	return w.report(&status), context.Cause(ctx)
+}
+
+// rollBack removes what a failed creation made. It also runs after Ctrl-C, so
+// it ignores the cancellation of ctx. Each step has its own time limit.
+func (h *Host) rollBack(ctx context.Context, p *Plan) error {
+	ctx = context.WithoutCancel(ctx)
+	if len(p.undo) > 0 || p.FreshClone {
+		p.Say("Removing what was made of %s", p.Name)
+	}
+	var image string
+	if p.FreshClone {
+		image = h.Engine.ImageUsing(ctx, p.Folder)
+	}
+	for _, step := range slices.Backward(p.undo) {
+		// If a container cannot be removed, the clone that it mounts must stay too.
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if !p.FreshClone {
+		return nil
+	}
+	return h.removeClone(ctx, p.Folder, image)
 }

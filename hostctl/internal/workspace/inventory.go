@@ -3,154 +3,119 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"os"
+	"fmt"
 	"slices"
 
+	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
-	"bulkhead/hostctl/internal/devcontainer"
-	"bulkhead/hostctl/internal/devpod"
-	"bulkhead/hostctl/internal/docker"
 )
 
-// hostctl's labels. A container inherits its image's, so every container that
-// hostctl makes sets the kind, and the kind says which others to believe.
-const (
-	versionLabel = "bulkhead.version"
-	kindLabel    = "bulkhead.kind"
-	nameLabel    = "bulkhead.name"
-	folderLabel  = "bulkhead.folder"
-	// dirLabel is a dev container's workspaceFolder, which the CLI's labels leave out.
-	dirLabel = "bulkhead.dir"
-
-	labelsVersion = "1"
-)
-
-// inventory is what the backends know. Either may have failed to say.
+// inventory holds the workspaces of all installed backends, and the errors of those that failed to list theirs.
 type inventory struct {
-	workspaces           []Workspace
-	containers           []docker.Container
-	dockerErr, devpodErr error
-	askedDevPod          bool
+	workspaces []Workspace
+	// errs is keyed by the backend's name.
+	errs map[string]error
+	// lastErr is the error of the last backend that failed.
+	lastErr error
+	// answeredLast is the title of the last installed backend, or "" if that one
+	// failed. People install it on purpose, and may not use the default at all.
+	answeredLast string
 }
 
-func (h *Host) survey(ctx context.Context) inventory {
-	var all inventory
-	all.containers, all.dockerErr = h.Docker.Containers(ctx)
-	return h.complete(ctx, all)
+func (h *Host) inventory(ctx context.Context) inventory {
+	all := inventory{errs: map[string]error{}}
+	for _, backend := range h.Backends {
+		h.addListing(ctx, &all, backend)
+	}
+	all.resolveNames()
+	return all
 }
 
-// complete adds DevPod's records to the engine's containers, and names the workspaces.
-func (h *Host) complete(ctx context.Context, all inventory) inventory {
-	var records []devpod.Record
-	if all.askedDevPod = h.DevPod != nil; all.askedDevPod {
-		records, all.devpodErr = h.DevPod.List(ctx)
+func (h *Host) addListing(ctx context.Context, all *inventory, backend Backend) {
+	info := backend.Info()
+	if info.NotInstalled != nil {
+		return
 	}
-	for _, record := range records {
-		all.workspaces = append(all.workspaces, h.fromRecord(record, all.containers))
+	listed, err := backend.List(ctx)
+	if err != nil {
+		all.errs[info.Name], all.lastErr, all.answeredLast = err, err, ""
+		return
 	}
-	for _, c := range all.containers {
-		if w, ok := h.fromContainer(c); ok {
-			all.workspaces = append(all.workspaces, w)
-		}
+	all.answeredLast = info.Title
+	for _, w := range listed {
+		all.workspaces = append(all.workspaces, h.identify(w))
 	}
-	// Containers that others made are named after their folders, which may agree.
+}
+
+// identify adds what a backend does not know: a name if it gave none, and the origin of a clone.
+func (h *Host) identify(w Workspace) Workspace {
+	if w.Name == "" {
+		w.Name = NameForFolder(w.Folder)
+		w.alias = withHash(w.Name, w.Folder)
+	}
+	w.Source = cmp.Or(w.Source, w.Folder)
+	if w.origin = h.Clones.OriginOf(w.Folder); w.origin != nil {
+		w.Source, w.Branch, w.Cloned = w.origin.URL, w.origin.Branch, true
+	}
+	return w
+}
+
+// resolveNames renames to its alias any workspace whose folder's name another
+// also has, and then sorts them by name.
+func (all inventory) resolveNames() {
 	uses := map[string]int{}
 	for _, w := range all.workspaces {
 		uses[w.Name]++
 	}
 	for i, w := range all.workspaces {
-		if uses[w.Name] > 1 && w.alias() != "" {
-			all.workspaces[i].Name = w.alias()
+		if uses[w.Name] > 1 && w.alias != "" {
+			all.workspaces[i].Name = w.alias
 		}
 	}
 	slices.SortStableFunc(all.workspaces, func(a, b Workspace) int { return cmp.Compare(a.Name, b.Name) })
-	return all
-}
-
-// alias is the name that always finds a container that hostctl did not name.
-func (w Workspace) alias() string {
-	if w.kind != devcontainerKind || givenName(w.local.Container) != "" {
-		return ""
-	}
-	return tagged(slug(folderName(w.Folder)), w.Folder)
-}
-
-// configPath is the devcontainer.json that a dev container was made from.
-func (w Workspace) configPath() string {
-	return labelledPath(w.local.Labels[devcontainer.ConfigLabel])
-}
-
-func givenName(c docker.Container) string {
-	if c.Labels[versionLabel] != labelsVersion || checkName(c.Labels[nameLabel]) != nil {
-		return ""
-	}
-	return c.Labels[nameLabel]
-}
-
-func (h *Host) fromContainer(c docker.Container) (Workspace, bool) {
-	w := Workspace{Name: givenName(c), Backend: Docker, kind: devcontainerKind, Folder: labelledPath(c.Labels[devcontainer.FolderLabel])}
-	if w.Name != "" && kind(c.Labels[kindLabel]) == plainKind {
-		w.kind, w.Folder = plainKind, c.Labels[folderLabel]
-	}
-	if w.Folder == "" {
-		return w, false
-	}
-	w.Name = cmp.Or(w.Name, slug(folderName(w.Folder)))
-	w.setContainer(docker.Details{Container: c})
-	h.setSource(&w)
-	return w, true
-}
-
-func (h *Host) fromRecord(record devpod.Record, containers []docker.Container) Workspace {
-	w := Workspace{
-		Name: record.ID, State: Unknown, Backend: DevPod, Provider: record.Provider.Name, Context: record.Context,
-		Folder: record.Source.LocalFolder, Branch: record.Source.GitBranch, kind: devpodKind, record: record,
-		Source: cmp.Or(clone.WithoutLogin(record.Source.GitRepository), record.Source.Image),
-	}
-	for _, c := range containers {
-		if record.UID != "" && c.Labels[devpod.ContainerLabel] == record.UID {
-			w.setContainer(docker.Details{Container: c})
-		}
-	}
-	h.setSource(&w)
-	return w
-}
-
-func (h *Host) setSource(w *Workspace) {
-	w.Source = cmp.Or(w.Source, w.Folder)
-	if w.origin = h.Clones.OriginOf(w.Folder); w.origin != nil {
-		w.Source, w.Branch, w.Cloned = w.origin.URL, w.origin.Branch, true
-	}
-}
-
-func (w *Workspace) setContainer(c docker.Details) {
-	w.local, w.Container = &c, c.Name
-	switch c.State {
-	case "running":
-		w.State = Running
-	case "restarting", "removing":
-		w.State = Busy
-	default:
-		w.State = Stopped
-	}
-}
-
-// sameFolder sees through links and differences of case, since other tools
-// record a folder as their user typed it.
-func sameFolder(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return a == b || (errA == nil && errB == nil && os.SameFile(first, second))
 }
 
 func (all inventory) where(keep func(Workspace) bool) []Workspace {
 	return slices.DeleteFunc(slices.Clone(all.workspaces), func(w Workspace) bool { return !keep(w) })
 }
 
-// Names lists the workspaces' names, without asking any of them anything.
+// errorOf returns why a backend cannot be used, or nil if it can.
+func (all inventory) errorOf(backend Backend) error {
+	info := backend.Info()
+	return cmp.Or(info.NotInstalled, all.errs[info.Name])
+}
+
+// notFound returns the error for a workspace that is not in the inventory. If a
+// backend failed, the workspace may still exist, so that failure is the error.
+func (all inventory) notFound(clause string) error {
+	switch {
+	case all.lastErr == nil:
+		return fault.New(fault.NotFound, "%s", clause).Next("`hostctl list` shows the workspaces, and `hostctl up` makes one.")
+	case all.answeredLast != "":
+		return fmt.Errorf("in %s %s, and %w", all.answeredLast, clause, all.lastErr)
+	}
+	return all.lastErr
+}
+
+// freeName returns the wanted name, or if that is empty a name for the source, provided that no workspace has it.
+func (all inventory) freeName(wanted string, source clone.Source) (string, error) {
+	candidates := []string{wanted}
+	if base := defaultName(source); wanted == "" {
+		candidates = []string{base, withHash(base, projectKey(source.Folder, source.Origin))}
+	}
+	var owners []Workspace
+	for _, name := range candidates {
+		if owners = all.where(func(w Workspace) bool { return w.Name == name || w.alias == name }); len(owners) == 0 {
+			return name, nil
+		}
+	}
+	return "", fault.New(clone.Exists, "the name %s belongs to the workspace of %s", owners[0].Name, owners[0].Source).Next("Choose another name.")
+}
+
+// Names lists the workspaces' names, without contacting any of them.
 func (h *Host) Names(ctx context.Context) []string {
 	var names []string
-	for _, w := range h.survey(ctx).workspaces {
+	for _, w := range h.inventory(ctx).workspaces {
 		names = append(names, w.Name)
 	}
 	return names

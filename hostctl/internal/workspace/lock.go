@@ -13,23 +13,20 @@ import (
 	"bulkhead/hostctl/internal/program"
 )
 
-// featuresLock is no workspace's name.
-const featuresLock = "an image with features"
-
-// lock makes creations that want one name take turns, across processes.
-func (h *Host) lock(ctx context.Context, name string, console Console) (unlock func(), err error) {
+// Lock waits until no other hostctl process holds the lock of this name, and takes it.
+func (s Shared) Lock(ctx context.Context, name string, console Console) (unlock func(), err error) {
 	const pause = 100 * time.Millisecond
-	ctx, cancel := program.Within(ctx, h.Limits.Build, "the other hostctl")
+	ctx, cancel := program.WithTimeout(ctx, s.Limits.Build, "the other hostctl")
 	defer cancel()
 	for waited := false; ; waited = true {
-		unlock, err := h.tryLock(name)
+		unlock, err := s.tryLock(name)
 		if err != nil {
 			return nil, fault.New(fault.Denied, "hostctl cannot use its data directory: %w", err).Next("Set HOSTCTL_DATA_DIR to a folder that you can write to.")
 		} else if unlock != nil {
 			return unlock, nil
 		}
 		if !waited {
-			console.say("Waiting for another hostctl that is making %s", name)
+			console.Say("Waiting for another hostctl that is making %s", name)
 		}
 		select {
 		case <-ctx.Done():
@@ -40,11 +37,11 @@ func (h *Host) lock(ctx context.Context, name string, console Console) (unlock f
 }
 
 // tryLock returns nil if another process has the lock. Unlocking removes the lock's file.
-func (h *Host) tryLock(name string) (unlock func(), err error) {
-	if err := os.MkdirAll(h.LockDir, 0o700); err != nil {
+func (s Shared) tryLock(name string) (unlock func(), err error) {
+	if err := os.MkdirAll(s.LockDir, 0o700); err != nil {
 		return nil, err
 	}
-	file := flock.New(filepath.Join(h.LockDir, name))
+	file := flock.New(filepath.Join(s.LockDir, name))
 	if locked, err := file.TryLock(); !locked {
 		return nil, err
 	}
@@ -64,21 +61,21 @@ func (h *Host) tryLock(name string) (unlock func(), err error) {
 }
 
 // removeIdleLocks removes the lock files that a killed hostctl, or an older one, left behind.
-func (h *Host) removeIdleLocks() {
-	files, _ := os.ReadDir(h.LockDir) // No folder means no locks.
+func (s Shared) removeIdleLocks() {
+	files, _ := os.ReadDir(s.LockDir) // No folder means no locks.
 	for _, file := range files {
-		if unlock, _ := h.tryLock(file.Name()); unlock != nil {
+		if unlock, _ := s.tryLock(file.Name()); unlock != nil {
 			unlock()
 		}
 	}
 }
 
-// BeingMade reports whether some hostctl is creating a workspace of this name.
-func (h *Host) BeingMade(name string) bool {
-	if checkName(name) != nil {
+// IsCreating reports whether some hostctl is creating a workspace of this name.
+func (s Shared) IsCreating(name string) bool {
+	if CheckName(name) != nil {
 		return false
 	}
-	file := flock.New(filepath.Join(h.LockDir, name), flock.SetFlag(os.O_RDONLY))
+	file := flock.New(filepath.Join(s.LockDir, name), flock.SetFlag(os.O_RDONLY))
 	defer file.Close()
 	free, err := file.TryRLock()
 	return err == nil && !free

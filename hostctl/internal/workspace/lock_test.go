@@ -9,14 +9,14 @@ import (
 )
 
 func TestALockHasOneHolderThoughItsFileComesAndGoes(t *testing.T) {
-	h := &Host{LockDir: t.TempDir()}
+	h := Shared{LockDir: t.TempDir()}
 	var holders atomic.Int32
 	var all sync.WaitGroup
 	for range 4 {
 		all.Go(func() {
 			for range 500 {
 				if unlock, _ := h.tryLock("name"); unlock != nil {
-					if holders.Add(1) > 1 || !h.BeingMade("name") {
+					if holders.Add(1) > 1 || !h.IsCreating("name") {
 						t.Error("the lock does not exclude others")
 					}
 					holders.Add(-1)
@@ -27,7 +27,7 @@ func TestALockHasOneHolderThoughItsFileComesAndGoes(t *testing.T) {
 	}
 	all.Wait()
 
-	unlock, err := h.lock(t.Context(), "held", Console{Progress: io.Discard})
+	unlock, err := h.Lock(t.Context(), "held", Console{Progress: io.Discard})
 	if err != nil {
 		t.Fatal(err)
 	}

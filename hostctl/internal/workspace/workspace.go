@@ -1,19 +1,17 @@
-// Package workspace is the lifecycle of a workspace, over two backends: a
-// Docker engine and DevPod. Containers' labels and DevPod's records are its
-// only inventory. A creation that fails or is interrupted leaves nothing, and
-// a deletion never touches a folder that hostctl did not clone.
+// Package workspace creates, finds, starts, stops and deletes workspaces. It
+// works through the interfaces in backend.go and keeps no database: it asks the
+// backends what exists. A creation that fails or is interrupted leaves nothing
+// behind, and a deletion never touches a folder that hostctl did not clone.
 package workspace
 
 import (
-	"context"
 	"fmt"
 	"io"
 
+	"bulkhead/agent/contract"
 	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
-	"bulkhead/hostctl/internal/devpod"
-	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
@@ -25,11 +23,17 @@ const (
 	UnsavedWork fault.Code = "UNSAVED_WORK"
 )
 
-// Host is this machine, with the tools that it has.
+// Host manages the workspaces that this machine can reach.
 type Host struct {
-	Docker *docker.Engine
-	// DevPod and Devcontainer are nil where they are not installed.
-	DevPod       *devpod.CLI
+	Shared
+	// Backends lists every backend, installed or not. The first is the default.
+	Backends []Backend
+	Engine   Engine
+}
+
+// Shared is what both the lifecycle and the backends use on this machine.
+type Shared struct {
+	// Devcontainer is nil if the reference CLI is not installed.
 	Devcontainer *devcontainer.CLI
 	Bundle       guest.Bundle
 	Clones       clone.Store
@@ -38,28 +42,20 @@ type Host struct {
 	Limits       program.Limits
 }
 
-// Console is whoever asked for the work.
+// Console connects an operation to the person or the client that asked for it.
 type Console struct {
-	// Progress takes lines of text, hostctl's own and those of outside tools.
+	// Progress takes lines of text, from hostctl and from outside tools.
 	Progress io.Writer
 	// Ask is nil where there is no person to ask.
 	Ask trust.Ask
 }
 
-func (c Console) say(format string, args ...any) {
+// Say prints one line of progress.
+func (c Console) Say(format string, args ...any) {
 	fmt.Fprintln(c.Progress, program.StripControls(fmt.Sprintf(format, args...)))
 }
 
-// Backend says who keeps a workspace.
-type Backend string
-
-// The backends.
-const (
-	Docker Backend = "docker"
-	DevPod Backend = "devpod"
-)
-
-// State is how a workspace stands.
+// State says whether a workspace is running.
 type State string
 
 // The states.
@@ -67,17 +63,17 @@ const (
 	Running State = "running"
 	Stopped State = "stopped"
 	Busy    State = "busy"
-	// Missing is a DevPod workspace whose container or machine has gone.
+	// Missing means that the backend has a record of it, but its container or machine has gone.
 	Missing State = "missing"
-	// Unknown is a DevPod workspace whose provider has not said.
+	// Unknown means that its provider did not answer.
 	Unknown State = "unknown"
 )
 
-// Workspace is one workspace, as it stood when it was looked up.
+// Workspace describes one workspace at the time when it was looked up.
 type Workspace struct {
-	Name    string  `json:"name"`
-	State   State   `json:"state"`
-	Backend Backend `json:"backend"`
+	Name    string `json:"name"`
+	State   State  `json:"state"`
+	Backend string `json:"backend"`
 	// Source is the folder or the URL that it was made from.
 	Source string `json:"source,omitempty"`
 	Branch string `json:"branch,omitempty"`
@@ -91,54 +87,54 @@ type Workspace struct {
 	Provider  string `json:"provider,omitempty"`
 	Context   string `json:"context,omitempty"`
 
-	kind kind
-	// local is the container, if it is on our engine. Only its listing is
-	// filled in until the workspace has been opened.
-	local  *docker.Details
-	record devpod.Record
-	// metadata is read from the container's label when the workspace is opened.
-	metadata devcontainer.Metadata
-	origin   *clone.Origin
-	guest    guest.Guest
-	// unreachable is why the State is Unknown.
-	unreachable error
+	Details `json:"-"`
+	// alias is a second name for a workspace that is named after its folder. It
+	// includes a hash of the path, so no other workspace has it.
+	alias  string
+	origin *clone.Origin
 }
 
-// kind says who made the container, which decides what may be done to it.
-type kind string
+// Details is what a backend tells the lifecycle about a workspace, and users do not see.
+type Details struct {
+	Instance Instance
+	// UniqueName means that hostctl gave it its name, after checking that no other workspace had it.
+	UniqueName bool
+	// KnownByFolder means that an editor may replace its container with one that has only the folder in common.
+	KnownByFolder bool
+	// Remote means that its container is not on the local engine.
+	Remote bool
 
-const (
-	plainKind        kind = "plain"
-	devcontainerKind kind = "devcontainer"
-	devpodKind       kind = "devpod"
-	attachedKind     kind = "attached"
-)
+	// The rest is complete only after Instance.Open.
 
-// backend is what differs between Docker and DevPod.
-type backend interface {
-	// create returns a running workspace, whose agent may yet be absent. Whether
-	// or not it fails, it adds to the plan what would undo it.
-	create(ctx context.Context, plan *plan) (Workspace, error)
-	start(ctx context.Context, w Workspace, ide string, console Console) error
-	stop(ctx context.Context, w Workspace, console Console) error
-	remove(ctx context.Context, w Workspace, force bool, console Console) error
+	Guest guest.Guest
+	// ProjectDir is the project's folder in the container. Dir may be under it, or elsewhere.
+	ProjectDir string
+	// OwnsFiles means that the backend has its own copy of the project, and deletes it with the workspace.
+	OwnsFiles bool
+	// Image, Network and Config are what it was made with. Config is relative to Folder.
+	Image, Network, Config string
+	// MaxMemory is the container's limit in bytes, or 0 if it has none or that is not known.
+	MaxMemory int64
+	// Unreachable says why the State is Unknown.
+	Unreachable error
 }
 
-func (h *Host) backend(name Backend) backend {
-	if name == DevPod {
-		return devpodBackend{h}
-	}
-	return dockerBackend{h}
-}
-
-// Inside returns the way into a workspace, which must be running.
+// Inside returns the means to run commands in a workspace, which must be running.
 func (w Workspace) Inside() (guest.Guest, error) {
-	if w.unreachable != nil {
-		return guest.Guest{}, w.unreachable
+	if w.Unreachable != nil {
+		return guest.Guest{}, w.Unreachable
 	}
 	if w.State != Running {
 		return guest.Guest{}, fault.New(NotRunning, "the workspace %s is %s", w.Name, w.State).
 			Next("Run `hostctl start %s` on the host, then try again.", w.Name)
 	}
-	return w.guest, nil
+	return w.Guest, nil
+}
+
+// EditorLine returns the command that opens the workspace in an editor, or "" if ide names none.
+func (w Workspace) EditorLine(ide string) string {
+	if ide == "" || ide == "none" {
+		return ""
+	}
+	return contract.ShellLine(w.Instance.EditorCommand(w, ide))
 }

@@ -135,7 +135,7 @@ func TestADevPodThatStallsIsGivenUpOn(t *testing.T) {
 
 	m.ok("provider", "add", "docker")
 	folder := m.project(unique("stalled"), m.config())
-	m.with("STANDIN_STALL=up").fails(unavailable, "did not finish within 3s", "create", folder, "--backend=devpod", "--build-timeout=3s")
+	m.with("STANDIN_STALL=up").fails(unavailable, "did not finish within 300ms", "create", folder, "--backend=devpod", "--build-timeout=300ms")
 }
 
 // withRecord gives the stand-in a workspace that DevPod made from a URL, with the result of its last `up`.

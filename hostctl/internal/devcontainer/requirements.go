@@ -29,8 +29,8 @@ func parseRequirement(size string) int64 {
 // portOrRange matches a number such as 3001, or a range such as 3000-3010.
 var portOrRange = regexp.MustCompile(`\b(\d+)(?:-(\d+))?\b`)
 
-// widestRange tells a range that a project uses from one such as 1-65535, which
-// only sets a default in portsAttributes.
+// widestRange is the size above which a range is ignored. One such as 1-65535 only sets a
+// default in portsAttributes.
 const widestRange = 1000
 
 // freePort returns the first port, counting from first, that the project does
@@ -40,7 +40,7 @@ const widestRange = 1000
 func (c *Config) freePort(first int) int {
 	texts := []string{compact(c.root)}
 	for _, file := range c.ComposeFiles() {
-		content, _ := readSmall(file) // A file that cannot be read mentions no port.
+		content, _ := readSmallFile(file) // A file that cannot be read mentions no port.
 		texts = append(texts, string(content))
 	}
 	mentioned := map[int]bool{}

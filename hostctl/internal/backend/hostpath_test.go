@@ -1,9 +1,10 @@
-package workspace
+package backend
 
 import (
 	"testing"
 
 	"bulkhead/hostctl/internal/docker"
+	"bulkhead/hostctl/internal/workspace"
 )
 
 func TestAWindowsLabelIsReadAsThisDistributionsPath(t *testing.T) {
@@ -15,8 +16,8 @@ func TestAWindowsLabelIsReadAsThisDistributionsPath(t *testing.T) {
 		`\\wsl.localhost\Debian\home\me\app`:       `\\wsl.localhost\Debian\home\me\app`,
 		"/home/me/app":                             "/home/me/app",
 	} {
-		if got := labelledPath(label); got != want || folderName(got) != "app" {
-			t.Errorf("%s: got %q, named %q; want %q", label, got, folderName(got), want)
+		if got := labelledPath(label); got != want || workspace.NameForFolder(got) != "app" {
+			t.Errorf("%s: got %q, named %q; want %q", label, got, workspace.NameForFolder(got), want)
 		}
 	}
 }

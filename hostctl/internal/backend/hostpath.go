@@ -1,4 +1,4 @@
-package workspace
+package backend
 
 import (
 	"crypto/sha256"
@@ -40,14 +40,6 @@ func labelledPath(label string) string {
 	return label
 }
 
-// folderName returns the last element of a folder's path, which may be a Windows path on any system.
-func folderName(folder string) string {
-	if wslShare.MatchString(folder) || drivePath.MatchString(folder) {
-		return path.Base(withSlashes(folder))
-	}
-	return filepath.Base(folder)
-}
-
 // mountedAt returns a host folder's path in a container, or "" if it has none.
 func mountedAt(folder string, mounts []docker.Mount) string {
 	return path.Join(mountOf(folder, mounts))
@@ -81,10 +73,4 @@ func normalize(hostPath string) string {
 		return "/" + strings.ToLower(parts[1]) + withSlashes(parts[2])
 	}
 	return desktopPrefix.ReplaceAllString(filepath.ToSlash(hostPath), "/")
-}
-
-// isWithin reports whether path is folder or lies under it.
-func isWithin(path, folder string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
 }

@@ -9,31 +9,31 @@ import (
 	"bulkhead/hostctl/internal/guest"
 )
 
-// execOutput is a command's standard output. The engine has no other place to
-// say that it could not start the command, so it writes one line there that
-// ends in CRLF. Only output that begins so costs a question to the engine.
+// execOutput passes on a command's standard output, and catches the engine's own error in it.
+// If the engine cannot start a command, it writes the reason there as one line that ends in
+// CRLF. When the first write looks like that, neverStarted asks the engine whether it is so.
 type execOutput struct {
 	to           io.Writer
 	neverStarted func() bool
 
-	begun   bool
-	refusal string
+	begun      bool
+	startError string
 }
 
 func (o *execOutput) Write(p []byte) (int, error) {
 	first := !o.begun
 	o.begun = true
 	if line, ok := bytes.CutSuffix(p, []byte("\r\n")); first && ok && o.neverStarted() {
-		o.refusal = string(line)
+		o.startError = string(line)
 		return len(p), nil
 	}
 	return o.to.Write(p)
 }
 
-// notStarted puts the runtime's refusal into a shell's terms. The exit code
-// cannot tell the cases apart: older engines give 126 for them all.
-func notStarted(command guest.Command, refusal string) error {
-	says := func(text string) bool { return strings.Contains(strings.ToLower(refusal), text) }
+// startFailure turns the runtime's message into the error that a shell would give. It must
+// read the text, because older engines use exit code 126 for every case.
+func startFailure(command guest.Command, startError string) error {
+	says := func(text string) bool { return strings.Contains(strings.ToLower(startError), text) }
 	switch {
 	case says("chdir"):
 		return fault.New(guest.CannotExecute, "the folder %q cannot be entered in the workspace", command.Dir).
@@ -42,6 +42,6 @@ func notStarted(command guest.Command, refusal string) error {
 		return fault.New(guest.NoSuchProgram, "there is no program %q in the workspace", command.Argv[0]).
 			Next("Install it or give its path. Shell text, and what only a login shell has on PATH, goes after `sh -lc`.")
 	}
-	return fault.New(guest.CannotExecute, "%q could not be started in the workspace: %s", command.Argv[0], strings.TrimSuffix(refusal, ": unknown")).
+	return fault.New(guest.CannotExecute, "%q could not be started in the workspace: %s", command.Argv[0], strings.TrimSuffix(startError, ": unknown")).
 		Next("Check that the user exists and may execute it.")
 }
