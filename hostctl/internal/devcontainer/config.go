@@ -123,29 +123,28 @@ func (c *Config) WorkspaceFolder() string {
 	return dir
 }
 
-// Network returns the network that runArgs name, if they do.
-func (c *Config) Network() string {
+// Network returns the network that runArgs name, or "" if they name none.
+func (c *Config) Network() string { return c.runArg("--network", "--net") }
+
+// LimitsMemory reports whether runArgs set a memory limit.
+func (c *Config) LimitsMemory() bool { return c.memoryLimit() != "" }
+
+func (c *Config) memoryLimit() string { return c.runArg("--memory", "-m") }
+
+// runArg returns the value that runArgs give a flag under any of its names, or "" if they give none.
+func (c *Config) runArg(names ...string) string {
 	value, _ := member(c.root, "runArgs")
 	args := items(value)
 	for i, arg := range args {
-		if flag, name, joined := strings.Cut(textOf(arg), "="); flag == "--network" || flag == "--net" {
-			if !joined && i+1 < len(args) {
+		for _, name := range names {
+			switch rest, ok := strings.CutPrefix(textOf(arg), name); {
+			case ok && rest == "" && i+1 < len(args):
 				return textOf(args[i+1])
+			// Only a short flag can be joined to its value without "=", as in -m4g.
+			case ok && (strings.HasPrefix(rest, "=") || !strings.HasPrefix(name, "--")):
+				return strings.TrimPrefix(rest, "=")
 			}
-			return name
 		}
 	}
 	return ""
-}
-
-// LimitsMemory reports whether runArgs set a memory limit.
-func (c *Config) LimitsMemory() bool {
-	args, _ := member(c.root, "runArgs")
-	for _, item := range items(args) {
-		flag, _, _ := strings.Cut(textOf(item), "=")
-		if flag == "--memory" || strings.HasPrefix(flag, "-m") {
-			return true
-		}
-	}
-	return false
 }

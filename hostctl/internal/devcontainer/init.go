@@ -141,7 +141,9 @@ func (e *editor) limitMemory(asked int64) {
 		e.notice("Compose ignores runArgs: set mem_limit on the service to limit its memory.")
 		return
 	case e.config.LimitsMemory():
-		if asked != 0 {
+		if own := parseSize(e.config.memoryLimit()); own > 0 && own < required {
+			e.notice("The file limits memory to %s in runArgs, which is less than the %s that hostRequirements.memory asks for.", dockerSize(own), dockerSize(required))
+		} else if asked != 0 {
 			e.notice("The file already limits memory in runArgs, and that limit was kept.")
 		}
 		return

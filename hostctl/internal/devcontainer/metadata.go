@@ -47,7 +47,7 @@ func ReadMetadata(label string, scope Scope) Metadata {
 			metadata.RemoteUser = user
 		}
 		metadata.HasStartHook = metadata.HasStartHook || entry.PostStartCommand != nil
-		metadata.RequiredMemory = max(metadata.RequiredMemory, parseRequirement(entry.HostRequirements.Memory))
+		metadata.RequiredMemory = max(metadata.RequiredMemory, parseSize(entry.HostRequirements.Memory))
 		maps.Copy(remote, entry.RemoteEnv)
 	}
 	// Host variables are not expanded in remoteEnv. They often hold secrets, and every command would see them.

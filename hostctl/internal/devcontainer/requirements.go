@@ -13,12 +13,12 @@ import (
 func (c *Config) RequiredMemory() int64 {
 	requirements, _ := member(c.root, "hostRequirements")
 	memory, _ := member(requirements, "memory")
-	return parseRequirement(textOf(memory))
+	return parseSize(textOf(memory))
 }
 
-// parseRequirement reads a size such as "9gb", and rounds it up to whole
+// parseSize reads a size such as "9gb", and rounds it up to whole
 // mebibytes. It returns 0 for anything else.
-func parseRequirement(size string) int64 {
+func parseSize(size string) int64 {
 	bytes, err := units.RAMInBytes(size)
 	if err != nil {
 		return 0
