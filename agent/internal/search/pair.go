@@ -13,7 +13,7 @@ type pair struct {
 // index gives the least i at which rares has the rare byte and partners, which
 // is as long, the partner. It gives the length if there is none.
 func (p pair) index(rares, partners []byte) int {
-	for at := skipBlocks(rares, partners, p.rare, p.partner, p.loose); ; at++ {
+	for at := 0; ; at++ {
 		i := bytes.IndexByte(rares[at:], p.rare)
 		if i < 0 {
 			return len(rares)
