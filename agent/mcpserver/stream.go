@@ -134,9 +134,19 @@ func (c *stream) readLine(onLarge func()) (line []byte, size int, err error) {
 	}
 }
 
+// plainResult encodes as a tool's result does, but without its MarshalJSON method,
+// whose output encoding/json would scan again. That is a tenth of a small call.
+type plainResult mcp.CallToolResult
+
 func (c *stream) send(message mcp.JSONRPCMessage) {
 	if message == nil {
 		return
+	}
+	if response, ok := message.(mcp.JSONRPCResponse); ok {
+		if result, ok := response.Result.(*mcp.CallToolResult); ok {
+			response.Result = (*plainResult)(result)
+			message = response
+		}
 	}
 	c.writing.Lock()
 	defer c.writing.Unlock()

@@ -55,8 +55,14 @@ type logRequest struct {
 	readsFiles bool
 }
 
+// maxLogArgs bounds the arguments, each word of which may cost a run of git.
+const maxLogArgs = 16 << 10
+
 func (s *session) parseLog(line string) (logRequest, error) {
 	var req logRequest
+	if len(line) > maxLogArgs {
+		return req, fault.New(fault.TooLarge, "args has %d bytes, and the limit is %d", len(line), maxLogArgs).Next("Name fewer revisions or paths.")
+	}
 	words, err := shellquote.Split(line)
 	if err != nil {
 		return req, fault.New(fault.InvalidArgument, "cannot split args into words: %w", err).Next("Quote them as for a shell.")
