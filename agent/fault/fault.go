@@ -23,35 +23,43 @@ const (
 	Internal        Code = "INTERNAL"
 )
 
-// Error is a failure that is fit to show.
+// Error is a failure whose text is meant for users.
 type Error struct {
 	Code  Code
 	cause error
 	next  string
+	// The formats are kept so that Names can put the text together again.
+	causeFormat, nextFormat format
 }
 
-// Draft is a fault that lacks its next step. It is not an error, so the
-// compiler refuses a fault that leaves its reader with nothing to do.
+type format struct {
+	text string
+	args []any
+}
+
+// Draft is a fault that has no next step yet. It is not an error, so code that leaves out the
+// next step does not compile.
 type Draft struct {
-	code  Code
-	cause error
+	code   Code
+	cause  error
+	format format
 }
 
 // New starts a fault. The cause is formatted as by fmt.Errorf, %w included,
 // and is a clause with no full stop.
-func New(code Code, format string, args ...any) Draft {
-	return Draft{code: code, cause: fmt.Errorf(format, args...)}
+func New(code Code, text string, args ...any) Draft {
+	return Draft{code: code, cause: fmt.Errorf(text, args...), format: format{text, args}}
 }
 
 // Next completes the fault with a sentence that says what to do.
-func (d Draft) Next(format string, args ...any) *Error {
-	return &Error{Code: d.code, cause: d.cause, next: fmt.Sprintf(format, args...)}
+func (d Draft) Next(text string, args ...any) *Error {
+	return &Error{Code: d.code, cause: d.cause, next: fmt.Sprintf(text, args...), causeFormat: d.format, nextFormat: format{text, args}}
 }
 
 // Error gives the cause and then the next step.
 func (e *Error) Error() string { return e.cause.Error() + ". " + e.next }
 
-// Unwrap exposes what the cause wraps.
+// Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.cause }
 
 // CodeOf returns the code of the first fault in err's chain, or Internal if

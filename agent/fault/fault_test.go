@@ -31,3 +31,13 @@ func TestPlainErrorsAreInternal(t *testing.T) {
 		t.Errorf("code = %s", got)
 	}
 }
+
+func TestNamesReplaceTermsAtAnyDepthAndLeaveTheUsersTextAlone(t *testing.T) {
+	const limit fault.Term = "the size limit"
+	inner := fault.New(fault.TooLarge, "%s is over %s", string(limit), limit).Next("Raise %s.", limit)
+	outer := fmt.Errorf("first: %w", fault.New(fault.Denied, "second: %w", inner).Next("Stop."))
+	named := fault.Names{limit: "--max"}.Apply(outer)
+	if want := "first: second: the size limit is over --max. Raise --max.. Stop."; named.Error() != want || fault.CodeOf(named) != fault.Denied {
+		t.Errorf("got %s: %v", fault.CodeOf(named), named)
+	}
+}

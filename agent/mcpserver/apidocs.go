@@ -13,12 +13,12 @@ import (
 //go:embed apidocs.html
 var apiIntroduction string
 
-// markup builds a page. html/template would make the agent a quarter larger,
-// since it keeps the linker from dropping unused methods.
-type markup struct{ strings.Builder }
+// htmlPage builds a page. html/template would make the agent a quarter larger, because it
+// keeps the linker from dropping unused methods.
+type htmlPage struct{ strings.Builder }
 
 // add writes format with each text escaped, for an element or a quoted attribute.
-func (m *markup) add(format string, texts ...string) {
+func (m *htmlPage) add(format string, texts ...string) {
 	escaped := make([]any, len(texts))
 	for i, text := range texts {
 		escaped[i] = html.EscapeString(text)
@@ -27,7 +27,7 @@ func (m *markup) add(format string, texts ...string) {
 }
 
 func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
-	var page markup
+	var page htmlPage
 	page.add(`<!doctype html><html lang="en"><meta charset="utf-8"><title>%s REST API</title>`, s.options.Name)
 	page.WriteString(apiIntroduction)
 	page.add("<nav>")
@@ -43,7 +43,7 @@ func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprint(w, page.String())
 }
 
-func (m *markup) addRoute(tool Tool) {
+func (m *htmlPage) addRoute(tool Tool) {
 	m.add(`<h2 id="%[1]s">POST /api/%[1]s</h2><p>%[2]s`, tool.Name, tool.Description)
 	if tool.Effect.Mutates() {
 		m.add("<em>Refused in plan mode.</em>")

@@ -10,16 +10,17 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// Calls past maxRunning wait their turn; past maxWaiting more they are refused.
+// Up to maxRunning calls run at once, and up to maxWaiting more wait. Any further call is
+// refused.
 const (
 	maxRunning = 128
 	maxWaiting = 1024
 )
 
-// Busy is the code of a call that is past both limits.
+// Busy is the code of a call that is refused because too many are running and waiting.
 const Busy fault.Code = "BUSY"
 
-// Request is a tool call, free of its transport.
+// Request is a tool call, whichever transport brought it.
 type Request struct {
 	Tool string
 	Args json.RawMessage
@@ -38,20 +39,19 @@ type Caller struct {
 	Connection string
 }
 
-// Record tells of a call that has ended, whether it ran or was refused.
+// Record describes a call that has ended, whether it ran or was refused.
 type Record struct {
 	Request
 	Known      bool // Tool names a declared tool
 	Began      time.Time
 	Took       time.Duration
-	Outcome    string // "ok", a fault's code, or "failed" for a reply that is flagged so
+	Outcome    string // "ok", a fault's code, or "failed" for a reply that has Failed set
 	Checkpoint string
-	Text       string // of the reply
+	Text       string // the reply's text
 }
 
-// Call runs a tool. A failure of any kind comes back as a reply that is
-// flagged Failed; the error is that same failure, for callers that tell kinds
-// apart.
+// Call runs a tool. Every failure comes back as a reply that has Failed set. The error is that
+// same failure, for callers that need its code.
 func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 	began := time.Now()
 	tool, known := s.byName[req.Tool]
@@ -98,8 +98,8 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 	if err != nil {
 		return Reply{}, err
 	}
-	// A tool that steers, such as job_stop, must work when all else is stuck.
-	if tool.Effect != Steers {
+	// A tool that controls the server, such as job_stop, must work when all others are stuck.
+	if tool.Effect != Controls {
 		if err := s.admit(ctx); err != nil {
 			return Reply{}, err
 		}
@@ -113,8 +113,8 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 		Planning: s.options.Mode.Mode() == Plan,
 	}
 	if req.Progress != nil {
-		progress := &progressGate{call: ctx, send: req.Progress}
-		defer progress.shut()
+		progress := &progressReporter{call: ctx, send: req.Progress}
+		defer progress.close()
 		call.progress = progress.report
 	}
 
@@ -148,10 +148,11 @@ func (s *Server) admit(ctx context.Context) error {
 	}
 }
 
-// explain gives a code and a next step to an error that has neither.
+// explain prepares an error for the client. One that is not a fault gets a code and a next
+// step.
 func (s *Server) explain(tool string, err error) error {
 	if _, ok := errors.AsType[*fault.Error](err); ok {
-		return err
+		return s.options.Names.Apply(err)
 	}
 	if errors.Is(err, context.Canceled) {
 		return fault.New(fault.Cancelled, "%s was cancelled", tool).Next("Call it again if you still need it.")

@@ -59,7 +59,10 @@ func newFixture(options mcpserver.Options) *fixture {
 	options.Tools = []mcpserver.Tool{
 		unlisted, withheld,
 		plain(mcpserver.Spec{Name: "mutate", Effect: mcpserver.Changes}, done),
-		plain(mcpserver.Spec{Name: "steer", Effect: mcpserver.Steers}, done),
+		plain(mcpserver.Spec{Name: "steer", Effect: mcpserver.Controls}, done),
+		plain(mcpserver.Spec{Name: "caller"}, func(_ context.Context, call *mcpserver.Call) (mcpserver.Reply, error) {
+			return mcpserver.Text(call.Caller.Transport + " " + call.Caller.Client + " " + call.Caller.Connection), nil
+		}),
 		plain(mcpserver.Spec{Name: "panic"}, func(context.Context, *mcpserver.Call) (mcpserver.Reply, error) { panic("private detail") }),
 		plain(mcpserver.Spec{Name: "wait"}, func(ctx context.Context, call *mcpserver.Call) (mcpserver.Reply, error) {
 			defer func() { f.ended <- struct{}{} }()

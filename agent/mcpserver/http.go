@@ -21,7 +21,7 @@ const CannotListen fault.Code = "CANNOT_LISTEN"
 
 // HTTPOptions say who may call, and which routes there are.
 type HTTPOptions struct {
-	// Token gives the current token. It is asked on every request.
+	// Token returns the current token. It is called for every request.
 	Token func() (string, error)
 	// NoAuth serves without a token, to loopback host names only.
 	NoAuth bool
@@ -95,7 +95,7 @@ func (s *Server) Handler(ctx context.Context, options HTTPOptions) http.Handler 
 	if options.Wrap != nil {
 		next = options.Wrap(mux)
 	}
-	return gate{options: options, next: next}
+	return accessCheck{options: options, next: next}
 }
 
 // unbuffered asks a reverse proxy to pass each event on as it comes.
@@ -118,5 +118,5 @@ func refuse(w http.ResponseWriter, status int, err error) {
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only when the client has gone
+	_ = json.NewEncoder(w).Encode(body) // This fails only when the client has gone.
 }

@@ -21,8 +21,8 @@ const (
 	ReadOnly fault.Code = "READ_ONLY"
 )
 
-// Switch holds the mode of a whole server. It is not per session, since newer
-// clients keep none.
+// Switch holds the mode of a whole server. The mode is not kept per session, because newer
+// clients have no sessions.
 type Switch struct {
 	readOnly bool
 	save     func(Mode) error
@@ -31,8 +31,8 @@ type Switch struct {
 	mode Mode
 }
 
-// NewSwitch starts in mode. With readOnly it stays in Plan for good. save, if
-// not nil, is told of each change before the change takes effect.
+// NewSwitch starts in mode. With readOnly it is always in Plan. save, if not nil, is called
+// with each new mode before that takes effect.
 func NewSwitch(mode Mode, readOnly bool, save func(Mode) error) *Switch {
 	if readOnly {
 		mode = Plan

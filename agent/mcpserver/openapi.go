@@ -8,7 +8,7 @@ import (
 	"bulkhead/agent/contract"
 )
 
-// The parts of OpenAPI 3.1 that describe the REST routes. Its maps are the format's own.
+// These are the parts of OpenAPI 3.1 that describe the REST routes.
 type (
 	openAPI struct {
 		OpenAPI    string                `json:"openapi"`
@@ -74,7 +74,7 @@ func (s *Server) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	doc := openAPI{
 		OpenAPI:  "3.1.0",
 		Info:     apiInfo{Title: s.options.Name, Version: contract.Version},
-		Servers:  []apiServer{{URL: "."}}, // relative, so that it keeps a /t/TOKEN prefix
+		Servers:  []apiServer{{URL: "."}}, // A relative URL keeps a /t/TOKEN prefix.
 		Security: []map[string][]string{{"token": {}}},
 		Paths:    map[string]apiPath{},
 	}

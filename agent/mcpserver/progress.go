@@ -7,15 +7,15 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// progressGate passes reports on until the call is cancelled or the gate is
-// shut, so that none follows a cancellation or the result.
-type progressGate struct {
+// progressReporter forwards reports until the call is cancelled or close is called, so that
+// none follows a cancellation or the result.
+type progressReporter struct {
 	call context.Context
 	mu   sync.Mutex
 	send func(message string)
 }
 
-func (g *progressGate) report(message string) {
+func (g *progressReporter) report(message string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.send != nil && g.call.Err() == nil {
@@ -23,7 +23,7 @@ func (g *progressGate) report(message string) {
 	}
 }
 
-func (g *progressGate) shut() {
+func (g *progressReporter) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.send = nil

@@ -36,7 +36,7 @@ func (p Prompt) listing() mcp.Prompt {
 }
 
 func (p Prompt) serve(_ context.Context, req mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-	args, _ := json.Marshal(req.Params.Arguments) // strings always encode
+	args, _ := json.Marshal(req.Params.Arguments) // Strings always encode.
 	text, err := p.render(args)
 	if err != nil {
 		return nil, server.NewHandlerError(invalidParams(err.Error()))

@@ -19,9 +19,9 @@ const catchAll = "(unknown)"
 
 // newProtocol declares the tools, resources and prompts to mcp-go, which speaks MCP.
 func (s *Server) newProtocol() *server.MCPServer {
-	// mcp-go is told only the tools' names, and the list is filled in when it is
-	// asked for. It would parse each schema twice at every start, and its filter
-	// for unlisted tools would block their calls too.
+	// mcp-go is told only the tools' names, and this hook fills in the list when a client asks
+	// for it. Otherwise mcp-go would parse each schema twice at every start, and its filter
+	// for unlisted tools would also block calls to them.
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
 		list.Tools = list.Tools[:0]

@@ -11,7 +11,7 @@ type Argument struct {
 	Doc      string
 }
 
-// Arguments lists what the tool takes, for people.
+// Arguments describes the tool's arguments for a reference page.
 func (t Tool) Arguments() []Argument { return t.params.arguments("") }
 
 func (p *param) arguments(prefix string) []Argument {

@@ -10,8 +10,8 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// Reply is a tool's result. It has no structured half, because clients
-// disagree on which half of such a result the model sees.
+// Reply is a tool's result. It has no structuredContent, because clients disagree on whether
+// the model then sees that or the text.
 type Reply struct {
 	Text    string
 	Images  []Image
@@ -57,7 +57,7 @@ func failure(spec Spec, err error) Reply {
 	if spec.JSONErrors {
 		body := jsonFailure{Status: "error"}
 		body.Error.Code, body.Error.Message = code, err.Error()
-		reply, _ = JSON(body) // strings always encode
+		reply, _ = JSON(body) // Strings always encode.
 	}
 	reply.Failed = true
 	return reply
@@ -66,8 +66,8 @@ func failure(spec Spec, err error) Reply {
 // noticeRoom is the part of the limit that handlers leave free for notices.
 func noticeRoom(limit int) int { return min(1024, limit/4) }
 
-// fit brings the reply's text and notices within limit bytes together. It is
-// the backstop for a handler that overran its budget.
+// fit cuts the reply's text and notices to limit bytes together. It has work to do only when a
+// handler has overrun its budget.
 func (r Reply) fit(limit int) Reply {
 	notices := strings.ToValidUTF8(strings.Join(r.Notices, "\n"), "\uFFFD")
 	if !utf8.ValidString(r.Text) {
@@ -94,7 +94,7 @@ func (r Reply) shorten(room int) string {
 		if !r.json {
 			return fmt.Sprintf("%s\n[%d more bytes were cut. %s]", head, omitted, how)
 		}
-		wrapped, _ := JSON(struct { // strings and numbers always encode
+		wrapped, _ := JSON(struct { // Strings and numbers always encode.
 			Truncated    bool   `json:"truncated"`
 			OmittedBytes int    `json:"omittedBytes"`
 			Next         string `json:"next"`
@@ -117,7 +117,7 @@ func cut(text string, n int) string {
 	return text[:n]
 }
 
-// clip bounds a client's text where an error repeats it.
+// clip shortens a client's text for an error that quotes it.
 func clip(text string) string {
 	if short := cut(text, 80); len(short) < len(text) {
 		return short + "..."

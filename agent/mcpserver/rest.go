@@ -8,8 +8,8 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// RESTOptions shape the REST API, whose statuses and bodies are those that
-// aibd's clients expect.
+// RESTOptions configure the REST API, whose statuses and bodies are those that aibd's clients
+// expect.
 type RESTOptions struct {
 	// DataTools are the tools whose JSON result comes as {"type":"json","data":...}
 	// and not as text.

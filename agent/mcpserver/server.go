@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"github.com/mark3labs/mcp-go/server"
+
+	"bulkhead/agent/fault"
 )
 
-// DefaultMaxMessage holds when Options leaves MaxMessage at zero.
+// DefaultMaxMessage applies when Options leaves MaxMessage at zero.
 const DefaultMaxMessage = 32 << 20
 
 const defaultMaxReply = 32 << 10
@@ -29,9 +31,12 @@ type Options struct {
 
 	// Rewrite, if not nil, may replace each JSON-RPC message before it is read.
 	Rewrite func(message []byte) []byte
-	// Notices is asked after every call for warnings to add to its reply.
+	// Names puts the names of flags and tools into the errors of calls.
+	Names fault.Names
+	// Notices is called after every call, for warnings to add to its reply.
 	Notices func() []string
-	// Observe is told of every call before its reply is sent, so it must be quick.
+	// Observe is called with every call's record before its reply is sent, so it must be
+	// quick.
 	Observe func(Record)
 	// Step wraps the handler of every call that mutates.
 	Step func(ctx context.Context, call *Call, run func(context.Context) (Reply, error)) (Reply, error)
@@ -44,7 +49,8 @@ type Server struct {
 	byName  map[string]Tool
 	mcp     *server.MCPServer
 
-	// A call has a place in admitted while it waits or runs.
+	// These are semaphores. A call holds admitted while it waits or runs, and running while it
+	// runs.
 	admitted, running chan struct{}
 	large             largeRequestLimiter
 }

@@ -15,21 +15,21 @@ import (
 
 const (
 	sessionPrefix = "bulkhead-"
-	sessionLength = len(sessionPrefix) + 26 // rand.Text
+	sessionLength = len(sessionPrefix) + 26 // the length of rand.Text
 )
 
-// sessionIDs issues the ids of Streamable HTTP sessions and keeps no record of
-// the live ones. A session holds nothing essential and the token is what
-// authenticates, so any id in our form is good until its client ends it.
-// Clients keep their id when the server restarts; this way they carry on.
+// sessionIDs issues the ids of Streamable HTTP sessions. It accepts any id of the right form
+// until its client ends it, so that clients can go on with their old id after the server
+// restarts. That is safe because a session holds nothing essential, and the token is what
+// authenticates.
 type sessionIDs struct {
 	mu    sync.Mutex
-	ended [256]string // the latest, as a ring
+	ended [256]string // a ring buffer of the most recently ended ids
 	next  int
 }
 
-// ResolveSessionIdManager is asked with no request by mcp-go's sweeper, which
-// should free an idle session's memory but not end its id.
+// ResolveSessionIdManager gets no request when mcp-go frees an idle session. The session's id
+// must stay valid then, so that call gets a manager that is thrown away.
 func (s *sessionIDs) ResolveSessionIdManager(r *http.Request) server.SessionIdManager { //nolint:revive // mcp-go's name
 	if r == nil {
 		return &sessionIDs{}

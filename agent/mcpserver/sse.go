@@ -19,8 +19,8 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 		server.WithMessageEndpoint("/messages"),
 		server.WithUseFullURLForMessageEndpoint(false),
 		server.WithKeepAliveInterval(heartbeat),
-		server.WithSSEDisableLocalhostProtection(true), // as for Streamable HTTP
-		// Unless it has some origin to allow, mcp-go allows all. The gate does CORS.
+		server.WithSSEDisableLocalhostProtection(true), // See routeStreamable.
+		// mcp-go allows every origin unless it is given one. accessCheck handles CORS.
 		server.WithSSECORS(server.WithCORSAllowedOrigins("none.invalid")),
 		server.WithDynamicBasePath(func(r *http.Request, _ string) string {
 			prefix, _ := r.Context().Value(prefixKey{}).(string)

@@ -87,6 +87,7 @@ func (c *stream) serve(ctx context.Context, client *session) error {
 		answer := c.accept(ctx, client, line, size)
 		go func() {
 			defer c.unanswered.Release(1)
+			growStack(0)
 			response := answer()
 			release()
 			c.send(response)
@@ -134,8 +135,8 @@ func (c *stream) readLine(onLarge func()) (line []byte, size int, err error) {
 	}
 }
 
-// plainResult encodes as a tool's result does, but without its MarshalJSON method,
-// whose output encoding/json would scan again. That is a tenth of a small call.
+// plainResult encodes as a tool's result does, but has no MarshalJSON method, whose output
+// encoding/json would scan a second time.
 type plainResult mcp.CallToolResult
 
 func (c *stream) send(message mcp.JSONRPCMessage) {
@@ -153,4 +154,13 @@ func (c *stream) send(message mcp.JSONRPCMessage) {
 	if c.encoder.Encode(message) != nil {
 		c.hangUp()
 	}
+}
+
+// growStack makes a new goroutine's stack large enough for a call while it is
+// still empty. Growing it step by step would add a twentieth to a small call.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [12 << 10]byte
+	return frame[i]
 }

@@ -22,13 +22,15 @@ func (s *Server) routeStreamable(ctx context.Context, mux *http.ServeMux) {
 		server.WithSessionIdManagerResolver(ids),
 		server.WithSessionIdleTTL(sessionTTL),
 		server.WithHeartbeatInterval(heartbeat),
-		// It would refuse a forwarded name. The gate checks Host where there is no token.
+		// This protection would refuse a forwarded host name. accessCheck checks Host when
+		// there is no token.
 		server.WithDisableLocalhostProtection(true),
 		server.WithMaxRequestBodyBytes(2*maxEnvelope),
-		// It logs each session that ends, and errors that the client is told of anyway.
+		// mcp-go would log each session that ends, and errors that the client is told of
+		// anyway.
 		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)),
 	)
-	context.AfterFunc(ctx, func() { _ = transport.Shutdown(ctx) }) // only stops its sweeper
+	context.AfterFunc(ctx, func() { _ = transport.Shutdown(ctx) }) // This only stops its cleanup of idle sessions.
 	serve := unbuffered(transport)
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
 		// mcp-go would open a stream for any id.

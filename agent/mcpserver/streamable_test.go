@@ -2,6 +2,7 @@ package mcpserver_test
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 
@@ -57,4 +58,29 @@ func TestAStatelessCallEndsWithItsRequestAndNotWithAnothersCancellation(t *testi
 		"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "notifications/cancelled")
 	close(f.release)
 	calls.Wait()
+}
+
+func TestACallKnowsItsClientAndItsConnection(t *testing.T) {
+	f := newFixture(mcpserver.Options{})
+	s := f.site(t, mcpserver.HTTPOptions{})
+	who := toolCall(1, "caller", "{}")
+	id := s.expect(200, "POST", "/t/sesame/mcp", initialize("2025-03-26")).header.Get("Mcp-Session-Id")
+	contains(t, s.expect(200, "POST", "/t/sesame/mcp", who, "Mcp-Session-Id", id).body, `"http test `+id+`"`)
+	contains(t, s.expect(200, "POST", "/t/sesame/mcp", "["+who+"]", "Mcp-Session-Id", id).body, id)
+
+	events := s.events()
+	s.expect(202, "POST", events.endpoint, who)
+	_, id, _ = strings.Cut(events.endpoint, "sessionId=")
+	contains(t, events.next(), `"sse `, id)
+
+	ask := func(p peer) string {
+		p.send(initialize("2025-06-18"))
+		p.expect()
+		p.send(who)
+		return must(p.replies.ReadString('\n'))
+	}
+	one, other := f.stream(t), f.stream(t)
+	if first := ask(one); !strings.Contains(first, `"stdio test `) || ask(one) != first || ask(other) == first {
+		t.Errorf("streams are not told apart: %s", first)
+	}
 }

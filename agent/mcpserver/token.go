@@ -48,16 +48,16 @@ func (f TokenFile) Rotate() error {
 }
 
 func (f TokenFile) generate(place func(from, to string) error) error {
-	draft, err := os.CreateTemp(filepath.Dir(string(f)), ".token-")
+	temporary, err := os.CreateTemp(filepath.Dir(string(f)), ".token-")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft.Name()) }() // already gone after a rename
-	_, err = draft.WriteString(rand.Text() + "\n")
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer func() { _ = os.Remove(temporary.Name()) }() // After a rename it is already gone.
+	_, err = temporary.WriteString(rand.Text() + "\n")
+	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
 		return err
 	}
-	return place(draft.Name(), string(f))
+	return place(temporary.Name(), string(f))
 }
 
 // ValidToken reports whether token can stand unescaped in a URL's path and in

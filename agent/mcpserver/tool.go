@@ -1,8 +1,8 @@
-// Package mcpserver turns typed tool declarations into a server. A declaration
-// yields the tool's schema, annotations, mode rule, REST route and reference
-// entry, and every call takes the same path whichever transport brought it:
-// find the tool, decode its arguments, apply the mode, record a step if it
-// mutates, run it, fit the reply to the budget, log it.
+// Package mcpserver turns typed tool declarations into a server. A declaration yields the
+// tool's schema, annotations, mode rule, REST route and reference entry. Every call goes
+// through Server.Call, whichever transport brought it. That finds the tool, decodes its
+// arguments, applies the mode, records a step if the tool mutates, runs it, logs it and fits
+// the reply to the budget.
 //
 // The agent and hostctl both serve through it, so it builds on every system.
 package mcpserver
@@ -20,10 +20,10 @@ type Effect int
 
 // The effects, from least to most.
 const (
-	Reads   Effect = iota // changes nothing
-	Steers                // changes only the server's own state; works in plan mode
-	Adds                  // creates, but never overwrites or removes
-	Changes               // may overwrite or remove
+	Reads    Effect = iota // changes nothing
+	Controls               // changes only the server's own state; works in plan mode
+	Adds                   // creates, but never overwrites or removes
+	Changes                // may overwrite or remove
 )
 
 // Mutates reports whether plan mode refuses a tool with this effect.
@@ -49,8 +49,8 @@ type Tool struct {
 
 	// Unlisted keeps a callable tool out of the tool list.
 	Unlisted bool
-	// Withheld, if set, unlists the tool and answers every call to it, so that
-	// the caller learns why it is off and how to turn it on.
+	// Withheld, if set, keeps the tool out of the list and is the answer to every call to it,
+	// so that the caller learns why it is off and how to turn it on.
 	Withheld error
 
 	params *param

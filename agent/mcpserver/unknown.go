@@ -6,21 +6,22 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// UnknownTool is the code of a call whose name is no tool's.
+// UnknownTool is the code of a call to a name that no tool has.
 const UnknownTool fault.Code = "UNKNOWN_TOOL"
 
-// unknown explains a name that is no tool's, by the tool that was probably meant.
+// unknown is the error for a name that no tool has. It suggests the tool that was probably
+// meant.
 func (s *Server) unknown(name string) error {
 	name = clip(name)
-	draft := fault.New(UnknownTool, "there is no tool named %q", name)
+	problem := fault.New(UnknownTool, "there is no tool named %q", name)
 	const list = "tools/list gives every name."
 	switch meant, found := s.nearest(name); {
 	case !found:
-		return draft.Next("Use one of this server's tools: %s", list)
+		return problem.Next("Use one of this server's tools: %s", list)
 	case meant.Withheld != nil:
-		return draft.Next("The nearest is %s, but %s", meant.Name, meant.Withheld)
+		return problem.Next("The nearest is %s, but %s", meant.Name, meant.Withheld)
 	default:
-		return draft.Next("The nearest is %s; %s", meant.Name, list)
+		return problem.Next("The nearest is %s; %s", meant.Name, list)
 	}
 }
 

@@ -25,11 +25,13 @@ const (
 	ScanFailed       fault.Code = "SCAN_FAILED"
 )
 
-// Scanner holds the operator's limits on scans.
+// WithinSetting is how errors refer to Scanner.Within.
+const WithinSetting fault.Term = "the list of scan roots"
+
+// Scanner holds the settings that limit scans.
 type Scanner struct {
 	Roots *roots.Set
-	// Within, unless empty, has absolute directories that narrow where in the
-	// roots a scan may start.
+	// Within, unless it is empty, lists the absolute directories in which a scan may start.
 	Within     []string
 	MaxEntries int
 	MaxTime    time.Duration
@@ -56,7 +58,7 @@ type Finding struct {
 	Files  int
 	// Ignored is set when an ignore file covers it already.
 	Ignored bool
-	// Glob, in the syntax of a .gitignore, covers it and no tracked source.
+	// Glob is a .gitignore pattern that matches the finding and no tracked source.
 	Glob string
 }
 
@@ -71,8 +73,8 @@ type Report struct {
 	// Truncated is set when a budget ended the scan, so sizes are lower bounds.
 	Truncated      bool
 	IgnorePatterns int
-	// Unverified counts what was passed over because a repository's index could
-	// not be read, so that it might be tracked source.
+	// Unverified counts the paths that were left out because a repository's index could not be
+	// read, so they might be tracked source.
 	Unverified int
 }
 
@@ -85,7 +87,7 @@ func (s Scanner) Scan(ctx context.Context, q Query) (Report, error) {
 	}
 	budget, stop := context.WithTimeout(ctx, s.MaxTime)
 	defer stop()
-	run := &scan{Query: q, top: top, ignores: loadIgnores(top), tracked: trackedAround(top.Abs), measured: map[string]*Finding{}}
+	run := &scan{Query: q, top: top, ignores: loadIgnores(top), tracked: loadTracked(top.Abs), measured: map[string]*Finding{}}
 	var entries atomic.Int64
 	err = walk.Walker{Visit: func(e *walk.Entry) bool {
 		if entries.Add(1) > int64(s.MaxEntries) {
@@ -102,7 +104,8 @@ func (s Scanner) Scan(ctx context.Context, q Query) (Report, error) {
 	report.Findings = slices.DeleteFunc(report.Findings, func(f *Finding) bool { return f.Size == 0 && err == nil })
 	slices.SortFunc(report.Findings, func(a, b *Finding) int { return cmp.Or(cmp.Compare(b.Size, a.Size), cmp.Compare(a.Path, b.Path)) })
 	for _, f := range report.Findings {
-		// Until the scan is whole, an unseen repository may track a namesake.
+		// If the scan is incomplete, a repository that it did not reach may track a directory
+		// of the same name.
 		f.Glob = run.tracked.glob(f, err == nil && !run.tooDeep.Load())
 	}
 	report.Workspace, report.Truncated, report.IgnorePatterns = top, err != nil, run.ignores.count
@@ -124,7 +127,7 @@ func (s Scanner) workspace(name string) (roots.Path, error) {
 		dir, err := filepath.EvalSymlinks(dir)
 		return err == nil && roots.Within(dir, top.Abs)
 	}) {
-		return top, fault.New(NotAllowed, "%s is outside what --scan-root or CONTEXT_GUARD_ALLOWED_ROOTS allows", top).
+		return top, fault.New(NotAllowed, "%s is outside what %s allows", top, WithinSetting).
 			Next("Scan a directory under %s.", strings.Join(s.Within, ", "))
 	}
 	if stat, err := top.Lstat(); err != nil || walk.KindOf(stat.Mode) != walk.Directory {

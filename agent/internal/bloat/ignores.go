@@ -14,8 +14,8 @@ import (
 	"bulkhead/agent/internal/walk"
 )
 
-// ignores are the ignore files at the top of a workspace. Each stands alone:
-// an exception in one does not take back what another ignores.
+// ignores are the ignore files at the top of a workspace. They are independent: an exception
+// in one does not undo what another ignores.
 type ignores struct {
 	gitStyle []*ignore.Rules
 	docker   *dockerRules
@@ -41,7 +41,7 @@ func loadIgnores(top roots.Path) (i ignores) {
 		rules := read(name)
 		i.gitStyle, i.count = append(i.gitStyle, rules), i.count+rules.Len()
 	}
-	// Docker refuses a malformed file whole, so such a file ignores nothing.
+	// Docker refuses the whole of a malformed file, so such a file ignores nothing.
 	patterns, _ := ignorefile.ReadAll(bytes.NewReader(walk.ReadIgnoreFile(dir, ".dockerignore")))
 	if matcher, err := patternmatcher.New(patterns); err == nil && len(patterns) > 0 {
 		i.docker, i.count = &dockerRules{PatternMatcher: matcher}, i.count+len(patterns)
@@ -49,9 +49,9 @@ func loadIgnores(top roots.Path) (i ignores) {
 	return i
 }
 
-// exceptBelow reports whether .dockerignore names an exception inside the
+// hasExceptionBelow reports whether .dockerignore names an exception inside the
 // directory rel. Unlike git, Docker honours one in a directory that it ignores.
-func (i ignores) exceptBelow(rel string) bool {
+func (i ignores) hasExceptionBelow(rel string) bool {
 	return i.docker != nil && slices.ContainsFunc(i.docker.Patterns(), func(p *patternmatcher.Pattern) bool {
 		return p.Exclusion() && strings.HasPrefix(p.String(), rel+"/")
 	})

@@ -19,16 +19,16 @@ const (
 	LargeFile       Kind = "large_file"
 )
 
-// The sizes from which the kinds with no argument of their own are reported.
+// The least sizes that are reported, for the kinds whose size a Query does not set.
 const (
 	minArtifact = 256 << 10
 	minBundle   = 100 << 10
 	minLockfile = 200 << 10
 )
 
-// directoryReason says what a directory of this name holds, if it is bloat,
-// and whether projects also use the name for their own source.
-func directoryReason(name string) (reason string, doubtful bool) {
+// directoryReason says what a directory of this name usually holds, or "" if it is worth
+// reading. ambiguous means that projects also use the name for their own source.
+func directoryReason(name string) (reason string, ambiguous bool) {
 	switch name {
 	case "node_modules", "bower_components", ".pnpm-store", ".yarn", "site-packages", ".venv", ".terraform", "Pods":
 		return "Installed dependencies", false
@@ -65,12 +65,12 @@ func (q Query) classify(name string, size int64) (kind Kind, reason string) {
 	return "", ""
 }
 
-// isRotatedLog knows app.log.1 and app.log.old.
+// isRotatedLog matches names such as app.log.1 and app.log.old.
 func isRotatedLog(name string) bool { return strings.Contains(name, ".log.") }
 
-// mayBeSource reports whether a file of this kind could be someone's code, as
-// big.c or audit.log.ts is. The other kinds and the data formats are told by
-// their extensions, so being tracked does not make them source.
+// mayBeSource reports whether a file of this kind could be source code, as big.c or
+// audit.log.ts could. A file whose extension marks it as data or as generated is not source,
+// even if it is tracked.
 func mayBeSource(kind Kind, name string) bool {
 	name = strings.ToLower(name)
 	if kind == LargeLog {

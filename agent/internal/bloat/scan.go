@@ -10,7 +10,7 @@ import (
 	"bulkhead/agent/internal/walk"
 )
 
-// scan judges the entries of one walk, from several goroutines.
+// scan classifies the entries of one walk. Its methods are called concurrently.
 type scan struct {
 	Query
 	top     roots.Path
@@ -26,7 +26,7 @@ type scan struct {
 
 func (s *scan) visit(e *walk.Entry) bool {
 	rel, _ := roots.Below(s.top.Abs, e.Path.Abs)
-	owner := s.ownerOf(rel)
+	owner := s.enclosingFinding(rel)
 	if e.Kind == walk.Directory {
 		return owner != nil || s.directory(e, rel)
 	}
@@ -48,8 +48,8 @@ func (s *scan) visit(e *walk.Entry) bool {
 	return false
 }
 
-// ownerOf gives the finding that rel lies in, or nil.
-func (s *scan) ownerOf(rel string) (owner *Finding) {
+// enclosingFinding gives the finding that rel lies in, or nil.
+func (s *scan) enclosingFinding(rel string) (owner *Finding) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for dir := path.Dir(rel); dir != "." && owner == nil; dir = path.Dir(dir) {
@@ -60,16 +60,16 @@ func (s *scan) ownerOf(rel string) (owner *Finding) {
 
 func (s *scan) directory(e *walk.Entry, rel string) (descend bool) {
 	ignored := e.Ignored() || s.ignores.cover(rel, true)
-	passedOver := ignored && !s.IncludeIgnored
-	if passedOver && (e.Ignored() || !s.ignores.exceptBelow(rel)) {
+	skipped := ignored && !s.IncludeIgnored
+	if skipped && (e.Ignored() || !s.ignores.hasExceptionBelow(rel)) {
 		return false
 	}
-	if reason, doubtful := directoryReason(e.Name); reason != "" && !passedOver {
+	if reason, ambiguous := directoryReason(e.Name); reason != "" && !skipped {
 		switch {
-		// A project of its own may be called build or vendor too.
-		case doubtful && isRepository(e.Path.Abs), !ignored && holdsScripts(e):
-			s.tracked.spare(e.Name)
-		case s.untracked(e.Path.Abs, doubtful):
+		// A nested repository may be called build or vendor too.
+		case ambiguous && isRepository(e.Path.Abs), !ignored && hasScripts(e):
+			s.tracked.markAsSource(e.Name)
+		case s.untracked(e.Path.Abs, ambiguous):
 			s.add(Finding{Path: rel + "/", Kind: BloatDirectory, Reason: reason, Ignored: ignored})
 			return true
 		}
@@ -94,11 +94,11 @@ func (s *scan) file(e *walk.Entry, rel string, size int64) *Finding {
 	return s.add(Finding{Path: rel, Kind: kind, Reason: reason, Ignored: ignored})
 }
 
-// untracked reports whether git tracks nothing at or below abs. Where that
-// cannot be known, it goes by whether such a path ever holds source.
-func (s *scan) untracked(abs string, doubtful bool) bool {
+// untracked reports whether git tracks nothing at or below abs. If the index cannot be read, a
+// path whose name is ambiguous counts as tracked.
+func (s *scan) untracked(abs string, ambiguous bool) bool {
 	isTracked, known := s.tracked.has(abs)
-	if !known && doubtful {
+	if !known && ambiguous {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.report.Unverified++

@@ -14,10 +14,10 @@ import (
 // maxSampled bounds the entries of a directory that are looked at for a script.
 const maxSampled = 256
 
-// holdsScripts reports whether e is a bin, build or env with a script directly
-// in it. Projects keep their own there, and git cannot vouch for them outside a
-// repository, or before they are added.
-func holdsScripts(e *walk.Entry) bool {
+// hasScripts reports whether e is a bin, build or env directory with a script directly in it.
+// Projects keep their own scripts there, and git's index does not show those outside a
+// repository or before they are added.
+func hasScripts(e *walk.Entry) bool {
 	if e.Name != "bin" && e.Name != "build" && e.Name != "env" {
 		return false
 	}
@@ -36,6 +36,6 @@ func isScript(dir roots.Dir, name string) bool {
 		return false
 	}
 	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 8)) // That holds two characters and a mark.
+	head, _ := io.ReadAll(io.LimitReader(file, 8)) // Eight bytes hold a byte order mark and two characters.
 	return strings.HasPrefix(text.Decode(head), "#!") || hasExtension(strings.ToLower(name), "sh bash zsh py rb pl ps1 bat cmd")
 }

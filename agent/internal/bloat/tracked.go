@@ -24,15 +24,15 @@ type tracked struct {
 	top string
 
 	mu sync.Mutex
-	// paths holds each tracked file below top and each directory above one,
-	// and names their last elements.
+	// paths holds each tracked file below top, and each directory above such a file. names
+	// holds the last element of each of those.
 	paths, names map[string]bool
 	hasLog       bool
-	// opaque lists the repositories whose index could not be read.
-	opaque []string
+	// unreadable lists the repositories whose index could not be read.
+	unreadable []string
 }
 
-func trackedAround(top string) *tracked {
+func loadTracked(top string) *tracked {
 	t := &tracked{top: top, paths: map[string]bool{}, names: map[string]bool{}}
 	for dir := top; !t.enter(dir) && dir != "/"; {
 		dir = path.Dir(dir)
@@ -40,7 +40,7 @@ func trackedAround(top string) *tracked {
 	return t
 }
 
-// enter learns what dir tracks, and reports whether it is a repository's top.
+// enter reports whether dir is the top of a repository, and if so records what that tracks.
 func (t *tracked) enter(dir string) bool {
 	if !isRepository(dir) {
 		return false
@@ -49,7 +49,7 @@ func (t *tracked) enter(dir string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
-		t.opaque = append(t.opaque, strings.TrimSuffix(dir, "/")+"/")
+		t.unreadable = append(t.unreadable, strings.TrimSuffix(dir, "/")+"/")
 	}
 	inside := strings.TrimSuffix(t.top, "/") + "/"
 	for _, entry := range entries {
@@ -110,7 +110,7 @@ func (t *tracked) has(abs string) (isTracked, known bool) {
 	if t.paths[abs] {
 		return true, true
 	}
-	for _, repository := range t.opaque {
+	for _, repository := range t.unreadable {
 		if strings.HasPrefix(abs, repository) {
 			return false, false
 		}
@@ -118,9 +118,9 @@ func (t *tracked) has(abs string) (isTracked, known bool) {
 	return false, true
 }
 
-// spare keeps the globs from covering every directory of a name, as one of them
-// is source though git does not track it.
-func (t *tracked) spare(name string) {
+// markAsSource records that a directory of this name holds source that git does not track, so
+// that no glob matches every directory of that name.
+func (t *tracked) markAsSource(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.names[name] = true
@@ -130,12 +130,12 @@ func (t *tracked) spare(name string) {
 // complete says whether every repository in the workspace has been entered.
 func (t *tracked) glob(f *Finding, complete bool) string {
 	name := path.Base(f.Path)
-	_, doubtful := directoryReason(name)
-	sure := complete && len(t.opaque) == 0
+	_, ambiguous := directoryReason(name)
+	allKnown := complete && len(t.unreadable) == 0
 	switch {
-	case f.Kind == BloatDirectory && !t.names[name] && (sure || !doubtful):
+	case f.Kind == BloatDirectory && !t.names[name] && (allKnown || !ambiguous):
 		return "**/" + name + "/"
-	case f.Kind == LargeLog && strings.HasSuffix(name, ".log") && sure && !t.hasLog:
+	case f.Kind == LargeLog && strings.HasSuffix(name, ".log") && allKnown && !t.hasLog:
 		return "**/*.log"
 	}
 	exact := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?", "\r", "?").Replace(f.Path)

@@ -36,7 +36,7 @@ type callKey struct{}
 // Begin returns the context in which to run a tool. Call End when it returns.
 func (h *History) Begin(ctx context.Context, tool string) (context.Context, *Call) {
 	call := &Call{history: h, tool: tool}
-	return files.WithWitness(context.WithValue(ctx, callKey{}, call), call), call
+	return files.WithObserver(context.WithValue(ctx, callKey{}, call), call), call
 }
 
 func callIn(ctx context.Context) *Call {

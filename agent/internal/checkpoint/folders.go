@@ -63,7 +63,7 @@ func (x *index) arrange() map[string]*folder {
 func (h *History) trustedDevices() (devices []uint64) {
 	for _, top := range h.tops {
 		var stat unix.Stat_t
-		if roots.StampsDirectories(top.Abs) && unix.Stat(top.Abs, &stat) == nil {
+		if roots.DirTimesAreReliable(top.Abs) && unix.Stat(top.Abs, &stat) == nil {
 			devices = append(devices, stat.Dev)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"bulkhead/agent/contract"
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/state"
+	"bulkhead/agent/internal/tools"
 )
 
 // exitUsage is the exit code of a command line that cannot be read.
@@ -53,7 +54,7 @@ func Main(args []string) int {
 		fmt.Fprintf(os.Stderr, "bulkhead: %s\nSee `%s --help`.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
-	fmt.Fprintln(os.Stderr, "bulkhead:", err)
+	fmt.Fprintln(os.Stderr, "bulkhead:", tools.Names().Apply(err))
 	return 1
 }
 

@@ -34,6 +34,7 @@ func (a *agent) serverOptions() (mcpserver.Options, error) {
 		MaxReply: int(s.MaxReply),
 		// JSON's escapes can make a file's content several times as long.
 		MaxMessage: max(mcpserver.DefaultMaxMessage, 3*int(s.MaxFileSize)),
+		Names:      tools.Names(),
 		Notices:    a.notices,
 		Observe:    a.recordCall,
 		Log:        a.log,

@@ -9,32 +9,33 @@ import (
 
 const (
 	contextLines = 3
-	// maxRefined is the largest changed stretch that is searched for lines
-	// that did not change.
-	maxRefined = 256 << 10
+	// maxLineDiff is the size of the largest changed stretch in which a line diff looks for
+	// lines that stayed the same.
+	maxLineDiff = 256 << 10
 )
 
-// run is a stretch that no edit touched, by its offsets before and after.
-// Following the edits makes the diff exact and its cost that of the change,
-// where comparing the two files would guess, at the cost of the file.
-type run struct{ before, after, length int }
+// unchanged is a stretch of text that no edit touched, with its offsets before and after the
+// edits. Tracking these makes the diff exact and its cost proportional to the change.
+// Comparing the two files would be a guess, and would cost time proportional to the file.
+type unchanged struct{ before, after, length int }
 
-// cut takes out of runs what the splices replace, and moves the rest.
-func cut(runs []run, splices []splice) []run {
-	out := make([]run, 0, len(runs)+len(splices))
+// subtract removes from runs the text that the splices replace, and updates the offsets of the
+// rest.
+func subtract(runs []unchanged, splices []splice) []unchanged {
+	out := make([]unchanged, 0, len(runs)+len(splices))
 	shift := 0
 	for _, r := range runs {
 		from, end := r.after, r.after+r.length
 		keep := func(to int) {
 			if to > from {
-				out = append(out, run{r.before + from - r.after, from + shift, to - from})
+				out = append(out, unchanged{r.before + from - r.after, from + shift, to - from})
 			}
 		}
 		for len(splices) > 0 && splices[0].start < end {
 			sp := splices[0]
 			keep(sp.start)
 			if from = max(from, sp.end); sp.end > end {
-				break // It reaches into the next run as well.
+				break // The splice reaches into the next stretch as well.
 			}
 			shift += len(sp.with) - (sp.end - sp.start)
 			splices = splices[1:]
@@ -47,9 +48,9 @@ func cut(runs []run, splices []splice) []run {
 // changes lists the replaced stretches of whole lines.
 func (r Result) changes() (changes []splice) {
 	before, after := 0, 0
-	upTo := func(next run) {
+	upTo := func(next unchanged) {
 		old, replacement := r.before[before:next.before], r.after[after:next.after]
-		if len(old)+len(replacement) > maxRefined {
+		if len(old)+len(replacement) > maxLineDiff {
 			changes = append(changes, splice{before, next.before, replacement})
 		} else if old != replacement {
 			for _, e := range udiff.Lines(old, replacement) {
@@ -63,12 +64,12 @@ func (r Result) changes() (changes []splice) {
 			upTo(kept)
 		}
 	}
-	upTo(run{before: len(r.before), after: len(r.after)})
+	upTo(unchanged{before: len(r.before), after: len(r.after)})
 	return changes
 }
 
-// wholeLines shrinks k to what are whole lines both before and after.
-func (r Result) wholeLines(k run) run {
+// wholeLines shrinks k to the lines that are whole both before and after the edits.
+func (r Result) wholeLines(k unchanged) unchanged {
 	startsLine := func(s string, at int) bool { return at == 0 || s[at-1] == '\n' }
 	shared := r.before[k.before : k.before+k.length]
 	if k.before+k.length < len(r.before) || k.after+k.length < len(r.after) {
@@ -79,12 +80,12 @@ func (r Result) wholeLines(k run) run {
 		_, rest, _ := strings.Cut(shared, "\n")
 		skip = len(shared) - len(rest)
 	}
-	return run{k.before + skip, k.after + skip, len(shared) - skip}
+	return unchanged{k.before + skip, k.after + skip, len(shared) - skip}
 }
 
-// Diff gives the change as a unified diff of the file called name, which
-// `git apply` takes; for UTF-16 it is a diff of the text. It stops once it is
-// longer than limit, and is empty when nothing changed.
+// Diff gives the change as a unified diff of the file called name, which `git apply` accepts.
+// For a UTF-16 file it is a diff of the decoded text. It stops once it is longer than limit,
+// and is empty when nothing changed.
 func (r Result) Diff(name string, limit int) string { return r.diff(name, &printer{limit: limit}) }
 
 // AbridgedDiff is Diff with long lines shortened to the text around their changes.

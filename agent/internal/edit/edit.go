@@ -1,7 +1,7 @@
-// Package edit applies text replacements to a file's bytes, with no I/O.
-// Every byte outside a match is kept, whatever the encoding and the line
-// endings. A match is exact but for line endings; anything less is refused
-// with the difference shown, since a guess could land in the wrong place.
+// Package edit applies text replacements to a file's bytes, with no I/O. Every byte outside a
+// match is kept, whatever the encoding and the line endings. A match must be exact, apart from
+// line endings. A near match is refused with the difference shown, because a guess could
+// change the wrong place.
 package edit
 
 import (
@@ -18,6 +18,12 @@ const (
 	NoMatch   fault.Code = "NO_MATCH"
 	Ambiguous fault.Code = "AMBIGUOUS_MATCH"
 	NotText   fault.Code = "NOT_TEXT"
+)
+
+// The settings and operations that this package's errors refer to.
+const (
+	SizeSetting fault.Term = "the size limit"
+	AppendText  fault.Term = "an append"
 )
 
 // These bound the memory of one call.
@@ -38,18 +44,18 @@ type Edit struct {
 // throughout, so that a large one is not copied.
 type Result struct {
 	Content string
-	// Foreign is set when the file holds bytes that are not UTF-8. They were
+	// InvalidUTF8 is set when the file holds bytes that are not UTF-8. They were
 	// kept, and the new text is UTF-8.
-	Foreign bool
+	InvalidUTF8 bool
 
 	before, after string
-	kept          []run
+	kept          []unchanged
 }
 
 // Changed reports whether Content differs from what was given.
 func (r Result) Changed() bool { return r.before != r.after }
 
-// Apply makes the edits in order, each on the result of the last: all of them
+// Apply makes the edits in order, each on the result of the one before. It makes all of them
 // or none. It refuses a result of more than limit bytes.
 func Apply(content string, edits []Edit, limit int64) (Result, error) {
 	if len(edits) == 0 {
@@ -66,7 +72,7 @@ func Apply(content string, edits []Edit, limit int64) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r := Result{Foreign: !utf8.ValidString(before), before: before, after: before, kept: []run{{length: len(before)}}}
+	r := Result{InvalidUTF8: !utf8.ValidString(before), before: before, after: before, kept: []unchanged{{length: len(before)}}}
 	matches := 0
 	for i, e := range edits {
 		subject := "oldText"
@@ -81,20 +87,21 @@ func Apply(content string, edits []Edit, limit int64) (Result, error) {
 			return Result{}, fault.New(fault.TooLarge, "the edits match more than %d times", MaxMatches).
 				Next("Use a longer oldText, or write the whole file.")
 		}
-		// A character takes at most half again as much in UTF-8 as in the file.
+		// size counts UTF-8, which can be half again as long as the file's UTF-16. encode
+		// makes the exact check.
 		size := sizeAfter(r.after, splices)
 		if int64(size)/2 > limit {
 			return Result{}, tooLarge(limit)
 		}
 		narrow(r.after, splices)
-		r.after, r.kept = apply(r.after, splices, size), cut(r.kept, splices)
+		r.after, r.kept = apply(r.after, splices, size), subtract(r.kept, splices)
 	}
 	r.Content, err = encode(r.after, enc, limit)
 	return r, err
 }
 
-// Append gives content with addition at its end, in the file's own encoding
-// and, where it has one kind, its own line endings.
+// Append gives content with addition at its end, in the file's own encoding. If all the file's
+// lines end in CRLF, so do the new ones.
 func Append(content, addition string, limit int64) (string, error) {
 	before, enc, err := decode(content)
 	if err != nil {
@@ -115,7 +122,8 @@ func decode(content string) (string, text.Encoding, error) {
 	if !enc.Wide() {
 		return content, enc, nil
 	}
-	// Decoding replaces what is malformed, so the way back is the test.
+	// Decoding silently replaces what is malformed, so check that encoding gives the same
+	// bytes again.
 	decoded, _ := enc.Codec().NewDecoder().String(content)
 	if back, err := enc.Codec().NewEncoder().String(decoded); err != nil || back != content {
 		return "", enc, fault.New(NotText, "the file is marked as UTF-16 but is malformed, so an edit would change other bytes").
@@ -138,7 +146,7 @@ func encode(s string, enc text.Encoding, limit int64) (content string, err error
 
 func tooLarge(limit int64) error {
 	return fault.New(fault.TooLarge, "the file would grow past the limit of %d bytes", limit).
-		Next("Split it, or ask the user to raise --max-file-size.")
+		Next("Split it, or ask the user to raise %s.", SizeSetting)
 }
 
 // splice replaces the bytes from start up to end.

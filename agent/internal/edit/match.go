@@ -14,13 +14,13 @@ func toCRLF(s string) string { return strings.ReplaceAll(toLF(s), "\n", "\r\n") 
 func plan(s string, e Edit, subject string) ([]splice, error) {
 	if e.Old == "" && s != "" {
 		return nil, fault.New(fault.InvalidArgument, "%s is empty", subject).
-			Next("To insert, put a neighbouring line in both oldText and newText. To add at the end, use write_file with mode append.")
+			Next("To insert, put a neighbouring line in both oldText and newText. To add at the end, use %s.", AppendText)
 	}
-	// An edit that changes only line endings, or names a lone CR, is taken to
-	// the letter. In any other, a CRLF was merely copied from a read.
+	// An edit that changes only line endings, or that has a lone CR, is matched byte for byte.
+	// In any other edit, a CRLF was merely copied from a read, and matches either ending.
 	oldLF, newLF := toLF(e.Old), toLF(e.New)
-	onPurpose := oldLF == newLF || strings.Contains(oldLF, "\r")
-	literal := onPurpose && strings.Contains(e.Old, "\r") && strings.Contains(s, e.Old)
+	aboutEndings := oldLF == newLF || strings.Contains(oldLF, "\r")
+	literal := aboutEndings && strings.Contains(e.Old, "\r") && strings.Contains(s, e.Old)
 	view, old := s, e.Old
 	if !literal {
 		view, old = toLF(s), oldLF
@@ -28,7 +28,7 @@ func plan(s string, e Edit, subject string) ([]splice, error) {
 	starts := occurrences(view, old, e.All)
 	switch {
 	case len(starts) == 0:
-		return nil, explainMiss(view, old, subject)
+		return nil, explainNoMatch(view, old, subject)
 	case len(starts) > 1 && !e.All:
 		return nil, ambiguous(view, starts, subject)
 	}
@@ -48,8 +48,8 @@ func plan(s string, e Edit, subject string) ([]splice, error) {
 // maxListed is how many places an ambiguous match names.
 const maxListed = 20
 
-// occurrences lists where old starts in s. Overlaps count when only one place
-// is wanted, since "aa" does not say which part of "aaa" it means.
+// occurrences lists where old starts in s. Unless all is set, overlapping matches count,
+// because "aa" does not say which part of "aaa" it means.
 func occurrences(s, old string, all bool) (starts []int) {
 	step, limit := 1, maxListed
 	if all {
@@ -81,10 +81,11 @@ func ambiguous(s string, starts []int, subject string) error {
 		Next("Add nearby lines to make it unique, or set replaceAll.")
 }
 
-// acrossCRLF turns matches in the LF form of s into splices of s itself. New
-// lines end as the line on which the change starts does.
+// acrossCRLF turns matches that were found in toLF(s) into splices of s itself. New lines get
+// the ending of the line on which the change starts.
 func acrossCRLF(s string, starts []int, old, replacement string) []splice {
-	// What the two texts share is left alone, with whatever endings it has.
+	// The start and the end that the two texts share are left alone, so they keep their line
+	// endings.
 	head := commonPrefix(old, replacement)
 	tail := commonSuffix(old[head:], replacement[head:])
 	withLF := replacement[head : len(replacement)-tail]

@@ -11,10 +11,10 @@ import (
 	"bulkhead/agent/internal/text"
 )
 
-// explainMiss finds where old comes closest to occurring in s, and shows the
-// character at which the two part.
-func explainMiss(s, old, subject string) error {
-	inFile, inOld, found := anchor(s, old)
+// explainNoMatch finds where old comes closest to occurring in s, and shows the first
+// character at which the two differ.
+func explainNoMatch(s, old, subject string) error {
+	inFile, inOld, found := closestMatch(s, old)
 	if !found {
 		return fault.New(NoMatch, "%s is not in the file, and nothing there is close to it", subject).
 			Next("Read the file again and copy the text exactly. Nothing was changed.")
@@ -25,50 +25,50 @@ func explainMiss(s, old, subject string) error {
 		ahead := commonPrefix(s[inFile:], old[inOld:])
 		inFile, inOld = inFile+ahead, inOld+ahead
 	}
-	theirs, ours := describe(s, inFile), describe(old, inOld)
+	inFileText, inOldText := describe(s, inFile), describe(old, inOld)
 	next := "Copy the text exactly as the file has it."
-	if strings.HasPrefix(theirs, "the byte") {
+	if strings.HasPrefix(inFileText, "the byte") {
 		next = "That byte cannot be typed, so choose an oldText that stops short of it."
 	}
 	inFile = max(inFile, 0)
 	line := 1 + strings.Count(strings.TrimSuffix(s[:min(inFile+1, len(s))], "\n"), "\n")
 	return fault.New(NoMatch, "%s is not in the file. The nearest text is on line %d, where the file has %s and oldText has %s:\n  file:    %q\n  oldText: %q\nNothing was changed",
-		subject, line, theirs, ours, lineAround(s, inFile), lineAround(old, inOld)).Next("%s", next)
+		subject, line, inFileText, inOldText, lineAround(s, inFile), lineAround(old, inOld)).Next("%s", next)
 }
 
-// anchor pairs a place in s with one in old. With white space taken out of
-// both, it finds the longest start or end of old that occurs in s.
-func anchor(s, old string) (inFile, inOld int, found bool) {
-	hay, needle := squeeze(s), squeeze(old)
-	head := sort.Search(len(needle), func(n int) bool { return !strings.Contains(hay, needle[:n+1]) })
-	tail := sort.Search(len(needle), func(n int) bool { return !strings.Contains(hay, needle[len(needle)-n-1:]) })
-	// A few shared letters are chance, and would point at an unrelated line.
+// closestMatch finds the longest start or end of old that occurs in s, ignoring white space.
+// It returns the offset of that part in each.
+func closestMatch(s, old string) (inFile, inOld int, found bool) {
+	haystack, needle := withoutSpace(s), withoutSpace(old)
+	head := sort.Search(len(needle), func(n int) bool { return !strings.Contains(haystack, needle[:n+1]) })
+	tail := sort.Search(len(needle), func(n int) bool { return !strings.Contains(haystack, needle[len(needle)-n-1:]) })
+	// A few letters can match by chance, and would point at an unrelated line.
 	if best := max(head, tail); best == 0 || best < min(len(needle), 4) {
 		return 0, 0, false
 	}
 	if head >= tail {
-		return unsqueeze(s, strings.Index(hay, needle[:head])), unsqueeze(old, 0), true
+		return originalOffset(s, strings.Index(haystack, needle[:head])), originalOffset(old, 0), true
 	}
 	from := len(needle) - tail
-	return unsqueeze(s, strings.Index(hay, needle[from:])), unsqueeze(old, from), true
+	return originalOffset(s, strings.Index(haystack, needle[from:])), originalOffset(old, from), true
 }
 
-// negligible is true of white space, and of bytes that a read shows as U+FFFD.
-func negligible(r rune) bool { return r == utf8.RuneError || unicode.IsSpace(r) }
+// isSpaceOrInvalid is true of white space, and of bytes that a read shows as U+FFFD.
+func isSpaceOrInvalid(r rune) bool { return r == utf8.RuneError || unicode.IsSpace(r) }
 
-func squeeze(s string) string {
+func withoutSpace(s string) string {
 	return strings.Map(func(r rune) rune {
-		if negligible(r) {
+		if isSpaceOrInvalid(r) {
 			return -1
 		}
 		return r
 	}, s)
 }
 
-// unsqueeze gives the offset in s of byte n of squeeze(s).
-func unsqueeze(s string, n int) int {
+// originalOffset gives the offset in s of byte n of withoutSpace(s).
+func originalOffset(s string, n int) int {
 	for i, r := range s {
-		if negligible(r) {
+		if isSpaceOrInvalid(r) {
 			continue
 		}
 		if n < utf8.RuneLen(r) {
@@ -97,7 +97,8 @@ func describe(s string, at int) string {
 	return fmt.Sprintf("%q (%U)", r, r)
 }
 
-// lineAround gives the line that holds at, or of a long one the part near it.
+// lineAround gives the line that holds the offset at. Of a long line it gives only the part
+// near at.
 func lineAround(s string, at int) string {
 	const reach = 100
 	if at == len(s) {

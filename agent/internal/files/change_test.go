@@ -92,7 +92,7 @@ func (d *diary) After(paths []roots.Path) { d.note(paths) }
 func TestWitnessSeesEachChangeBeforeAndAfterAndNoRefusal(t *testing.T) {
 	f := setUp(t, rootstest.Tree{"f": "a"})
 	d := &diary{}
-	ctx := files.WithWitness(t.Context(), d)
+	ctx := files.WithObserver(t.Context(), d)
 	saw := func(want string) func(any, error) {
 		return func(_ any, err error) {
 			t.Helper()
@@ -134,7 +134,7 @@ func TestChangeOfADirectoryHoldsBackCallsBelowItOnly(t *testing.T) {
 
 func TestEditDoesNotOverwriteWhatAnEditorSavedMeanwhile(t *testing.T) {
 	f := setUp(t, rootstest.Tree{"f": "one"})
-	ctx := files.WithWitness(t.Context(), &diary{before: func() { rootstest.Tree{"f": "one, saved"}.Write(t, f.Dir) }})
+	ctx := files.WithObserver(t.Context(), &diary{before: func() { rootstest.Tree{"f": "one, saved"}.Write(t, f.Dir) }})
 	if _, err := f.files.Edit(ctx, "f", []edit.Edit{{Old: "one", New: "two"}}, false); fault.CodeOf(err) != roots.Changed {
 		t.Errorf("got %v", err)
 	}

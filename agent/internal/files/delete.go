@@ -14,10 +14,13 @@ import (
 // NotEmpty is the code for a directory that only a recursive call could delete.
 const NotEmpty fault.Code = "DIRECTORY_NOT_EMPTY"
 
-// Delete removes a file, a link itself or an empty directory. With recursive,
-// if the operator allows it, it removes a directory with all that it holds,
-// unless any of that is hidden or protected.
+// Delete removes a file, a link or an empty directory. With recursive, if the settings allow
+// it, it removes a directory with all that it holds, unless any of that is hidden or
+// protected.
 func (w *Workspace) Delete(ctx context.Context, name string, recursive bool) (roots.Path, error) {
+	if err := ctx.Err(); err != nil {
+		return roots.Path{}, roots.Explain("delete", name, err)
+	}
 	p, err := w.roots.ResolveEntry(name)
 	if err == nil {
 		err = checkRemovable(name, p)
@@ -57,7 +60,7 @@ func (w *Workspace) Delete(ctx context.Context, name string, recursive bool) (ro
 
 // checkRemovable refuses to move or delete p, which the client called name.
 func checkRemovable(name string, p roots.Path) error {
-	if last := path.Base(name); (last == "." || last == "..") && !p.Pinned() {
+	if last := path.Base(name); (last == "." || last == "..") && !p.ContainsRoot() {
 		return fault.New(fault.InvalidArgument, "%s ends in %q, which does not name an entry", name, last).
 			Next("If %s is meant, give that path.", p)
 	}
@@ -66,7 +69,7 @@ func checkRemovable(name string, p roots.Path) error {
 			return roots.Explain("find the directory", p.Abs, unix.ENOTDIR)
 		}
 	}
-	if p.Pinned() {
+	if p.ContainsRoot() {
 		return fault.New(roots.Protected, "%s is or holds an allowed directory or the state directory", p).
 			Next("Move or delete the entries in it instead.")
 	}
@@ -77,7 +80,7 @@ func checkDeletable(p roots.Path, isDir bool) error {
 	switch {
 	case p.Hidden():
 		return fault.New(roots.Hidden, "the directory holds %s, which is hidden from file tools", p).
-			Next("Ask the user to delete it, or to lift the rule with --hide '!GLOB'.")
+			Next("Ask the user to delete it, or to lift the rule with %s '!GLOB'.", roots.HideSetting)
 	case p.Protected():
 		return p.CheckWrite()
 	case isDir:
@@ -99,5 +102,5 @@ func (w *Workspace) checkEmpty(p roots.Path) error {
 		return fault.New(NotEmpty, "the directory %s is not empty", p).Next("Set recursive to delete it with what it holds.")
 	}
 	return fault.New(NotEmpty, "the directory %s is not empty, and recursive deletion is off", p).
-		Next("Delete its files by name, or ask the user to start the agent with --recursive-delete.")
+		Next("Delete its files by name, or ask the user to start the agent with %s.", RecursiveSetting)
 }

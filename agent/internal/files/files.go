@@ -7,18 +7,24 @@ package files
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/edit"
 	"bulkhead/agent/internal/roots"
 )
 
-// Options are the operator's limits.
+// The settings and operations that this package's errors refer to.
+const (
+	RecursiveSetting fault.Term = "recursive deletion"
+	MakeDirectory    fault.Term = "the call that makes a directory"
+	EditFile         fault.Term = "an edit"
+)
+
+// Options are the settings that limit file operations.
 type Options struct {
 	// MaxFileSize bounds the size of a file that is written or edited.
 	MaxFileSize int64
@@ -35,7 +41,7 @@ type Workspace struct {
 	roots   *roots.Set
 	options Options
 	locks   locks
-	large   sync.Mutex
+	large   sync.Mutex // See lockIfLarge.
 }
 
 // New returns the operations on set.
@@ -43,26 +49,26 @@ func New(set *roots.Set, options Options) *Workspace {
 	return &Workspace{roots: set, options: options}
 }
 
-// Witness is told of a change while its paths are locked. A directory stands
-// for all that it holds, and parents that are about to be made are listed.
-// One call may make several changes.
-type Witness interface {
+// Observer is told of a change while its paths are locked. A directory in paths stands for all
+// that it holds. Parent directories that are about to be created are listed too. One call may
+// make several changes.
+type Observer interface {
 	// Before is called once the change has passed its checks.
 	Before(paths []roots.Path)
 	// After is called whether or not the change succeeded.
 	After(paths []roots.Path)
 }
 
-type witnessKey struct{}
+type observerKey struct{}
 
-// WithWitness returns a context whose changes are told to w.
-func WithWitness(ctx context.Context, w Witness) context.Context {
-	return context.WithValue(ctx, witnessKey{}, w)
+// WithObserver returns a context whose changes are reported to o.
+func WithObserver(ctx context.Context, o Observer) context.Context {
+	return context.WithValue(ctx, observerKey{}, o)
 }
 
-// Change is the way of every change. It locks paths, with all that lies below
-// them, runs check, which may be nil and changes nothing, and then runs apply
-// between the two calls to the context's Witness.
+// Change makes one change, and every operation that writes goes through it. It locks paths and
+// all that lies below them. It then runs check, which may be nil and must change nothing. If
+// that passes, it runs apply between the two calls to the context's Observer.
 func (w *Workspace) Change(ctx context.Context, paths []roots.Path, check, apply func() error) error {
 	if len(paths) == 0 {
 		return nil
@@ -77,10 +83,10 @@ func (w *Workspace) Change(ctx context.Context, paths []roots.Path, check, apply
 			return err
 		}
 	}
-	if witness, ok := ctx.Value(witnessKey{}).(Witness); ok {
+	if observer, ok := ctx.Value(observerKey{}).(Observer); ok {
 		paths = withMissingParents(paths)
-		witness.Before(paths)
-		defer witness.After(paths)
+		observer.Before(paths)
+		defer observer.After(paths)
 	}
 	return apply()
 }
@@ -90,7 +96,7 @@ func withMissingParents(paths []roots.Path) (all []roots.Path) {
 	listed := map[string]bool{}
 	for _, p := range paths {
 		first := len(all)
-		for q := p; !listed[q.Abs] && (len(all) == first || missing(q)); q = q.Parent() {
+		for q := p; !listed[q.Abs] && (len(all) == first || q.Missing()); q = q.Parent() {
 			all, listed[q.Abs] = append(all, q), true
 		}
 		slices.Reverse(all[first:])
@@ -98,12 +104,7 @@ func withMissingParents(paths []roots.Path) (all []roots.Path) {
 	return all
 }
 
-func missing(p roots.Path) bool {
-	var stat unix.Stat_t
-	return errors.Is(unix.Lstat(p.Abs, &stat), fs.ErrNotExist)
-}
-
-// file resolves the name of a file that check and the allowed extensions permit.
+// file resolves name, and refuses it unless check and the allowed extensions permit it.
 func (w *Workspace) file(name string, check func(roots.Path) error) (roots.Path, error) {
 	p, err := w.roots.Resolve(name)
 	if err == nil {
@@ -118,7 +119,7 @@ func (w *Workspace) file(name string, check func(roots.Path) error) (roots.Path,
 func (w *Workspace) checkSize(p roots.Path, size int64) error {
 	if size > w.options.MaxFileSize {
 		return fault.New(fault.TooLarge, "at %d bytes, %s is over the limit of %d for a write or an edit", size, p, w.options.MaxFileSize).
-			Next("Split it, or ask the user to raise --max-file-size.")
+			Next("Split it, or ask the user to raise %s.", edit.SizeSetting)
 	}
 	return nil
 }

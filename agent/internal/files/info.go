@@ -27,11 +27,11 @@ type Info struct {
 	// Created is zero on a file system that does not record it.
 	Created, Modified, Accessed time.Time
 
-	// IsLink is set for a link, and Target if that leads to a place in the roots.
+	// IsLink is set for a link. Target is set if the link leads to a place in the roots.
 	IsLink bool
 	Target string
 
-	// Content is nil but for a regular file that may be read.
+	// Content is nil unless this is a regular file that may be read.
 	Content *Content
 }
 
@@ -39,9 +39,9 @@ type Info struct {
 type Content struct {
 	Binary   bool
 	Encoding text.Encoding
-	// Foreign is set when some of the bytes are not UTF-8.
-	Foreign bool
-	Endings text.Endings
+	// InvalidUTF8 is set when some of the bytes are not UTF-8.
+	InvalidUTF8 bool
+	Endings     text.Endings
 }
 
 // Info describes name.
@@ -110,6 +110,6 @@ func sample(p roots.Path) *Content {
 	var c Content
 	c.Encoding, c.Binary = text.Sniff(head)
 	decoded := text.Decode(head)
-	c.Foreign, c.Endings = !utf8.ValidString(decoded), text.EndingsOf(decoded)
+	c.InvalidUTF8, c.Endings = !utf8.ValidString(decoded), text.EndingsOf(decoded)
 	return &c
 }

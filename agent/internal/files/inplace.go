@@ -12,8 +12,8 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// In the state directory, each write in place has a directory under rescueDir
-// for as long as it lasts, with the file's path and its old content.
+// While a file is written in place, a directory under rescueDir in the state directory holds
+// the file's path and its old content.
 const (
 	rescueDir     = "rescue/v1"
 	rescuePath    = "path"
@@ -28,8 +28,8 @@ type Rescue struct {
 	Copy string
 }
 
-// Rescues lists what interrupted writes have left. They are not put back
-// unasked, since the file may have been repaired or changed since.
+// Rescues lists the copies that interrupted writes have left. They are not restored
+// automatically, because the file may have been repaired or changed since.
 func (w *Workspace) Rescues() (rescues []Rescue) {
 	top := filepath.Join(w.options.StateDir, rescueDir)
 	entries, _ := os.ReadDir(top)
@@ -51,15 +51,15 @@ func (w *Workspace) inPlace(dir roots.Dir, r replacement) error {
 	saved, err := w.save(r.path, file)
 	if err != nil {
 		return fault.New(roots.IOFailed, "%s must be written in place, and its old content could not be saved first: %w", r.path, err).
-			Next("Nothing was changed. Free some space in the state directory, or choose another with --state-dir.")
+			Next("Nothing was changed. Free some space in the state directory, or choose another with %s.", roots.StateDirSetting)
 	}
-	if err = r.checkBasis(dir); err == nil {
-		if err = overwrite(file, []byte(r.content), old.Size); err != nil && putBack(file, saved, old.Size) != nil {
+	if err = r.checkUnchanged(dir); err == nil {
+		if err = overwrite(file, []byte(r.content), old.Size); err != nil && restoreOld(file, saved, old.Size) != nil {
 			return fault.New(roots.IOFailed, "writing %s failed part of the way (%w), and so did putting it back", r.path, err).
 				Next("Ask the user to copy the old content from %s.", filepath.Join(saved, rescueContent))
 		}
 	}
-	_ = os.RemoveAll(saved) // What is left is reported at the next start.
+	_ = os.RemoveAll(saved) // If this fails, the next start reports the copy.
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (w *Workspace) save(p roots.Path, file *os.File) (saved string, err error) 
 		err = errors.Join(err, duplicate.Sync(), duplicate.Close())
 	}
 	if err == nil {
-		// The path comes last, and so vouches for the copy.
+		// The path is written last, so that its presence shows that the copy is complete.
 		err = os.WriteFile(filepath.Join(saved, rescuePath), []byte(p.Abs), 0o600)
 	}
 	if err != nil {
@@ -97,8 +97,8 @@ func (w *Workspace) save(p roots.Path, file *os.File) (saved string, err error) 
 	return saved, nil
 }
 
-// overwrite writes the part that needs new space first, so that a full disk
-// is met while the old bytes are still whole.
+// overwrite first writes the part that needs new space, so that a full disk fails the write
+// before any old byte has changed.
 func overwrite(file *os.File, content []byte, oldSize int64) error {
 	size := int64(len(content))
 	shared := min(size, oldSize)
@@ -114,7 +114,7 @@ func overwrite(file *os.File, content []byte, oldSize int64) error {
 	return file.Sync()
 }
 
-func putBack(file *os.File, saved string, size int64) error {
+func restoreOld(file *os.File, saved string, size int64) error {
 	old, err := os.Open(filepath.Join(saved, rescueContent))
 	if err != nil {
 		return err

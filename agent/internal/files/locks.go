@@ -14,43 +14,44 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// locks serialises the changes of this process. A claim takes all its paths
-// at once, so two cannot deadlock.
+// locks serialises the changes of this process. A pathLock takes all its paths at once, so two
+// of them cannot deadlock.
 type locks struct {
 	mu   sync.Mutex
-	held []*claim
+	held []*pathLock
 }
 
-type claim struct {
+type pathLock struct {
 	paths []roots.Path
-	// linked identifies those of the files that have other names.
-	linked   []identity
+	// linked identifies those of the files that have hard links.
+	linked   []fileID
 	released chan struct{}
 }
 
-type identity struct{ device, inode uint64 }
+type fileID struct{ device, inode uint64 }
 
-func identify(stat *unix.Stat_t) identity { return identity{stat.Dev, stat.Ino} }
+func idOf(stat *unix.Stat_t) fileID { return fileID{stat.Dev, stat.Ino} }
 
-func (c *claim) conflicts(other *claim) bool {
-	return slices.ContainsFunc(c.linked, func(id identity) bool { return slices.Contains(other.linked, id) }) ||
+func (c *pathLock) conflicts(other *pathLock) bool {
+	return slices.ContainsFunc(c.linked, func(id fileID) bool { return slices.Contains(other.linked, id) }) ||
 		slices.ContainsFunc(c.paths, func(p roots.Path) bool {
 			return slices.ContainsFunc(other.paths, func(q roots.Path) bool { return p.Contains(q) || q.Contains(p) })
 		})
 }
 
 func (w *Workspace) lock(ctx context.Context, paths []roots.Path) (unlock func(), err error) {
-	c := &claim{paths: paths, released: make(chan struct{})}
+	c := &pathLock{paths: paths, released: make(chan struct{})}
 	for _, p := range paths {
 		var stat unix.Stat_t
 		if unix.Lstat(p.Abs, &stat) == nil && roots.CheckRegular(&stat) == nil && stat.Nlink > 1 {
-			c.linked = append(c.linked, identify(&stat))
+			c.linked = append(c.linked, idOf(&stat))
 		}
 	}
 	if err := w.locks.acquire(ctx, c); err != nil {
 		return nil, err
 	}
-	// Without the shared file, a write still notices a change by another agent.
+	// If the lock file cannot be opened, go on without it. An edit still notices a change by
+	// another agent.
 	shared, openErr := unix.Open(filepath.Join(w.options.StateDir, "files.lock"), unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	if openErr != nil {
 		return func() { w.locks.release(c) }, nil //nolint:nilerr // See above.
@@ -61,14 +62,14 @@ func (w *Workspace) lock(ctx context.Context, paths []roots.Path) (unlock func()
 		_ = unix.Close(shared)
 		w.locks.release(c)
 	}
-	if err := lockShared(ctx, shared, paths); err != nil {
+	if err := lockAcrossAgents(ctx, shared, paths); err != nil {
 		unlock()
 		return nil, err
 	}
 	return unlock, nil
 }
 
-func (l *locks) acquire(ctx context.Context, c *claim) error {
+func (l *locks) acquire(ctx context.Context, c *pathLock) error {
 	for ctx.Err() == nil {
 		l.mu.Lock()
 		i := slices.IndexFunc(l.held, c.conflicts)
@@ -87,17 +88,18 @@ func (l *locks) acquire(ctx context.Context, c *claim) error {
 	return ctx.Err()
 }
 
-func (l *locks) release(c *claim) {
+func (l *locks) release(c *pathLock) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.held = slices.DeleteFunc(l.held, func(held *claim) bool { return held == c })
+	l.held = slices.DeleteFunc(l.held, func(held *pathLock) bool { return held == c })
 	close(c.released)
 }
 
-// lockShared keeps out the other agents that use this state directory, by
-// locking one byte of a file for each path. They take the bytes in the same
-// order, and poll because a waiting fcntl cannot be cancelled.
-func lockShared(ctx context.Context, fd int, paths []roots.Path) error {
+// lockAcrossAgents keeps out the other agents that use this state directory, by locking one
+// byte of a file for each path. gofrs/flock can only lock a whole file. Agents take the bytes
+// in the same order, so they cannot deadlock. They poll because a blocking fcntl cannot be
+// cancelled.
+func lockAcrossAgents(ctx context.Context, fd int, paths []roots.Path) error {
 	offsets := make([]int64, len(paths))
 	for i, p := range paths {
 		offsets[i] = int64(crc32.ChecksumIEEE([]byte(p.Abs)))

@@ -24,8 +24,8 @@ type Directory struct {
 	Created bool
 }
 
-// MakeDirectories makes the directory name with its parents, and children in
-// it: all of them or none. The result has name first.
+// MakeDirectories creates the directory name with its parents, and the children inside it. If
+// any fails, none is left. The first result is for name.
 func (w *Workspace) MakeDirectories(ctx context.Context, name string, children []string) ([]Directory, error) {
 	names, nested := []string{name}, 0
 	for _, child := range children {
@@ -68,17 +68,17 @@ func makeAll(wanted []roots.Path) error {
 	for _, p := range wanted {
 		dir, made, err := p.MakeDir()
 		if all = append(all, made...); err != nil {
-			unmake(all)
+			removeCreated(all)
 			return roots.Explain("create the directory", p.Abs, err)
 		}
-		_ = dir.Close() // It was only opened.
+		_ = dir.Close()
 	}
 	return nil
 }
 
-// unmake removes the parents that a failed change made. One that is no longer
-// empty is another call's by now, and stays.
-func unmake(made []roots.Path) {
+// removeCreated removes the directories that a failed change created. One that is no longer
+// empty stays, because another call is using it.
+func removeCreated(made []roots.Path) {
 	for _, p := range slices.Backward(made) {
 		if dir, err := p.Parent().OpenDir(); err == nil {
 			_ = unix.Unlinkat(dir.FD(), p.Name(), unix.AT_REMOVEDIR)

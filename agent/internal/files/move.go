@@ -52,7 +52,7 @@ func (w *Workspace) Move(ctx context.Context, source, destination string, overwr
 			return err
 		}
 		if isDir(&from) {
-			return checkTree(ctx, m.From, m.checkCarried)
+			return checkTree(ctx, m.From, m.checkMovedEntry)
 		}
 		if strings.HasSuffix(destination, "/") {
 			return fault.New(fault.InvalidArgument, "the destination %s ends in a slash, but the source is no directory", destination).
@@ -69,18 +69,19 @@ func (w *Workspace) Move(ctx context.Context, source, destination string, overwr
 // checkDestination returns the flags for the rename.
 func (m *Moved) checkDestination(from *unix.Stat_t, overwrite bool) (flags uint, err error) {
 	to, err := m.To.Lstat()
-	same := identify(from) == identify(&to)
+	same := idOf(from) == idOf(&to)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && !m.To.Pinned():
+	case errors.Is(err, fs.ErrNotExist) && !m.To.ContainsRoot():
 		return unix.RENAME_NOREPLACE, nil
 	case err != nil:
 		return 0, roots.Explain("move to", m.To.Abs, err)
 	case same && (isDir(from) || from.Nlink == 1) && strings.EqualFold(m.From.Abs, m.To.Abs):
-		return 0, nil // A change of case, on a file system that ignores it.
+		return 0, nil // Only the case changes, on a file system that ignores case.
 	case same:
 		return 0, fault.New(roots.Exists, "%s and %s are the same file", m.From, m.To).Next("Delete the name that you do not want.")
 	case isDir(&to):
-		return 0, m.needsFullPath()
+		return 0, fault.New(roots.Exists, "the destination %s is a directory", m.To).
+			Next("Give the whole new path, such as %s.", m.To.Join(m.From.Name()))
 	case isDir(from):
 		return 0, fault.New(roots.Exists, "%s already exists, and a directory never replaces a file", m.To).Next("Delete it first.")
 	case !overwrite:
@@ -94,14 +95,9 @@ func (m *Moved) checkDestination(from *unix.Stat_t, overwrite bool) (flags uint,
 	return 0, nil
 }
 
-func (m *Moved) needsFullPath() error {
-	return fault.New(roots.Exists, "the destination %s is a directory", m.To).
-		Next("Give the whole new path, such as %s.", m.To.Join(m.From.Name()))
-}
-
-// checkCarried keeps a move from carrying an entry out of a rule or into one.
-// A hidden file may travel with its directory if it stays hidden.
-func (m *Moved) checkCarried(from roots.Path, _ bool) error {
+// checkMovedEntry refuses to move an entry out from under a hide or protect rule, or under
+// one. A hidden file may move with its directory if it stays hidden.
+func (m *Moved) checkMovedEntry(from roots.Path, _ bool) error {
 	to := m.To.Join(strings.TrimPrefix(from.Abs, m.From.Abs+"/"))
 	for _, p := range []roots.Path{from, to} {
 		if p.Protected() || p.Hidden() && from.Hidden() != to.Hidden() {
@@ -120,7 +116,7 @@ func (m *Moved) apply(ctx context.Context, flags uint) (err error) {
 	to, made, err := m.To.Parent().MakeDir()
 	defer func() {
 		if err != nil {
-			unmake(made)
+			removeCreated(made)
 		}
 	}()
 	if err != nil {
@@ -131,7 +127,8 @@ func (m *Moved) apply(ctx context.Context, flags uint) (err error) {
 		return err
 	}
 
-	// Across mounts, the source stays until a whole copy has the new name.
+	// A rename cannot cross mounts, so copy. The source stays until a whole copy has the new
+	// name.
 	if err := unix.Access(m.From.Parent().Abs, unix.W_OK); err != nil {
 		return err
 	}
@@ -153,7 +150,8 @@ func (m *Moved) apply(ctx context.Context, flags uint) (err error) {
 func rename(from roots.Dir, name string, to roots.Dir, newName string, flags uint) error {
 	err := unix.Renameat2(from.FD(), name, to.FD(), newName, flags)
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) {
-		// Network and desktop mounts take no flags. The destination has been checked.
+		// Network mounts and Docker Desktop's do not support the flags. The destination has
+		// already been checked.
 		return unix.Renameat(from.FD(), name, to.FD(), newName)
 	}
 	return err

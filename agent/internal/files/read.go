@@ -31,7 +31,7 @@ type Window struct {
 	From Position
 	// Lines is the most lines to read; zero sets no limit.
 	Lines int
-	// Bytes is the most text to return, and ImageBytes the largest image.
+	// Bytes is the most text to return. ImageBytes is the size of the largest image to return.
 	Bytes, ImageBytes int
 }
 
@@ -44,16 +44,16 @@ type Page struct {
 	Text string
 	// Replaced is set when bytes that are not UTF-8 were shown as U+FFFD.
 	Replaced bool
-	// Unbroken is set when the file's lines end in a lone CR, and so count as one.
-	Unbroken bool
-	// Next is where to go on, counted from the same end as the window, and nil
-	// at the end of the file.
+	// LoneCR is set when the file's lines end in a lone CR, and so count as one.
+	LoneCR bool
+	// Next is where the following page starts, or nil at the end of the file. Its line is
+	// counted from the same end as the window's.
 	Next *Position
-	// Cut is set when the window's bytes ran out before its lines.
+	// Cut is set when the page ended at the window's Bytes, and not at its Lines.
 	Cut bool
 
-	// MediaType is set for a binary file, and Image for one that a model can
-	// view and that the window has room for.
+	// MediaType is set for a binary file. Image is set if a model can view it and the window
+	// has room for it.
 	MediaType string
 	Image     []byte
 	// BadImage says why a model's API would refuse the image.
@@ -66,7 +66,8 @@ func (p Page) IsImage() bool {
 	return ok
 }
 
-// Read returns a window on a file of any size, in memory bounded by the window.
+// Read returns the part of a file that window selects. Its memory depends on the window, and
+// not on the file's size.
 func (w *Workspace) Read(ctx context.Context, name string, window Window) (Page, error) {
 	p, err := w.file(name, roots.Path.CheckRead)
 	if err != nil {
@@ -102,7 +103,7 @@ func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
 		return nil
 	}
 
-	p.Unbroken = text.HasOnlyCR(head)
+	p.LoneCR = text.HasOnlyCR(head)
 
 	if window.From.Line < 0 {
 		start, found, err := lastLines(ctx, file, p.Size, enc, -max(window.From.Line, -1<<62))
@@ -150,7 +151,8 @@ func lastLines(ctx context.Context, file *os.File, size int64, enc text.Encoding
 	return first, found + 1, nil
 }
 
-// skipTo discards what comes before at. Lines from the end are already found.
+// skipTo discards what comes before at. For a line that is counted from the end, in is already
+// at that line.
 func (p *Page) skipTo(ctx context.Context, in *bufio.Reader, at Position) error {
 	lines, unfinished := 0, 0
 	for lines < at.Line-1 {
@@ -195,8 +197,8 @@ func firstLines(chunk []byte, n int) []byte {
 	return chunk[:end]
 }
 
-// take reads the text of the page. It ends on a whole line unless the very
-// first is too long.
+// take reads the text of the page. The page ends at the end of a line, unless its first line
+// is too long to fit.
 func (p *Page) take(in io.Reader, window Window) error {
 	// The extra bytes tell whether more follows, and finish the last character.
 	most := int64(window.Bytes) + utf8.UTFMax

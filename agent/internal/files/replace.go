@@ -16,22 +16,24 @@ import (
 
 const permBits = 0o7777
 
-// errNoRename says that a rename would lose something of the file.
+// errNoRename means that the file must be written in place, because a rename would fail or
+// would lose its owner or attributes.
 var errNoRename = errors.New("the file cannot be replaced by a rename")
 
 // replacement is the new content of one file.
 type replacement struct {
 	path    roots.Path
 	content string
-	// perm, if set, takes the place of the file's own mode or the umask's.
+	// perm, if set, is the mode to give the file. Otherwise it keeps its own, or a new one
+	// follows the umask.
 	perm *uint32
-	// basis, if set, is the file as it was when content was derived from it.
-	basis *unix.Stat_t
+	// readFrom, if set, describes the file as it was when it was read to compute content.
+	readFrom *unix.Stat_t
 }
 
-// Replace makes p a regular file with content and the permission bits perm, as
-// safely as Write does, and makes its parents. It applies no policy and takes
-// no lock, so it belongs inside a Change.
+// Replace makes p a regular file with content and the permission bits perm, as safely as Write
+// does, and creates its parents. It applies no policy and takes no lock, so it must be called
+// inside a Change.
 func (w *Workspace) Replace(p roots.Path, content []byte, perm uint32) error {
 	return w.replace(replacement{path: p, content: string(content), perm: &perm})
 }
@@ -43,7 +45,7 @@ func (w *Workspace) replace(r replacement) error {
 		err = w.replaceIn(dir, r)
 	}
 	if err != nil {
-		unmake(made)
+		removeCreated(made)
 	}
 	return roots.Explain("write", r.path.Abs, err)
 }
@@ -72,11 +74,11 @@ const (
 	temporaryRandom = 12
 )
 
-// TemporaryName gives a fresh name for a draft that will be renamed into place.
+// TemporaryName gives a new name for a temporary file that will be renamed into place.
 func TemporaryName() string { return temporaryPrefix + rand.Text()[:temporaryRandom] + temporarySuffix }
 
-// IsTemporary reports whether name is one that TemporaryName gives. Only a
-// kill leaves such a file behind.
+// IsTemporary reports whether name is one that TemporaryName gives. Such a file is left behind
+// only if the agent is killed.
 func IsTemporary(name string) bool {
 	return len(name) == len(temporaryPrefix)+temporaryRandom+len(temporarySuffix) &&
 		strings.HasPrefix(name, temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
@@ -90,7 +92,7 @@ func (r replacement) byRename(dir roots.Dir, old *unix.Stat_t) (err error) {
 	}
 	fd, err := dir.OpenFD(temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
 	if err != nil {
-		return orInPlace(err, old)
+		return asNoRename(err, old)
 	}
 	defer func() {
 		if err != nil {
@@ -114,15 +116,15 @@ func (r replacement) byRename(dir roots.Dir, old *unix.Stat_t) (err error) {
 	if err := file.Close(); err != nil {
 		return err
 	}
-	if err := r.checkBasis(dir); err != nil {
+	if err := r.checkUnchanged(dir); err != nil {
 		return err
 	}
-	return orInPlace(unix.Renameat(dir.FD(), temporary, dir.FD(), r.path.Name()), old)
+	return asNoRename(unix.Renameat(dir.FD(), temporary, dir.FD(), r.path.Name()), old)
 }
 
-// orInPlace picks out the failures that writing in place would not meet: a
-// directory that is closed to us, and a file that is a mount of its own.
-func orInPlace(err error, old *unix.Stat_t) error {
+// asNoRename returns errNoRename for the failures that writing in place avoids: a directory
+// that we may not write, and a file that is a mount point.
+func asNoRename(err error, old *unix.Stat_t) error {
 	errno, _ := errors.AsType[unix.Errno](err)
 	if old != nil && slices.Contains([]unix.Errno{unix.EACCES, unix.EPERM, unix.EROFS, unix.EBUSY, unix.EXDEV}, errno) {
 		return errNoRename
@@ -130,21 +132,21 @@ func orInPlace(err error, old *unix.Stat_t) error {
 	return err
 }
 
-// checkBasis refuses to overwrite what an editor or a command has just saved.
-func (r replacement) checkBasis(dir roots.Dir) error {
-	if r.basis == nil {
+// checkUnchanged refuses to overwrite what an editor or a command has just saved.
+func (r replacement) checkUnchanged(dir roots.Dir) error {
+	if r.readFrom == nil {
 		return nil
 	}
 	now, err := dir.Lstat(r.path.Name())
-	if err != nil || now.Ino != r.basis.Ino || now.Size != r.basis.Size || now.Mtim != r.basis.Mtim {
+	if err != nil || now.Ino != r.readFrom.Ino || now.Size != r.readFrom.Size || now.Mtim != r.readFrom.Mtim {
 		return fault.New(roots.Changed, "another program changed %s during the call", r.path).
 			Next("Its change was kept and ours was not made. Read the file and try again.")
 	}
 	return nil
 }
 
-// copyAttributes gives the file to the owner, mode and extended attributes
-// (access lists among them) of the entry name.
+// copyAttributes copies the owner, the mode and the extended attributes, which include ACLs,
+// from the entry name to the open file to.
 func copyAttributes(dir roots.Dir, name string, old *unix.Stat_t, to int) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(to, &stat); err != nil {
@@ -160,7 +162,7 @@ func copyAttributes(dir roots.Dir, name string, old *unix.Stat_t, to int) error 
 		return err
 	}
 	defer unix.Close(from) //nolint:errcheck // It is only read.
-	// The new file may have inherited a list that the old one did not have.
+	// The new file may have inherited an ACL that the old one did not have.
 	_ = unix.Fremovexattr(to, "system.posix_acl_access")
 	if err := copyExtended(from, to); err != nil {
 		return err
@@ -170,9 +172,9 @@ func copyAttributes(dir roots.Dir, name string, old *unix.Stat_t, to int) error 
 
 func copyExtended(from, to int) error {
 	if size, _ := unix.Flistxattr(from, nil); size <= 0 {
-		return nil // It has none, or its file system knows none.
+		return nil // The file has none, or its file system does not support them.
 	}
-	buffer := make([]byte, 64<<10) // The kernel's limit, for the list and for a value.
+	buffer := make([]byte, 64<<10) // This is the kernel's limit, both for the list and for a value.
 	size, err := unix.Flistxattr(from, buffer)
 	if err != nil {
 		return err

@@ -13,8 +13,8 @@ import (
 	"bulkhead/agent/internal/walk"
 )
 
-// checkTree applies check to everything below top, and refuses a tree that
-// holds a git directory or that cannot be seen whole.
+// checkTree applies check to everything below top. It refuses a tree that holds a git
+// directory, or a directory that cannot be listed.
 func checkTree(ctx context.Context, top roots.Path, check func(p roots.Path, isDir bool) error) error {
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
@@ -36,8 +36,9 @@ func checkTree(ctx context.Context, top roots.Path, check func(p roots.Path, isD
 	return err
 }
 
-// eachName calls f for the entries of dir until it fails. Copying and removing
-// need a directory's entries done before the directory, which a walk does not give.
+// eachName calls f for each entry of dir, and stops at the first error. Copying and removing
+// cannot use package walk, because they must finish a directory's entries before the directory
+// itself.
 func eachName(dir roots.Dir, f func(name string) error) error {
 	names, err := dir.Names(0)
 	for i := 0; i < len(names) && err == nil; i++ {
@@ -107,7 +108,7 @@ func copyDirectory(ctx context.Context, from roots.Dir, name string, to roots.Di
 	if err := eachName(source, func(child string) error { return copyEntry(ctx, source, child, target, child) }); err != nil {
 		return err
 	}
-	return carryOver(source.FD(), target.FD(), stat)
+	return copyOwnerAndMode(source.FD(), target.FD(), stat)
 }
 
 func copyFile(from roots.Dir, name string, to roots.Dir, newName string) error {
@@ -125,15 +126,15 @@ func copyFile(from roots.Dir, name string, to roots.Dir, newName string) error {
 	if _, err := io.Copy(target, source); err != nil {
 		return err
 	}
-	if err := carryOver(int(source.Fd()), fd, &stat); err != nil {
+	if err := copyOwnerAndMode(int(source.Fd()), fd, &stat); err != nil {
 		return err
 	}
 	return target.Close()
 }
 
-// carryOver does as mv does: a copy that cannot have the owner or the extended
-// attributes is still made, but without the bits that lend an identity.
-func carryOver(from, to int, stat *unix.Stat_t) error {
+// copyOwnerAndMode does as mv does. If the copy cannot have the owner or the extended
+// attributes, it goes without. Under another owner it loses its setuid and setgid bits.
+func copyOwnerAndMode(from, to int, stat *unix.Stat_t) error {
 	perm := stat.Mode & permBits
 	if unix.Fchown(to, int(stat.Uid), int(stat.Gid)) != nil {
 		perm &^= unix.S_ISUID | unix.S_ISGID

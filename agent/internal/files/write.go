@@ -32,8 +32,8 @@ func (w *Workspace) Write(ctx context.Context, name, content string) (Written, e
 	return w.write(ctx, name, content, false)
 }
 
-// Append adds content to the file, in its encoding and with its line endings.
-// A missing file is written.
+// Append adds content to the file, in its encoding and with its line endings. It creates a
+// file that is missing.
 func (w *Workspace) Append(ctx context.Context, name, content string) (Written, error) {
 	return w.write(ctx, name, content, true)
 }
@@ -41,7 +41,7 @@ func (w *Workspace) Append(ctx context.Context, name, content string) (Written, 
 func (w *Workspace) write(ctx context.Context, name, content string, appending bool) (Written, error) {
 	if strings.HasSuffix(name, "/") {
 		return Written{}, fault.New(roots.WrongType, "%s ends in a slash, so it names a directory", name).
-			Next("Add the file's name, or use create_directory.")
+			Next("Add the file's name, or use %s.", MakeDirectory)
 	}
 	p, err := w.file(name, roots.Path.CheckWrite)
 	if err != nil {
@@ -54,7 +54,7 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 		return Written{}, err
 	}
 	if appending {
-		defer w.makeRoom(p)()
+		defer w.lockIfLarge(p)()
 	}
 	r, created := replacement{path: p, content: content}, false
 	err = w.Change(ctx, []roots.Path{p}, func() error {
@@ -67,7 +67,7 @@ func (w *Workspace) write(ctx context.Context, name, content string, appending b
 			return checkReplacementCharacters(p, content)
 		}
 		var old string
-		if old, r.basis, err = w.load(p); err != nil {
+		if old, r.readFrom, err = w.load(p); err != nil {
 			return err
 		}
 		r.content, err = edit.Append(old, content, w.options.MaxFileSize)
@@ -95,7 +95,7 @@ func checkReplacementCharacters(p roots.Path, content string) error {
 	}
 	if _, err = io.Copy(io.Discard, transform.NewReader(old, encoding.UTF8Validator)); errors.Is(err, encoding.ErrInvalidUTF8) {
 		return fault.New(edit.NotText, "%s has bytes that are not UTF-8, and the content has the U+FFFD that a read shows for them, so the write would lose them", p).
-			Next("Nothing was changed. Use edit_file, which keeps them, or put the real characters in place of each U+FFFD.")
+			Next("Nothing was changed. Use %s, which keeps them, or put the real characters in place of each U+FFFD.", EditFile)
 	}
 	return roots.Explain("read", p.Abs, err)
 }
@@ -113,12 +113,12 @@ func (w *Workspace) Edit(ctx context.Context, name string, edits []edit.Edit, dr
 	if err != nil {
 		return Edited{}, err
 	}
-	defer w.makeRoom(p)()
+	defer w.lockIfLarge(p)()
 	edited := Edited{Path: p}
-	var basis *unix.Stat_t
+	var readFrom *unix.Stat_t
 	prepare := func() (err error) {
 		var old string
-		if old, basis, err = w.load(p); err != nil {
+		if old, readFrom, err = w.load(p); err != nil {
 			return err
 		}
 		if err := checkWritable(p); err != nil {
@@ -135,14 +135,14 @@ func (w *Workspace) Edit(ctx context.Context, name string, edits []edit.Edit, dr
 		if !edited.Changed() {
 			return nil
 		}
-		return w.replace(replacement{path: p, content: edited.Content, basis: basis})
+		return w.replace(replacement{path: p, content: edited.Content, readFrom: readFrom})
 	})
 	return edited, err
 }
 
-// makeRoom lets one call at a time load a large file, so that parallel edits
-// do not add up to the container's memory. It comes before the path's lock.
-func (w *Workspace) makeRoom(p roots.Path) (done func()) {
+// lockIfLarge lets one call at a time load a large file, so that parallel edits cannot use up
+// the container's memory. It must be called before the path is locked.
+func (w *Workspace) lockIfLarge(p roots.Path) (done func()) {
 	const large = 512 << 10
 	var stat unix.Stat_t
 	if unix.Lstat(p.Abs, &stat) != nil || stat.Size < large {
@@ -152,7 +152,7 @@ func (w *Workspace) makeRoom(p roots.Path) (done func()) {
 	return w.large.Unlock
 }
 
-// checkWritable honours the file's own permissions, which a rename would not.
+// checkWritable checks the file's own permissions, which a rename would ignore.
 func checkWritable(p roots.Path) error {
 	stat, err := p.Lstat()
 	if err == nil {

@@ -1,9 +1,8 @@
-// Package glob matches the patterns that users write in flags and tool
-// arguments. The syntax is doublestar's, placed as in a .gitignore: a pattern
-// with no slash matches a name at any depth, and one with a slash matches the
-// path from the top. Case is ignored, because a folder mounted from macOS or
-// Windows opens .env when asked for .ENV. So are the differences that a person
-// cannot see: see text.FoldName.
+// Package glob matches the patterns that users write in settings and tool arguments. The
+// syntax is doublestar's. As in a .gitignore, a pattern with no slash matches a name at any
+// depth, and one with a slash matches the path from the top. Case is ignored, because a folder
+// mounted from macOS or Windows opens .env when asked for .ENV. So are the differences that a
+// person cannot see: see text.FoldName.
 package glob
 
 import (
@@ -30,8 +29,8 @@ type pattern struct {
 	// spellings are text with the brackets or braces of some names taken
 	// literally, so that app/[id]/** also matches in the folder called [id].
 	spellings []string
-	// head and tail are the literal ends of text. They settle almost every
-	// name of a walk without a call to doublestar.
+	// head and tail are the literal start and end of text. They rule out almost every name of
+	// a walk without a call to doublestar.
 	head, tail string
 	anchored   bool
 	except     bool

@@ -1,8 +1,8 @@
 // Package ignore reads and matches .gitignore rules, with the answers of
 // `git check-ignore --no-index`. It does no I/O.
 //
-// It is our own because go-git's matcher departs from git on negation, "**"
-// and brackets, and doublestar has braces and lacks POSIX classes.
+// It does not use go-git's matcher, which differs from git on negation, "**" and brackets. Nor
+// does it use doublestar, which has braces and lacks POSIX classes.
 package ignore
 
 import "strings"
@@ -20,13 +20,13 @@ type pattern struct {
 	segments []segment
 	negated  bool
 	dirOnly  bool
-	// anchored patterns match the path from their file's directory, and the
-	// others the last name.
+	// An anchored pattern is matched against the path from its file's directory. Any other is
+	// matched against the last name.
 	anchored bool
 }
 
-// With returns r and, taking precedence over it, the ignore file in dir ("."
-// for the top) that holds content.
+// With returns r together with the rules in content, which take precedence. content is that of
+// an ignore file in dir, which is "." for the top.
 func (r *Rules) With(dir string, content []byte) *Rules {
 	inner := &Rules{outer: r}
 	if dir != "." {
@@ -51,8 +51,8 @@ func (r *Rules) Len() int {
 	return len(r.patterns) + r.outer.Len()
 }
 
-// Match reports whether the rules ignore path itself, which is relative to the
-// top. It suits a walk, which has already judged the parents.
+// Match reports whether the rules ignore path itself, which is relative to the top. It does
+// not check the parents, since a walk has already done that.
 func (r *Rules) Match(path string, isDir bool) bool {
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	for ; r != nil; r = r.outer {
@@ -70,8 +70,8 @@ func (r *Rules) Match(path string, isDir bool) bool {
 	return false
 }
 
-// Covers reports whether the rules ignore path or a directory above it. As in
-// git, nothing inside an ignored directory can be taken back.
+// Covers reports whether the rules ignore path or a directory above it. As in git, a negated
+// pattern has no effect inside an ignored directory.
 func (r *Rules) Covers(path string, isDir bool) bool {
 	for i := range len(path) {
 		if path[i] == '/' && r.Match(path[:i], true) {
@@ -84,7 +84,7 @@ func (r *Rules) Covers(path string, isDir bool) bool {
 // parse reads one line. A blank line, a comment and a malformed pattern all
 // match nothing.
 func parse(line string) (p pattern, ok bool) {
-	// git holds a line as a C string, which is why it cannot read UTF-16.
+	// git ends a line at a NUL byte, which is why it cannot read UTF-16.
 	line, _, _ = strings.Cut(strings.TrimSuffix(line, "\r"), "\x00")
 	if strings.HasPrefix(line, "#") {
 		return p, false
@@ -99,7 +99,7 @@ func parse(line string) (p pattern, ok bool) {
 	return p, ok
 }
 
-// trimSpaces drops the spaces at the end of line, but for an escaped one.
+// trimSpaces drops the spaces at the end of line, unless they are escaped.
 func trimSpaces(line string) string {
 	end := 0
 	for i := 0; i < len(line); i++ {

@@ -9,7 +9,8 @@ type segment struct {
 	anyDepth bool
 }
 
-// token matches one byte (git does not know characters), or any run of them.
+// token matches one byte, or for a star any number of bytes. git matches bytes, not
+// characters.
 type token struct {
 	star    bool
 	literal byte
@@ -141,8 +142,8 @@ func cutClass(text string) (ranges, rest string, isClass bool) {
 	}[inside[2:len(inside)-1]], rest, true
 }
 
-// match and matchPath go back only to the latest star, which is enough, and
-// keeps a pattern such as "*a*a*a*a*b" from taking exponential time.
+// match and matchPath backtrack only to the latest star. That finds every match, and keeps a
+// pattern such as "*a*a*a*a*b" from taking exponential time.
 func (s *segment) match(name string) bool {
 	tokens := s.tokens
 	if last := len(tokens) - 1; last < 0 || name == "" || !tokens[last].star && !tokens[last].accepts(name[len(name)-1]) {

@@ -21,7 +21,7 @@ import (
 // Lookalike returns the existing entry that looks like p, if p does not exist.
 // Resolve has already made that substitution; this is for ResolveEntry's paths.
 func (p Path) Lookalike() (Path, bool) {
-	if !isMissing(p.Abs) {
+	if !p.Missing() {
 		return p, false
 	}
 	names := lookalikes(p.Parent().Abs, p.Name())
@@ -34,9 +34,6 @@ func (p Path) Lookalike() (Path, bool) {
 // respell replaces each name in rest that does not exist by its lookalike. rest
 // starts at dir. Its last name is left alone unless withLast is set.
 func respell(dir, rest string, withLast bool) (string, error) {
-	if !isMissing(dir + "/" + rest) {
-		return rest, nil
-	}
 	names := strings.Split(rest, "/")
 	for i, name := range names {
 		if !withLast && strings.Join(names[i+1:], "") == "" {
@@ -55,6 +52,9 @@ func respell(dir, rest string, withLast bool) (string, error) {
 	}
 	return strings.Join(names, "/"), nil
 }
+
+// Missing reports whether nothing exists at p.
+func (p Path) Missing() bool { return isMissing(p.Abs) }
 
 func isMissing(abs string) bool {
 	var stat unix.Stat_t

@@ -12,31 +12,32 @@ import (
 )
 
 var (
-	errSwapped = errors.New("it was moved or replaced during the call")
-	errSpecial = errors.New("it is a pipe, a socket or a device")
+	errReplaced   = errors.New("it was moved or replaced during the call")
+	errNotRegular = errors.New("it is a pipe, a socket or a device")
 )
 
-// Dir is an open directory. Its methods take the name of one entry and follow
-// no link, so nothing that is done through it leaves it. They return bare
-// errors, for Explain.
+// Dir is an open directory. Its methods take the name of one entry and follow no link, so they
+// cannot reach anything outside it. They return the system's errors, which callers pass to
+// Explain.
 type Dir struct{ fd int }
 
 // OpenDir opens p as a directory.
 func (p Path) OpenDir() (Dir, error) {
-	file, err := p.Root.handle.OpenFile(p.Rel, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	// O_NONBLOCK saves the four system calls with which package os would set and clear it.
+	file, err := p.Root.handle.OpenFile(p.Rel, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		if _, isErrno := errors.AsType[unix.Errno](err); !isErrno {
-			err = errSwapped // os.Root met a link that leads out.
+			err = errReplaced // os.Root met a link that leads out.
 		}
 		return Dir{}, err
 	}
 	defer file.Close()
-	// os.Root follows links that stay inside it. There was none when p was
-	// judged, so ask the kernel where the open really led. Without /proc the
-	// root still confines it.
+	// os.Root follows links that stay inside it. p had no link in it when the policy was
+	// checked, so ask the kernel whether the open led somewhere else. Without /proc this check
+	// is skipped, but os.Root still keeps the open inside the root.
 	opened, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
 	if err == nil && !strings.EqualFold(opened, p.Abs) {
-		return Dir{}, errSwapped
+		return Dir{}, errReplaced
 	}
 	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	return Dir{fd}, err
@@ -83,7 +84,7 @@ func (p Path) Lstat() (unix.Stat_t, error) {
 	return dir.Lstat(p.Name())
 }
 
-// FD is the descriptor, for the system calls whose names end in "at".
+// FD returns the descriptor, for system calls such as openat.
 func (d Dir) FD() int { return d.fd }
 
 // Close releases the directory.
@@ -95,8 +96,8 @@ func (d Dir) Sub(name string) (Dir, error) {
 	return Dir{fd}, err
 }
 
-// OpenFD opens an entry as a bare descriptor, which spares a walk the cost of
-// an os.File. It does not block on a pipe.
+// OpenFD opens an entry and returns its descriptor, which is cheaper than an os.File. It does
+// not block on a pipe.
 func (d Dir) OpenFD(name string, flags int, mode uint32) (int, error) {
 	for {
 		fd, err := unix.Openat(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, mode)
@@ -108,7 +109,7 @@ func (d Dir) OpenFD(name string, flags int, mode uint32) (int, error) {
 
 // OpenRegular opens an entry that must be a regular file.
 func (d Dir) OpenRegular(name string, flags int) (*os.File, unix.Stat_t, error) {
-	// Look first: merely opening a device or a pipe can have effects.
+	// Check the type first, because merely opening a device or a pipe can have side effects.
 	stat, err := d.Lstat(name)
 	if err == nil {
 		err = CheckRegular(&stat)
@@ -130,7 +131,7 @@ func (d Dir) OpenRegular(name string, flags int) (*os.File, unix.Stat_t, error) 
 	return os.NewFile(uintptr(fd), name), stat, nil
 }
 
-// CheckRegular says why stat is not that of a regular file, for Explain.
+// CheckRegular returns an error, for Explain, unless stat describes a regular file.
 func CheckRegular(stat *unix.Stat_t) error {
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
@@ -138,12 +139,12 @@ func CheckRegular(stat *unix.Stat_t) error {
 	case unix.S_IFDIR:
 		return unix.EISDIR
 	case unix.S_IFLNK:
-		return errSwapped
+		return errReplaced
 	}
-	return errSpecial
+	return errNotRegular
 }
 
-// Lstat describes an entry itself.
+// Lstat describes an entry without following a link.
 func (d Dir) Lstat(name string) (stat unix.Stat_t, err error) {
 	err = unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	return stat, err

@@ -21,12 +21,12 @@ type Policy struct {
 	// changed. Each is an extension, with or without its dot, or a whole name.
 	Extensions []string
 
-	// StateDir is out of reach wherever it lies. It need not exist yet.
+	// StateDir is refused even if it lies inside a root. It need not exist yet.
 	StateDir string
 }
 
-// DefaultHide lists what is hidden with no flag: environment files, but not
-// their templates, and private keys. Every pip carries a cacert.pem, of
+// DefaultHide lists what is hidden by default: environment files other than templates, and
+// private keys. cacert.pem is excepted because every copy of pip has one, and it holds only
 // public certificates.
 func DefaultHide() []string {
 	return []string{
@@ -36,8 +36,8 @@ func DefaultHide() []string {
 	}
 }
 
-// DefaultProtect lists what is protected with no flag: the files from which
-// git, an editor or a client on the host takes commands to run.
+// DefaultProtect lists what is protected by default: the files from which git, an editor or a
+// client on the host takes commands to run.
 func DefaultProtect() []string {
 	return []string{".devcontainer", ".devcontainer.json", ".vscode", ".claude", ".mcp.json", ".gitconfig", "**/.config/git"}
 }
@@ -48,7 +48,7 @@ type rules struct {
 	extensions []string
 }
 
-// scope is the rules as seen from one of the set's directories.
+// scope holds the rules that apply below one of the set's directories.
 type scope struct {
 	dir           string
 	hide, protect glob.List
@@ -62,20 +62,20 @@ func (p Policy) compile(dirs []string) (rules, error) {
 	var err error
 	if p.StateDir != "" {
 		if r.state, err = realPath(p.StateDir); err != nil {
-			return r, fault.New(fault.InvalidSetting, "cannot find the state directory %s: %w", p.StateDir, bare(err)).
-				Next("Choose another with --state-dir.")
+			return r, fault.New(fault.InvalidSetting, "cannot find the state directory %s: %w", p.StateDir, withoutPath(err)).
+				Next("Choose another with %s.", StateDirSetting)
 		}
 	}
 	for _, dir := range dirs {
 		if r.inState(dir) {
 			return r, fault.New(fault.InvalidSetting, "the root %s lies in the state directory", dir).
-				Next("Choose another --root or --state-dir.")
+				Next("Choose another %s or %s.", RootSetting, StateDirSetting)
 		}
 		s := scope{dir: dir}
-		if s.hide, err = compileFor(dir, "--hide", DefaultHide(), p.Hide); err != nil {
+		if s.hide, err = compileFor(dir, HideSetting, DefaultHide(), p.Hide); err != nil {
 			return r, err
 		}
-		if s.protect, err = compileFor(dir, "--protect", DefaultProtect(), p.Protect); err != nil {
+		if s.protect, err = compileFor(dir, ProtectSetting, DefaultProtect(), p.Protect); err != nil {
 			return r, err
 		}
 		r.scopes = append(r.scopes, s)
@@ -83,10 +83,10 @@ func (p Policy) compile(dirs []string) (rules, error) {
 	return r, nil
 }
 
-func compileFor(dir, flag string, patterns, added []string) (glob.List, error) {
+func compileFor(dir string, setting fault.Term, patterns, added []string) (glob.List, error) {
 	for _, written := range added {
 		if _, err := glob.Compile(written); err != nil {
-			return glob.List{}, fault.New(fault.InvalidSetting, "%s %q is not a valid glob", flag, written).
+			return glob.List{}, fault.New(fault.InvalidSetting, "%s %q is not a valid glob", setting, written).
 				Next("Write one such as *.secret or config/prod/**.")
 		}
 		patterns = append(patterns, written)
@@ -94,7 +94,7 @@ func compileFor(dir, flag string, patterns, added []string) (glob.List, error) {
 		if !path.IsAbs(text) {
 			continue
 		}
-		// The root may have been spelt through a link, here as in --root.
+		// The pattern may name the root through a symbolic link.
 		resolved, _ := realPath(text)
 		if rel, ok := Below(dir, resolved); ok {
 			if rel == "." {
@@ -111,8 +111,8 @@ func (r *rules) inState(abs string) bool {
 	return n > 0 && len(abs) >= n && strings.EqualFold(abs[:n], r.state) && (len(abs) == n || abs[n] == '/' || n == 1)
 }
 
-// holds reports whether test is true of abs as seen from any directory.
-func (r *rules) holds(abs string, test func(s *scope, rel string) bool) bool {
+// inAnyScope reports whether test is true of abs, relative to any of the set's directories.
+func (r *rules) inAnyScope(abs string, test func(s *scope, rel string) bool) bool {
 	for i := range r.scopes {
 		if rel, ok := Below(r.scopes[i].dir, abs); ok && rel != "." && test(&r.scopes[i], rel) {
 			return true
@@ -121,10 +121,10 @@ func (r *rules) holds(abs string, test func(s *scope, rel string) bool) bool {
 	return false
 }
 
-// ruled is holds for p and for each other name by which it was reached.
-func (p Path) ruled(test func(s *scope, rel string) bool) bool {
+// matchesRule reports whether test is true of p, or of any other name by which p was reached.
+func (p Path) matchesRule(test func(s *scope, rel string) bool) bool {
 	r := &p.Root.set.rules
-	return r.holds(p.Abs, test) || slices.ContainsFunc(p.links, func(link string) bool { return r.holds(link, test) })
+	return r.inAnyScope(p.Abs, test) || slices.ContainsFunc(p.links, func(link string) bool { return r.inAnyScope(link, test) })
 }
 
 // InState reports whether p is the state directory or lies in it.
@@ -132,18 +132,18 @@ func (p Path) InState() bool { return p.Root.set.rules.inState(p.Abs) }
 
 // Hidden reports whether tools must neither show nor change p. It does no I/O.
 func (p Path) Hidden() bool {
-	return p.InState() || p.ruled(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
+	return p.InState() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
 }
 
-// HiddenHere is Hidden for a walk, which has already judged p's parents.
-func (p Path) HiddenHere() bool {
-	return p.InState() || p.ruled(func(s *scope, rel string) bool { return s.hide.Match(rel) })
+// HiddenByOwnName is Hidden without the check of p's parents, which a walk has already made.
+func (p Path) HiddenByOwnName() bool {
+	return p.InState() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Match(rel) })
 }
 
-// Protected reports whether p is in a .git or matches a protect rule. It does
-// no I/O, so it knows nothing of git directories by other names; CheckWrite does.
+// Protected reports whether p is in a .git or matches a protect rule. It does no I/O, so it
+// misses git directories that have other names. CheckWrite finds those.
 func (p Path) Protected() bool {
-	return p.ruled(func(s *scope, rel string) bool { return inDotGit(s, rel) || s.protect.Covers(rel) })
+	return p.matchesRule(func(s *scope, rel string) bool { return inDotGit(s, rel) || s.protect.Covers(rel) })
 }
 
 func inDotGit(_ *scope, rel string) bool {
@@ -155,8 +155,8 @@ func inDotGit(_ *scope, rel string) bool {
 	return false
 }
 
-// IsGitDir reports whether git would take p for a repository's own directory,
-// whatever its name: a bare repository, say.
+// IsGitDir reports whether git would take p for a git directory, whatever its name. A bare
+// repository is one.
 func (p Path) IsGitDir() bool {
 	has := func(name string) bool {
 		_, err := os.Lstat(p.Abs + "/" + name)
@@ -178,7 +178,7 @@ func (p Path) inGitDir() bool {
 func (p Path) CheckRead() error {
 	if p.Hidden() {
 		return fault.New(Hidden, "%s is hidden from file tools, as it may hold secrets", p).
-			Next("Ask the user for what you need from it. They can lift the rule with --hide '!GLOB'.")
+			Next("Ask the user for what you need from it. They can lift the rule with %s '!GLOB'.", HideSetting)
 	}
 	return nil
 }
@@ -188,12 +188,12 @@ func (p Path) CheckWrite() error {
 	if err := p.CheckRead(); err != nil {
 		return err
 	}
-	if p.ruled(inDotGit) || p.inGitDir() {
+	if p.matchesRule(inDotGit) || p.inGitDir() {
 		return fault.New(Protected, "%s belongs to a git directory, which file tools do not change", p).Next("Use the git tools.")
 	}
 	if p.Protected() {
 		return fault.New(Protected, "%s is protected from changes by file tools", p).
-			Next("Ask the user to make the change. They can lift the rule with --protect '!GLOB'.")
+			Next("Ask the user to make the change. They can lift the rule with %s '!GLOB'.", ProtectSetting)
 	}
 	return nil
 }
@@ -209,12 +209,12 @@ func (p Path) CheckExtension() error {
 		return nil
 	}
 	return fault.New(WrongExtension, "%s does not have an allowed extension (%s)", p, strings.Join(allowed, ", ")).
-		Next("Use one of those, or ask the user to change --allowed-extensions.")
+		Next("Use one of those, or ask the user to change %s.", ExtensionsSetting)
 }
 
-// Pinned reports whether p is, or holds, one of the set's directories or the
+// ContainsRoot reports whether p is, or holds, one of the set's directories or the
 // state directory. Such a path cannot be moved or deleted.
-func (p Path) Pinned() bool {
+func (p Path) ContainsRoot() bool {
 	set := p.Root.set
 	return set.rules.state != "" && Within(strings.ToLower(p.Abs), strings.ToLower(set.rules.state)) ||
 		slices.ContainsFunc(set.dirs, func(dir string) bool { return Within(p.Abs, dir) })

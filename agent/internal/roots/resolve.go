@@ -12,7 +12,7 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// maxLinks is the kernel's own bound on the links in one path.
+// maxLinks is the kernel's limit on the symbolic links in one path.
 const maxLinks = 40
 
 // Path is a place inside a root. It need not exist. When it was resolved, no
@@ -26,8 +26,8 @@ type Path struct {
 	// it, and the existing name that looks the same was taken instead.
 	Respelled bool
 
-	// links are the other names by which the client reached it, one for each
-	// symbolic link on the way. A rule on any of them holds as well.
+	// links are the other names by which the client reached it, one for each symbolic link on
+	// the way. A rule that matches any of them applies to the path.
 	links []string
 }
 
@@ -43,9 +43,9 @@ func (p Path) Parent() Path {
 	return Path{Root: p.Root, Rel: rel, Abs: path.Join(p.Root.Dir, rel)}
 }
 
-// Join gives the path of rel, a clean relative path below p such as a
-// directory listing or git yields. It resolves nothing; a client's text goes
-// through Resolve.
+// Join gives the path of rel below p. rel must be clean and relative, as the names from a
+// directory listing or from git are. Join follows no links, so a client's text must go through
+// Resolve instead.
 func (p Path) Join(rel string) Path {
 	child := Path{Root: p.Root, Abs: strings.TrimSuffix(p.Abs, "/") + "/" + rel}
 	child.Rel, _ = Below(p.Root.Dir, child.Abs)
@@ -55,7 +55,7 @@ func (p Path) Join(rel string) Path {
 // Contains reports whether other is p or lies below it.
 func (p Path) Contains(other Path) bool { return Within(p.Abs, other.Abs) }
 
-// Follow resolves p afresh, and so gives the target of a link.
+// Follow resolves p again, and so gives the target if p is a link.
 func (p Path) Follow() (Path, error) { return p.Root.set.Resolve(p.Abs) }
 
 // Resolve turns a client's name into a Path, following every symbolic link. A
@@ -89,30 +89,35 @@ func (s *Set) resolve(name string, followLast bool) (Path, error) {
 	if err := checkName(name); err != nil {
 		return Path{}, err
 	}
-	start, written := s.start(name)
-	rest, ambiguous := respell(start, written, followLast)
-	end, links, err := follow(start, rest, followLast)
-	err = cmp.Or(err, ambiguous)
+	start, rest := s.start(name)
+	found, err := follow(start, rest, followLast)
+	respelled := rest
+	if found.missing && err == nil {
+		if respelled, err = respell(start, rest, followLast); respelled != rest {
+			found, err = follow(start, respelled, followLast)
+		}
+	}
 	for _, root := range s.roots {
-		rel, ok := Below(root.Dir, end)
+		rel, ok := Below(root.Dir, found.end)
 		switch {
 		case !ok:
 			continue
-		case s.rules.inState(end):
+		case s.rules.inState(found.end):
 			return Path{}, fault.New(Hidden, "%s is in Bulkhead's own state directory", name).
 				Next("Tools cannot reach it; choose another path.")
 		case err != nil:
 			return Path{}, Explain("resolve", name, err)
 		}
-		return Path{Root: root, Rel: rel, Abs: end, Respelled: rest != written, links: links}, nil
+		return Path{Root: root, Rel: rel, Abs: found.end, Respelled: respelled != rest, links: found.links}, nil
 	}
-	// One answer for everything outside, so that nothing is learnt about it.
+	// Every path outside the roots gets the same answer, so that a client learns nothing about
+	// it.
 	how := "is"
-	if len(links) > 0 {
+	if len(found.links) > 0 {
 		how = "leads through a symbolic link to a place"
 	}
 	return Path{}, fault.New(Outside, "%s %s outside the allowed directories", name, how).
-		Next("Use a path under %s, or start the agent with another --root.", strings.Join(s.dirs, ", "))
+		Next("Use a path under %s, or start the agent with another %s.", strings.Join(s.dirs, ", "), RootSetting)
 }
 
 func checkName(name string) error {
@@ -125,12 +130,12 @@ func checkName(name string) error {
 		return fault.New(fault.InvalidArgument, "the path %q holds a NUL byte", name).Next("Remove it.")
 	case len(name) > 2 && (name[1:3] == `:\` || name[1:3] == ":/"), strings.HasPrefix(name, "file://"):
 		return fault.New(fault.InvalidArgument, "%s is not a Linux path", name).
-			Next("Use the path as the container sees it; list_allowed_directories shows where the workspace is.")
+			Next("Use the path as the container sees it; %s shows where the workspace is.", ListRoots)
 	}
 	return nil
 }
 
-// start splits name into a directory that is known to be real and the rest.
+// start splits name into a directory that is known to hold no link, and the rest.
 func (s *Set) start(name string) (dir, rest string) {
 	if name == "~" || strings.HasPrefix(name, "~/") {
 		// Taken literally, this would make a directory called ~.
@@ -148,32 +153,45 @@ func (s *Set) start(name string) (dir, rest string) {
 	return "/", name
 }
 
-// follow walks rest from the real directory at, as the kernel would, and
-// returns where it ends and the name that it had at each link. Elements that
-// do not exist are taken as written. After an error, end is where it stopped.
-func follow(at, rest string, followLast bool) (end string, links []string, err error) {
+// route is the outcome of following a path.
+type route struct {
+	// end is where the path leads, or after an error where it stopped.
+	end string
+	// links has the whole path as it stood at each symbolic link.
+	links []string
+	// missing is set if a name on the way does not exist.
+	missing bool
+}
+
+// follow walks rest from the directory dir, which has no link in it, as the kernel
+// would. Names that do not exist are taken as they are written.
+func follow(dir, rest string, followLast bool) (route, error) {
+	r := route{end: dir}
 	for rest != "" {
 		var element string
 		element, rest, _ = strings.Cut(rest, "/")
 		rest = strings.TrimLeft(rest, "/")
-		at = path.Join(at, element)
+		r.end = path.Join(r.end, element)
 		if element == "" || element == "." || element == ".." || rest == "" && !followLast {
 			continue
 		}
-		target, err := os.Readlink(at)
+		target, err := os.Readlink(r.end)
 		switch {
-		case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOENT):
+		case errors.Is(err, unix.EINVAL): // It is not a link.
+			continue
+		case errors.Is(err, unix.ENOENT):
+			r.missing = true
 			continue
 		case err != nil:
-			return at, links, err
-		case len(links) == maxLinks:
-			return at, links, unix.ELOOP
+			return r, err
+		case len(r.links) == maxLinks:
+			return r, unix.ELOOP
 		}
-		links = append(links, path.Join(at, rest))
-		if at = path.Dir(at); path.IsAbs(target) {
-			at = "/"
+		r.links = append(r.links, path.Join(r.end, rest))
+		if r.end = path.Dir(r.end); path.IsAbs(target) {
+			r.end = "/"
 		}
 		rest = target + "/" + rest
 	}
-	return at, links, nil
+	return r, nil
 }

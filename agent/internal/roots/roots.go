@@ -1,4 +1,5 @@
-// Package roots is the only place where a client's path becomes an open file.
+// Package roots turns a client's path into an open file inside the allowed directories, and
+// applies the rules on what may be read and changed.
 //
 // A name is first resolved to a Path, which holds no symbolic link, and the
 // policy is applied to that. A Path is then opened through its os.Root and
@@ -16,8 +17,8 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// Set is the directories in which tools may work, with the policy that holds
-// inside them. It is safe for concurrent use.
+// Set is the directories in which tools may work, with the policy that applies inside them. It
+// is safe for concurrent use.
 type Set struct {
 	dirs  []string
 	roots []*Root
@@ -40,7 +41,7 @@ func (r *Root) Top() Path { return Path{Root: r, Rel: ".", Abs: r.Dir} }
 // Open opens dirs, the first of which is where relative paths start.
 func Open(dirs []string, policy Policy) (*Set, error) {
 	if len(dirs) == 0 {
-		return nil, fault.New(fault.InvalidSetting, "no directory to work in was given").Next("Name one with --root.")
+		return nil, fault.New(fault.InvalidSetting, "no directory to work in was given").Next("Name one with %s.", RootSetting)
 	}
 	set := &Set{}
 	for _, dir := range dirs {
@@ -62,7 +63,7 @@ func Open(dirs []string, policy Policy) (*Set, error) {
 			return nil, errors.Join(unusable(dir, err), set.Close())
 		}
 		if slices.ContainsFunc(set.dirs, func(outer string) bool { return outer != dir && Within(outer, dir) }) {
-			_ = handle.Close() // It was opened only to show that it can be.
+			_ = handle.Close() // It was opened only to check that it can be.
 			continue
 		}
 		set.roots = append(set.roots, &Root{Dir: dir, handle: handle, set: set})
@@ -71,18 +72,18 @@ func Open(dirs []string, policy Policy) (*Set, error) {
 }
 
 func unusable(dir string, err error) error {
-	return fault.New(fault.InvalidSetting, "cannot work in %s: %w", dir, bare(err)).
-		Next("Give --root an existing directory that this user may read.")
+	return fault.New(fault.InvalidSetting, "cannot work in %s: %w", dir, withoutPath(err)).
+		Next("Give %s an existing directory that this user may read.", RootSetting)
 }
 
-// realPath resolves a name of the operator's, which need not exist yet.
+// realPath resolves the links in a path from the settings, which need not exist yet.
 func realPath(name string) (string, error) {
 	abs, err := filepath.Abs(name)
 	if err != nil {
 		return "", err
 	}
-	end, _, err := follow("/", abs, true)
-	return end, err
+	found, err := follow("/", abs, true)
+	return found.end, err
 }
 
 // Close releases the roots.

@@ -115,7 +115,7 @@ func TestNestedDirectoriesShareOneRootAndKeepTheirRules(t *testing.T) {
 	rootstest.Must(t, err)
 	defer set.Close()
 	p, err := set.Resolve("f")
-	if err != nil || len(set.Tops()) != 1 || p.Rel != "d/f" || !p.Hidden() || !p.Parent().Pinned() {
+	if err != nil || len(set.Tops()) != 1 || p.Rel != "d/f" || !p.Hidden() || !p.Parent().ContainsRoot() {
 		t.Errorf("got %q in %d roots, %v", p.Rel, len(set.Tops()), err)
 	}
 }

@@ -46,8 +46,8 @@ type Line struct {
 	// Path is absolute.
 	Path   string
 	Number int
-	// Text is valid UTF-8 with no line ending. Of a long line it is an excerpt,
-	// with "…" for what is left out.
+	// Text is valid UTF-8 with no line ending. A long line is shortened, with "…" for what is
+	// left out.
 	Text  string
 	Match bool
 }
@@ -73,8 +73,8 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 	if stat, err := top.Lstat(); err != nil || walk.KindOf(stat.Mode) != walk.Directory {
 		s := scanners.Get().(*scanner)
 		err := scanNamed(ctx, s, top)
-		if s.unbroken {
-			c.unbroken(top.Abs)
+		if s.loneCR {
+			c.loneCR(top.Abs)
 		}
 		return c.finish(), roots.Explain("search", top.Abs, err)
 	}
@@ -88,17 +88,17 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 		if e.Kind != walk.File || e.Path.CheckExtension() != nil {
 			return true
 		}
-		if !selected.Load() { // A store for each file would have the workers share a cache line.
+		if !selected.Load() { // Storing for every file would make the workers contend for one cache line.
 			selected.Store(true)
 		}
 		fd, err := e.Dir().OpenFD(e.Name, unix.O_RDONLY, 0)
 		if err == nil {
 			s := scanners.Get().(*scanner)
-			if err = s.scan(ctx, e.Path.Abs, descriptor(fd)); s.unbroken {
-				c.unbroken(e.Path.Abs)
+			if err = s.scan(ctx, e.Path.Abs, descriptor(fd)); s.loneCR {
+				c.loneCR(e.Path.Abs)
 			}
 			scanners.Put(s)
-			_ = unix.Close(fd) // It was only read.
+			_ = unix.Close(fd)
 		}
 		if err != nil && !errors.Is(err, errBinary) && !errors.Is(err, fs.ErrNotExist) {
 			c.unreadable(e.Path, err)
@@ -109,8 +109,8 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 	return c.finish(), err
 }
 
-// scanNamed searches a file that the caller named, so nothing about it is
-// passed over in silence.
+// scanNamed searches a file that the caller named. Unlike a walk, it reports every reason to
+// skip the file.
 func scanNamed(ctx context.Context, s *scanner, p roots.Path) error {
 	file, _, err := p.Open()
 	if err != nil {
@@ -126,8 +126,8 @@ func scanNamed(ctx context.Context, s *scanner, p roots.Path) error {
 	return fault.New(roots.WrongType, "%s is binary, or UTF-16 without a byte order mark", p).Next("Only text can be searched.")
 }
 
-// selector compiles a ContentQuery's Glob. One that names a directory stands
-// for all that it holds.
+// selector compiles a ContentQuery's Glob. A glob that matches a directory selects all that
+// the directory holds.
 func selector(top roots.Path, pattern string) (func(*walk.Entry) bool, error) {
 	if pattern == "" {
 		return func(*walk.Entry) bool { return true }, nil
@@ -140,7 +140,7 @@ func selector(top roots.Path, pattern string) (func(*walk.Entry) bool, error) {
 	return func(e *walk.Entry) bool { return e.Kind == walk.Directory || list.Covers(relative(top, e)) }, err
 }
 
-// descriptor reads a file without the set-up of an os.File.
+// descriptor reads a file without the cost of creating an os.File.
 type descriptor int
 
 func (d descriptor) Read(buffer []byte) (int, error) {
@@ -159,7 +159,7 @@ func (d descriptor) Read(buffer []byte) (int, error) {
 // pattern is a compiled query, which scanners share.
 type pattern struct {
 	program *syntax.Prog
-	// needles, if there are any, include one that is in every matching line.
+	// If there are any needles, every matching line holds at least one of them.
 	needles []needle
 }
 

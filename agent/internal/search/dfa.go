@@ -7,21 +7,20 @@ import (
 	"unicode/utf8"
 )
 
-// dfa tells which lines match, at one table look-up per byte. Package regexp
-// parses and compiles the pattern, but it has no DFA of its own and would scan
-// a hundred times slower. States are built as the text first needs them, and
-// all are dropped when there are too many, so memory is bounded and time is
-// linear for every pattern. A dfa belongs to one goroutine.
+// dfa tells which lines match, with one table look-up for each byte. Package regexp parses and
+// compiles the pattern, but it has no DFA and would scan a hundred times slower. States are
+// built when the text first needs them, and all are dropped when there are too many. So memory
+// is bounded and time is linear for every pattern. A dfa is not safe for concurrent use.
 type dfa struct {
 	program *syntax.Prog
 	states  []state
 	ids     map[string]stateID
-	// table has a row for each state, which starts as blank. wide holds the
-	// steps for characters outside ASCII.
-	table, blank []stateID
-	wide         map[wideStep]stateID
-	// weight is the number of threads in all the states.
-	weight int
+	// table has a row of 256 transitions for each state, which starts as a copy of emptyRow.
+	// nonASCII holds the transitions for other characters.
+	table, emptyRow []stateID
+	nonASCII        map[runeStep]stateID
+	// threadCount is the number of threads in all the states.
+	threadCount int
 
 	visited []bool
 	stack   []uint32
@@ -30,7 +29,7 @@ type dfa struct {
 // stateID is the offset of a state's row in the table.
 type stateID int32
 
-type wideStep struct {
+type runeStep struct {
 	from stateID
 	char rune
 }
@@ -41,29 +40,29 @@ const (
 	matched   stateID = -2
 
 	maxStates    = 1024
-	maxWeight    = 1 << 17
-	maxWideSteps = 1 << 15
+	maxThreads   = 1 << 17
+	maxRuneSteps = 1 << 15
 
 	// endOfLine is package syntax's character for the edge of the text.
 	endOfLine rune = -1
 )
 
-// state is the instructions that wait for the next character, and what the
-// assertions need to know of the last one.
+// state holds the instructions that wait for the next character. previous stands for the last
+// character, which assertions such as \b need.
 type state struct {
 	threads  []uint32
 	previous rune
 }
 
 func newDFA(program *syntax.Prog) *dfa {
-	d := &dfa{program: program, blank: slices.Repeat([]stateID{unknown}, 256), visited: make([]bool, len(program.Inst))}
+	d := &dfa{program: program, emptyRow: slices.Repeat([]stateID{unknown}, 256), visited: make([]bool, len(program.Inst))}
 	d.reset()
 	return d
 }
 
 func (d *dfa) reset() {
-	d.states, d.table, d.weight = nil, d.table[:0], 0
-	d.ids, d.wide = map[string]stateID{}, map[wideStep]stateID{}
+	d.states, d.table, d.threadCount = nil, d.table[:0], 0
+	d.ids, d.nonASCII = map[string]stateID{}, map[runeStep]stateID{}
 	d.intern(state{previous: endOfLine})
 }
 
@@ -75,18 +74,18 @@ func (d *dfa) intern(s state) stateID {
 	id, ok := d.ids[string(key)]
 	if !ok {
 		id = stateID(len(d.table))
-		d.ids[string(key)], d.states, d.weight = id, append(d.states, s), d.weight+len(s.threads)
-		d.table = append(d.table, d.blank...)
+		d.ids[string(key)], d.states, d.threadCount = id, append(d.states, s), d.threadCount+len(s.threads)
+		d.table = append(d.table, d.emptyRow...)
 	}
 	return id
 }
 
-// run feeds text to the automaton. It stops in the state matched at an offset
-// within the first matching line, or else at the end of text. A line's match
-// may show only at its newline. text must not end inside a character or a CRLF.
+// run feeds text to the automaton. It returns the state matched and an offset in the first
+// matching line, or else the state at the end of text. A match may be found as late as the
+// line's newline. text must not end inside a character or a CRLF.
 func (d *dfa) run(at stateID, text []byte) (stateID, int) {
 	for i := 0; i < len(text); {
-		if at, i = known(d.table, at, text, i); i == len(text) {
+		if at, i = followTable(d.table, at, text, i); i == len(text) {
 			break
 		}
 		char, size := utf8.DecodeRune(text[i:])
@@ -101,11 +100,11 @@ func (d *dfa) run(at stateID, text []byte) (stateID, int) {
 	return at, len(text)
 }
 
-// known follows the table for as long as it has plain steps. It is the hot
-// loop, and is apart so that its variables stay in registers.
+// followTable follows the table until a transition is unknown or is a match. This is the hot
+// loop. It is a function of its own so that its variables stay in registers.
 //
 //go:noinline
-func known(table []stateID, at stateID, text []byte, from int) (stateID, int) {
+func followTable(table []stateID, at stateID, text []byte, from int) (stateID, int) {
 	row := uint(at)
 	for i, b := range text[from:] {
 		next := int(table[row+uint(b)])
@@ -118,31 +117,33 @@ func known(table []stateID, at stateID, text []byte, from int) (stateID, int) {
 }
 
 func (d *dfa) step(from stateID, char rune) stateID {
-	// A carriage return stays out of the table, as run must look past it.
-	narrow := char < utf8.RuneSelf && char != '\r'
-	if narrow {
+	// A carriage return stays out of the table, because run must check whether a newline
+	// follows it.
+	inTable := char < utf8.RuneSelf && char != '\r'
+	if inTable {
 		if to := d.table[from+stateID(char)]; to != unknown {
 			return to
 		}
-	} else if to, ok := d.wide[wideStep{from, char}]; ok {
+	} else if to, ok := d.nonASCII[runeStep{from, char}]; ok {
 		return to
 	}
 
 	current := d.states[from/256]
-	if len(d.states) >= maxStates || d.weight >= maxWeight || len(d.wide) >= maxWideSteps {
+	if len(d.states) >= maxStates || d.threadCount >= maxThreads || len(d.nonASCII) >= maxRuneSteps {
 		d.reset()
 		from = d.intern(current)
 	}
 	to := d.follow(current, char)
-	if narrow {
+	if inTable {
 		d.table[from+stateID(char)] = to
 	} else {
-		d.wide[wideStep{from, char}] = to
+		d.nonASCII[runeStep{from, char}] = to
 	}
 	return to
 }
 
-// follow advances every thread of s, and a new one, over char.
+// follow advances every thread of s over char, together with a new thread for a match that
+// starts here.
 func (d *dfa) follow(s state, char rune) stateID {
 	if char == '\n' {
 		char = endOfLine

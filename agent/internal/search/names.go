@@ -18,8 +18,8 @@ const maxGlobSize = 64 << 10
 // NameQuery asks for the files and directories below Path by their names.
 type NameQuery struct {
 	Path string
-	// Pattern is a part of the name, or of the path if it has a slash. One with
-	// glob syntax is a glob as well, so "[id].tsx" still finds that very file.
+	// Pattern is a part of the name, or of the path if it has a slash. If it has glob syntax,
+	// it is also matched as a glob.
 	Pattern        string
 	Exclude        []string
 	IncludeIgnored bool

@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// Most patterns cannot match without one of a few literal strings. Looking for
-// two rare bytes of each runs at the speed of memory, and leaves the automaton
-// only the lines that have one.
+// Most patterns cannot match without one of a few literal strings. Looking for two rare bytes
+// of each string is far faster than the automaton, which then has to check only the lines that
+// have one.
 
 const (
 	maxLiterals = 16
@@ -34,8 +34,8 @@ type needle struct {
 	rareAt, partnerAt int
 }
 
-// share estimates the part of a text's bytes that are b.
-func share(b byte) float64 {
+// frequency estimates what fraction of a text's bytes are b.
+func frequency(b byte) float64 {
 	rank := strings.IndexByte(byFrequency, b)
 	switch {
 	case b >= 0xc0:
@@ -46,17 +46,17 @@ func share(b byte) float64 {
 	return 0.06 * math.Pow(0.94, float64(rank))
 }
 
-// folds reports whether the byte at i matches either case.
+// folds reports whether the byte at i matches in either case.
 func (l literal) folds(i int) bool { return l.fold && 'a' <= l.text[i] && l.text[i] <= 'z' }
 
-// rarest gives the offset of l's rarest byte but for that at except, and its
-// share of a text. The offset is except if there is no other.
+// rarest gives the offset of l's rarest byte, not counting the one at except, and that byte's
+// frequency. If there is no other byte, the offset is except.
 func (l literal) rarest(except int) (at int, hits float64) {
 	at, hits = except, math.Inf(1)
 	for i := range len(l.text) {
-		these := share(l.text[i])
+		these := frequency(l.text[i])
 		if l.folds(i) {
-			these += share(l.text[i] - caseBit)
+			these += frequency(l.text[i] - caseBit)
 		}
 		if these < hits && i != except {
 			at, hits = i, these
@@ -82,28 +82,31 @@ func (l literal) needleAt(at int, rare byte) needle {
 	n := needle{literal: l, pair: pair{rare: rare}, rareAt: at}
 	n.partnerAt, _ = l.rarest(at)
 	if n.partner = l.text[n.partnerAt]; l.folds(n.partnerAt) {
-		n.loose = caseBit
+		n.caseMask = caseBit
 	}
 	return n
 }
 
-// choice is literals of which a match holds at least one. nil says nothing.
-type choice []literal
+// literalSet holds literals of which every match contains at least one. It is nil if no such
+// set is known.
+type literalSet []literal
 
-// cost estimates the time to search by c, where 1 is the automaton alone.
-func (c choice) cost() (total float64) {
+// cost estimates the time of a search that first looks for c's literals. Running the automaton
+// alone costs 1.
+func (c literalSet) cost() (total float64) {
 	if c == nil {
 		return 1
 	}
 	for _, l := range c {
 		needles, hits := l.needles()
-		// A pass for each needle, a check at each hit, and a line for each find.
+		// Each needle costs a pass over the text, each rare byte a comparison, and each
+		// literal that is found a run over its line.
 		total += 0.02*float64(len(needles)) + hits*(8+40*math.Pow(0.2, float64(len(l.text)-1)))
 	}
 	return total
 }
 
-func cheaper(a, b choice) choice {
+func cheaper(a, b literalSet) literalSet {
 	if b.cost() < a.cost() {
 		return b
 	}
@@ -113,11 +116,11 @@ func cheaper(a, b choice) choice {
 func needlesFor(re *syntax.Regexp) (needles []needle) {
 	c, _ := required(re)
 	c = cheaper(nil, c)
-	// Two letters outside ASCII fold to ones inside it.
-	for letter, twin := range map[rune]string{'k': "\u212A", 's': "\u017F"} {
+	// The Kelvin sign and the long s match k and s when case is ignored.
+	for letter, variant := range map[rune]string{'k': "\u212A", 's': "\u017F"} {
 		for _, l := range c {
 			if l.fold && strings.ContainsRune(l.text, letter) {
-				needles = append(needles, literal{text: twin}.needleAt(0, twin[0]))
+				needles = append(needles, literal{text: variant}.needleAt(0, variant[0]))
 				break
 			}
 		}
@@ -129,17 +132,17 @@ func needlesFor(re *syntax.Regexp) (needles []needle) {
 	return needles
 }
 
-// required finds a choice for re. It is exact if a match is always one of the
-// literals whole, so that it can be joined to its neighbours.
-func required(re *syntax.Regexp) (c choice, exact bool) {
+// required finds a literalSet for re. exact means that every match is one of the literals and
+// nothing more, so they can be joined to those of re's neighbours.
+func required(re *syntax.Regexp) (c literalSet, exact bool) {
 	switch re.Op {
 	case syntax.OpEmptyMatch, syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText,
 		syntax.OpWordBoundary, syntax.OpNoWordBoundary:
-		return choice{{}}, true
+		return literalSet{{}}, true
 	case syntax.OpLiteral:
-		return inSequence(len(re.Rune), func(i int) (choice, bool) { return spellings(re.Rune[i], re.Flags&syntax.FoldCase != 0) })
+		return inSequence(len(re.Rune), func(i int) (literalSet, bool) { return caseVariants(re.Rune[i], re.Flags&syntax.FoldCase != 0) })
 	case syntax.OpConcat:
-		return inSequence(len(re.Sub), func(i int) (choice, bool) { return required(re.Sub[i]) })
+		return inSequence(len(re.Sub), func(i int) (literalSet, bool) { return required(re.Sub[i]) })
 	case syntax.OpCapture:
 		return required(re.Sub[0])
 	case syntax.OpPlus:
@@ -159,14 +162,14 @@ func required(re *syntax.Regexp) (c choice, exact bool) {
 	}
 }
 
-func spellings(r rune, fold bool) (c choice, exact bool) {
+func caseVariants(r rune, fold bool) (c literalSet, exact bool) {
 	switch {
 	case r == utf8.RuneError || !utf8.ValidRune(r):
-		return nil, false // The first stands for any invalid byte as well.
+		return nil, false // U+FFFD also matches any invalid byte.
 	case !fold || unicode.SimpleFold(r) == r:
-		return choice{{text: string(r)}}, true
+		return literalSet{{text: string(r)}}, true
 	case r < utf8.RuneSelf:
-		return choice{{text: string(unicode.ToLower(r)), fold: true}}, true
+		return literalSet{{text: string(unicode.ToLower(r)), fold: true}}, true
 	}
 	for other := unicode.SimpleFold(r); ; other = unicode.SimpleFold(other) {
 		if c = append(c, literal{text: string(other)}); other == r {
@@ -175,16 +178,17 @@ func spellings(r rune, fold bool) (c choice, exact bool) {
 	}
 }
 
-// inSequence joins neighbouring exact parts, and picks the cheapest stretch.
-func inSequence(n int, part func(int) (choice, bool)) (best choice, exact bool) {
+// inSequence finds a literalSet for n parts that follow each other. It joins neighbouring
+// exact parts, and picks the stretch that is cheapest to look for.
+func inSequence(n int, part func(int) (literalSet, bool)) (best literalSet, exact bool) {
 	const longEnough = 32
-	stretch := choice{{}}
+	stretch := literalSet{{}}
 	exact = true
 	for i := range n {
 		c, whole := part(i)
 		switch {
 		case !whole:
-			best, stretch, exact = cheaper(cheaper(best, stretch), c), choice{{}}, false
+			best, stretch, exact = cheaper(cheaper(best, stretch), c), literalSet{{}}, false
 		case len(stretch)*len(c) > maxLiterals/4 && len(stretch[0].text) > 0 && len(c) > 1, len(stretch[0].text) > longEnough:
 			best, stretch, exact = cheaper(best, stretch), c, false
 		default:
@@ -197,7 +201,7 @@ func inSequence(n int, part func(int) (choice, bool)) (best choice, exact bool) 
 	return cheaper(best, stretch), false
 }
 
-func product(heads, tails choice) (joined choice) {
+func product(heads, tails literalSet) (joined literalSet) {
 	for _, head := range heads {
 		for _, tail := range tails {
 			l := literal{head.text + tail.text, head.fold || tail.fold}
@@ -221,19 +225,19 @@ func lower(b byte) byte {
 	return b
 }
 
-// index gives the first place at or after from where n occurs with its rare
-// byte as it is, or len(text).
+// index gives the first offset at or after from where n occurs, or len(text). The rare byte
+// must match in case too, since each case has its own needle.
 func (n *needle) index(text []byte, from int) int {
 	for end := len(text) - len(n.text) + 1; from < end; from++ {
 		from += n.pair.index(text[from+n.rareAt:end+n.rareAt], text[from+n.partnerAt:end+n.partnerAt])
-		if from < end && n.startOf(text[from:]) {
+		if from < end && n.isPrefixOf(text[from:]) {
 			return from
 		}
 	}
 	return len(text)
 }
 
-func (n *needle) startOf(text []byte) bool {
+func (n *needle) isPrefixOf(text []byte) bool {
 	for i := range len(n.text) {
 		if b := text[i]; b != n.text[i] && (!n.fold || lower(b) != n.text[i]) {
 			return false

@@ -6,19 +6,19 @@ import "bytes"
 // letters, the two together are rare.
 type pair struct {
 	rare, partner byte
-	// loose is the case bit if the partner may be in either case, and else 0.
-	loose byte
+	// caseMask is caseBit if the partner may be in either case, and otherwise 0.
+	caseMask byte
 }
 
-// index gives the least i at which rares has the rare byte and partners, which
-// is as long, the partner. It gives the length if there is none.
+// index gives the least i at which rares has the rare byte and partners has the partner. The
+// two slices have the same length, which is the result if there is no such i.
 func (p pair) index(rares, partners []byte) int {
 	for at := 0; ; at++ {
 		i := bytes.IndexByte(rares[at:], p.rare)
 		if i < 0 {
 			return len(rares)
 		}
-		if at += i; partners[at]|p.loose == p.partner {
+		if at += i; partners[at]|p.caseMask == p.partner {
 			return at
 		}
 	}

@@ -15,7 +15,7 @@ func TestAPairIsFoundAtEveryPlaceOfEveryLength(t *testing.T) {
 				for i := range rares {
 					switch {
 					case i >= want:
-						rares[i], partners[i] = p.rare, p.partner&^p.loose
+						rares[i], partners[i] = p.rare, p.partner&^p.caseMask
 					case random.IntN(2) == 0:
 						rares[i], partners[i] = p.rare, p.partner^1
 					default:

@@ -19,16 +19,17 @@ const (
 
 var errBinary = errors.New("the file is binary")
 
-// scanner finds the matching lines of one file after another, in a buffer of
-// fixed size however long the files and their lines.
+// scanner finds the matching lines of one file after another. Its buffer has a fixed size,
+// however long the files and their lines are.
 type scanner struct {
 	needles []needle
 	// found caches, for each needle, where it next occurs in the block.
-	found   []int
-	machine *dfa
-	context int
-	buffer  []byte
-	// report takes a line, and answers whether it wants more of this file.
+	found     []int
+	automaton *dfa
+	context   int
+	buffer    []byte
+	// report is called with each line to show. It returns false if it wants no more of this
+	// file.
 	report func(Line) bool
 
 	progress
@@ -39,21 +40,21 @@ type progress struct {
 	path   string
 	source io.Reader
 	// pending is the part of the buffer that is read and not yet searched.
-	pending      []byte
-	ended, sated bool
-	// unbroken is set for a file whose lines end in a lone CR.
-	unbroken bool
-	// number is that of the first pending line.
+	pending        []byte
+	ended, stopped bool
+	// loneCR is set for a file whose lines end in a lone CR.
+	loneCR bool
+	// number is the line number of the first pending line.
 	number int
-	// recent are the unreported lines just before it, and owed the number of
-	// lines still due as context after a match.
-	recent []Line
-	owed   int
+	// recent are the unreported lines just before that one. contextDue is the number of lines
+	// that must still be reported after the last match.
+	recent     []Line
+	contextDue int
 }
 
 func newScanner(p *pattern, context, size int, report func(Line) bool) *scanner {
 	return &scanner{
-		needles: p.needles, found: make([]int, len(p.needles)), machine: newDFA(p.program),
+		needles: p.needles, found: make([]int, len(p.needles)), automaton: newDFA(p.program),
 		context: context, buffer: make([]byte, size+1), report: report,
 	}
 }
@@ -71,15 +72,15 @@ func (s *scanner) scan(ctx context.Context, path string, source io.Reader) error
 		s.source = enc.Codec().NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(s.pending)), source))
 		s.pending, s.ended = nil, false
 	}
-	for first := true; !s.sated; first = false {
+	for first := true; !s.stopped; first = false {
 		if err := s.fill(ctx); err != nil {
 			return err
 		}
 		if first {
-			s.unbroken = text.HasOnlyCR(s.pending)
+			s.loneCR = text.HasOnlyCR(s.pending)
 		}
 		if s.ended {
-			s.searchLines(s.finished())
+			s.searchLines(s.withFinalNewline())
 			break
 		}
 		if end := bytes.LastIndexByte(s.pending, '\n') + 1; end > 0 {
@@ -92,8 +93,8 @@ func (s *scanner) scan(ctx context.Context, path string, source io.Reader) error
 	return nil
 }
 
-// fill moves what is pending to the front of the buffer and reads on until the
-// buffer is full, but for one byte that finished may need.
+// fill moves the pending bytes to the front of the buffer and reads until the buffer is full.
+// It leaves one byte free for withFinalNewline.
 func (s *scanner) fill(ctx context.Context) error {
 	if s.ended || len(s.pending) == len(s.buffer)-1 {
 		return nil
@@ -107,8 +108,9 @@ func (s *scanner) fill(ctx context.Context) error {
 	return err
 }
 
-// finished gives the rest of a file that has ended, with a final newline.
-func (s *scanner) finished() []byte {
+// withFinalNewline gives the rest of a file that has been read to its end, adding a newline if
+// that is missing.
+func (s *scanner) withFinalNewline() []byte {
 	if n := len(s.pending); n > 0 && s.pending[n-1] != '\n' {
 		return append(s.pending, '\n')
 	}
@@ -121,19 +123,19 @@ func (s *scanner) searchLines(block []byte) {
 		s.found[i] = -1
 	}
 	done := 0
-	for !s.sated {
+	for !s.stopped {
 		at, ok := s.nextMatch(block, done)
 		if !ok {
 			break
 		}
 		start, end := lineAt(block, at)
-		s.pass(block[done:start])
+		s.skipLines(block[done:start])
 		s.emit(excerpt(block[start:end], at-start), true)
 		done = end
 	}
 	// Most files end here with no match, and their lines are never counted.
-	if !s.ended || s.owed > 0 {
-		s.pass(block[done:])
+	if !s.ended || s.contextDue > 0 {
+		s.skipLines(block[done:])
 	}
 }
 
@@ -154,7 +156,7 @@ func (s *scanner) nextMatch(block []byte, from int) (at int, ok bool) {
 			}
 			from, end = lineAt(block, candidate)
 		}
-		if state, at := s.machine.run(lineStart, block[from:end]); state == matched {
+		if state, at := s.automaton.run(lineStart, block[from:end]); state == matched {
 			return from + at, true
 		}
 		from = end
@@ -167,9 +169,9 @@ func lineAt(block []byte, at int) (start, end int) {
 	return bytes.LastIndexByte(block[:at], '\n') + 1, at + bytes.IndexByte(block[at:], '\n') + 1
 }
 
-// pass goes over lines that do not match, keeping those that may be context.
-func (s *scanner) pass(lines []byte) {
-	for s.owed > 0 && len(lines) > 0 {
+// skipLines counts lines that do not match, and keeps those that may be needed as context.
+func (s *scanner) skipLines(lines []byte) {
+	for s.contextDue > 0 && len(lines) > 0 {
 		_, end := lineAt(lines, 0)
 		s.emit(excerpt(lines[:end], 0), false)
 		lines = lines[end:]
@@ -184,21 +186,21 @@ func (s *scanner) pass(lines []byte) {
 	}
 }
 
-// emit takes the next line: it reports it, or holds it in case a match follows.
+// emit handles the next line. It reports the line, or keeps it in case a match follows.
 func (s *scanner) emit(shown string, match bool) {
 	s.recent = append(s.recent, Line{Path: s.path, Number: s.number, Text: shown, Match: match})
 	s.number++
 	switch {
 	case match:
-		s.owed = s.context
-	case s.owed > 0:
-		s.owed--
+		s.contextDue = s.context
+	case s.contextDue > 0:
+		s.contextDue--
 	default:
 		s.recent = s.recent[max(0, len(s.recent)-s.context):]
 		return
 	}
 	for _, line := range s.recent {
-		s.sated = s.sated || !s.report(line)
+		s.stopped = s.stopped || !s.report(line)
 	}
 	s.recent = s.recent[:0]
 }
@@ -219,7 +221,7 @@ func (s *scanner) searchLongLine(ctx context.Context) error {
 		}
 		if state != matched {
 			var at int
-			if state, at = s.machine.run(state, s.pending[:end]); state == matched {
+			if state, at = s.automaton.run(state, s.pending[:end]); state == matched {
 				shown = clip(s.pending[:end], at, !first, !last)
 			}
 		}
@@ -233,7 +235,8 @@ func (s *scanner) searchLongLine(ctx context.Context) error {
 	}
 }
 
-// excerpt shows a line, or of a long one the part around at.
+// excerpt gives the text of a line. Of a long line it gives only the part around the offset
+// at.
 func excerpt(line []byte, at int) string { return clip(line, at, false, false) }
 
 func clip(line []byte, at int, moreBefore, moreAfter bool) string {

@@ -1,7 +1,7 @@
-// Package search finds files by name, lists trees and finds lines by content.
-// Each answer is the first results in path order that fit a budget, and can be
-// continued from its last. Nothing hidden is shown, no link is followed, and
-// an ignored directory is not opened unless the caller asks or starts in it.
+// Package search finds files by name, lists trees and finds lines by content. An answer holds
+// the first results, in path order, that fit a budget. The next call can continue from the
+// last of them. Nothing hidden is shown and no link is followed. An ignored directory is not
+// opened unless the caller asks for it or starts in it.
 package search
 
 import (
@@ -15,8 +15,7 @@ import (
 
 // Paging bounds an answer.
 type Paging[T any] struct {
-	// After is the last result of the answer before this one, with its path
-	// as the result had it.
+	// After is the last result of the previous answer, with its absolute path.
 	After walk.Key
 	// Budget is the most that the results' Size may add up to.
 	Budget int
@@ -33,9 +32,9 @@ type Answer[T any] struct {
 	FirstUnreadable error
 	// NoneSelected is set when a content search's glob selected no file.
 	NoneSelected bool
-	// Unbroken is the first file whose lines end in a lone CR, and so were
+	// LoneCR is the first file whose lines end in a lone CR, and so were
 	// searched as one.
-	Unbroken string
+	LoneCR string
 }
 
 // collector gathers an Answer from a walk's workers.
@@ -62,11 +61,11 @@ func (c *collector[T]) unreadable(p roots.Path, err error) {
 	}
 }
 
-func (c *collector[T]) unbroken(path string) {
+func (c *collector[T]) loneCR(path string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.answer.Unbroken == "" || path < c.answer.Unbroken {
-		c.answer.Unbroken = path
+	if c.answer.LoneCR == "" || path < c.answer.LoneCR {
+		c.answer.LoneCR = path
 	}
 }
 

@@ -42,10 +42,10 @@ type TreeQuery struct {
 	// Levels is 1 for the directory's own entries.
 	Levels int
 	Sizes  bool
-	// After is the name of the last top-level entry of the answer before.
+	// After is the name of the last top-level entry of the previous answer.
 	After string
-	// Budget is the most that the nodes' Size may add up to. A node has no
-	// children yet when it is measured, and may yet gain an Omission.
+	// Budget is the most that the nodes' Size may add up to. Size is called before a node has
+	// its children, and possibly before it has its Omission.
 	Budget int
 	Size   func(*Node) int
 }
@@ -55,12 +55,12 @@ type TreeQuery struct {
 type Listing struct {
 	Path  roots.Path
 	Nodes []*Node
-	// Cut is set when anything was left out for the budget, and More when that
-	// includes top-level entries.
+	// Cut is set when anything was left out to fit the budget. More is set when that includes
+	// top-level entries.
 	Cut, More bool
 }
 
-// levelKey orders a tree level by level.
+// levelKey gives a key that sorts a tree level by level.
 func levelKey(depth int, abs string) string { return string(rune('0'+depth)) + abs }
 
 // Tree answers q.

@@ -18,8 +18,8 @@ func QuoteAll(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// OneLine quotes a name or a command that could break a line, command a
-// terminal, or not survive as text. Any other is shown as it is.
+// OneLine quotes a name or a command that has a line break, a terminal control code or invalid
+// UTF-8, or that starts with a quote. Any other is returned as it is.
 func OneLine(s string) string {
 	if !utf8.ValidString(s) || strings.HasPrefix(s, `"`) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return strconv.Quote(s)

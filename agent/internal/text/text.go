@@ -1,6 +1,5 @@
-// Package text is what the agent takes as text, and how it shows bytes that
-// may be none. Text is UTF-8, or UTF-16 where a byte order mark says so.
-// Nothing is guessed.
+// Package text decides which bytes are text, and shows those that are not. Text is UTF-8, or
+// UTF-16 where a byte order mark says so. No encoding is guessed.
 package text
 
 import (
@@ -20,11 +19,11 @@ func Decode(raw []byte) string {
 	return string(decoded)
 }
 
-// Encoding is what the first bytes of a file declare. It is for those who name
-// it, write it back or read from the middle; others need only Decode.
+// Encoding is what the byte order mark of a file declares. Code that only needs the text can
+// use Decode.
 type Encoding string
 
-// UTF8 stands for every file that declares nothing.
+// The encodings. UTF8 stands for every file that has no byte order mark.
 const (
 	UTF8    Encoding = "UTF-8"
 	UTF8BOM Encoding = "UTF-8 with BOM"
@@ -32,11 +31,11 @@ const (
 	UTF16BE Encoding = "UTF-16BE with BOM"
 )
 
-// HeadSize is how much of a file Sniff looks at. It is git's figure.
+// HeadSize is how much of a file Sniff looks at. git uses the same size.
 const HeadSize = 8000
 
-// Sniff reads the encoding from the start of a file, and reports whether the
-// file is binary: as for git, one with a NUL character near its start.
+// Sniff reads the encoding from the start of a file, and reports whether the file is binary.
+// As for git, that means that it has a NUL character near its start.
 func Sniff(head []byte) (enc Encoding, binary bool) {
 	head = head[:min(len(head), HeadSize)]
 	enc = UTF8
@@ -68,8 +67,8 @@ func (e Encoding) BOM() string {
 // Wide reports whether e is UTF-16.
 func (e Encoding) Wide() bool { return e == UTF16LE || e == UTF16BE }
 
-// Codec converts between e and UTF-8. It takes a BOM as any other character,
-// and passes bytes through unchanged unless e is wide.
+// Codec converts between e and UTF-8. It treats a BOM like any other character. Unless e is
+// UTF-16, it leaves the bytes unchanged.
 func (e Encoding) Codec() encoding.Encoding {
 	switch e {
 	case UTF16LE:
@@ -84,7 +83,7 @@ func (e Encoding) Codec() encoding.Encoding {
 // Endings names the line endings of a text.
 type Endings string
 
-// NoEndings is a text of at most one unfinished line.
+// The kinds of line ending. NoEndings is for a text that has no line break.
 const (
 	NoEndings Endings = "none"
 	LF        Endings = "LF"

@@ -40,7 +40,8 @@ func Devout(set *roots.Set, workspace *files.Workspace, client *git.Client) []mc
 	return tools
 }
 
-// at does not clean the result: ".." after a link is for package roots to follow.
+// at puts name in the current directory. It does not clean the result, because ".." after a
+// symbolic link must be resolved by package roots.
 func (d *devout) at(name string) string {
 	if name == "" || filepath.IsAbs(name) {
 		return name
@@ -177,7 +178,7 @@ func (d *devout) cwdTools() []mcpserver.Tool {
 		}),
 
 		mcpserver.Declare(mcpserver.Spec{
-			Name: "change-cwd", Description: "Change the directory where relative paths start, for every client.", Effect: mcpserver.Steers,
+			Name: "change-cwd", Description: "Change the directory where relative paths start, for every client.", Effect: mcpserver.Controls,
 		}, func(_ context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
 			dir, err := d.roots.ResolveDir(d.at(cmp.Or(args.Path, ".")))
 			if err != nil {

@@ -55,7 +55,7 @@ func editFile(workspace *files.Workspace) mcpserver.Tool {
 		if used < len(diff) {
 			reply.Notices = append(reply.Notices, "The diff is cut to fit the reply. "+rest)
 		}
-		if edited.Foreign {
+		if edited.InvalidUTF8 {
 			reply.Notices = append(reply.Notices, "The file is not all UTF-8. Its other bytes are kept, and shown as \uFFFD; the new text is UTF-8.")
 		}
 		return reply, nil

@@ -73,12 +73,12 @@ func deleteFiles(workspace *files.Workspace) mcpserver.Tool {
 		var failed, deleted []string
 		for _, name := range args.Paths {
 			if _, err := workspace.Delete(ctx, name, args.Recursive); err != nil {
-				failed = append(failed, text.OneLine(name)+": "+text.OneLine(coded(err)))
+				failed = append(failed, text.OneLine(name)+": "+text.OneLine(itemError(err)))
 			} else {
 				deleted = append(deleted, text.OneLine(name)+": deleted")
 			}
 		}
-		// Failures come first, so that a cut loses only good news.
+		// Failures come first, so that a cut reply loses only successes.
 		lines := append([]string{fmt.Sprintf("Deleted: %d, failed: %d", len(deleted), len(failed))}, failed...)
 		reply := fitLines(append(lines, deleted...), call.Budget, "Every path was tried; directory_tree shows what is left.")
 		reply.Failed = len(deleted) == 0

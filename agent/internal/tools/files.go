@@ -56,7 +56,7 @@ func fileInfo(workspace *files.Workspace) mcpserver.Tool {
 		if c := info.Content; c != nil && c.Binary {
 			out.WriteString("\nencoding: binary")
 		} else if c != nil {
-			if c.Foreign && c.Encoding == text.UTF8 {
+			if c.InvalidUTF8 && c.Encoding == text.UTF8 {
 				c.Encoding = "unknown (not UTF-8)"
 			}
 			fmt.Fprintf(&out, "\nencoding: %s\nlineEndings: %s", c.Encoding, c.Endings)

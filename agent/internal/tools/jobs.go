@@ -101,7 +101,7 @@ func jobTools(runner *jobs.Runner) []mcpserver.Tool {
 	stop := mcpserver.Declare(mcpserver.Spec{
 		Name:        "job_stop",
 		Description: "End a job and all its processes (SIGTERM, then SIGKILL), and get its unread output.",
-		Effect:      mcpserver.Steers,
+		Effect:      mcpserver.Controls,
 		Idempotent:  true,
 	}, func(_ context.Context, call *mcpserver.Call, args jobStopArgs) (mcpserver.Reply, error) {
 		job, err := runner.Job(args.JobID)

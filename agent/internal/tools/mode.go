@@ -24,7 +24,7 @@ func Mode(mode *mcpserver.Switch) []mcpserver.Tool {
 	set := mcpserver.Declare(mcpserver.Spec{
 		Name:        "set_mode",
 		Description: "Switch every client of this server to mcpPlan (read only) or mcpAct.",
-		Effect:      mcpserver.Steers,
+		Effect:      mcpserver.Controls,
 		Idempotent:  true,
 	}, func(_ context.Context, _ *mcpserver.Call, args setModeArgs) (mcpserver.Reply, error) {
 		previous, err := mode.Set(args.Mode)

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// maxImage is the most that model APIs take, once base64 has grown it to
-	// 5 MB, and maxImages the most in one reply.
+	// maxImage is the largest image that model APIs take, which is 5 MB in base64. maxImages
+	// is the most image data in one reply.
 	maxImage  = 3_750_000
 	maxImages = 2 * maxImage
 	// maxImageCount is the most images that such an API takes at their full size.
 	maxImageCount = 20
 
 	fileSeparator = "\n---\n"
-	// cutRoom is kept for the line that says how to read on.
+	// cutRoom is reserved for the line that says how to read on.
 	cutRoom = 128
 	// minShare is the least room in which a file is worth reading.
 	minShare = 512
@@ -61,7 +61,7 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 	})
 }
 
-// reading is one call, with the room that is left in its reply.
+// reading is the state of one call: its arguments, and the room that is left in its reply.
 type reading struct {
 	workspace       *files.Workspace
 	args            readArgs
@@ -76,9 +76,9 @@ type section struct {
 	failed     bool
 }
 
-func (r *reading) read(ctx context.Context, name string, sharers int) section {
+func (r *reading) read(ctx context.Context, name string, filesLeft int) section {
 	heading := text.OneLine(name) + ":\n"
-	share := max(r.room/sharers, min(r.room, len(heading)+minShare))
+	share := max(r.room/filesLeft, min(r.room, len(heading)+minShare))
 	page, err := r.workspace.Read(ctx, name, files.Window{
 		From:       files.Position{Line: r.args.Offset, Column: r.args.Column},
 		Lines:      r.args.Limit,
@@ -88,7 +88,7 @@ func (r *reading) read(ctx context.Context, name string, sharers int) section {
 	body := page.Text
 	switch {
 	case err != nil:
-		body = coded(err)
+		body = itemError(err)
 	case page.Image != nil:
 		body = fmt.Sprintf("[An image, %s, of %d bytes. It follows.]", page.MediaType, page.Size)
 		r.images++
@@ -126,8 +126,8 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 		if s.page.Replaced {
 			reply.Notices = append(reply.Notices, text.OneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
 		}
-		if s.page.Unbroken {
-			reply.Notices = append(reply.Notices, unbrokenNotice(s.name))
+		if s.page.LoneCR {
+			reply.Notices = append(reply.Notices, loneCRNotice(s.name))
 		}
 		if s.page.Next != nil && !s.page.Cut {
 			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", text.OneLine(s.name), position(s.page.Next)))

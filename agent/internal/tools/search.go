@@ -54,7 +54,8 @@ type searchContentArgs struct {
 func searchContent(set *roots.Set) mcpserver.Tool {
 	base := set.Dirs()[0]
 	prefix := strings.TrimSuffix(base, "/") + "/"
-	// A path under the first root is shown from there, as every tool takes it.
+	// A path under the first root is shown relative to it, which is how every tool takes a
+	// relative path.
 	place := func(l search.Line, separator string) string {
 		return text.OneLine(strings.TrimPrefix(l.Path, prefix)) + separator + strconv.Itoa(l.Number)
 	}
@@ -82,8 +83,8 @@ func searchContent(set *roots.Set) mcpserver.Tool {
 			reply.Notices = append(reply.Notices, fmt.Sprintf("No file was searched, because the glob %q selects none. "+
 				"Without a slash it is matched against names, as *.go is; with one, against the whole path, as src/**/*.go is.", args.Glob))
 		}
-		if answer.Unbroken != "" && !answer.More {
-			reply.Notices = append(reply.Notices, unbrokenNotice(strings.TrimPrefix(answer.Unbroken, prefix)))
+		if answer.LoneCR != "" && !answer.More {
+			reply.Notices = append(reply.Notices, loneCRNotice(strings.TrimPrefix(answer.LoneCR, prefix)))
 		}
 		return reply, err
 	})
@@ -105,7 +106,7 @@ func searchReply[T any](answer search.Answer[T], withIgnored bool, show, cursor 
 	}
 	// Which failures a cut search met depends on its workers' timing.
 	if answer.Unreadable > 0 && !answer.More {
-		reply.Notices = append(reply.Notices, fmt.Sprintf("Paths that could not be searched: %d. The first: %s", answer.Unreadable, coded(answer.FirstUnreadable)))
+		reply.Notices = append(reply.Notices, fmt.Sprintf("Paths that could not be searched: %d. The first: %s", answer.Unreadable, itemError(answer.FirstUnreadable)))
 	}
 	return reply
 }

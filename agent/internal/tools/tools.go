@@ -21,9 +21,10 @@ type pathArgs struct {
 	Path string `json:"path"`
 }
 
-// coded words the failure of one item in a call as the dispatcher does a whole call's.
-func coded(err error) string {
-	return string(fault.CodeOf(err)) + ": " + strings.ToValidUTF8(err.Error(), "\uFFFD")
+// itemError formats the failure of one item in a call, in the same way as the failure of a
+// whole call.
+func itemError(err error) string {
+	return string(fault.CodeOf(err)) + ": " + strings.ToValidUTF8(Names().Apply(err).Error(), "\uFFFD")
 }
 
 // fitLines replies with as many whole lines as the budget holds.
@@ -51,7 +52,7 @@ func shrinkToFit(budget int, render func(room int) (mcpserver.Reply, error)) (mc
 	}
 }
 
-// afterArgument is what continues a cut list, as the client is to send it.
+// afterArgument gives the argument that continues a cut list, as the client must send it.
 func afterArgument(cursor string) string { return "after=" + string(jsonString(cursor)) }
 
 func jsonString(s string) []byte {
@@ -59,8 +60,8 @@ func jsonString(s string) []byte {
 	return encoded
 }
 
-// unbrokenNotice is for a file as classic Mac OS saved it.
-func unbrokenNotice(name string) string {
+// loneCRNotice is the notice for a file whose lines end in CR alone, as on classic Mac OS.
+func loneCRNotice(name string) string {
 	return text.OneLine(name) + ` has lone CRs for line ends, so it counts as one line. To convert it, use edit_file to replace all \r with \n.`
 }
 

@@ -18,12 +18,13 @@ type treeArgs struct {
 type treeNode struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
-	// Children is empty, rather than absent, only for a directory that is empty.
+	// Children is an empty list for an empty directory, and is absent for one that was not
+	// opened.
 	Children  []treeNode      `json:"children,omitzero"`
 	Truncated search.Omission `json:"truncated,omitempty"`
 }
 
-// maxTreeDepth is more than a path can hold.
+// maxTreeDepth is deeper than any path can be.
 const maxTreeDepth = 4096
 
 func directoryTree(set *roots.Set) mcpserver.Tool {

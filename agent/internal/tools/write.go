@@ -28,7 +28,7 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 		}
 		var notices []string
 		if args.Mode != "append" {
-			notices = formatLost(workspace, args)
+			notices = lostFormatNotice(workspace, args)
 		}
 		written, err := write(ctx, args.Path, args.Content)
 		if err != nil {
@@ -41,9 +41,9 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 	})
 }
 
-// formatLost warns when a write is about to drop a BOM, UTF-16 or CRLF, which
+// lostFormatNotice warns when a write is about to drop a BOM, UTF-16 or CRLF, which
 // a model easily overlooks in what it read.
-func formatLost(workspace *files.Workspace, args writeArgs) []string {
+func lostFormatNotice(workspace *files.Workspace, args writeArgs) []string {
 	info, _ := workspace.Info(args.Path) // The write reports what is wrong with the path.
 	old := info.Content
 	if old == nil || old.Binary {

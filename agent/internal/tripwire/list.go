@@ -30,7 +30,7 @@ func (l *look) list(dir string) []string {
 	}
 	found, known := l.earlier[dir]
 	if !known || found.of != versionOf(&stat) {
-		settled := time.Since(time.Unix(stat.Ctim.Unix())) > settling && roots.StampsDirectories(dir)
+		settled := time.Since(time.Unix(stat.Ctim.Unix())) > settling && roots.DirTimesAreReliable(dir)
 		names, err := readNames(dir)
 		if err != nil || !settled {
 			return names

@@ -12,7 +12,7 @@ import (
 	"bulkhead/agent/internal/roots"
 )
 
-// Kind is the type of an entry itself; a link is never taken for its target.
+// Kind is the type of an entry. For a link it is Link, whatever the target is.
 type Kind uint8
 
 // Other is a pipe, a socket or a device.
@@ -47,7 +47,7 @@ type Entry struct {
 	in *directory
 }
 
-// Dir is the open directory that holds the entry, for the length of the visit.
+// Dir returns the open directory that holds the entry. It is valid only during the visit.
 func (e *Entry) Dir() roots.Dir { return e.in.handle }
 
 // Stat describes the entry itself.
@@ -61,16 +61,16 @@ func (e *Entry) Ignored() bool { return e.in.ignores(e.Path.Rel, e.Kind == Direc
 
 // directory is open for as long as a job refers to it.
 type directory struct {
-	scope
-	path   roots.Path
-	handle roots.Dir
-	depth  int
-	users  atomic.Int32
+	ignoreScope
+	path       roots.Path
+	handle     roots.Dir
+	depth      int
+	references atomic.Int32
 }
 
 func (d *directory) release() {
-	if d.users.Add(-1) == 0 {
-		_ = d.handle.Close() // It was only read.
+	if d.references.Add(-1) == 0 {
+		_ = d.handle.Close()
 	}
 }
 
@@ -91,9 +91,9 @@ const (
 	direntMax    = 280
 )
 
-// read returns the next bufferful of entries. It asks the kernel itself,
-// because an os.File for each directory and a DirEntry for each name would
-// cost more than the rest of a name search.
+// read returns the next bufferful of entries. It calls getdents itself, because an os.File for
+// each directory and a DirEntry for each name would cost more than all the rest of a search by
+// name.
 func (w *worker) read(dir roots.Dir) (entries []dirent, more bool, err error) {
 	if w.buffer == nil {
 		w.buffer = make([]byte, 32<<10)
@@ -122,8 +122,8 @@ func (w *worker) read(dir roots.Dir) (entries []dirent, more bool, err error) {
 		}
 		entries = append(entries, dirent{string(name), KindOf(mode)})
 	}
-	// The stack yields the last job first, so this order visits the first name
-	// first, and a Page fills with what it will keep.
+	// The last job that is pushed runs first, so reverse order visits the first name first. A
+	// Page then fills early with the results that it will keep.
 	slices.SortFunc(entries, func(a, b dirent) int { return Compare(b.name, a.name) })
 	return entries, more, nil
 }

@@ -26,7 +26,7 @@ func Compare(a, b string) int {
 	return cmp.Compare(len(a), len(b))
 }
 
-// Key places a result: by path, and then by line.
+// Key is the position of a result. Results are ordered by path, and then by line.
 type Key struct {
 	Path string
 	Line int
@@ -36,9 +36,9 @@ func (k Key) compare(other Key) int {
 	return cmp.Or(Compare(k.Path, other.Path), cmp.Compare(k.Line, other.Line))
 }
 
-// Page collects the results of a walk, in any order, and keeps the first that
-// fit a budget. So a reply is the same on every run, takes no more memory than
-// its own size, and can be continued. It is safe for concurrent use.
+// Page collects the results of a walk, which come in any order, and keeps the lowest keys that
+// fit a budget. So a reply is the same on every run, takes no more memory than its own size,
+// and can be continued. It is safe for concurrent use.
 type Page[T any] struct {
 	after Key
 	// end is the least key that has been found not to fit.
@@ -46,7 +46,7 @@ type Page[T any] struct {
 
 	mu    sync.Mutex
 	room  int
-	items lastOnTop[T]
+	items maxHeap[T]
 }
 
 // NewPage starts a page of the results that follow after. It takes one result
@@ -98,15 +98,15 @@ type item[T any] struct {
 	value T
 }
 
-// lastOnTop is a heap.Interface.
-type lastOnTop[T any] []item[T]
+// maxHeap is a heap.Interface with the greatest key on top.
+type maxHeap[T any] []item[T]
 
-func (h lastOnTop[T]) Len() int           { return len(h) }
-func (h lastOnTop[T]) Less(i, j int) bool { return h[i].key.compare(h[j].key) > 0 }
-func (h lastOnTop[T]) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *lastOnTop[T]) Push(x any)        { *h = append(*h, x.(item[T])) }
+func (h maxHeap[T]) Len() int           { return len(h) }
+func (h maxHeap[T]) Less(i, j int) bool { return h[i].key.compare(h[j].key) > 0 }
+func (h maxHeap[T]) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *maxHeap[T]) Push(x any)        { *h = append(*h, x.(item[T])) }
 
-func (h *lastOnTop[T]) Pop() any {
+func (h *maxHeap[T]) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
 	return last

@@ -16,18 +16,21 @@ const (
 	maxIgnoreFile = 256 << 10
 )
 
-// scope is what git's rules say inside one directory.
-type scope struct {
+// ignoreScope holds the ignore rules that apply inside one directory.
+type ignoreScope struct {
 	rules *ignore.Rules
-	// ignored is set when the directory itself is, and so all that it holds.
+	// ignored is set when the directory itself is ignored, and with it all that it holds.
 	ignored bool
 }
 
-func (s *scope) ignores(rel string, isDir bool) bool { return s.ignored || s.rules.Match(rel, isDir) }
+func (s *ignoreScope) ignores(rel string, isDir bool) bool {
+	return s.ignored || s.rules.Match(rel, isDir)
+}
 
-// load adds the rules of dir to those inherited. A repository's top starts
-// afresh, as it does for git. mayHave saves looking for names that are absent.
-func (s *scope) load(dir roots.Dir, rel string, mayHave func(name string) bool) {
+// load adds the rules of dir to those inherited. As in git, the top of a repository inherits
+// none. mayHave reports whether dir may have an entry, which saves looking for one that it
+// does not have.
+func (s *ignoreScope) load(dir roots.Dir, rel string, mayHave func(name string) bool) {
 	if s.ignored {
 		return
 	}
@@ -68,16 +71,16 @@ func ReadIgnoreFile(dir roots.Dir, name string) []byte {
 }
 
 // rulesAbove gives the scope that the directory p inherits.
-func rulesAbove(p roots.Path) scope {
+func rulesAbove(p roots.Path) ignoreScope {
 	if p.Rel == "." {
-		return scope{}
+		return ignoreScope{}
 	}
 	s := rulesIn(p.Parent())
 	s.ignored = s.ignores(p.Rel, true)
 	return s
 }
 
-func rulesIn(p roots.Path) scope {
+func rulesIn(p roots.Path) ignoreScope {
 	s := rulesAbove(p)
 	if dir, err := p.OpenDir(); err == nil {
 		defer dir.Close()

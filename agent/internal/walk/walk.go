@@ -1,7 +1,7 @@
-// Package walk visits a tree with several workers, in memory that depends on
-// neither the size of the tree nor that of its largest directory. It follows
-// no symbolic link, never shows the state directory, and knows which entries
-// git would ignore. Visits come in no order; a Page restores one.
+// Package walk visits a tree with several workers. Its memory depends on neither the size of
+// the tree nor that of its largest directory. It follows no symbolic link, never shows the
+// state directory, and knows which entries git would ignore. Entries are visited in no
+// particular order, and a Page sorts the results.
 package walk
 
 import (
@@ -21,20 +21,20 @@ const (
 	maxWorkers = 12
 	// batchSize is how many files of one directory a worker takes at a time.
 	batchSize = 32
-	// maxQueued is the number of waiting entries beyond which a worker does
-	// the work that it finds, in place of queueing it.
+	// Once maxQueued entries are waiting, a worker visits the entries that it finds and does
+	// not queue them.
 	maxQueued = 4096
 )
 
 // Walker says what to do in a walk. Its functions are called concurrently.
 type Walker struct {
-	// Visit is called once for each entry below the top, after its parent. For
-	// a directory it answers whether to go in; one that it declines is never
-	// opened. The Entry is valid only during the call.
+	// Visit is called once for each entry below the top, after its parent. For a directory it
+	// returns whether to descend, and the directory is opened only if so. The Entry is valid
+	// only during the call.
 	Visit func(*Entry) (descend bool)
 
-	// Unreadable, if set, learns of each directory that could not be listed.
-	// One that was deleted during the walk is not reported.
+	// Unreadable, if set, is called for each directory that could not be listed. One that was
+	// deleted during the walk is not reported.
 	Unreadable func(roots.Path, error)
 
 	// Hidden includes what the policy hides from clients.
@@ -51,7 +51,7 @@ func (w Walker) Walk(ctx context.Context, top roots.Path) error {
 	}
 	r := &run{Walker: w, ctx: ctx}
 	r.wake.L = &r.mu
-	err = (&worker{run: r}).list(&directory{path: top, handle: handle, scope: inherited})
+	err = (&worker{run: r}).list(&directory{path: top, handle: handle, ignoreScope: inherited})
 
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), maxWorkers) - 1 {
@@ -65,8 +65,8 @@ func (w Walker) Walk(ctx context.Context, top roots.Path) error {
 	return roots.Explain("list", top.Abs, err)
 }
 
-// run is one walk. Its queue is a stack, which keeps the walk deep rather than
-// wide, and so few directories open.
+// run is one walk. Its jobs are kept in a stack, so that the walk goes depth first and few
+// directories are open at once.
 type run struct {
 	Walker
 	ctx context.Context
@@ -78,13 +78,13 @@ type run struct {
 	busy   int
 }
 
-// job is some entries of a directory, which stays open until it is done.
+// job is a batch of entries of one directory, which stays open until the job is done.
 type job struct {
 	in      *directory
 	entries []dirent
 }
 
-func (r *run) offer(j job) bool {
+func (r *run) tryPush(j job) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.queued >= maxQueued {
@@ -96,8 +96,9 @@ func (r *run) offer(j job) bool {
 	return true
 }
 
-// take waits for a job, and reports false when none is left or can come.
-func (r *run) take(finishedOne bool) (job, bool) {
+// pop waits for a job. It reports false when the stack is empty and no busy worker could add
+// to it.
+func (r *run) pop(finishedOne bool) (job, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if finishedOne {
@@ -125,7 +126,7 @@ type worker struct {
 }
 
 func (w *worker) work() {
-	for j, ok := w.take(false); ok; j, ok = w.take(true) {
+	for j, ok := w.pop(false); ok; j, ok = w.pop(true) {
 		w.do(j)
 	}
 }
@@ -138,7 +139,7 @@ func (w *worker) do(j job) {
 			return
 		}
 		entry.Path, entry.Name, entry.Kind = j.in.path.Join(d.name), d.name, d.kind
-		if w.Hidden && entry.Path.InState() || !w.Hidden && entry.Path.HiddenHere() {
+		if w.Hidden && entry.Path.InState() || !w.Hidden && entry.Path.HiddenByOwnName() {
 			continue
 		}
 		if !w.Visit(&entry) || d.kind != Directory {
@@ -158,12 +159,12 @@ func (w *worker) enter(e *Entry) error {
 	if err != nil {
 		return err
 	}
-	return w.list(&directory{path: e.Path, handle: handle, depth: e.Depth, scope: scope{e.in.rules, e.Ignored()}})
+	return w.list(&directory{path: e.Path, handle: handle, depth: e.Depth, ignoreScope: ignoreScope{e.in.rules, e.Ignored()}})
 }
 
 // list turns the entries of dir into jobs.
 func (w *worker) list(dir *directory) error {
-	dir.users.Store(1)
+	dir.references.Store(1)
 	defer dir.release()
 	for first, more := true, true; more && w.ctx.Err() == nil; first = false {
 		var entries []dirent
@@ -179,8 +180,8 @@ func (w *worker) list(dir *directory) error {
 			for entries[0].kind != Directory && n < min(batchSize, len(entries)) && entries[n].kind != Directory {
 				n++
 			}
-			dir.users.Add(1)
-			if j := (job{dir, entries[:n]}); !w.offer(j) {
+			dir.references.Add(1)
+			if j := (job{dir, entries[:n]}); !w.tryPush(j) {
 				w.do(j)
 			}
 			entries = entries[n:]

@@ -196,3 +196,18 @@ func TestReadOnlyServerChangesNothing(t *testing.T) {
 	}
 	same(t, listing(t, root), "f=a")
 }
+
+func TestErrorsNameTheFlagOrTheToolThatHelps(t *testing.T) {
+	s, root := serve(t, tree{".env": "", "d/f.txt": "text", "sub/f.txt": ""}, "--max-file-size", "1KiB", "--scan-root", "/usr")
+	s.Refused(t, "read_multiple_files", paths(".env", "d", "../x", `C:\x`), "with --hide '!GLOB'.", "directory_tree lists", "another --root.", "list_allowed_directories shows")
+	s.Refused(t, "write_file", write(".mcp.json", ""), "with --protect '!GLOB'.")
+	s.Refused(t, "write_file", write("new/", ""), "or use create_directory.")
+	s.Refused(t, "write_file", write("f", kib(2)), "raise --max-file-size.")
+	s.Refused(t, "edit_file", replace("d/f.txt", "", "x"), "use write_file with mode append.")
+	s.Refused(t, "delete_multiple_files", recursively("d"), "with --recursive-delete.")
+	s.Refused(t, "git_status", rig.Args{"cwd": "gone"}, "search_files finds")
+	s.Refused(t, "optimize_workspace_context", nil, "what --scan-root or CONTEXT_GUARD_ALLOWED_ROOTS allows")
+	for _, command := range []string{"stdio", "doctor"} {
+		rig.Contains(t, rig.Run(t, rig.Command(t, root, command, "--hide", "[a")).Stderr, `--hide "[a" is not a valid glob`)
+	}
+}

@@ -3,61 +3,43 @@ package files_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"bulkhead/test/rig"
 )
 
-// killMidWrite overwrites root/f and kills the agent as soon as the kernel
-// reports the first change to a file in root.
-func killMidWrite(t *testing.T, root, state, content string) {
+// killMidWrite overwrites root/f, and has strace kill the agent when it is about
+// to make one of the system calls on path.
+func killMidWrite(t *testing.T, root, state, syscalls, path string) {
 	t.Helper()
-	watch, err := syscall.InotifyInit1(syscall.IN_NONBLOCK | syscall.IN_CLOEXEC)
-	must(t, err)
-	events := os.NewFile(uintptr(watch), "events")
-	defer events.Close()
-	_, err = syscall.InotifyAddWatch(watch, root, syscall.IN_CREATE|syscall.IN_MODIFY)
-	must(t, err)
-
 	cmd := rig.Command(t, root, "stdio", "--state-dir", state, "--checkpoints=false")
-	s := rig.Stdio(t, cmd)
-	go func() {
-		if _, err := events.Read(make([]byte, 4096)); err == nil {
-			_ = cmd.Process.Kill()
-		}
-	}()
-	if reply, err := s.Try(t.Context(), "write_file", write("f", content)); err == nil && reply.IsError {
-		t.Fatal(reply)
+	cmd.Path = rig.Apt(t, "strace", "strace")
+	cmd.Args = slices.Concat([]string{"strace", "-f", "-o", os.DevNull, "-P", path, "-e", "inject=" + syscalls + ":signal=KILL:error=EIO"}, cmd.Args)
+	if reply, err := rig.Stdio(t, cmd).Try(t.Context(), "write_file", write("f", "new")); err == nil {
+		t.Fatalf("the agent lived to answer: %s", reply)
 	}
 }
 
-func TestKilledWriteLosesNothing(t *testing.T) {
-	old, replacement := strings.Repeat("o", 3<<20), strings.Repeat("n", 6<<20)
-	for _, inPlace := range []bool{false, true} {
-		// The kill may come too late, so go on until it has landed mid-write.
-		rig.Until(t, "a kill lands during the write", func() bool {
-			root, state := rig.Tree(t, tree{"f": old}), t.TempDir()
-			if inPlace {
-				must(t, os.Link(root+"/f", root+"/twin"))
-			}
-			killMidWrite(t, root, state, replacement)
-			content, err := os.ReadFile(root + "/f")
-			must(t, err)
-			if string(content) == replacement {
-				return false
-			} else if !inPlace {
-				same(t, string(content), old)
-				return true
-			}
-			saved, _ := filepath.Glob(state + "/rescue/v1/*/content")
-			if len(saved) != 1 {
-				t.Fatalf("the file is damaged, and %d copies were saved", len(saved))
-			}
-			holds(t, saved[0], old)
-			rig.Contains(t, rig.Run(t, rig.Command(t, root, "stdio", "--state-dir", state)).Stderr, "interrupted", saved[0])
-			return true
-		})
+func TestAWriteThatIsKilledBeforeItsRenameLeavesTheOldContent(t *testing.T) {
+	root := rig.Tree(t, tree{"f": "old content"})
+	killMidWrite(t, root, t.TempDir(), "/^renameat", root)
+	holds(t, root+"/f", "old content")
+	if left := listing(t, root); !strings.Contains(left, ".tmp=new") {
+		t.Errorf("the kill did not come during the write: %s", left)
 	}
+}
+
+func TestAWriteInPlaceThatIsKilledLeavesACopyAndSaysSo(t *testing.T) {
+	root, state := rig.Tree(t, tree{"f": "old content"}), t.TempDir()
+	must(t, os.Link(root+"/f", root+"/twin"))
+	killMidWrite(t, root, state, "ftruncate", root+"/f")
+	holds(t, root+"/f", "new content")
+	saved, _ := filepath.Glob(state + "/rescue/v1/*/content")
+	if len(saved) != 1 {
+		t.Fatalf("the file is damaged, and %d copies were saved", len(saved))
+	}
+	holds(t, saved[0], "old content")
+	rig.Contains(t, rig.Run(t, rig.Command(t, root, "stdio", "--state-dir", state)).Stderr, "interrupted", saved[0])
 }

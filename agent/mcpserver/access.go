@@ -12,7 +12,7 @@ import (
 	"bulkhead/agent/fault"
 )
 
-// The codes of HTTP requests that are turned away.
+// The codes of HTTP requests that are refused.
 const (
 	ForbiddenOrigin fault.Code = "FORBIDDEN_ORIGIN"
 	ForbiddenHost   fault.Code = "FORBIDDEN_HOST"
@@ -23,13 +23,13 @@ const (
 // prefixKey holds the "/t/TOKEN" that a request's path began with, if any.
 type prefixKey struct{}
 
-// gate lets through only requests from an accepted origin that carry the token.
-type gate struct {
+// accessCheck lets through only requests from an accepted origin that carry the token.
+type accessCheck struct {
 	options HTTPOptions
 	next    http.Handler
 }
 
-func (g gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (g accessCheck) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	if !g.admitOrigin(w, r) {
@@ -48,11 +48,11 @@ func (g gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			Status string `json:"status"`
 		}{"ok"})
 	case strings.HasPrefix(path, "/.well-known/") || path == "/register":
-		// Clients look for OAuth here after a 401, and choke on a body that is not JSON.
+		// Clients look for OAuth here after a 401, and fail on a body that is not JSON.
 		refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "this server does not use OAuth").Next("%s", g.options.TokenHelp))
 	case !g.admitToken(w, r, pathToken, inPath):
 	case r.URL.Path == prefix:
-		// A page's relative links keep the prefix only after a slash.
+		// A page's relative links keep the prefix only if its URL ends in a slash.
 		http.Redirect(w, r, "/t/"+url.PathEscape(pathToken)+"/", http.StatusTemporaryRedirect)
 	default:
 		r = r.WithContext(context.WithValue(r.Context(), prefixKey{}, prefix))
@@ -63,7 +63,7 @@ func (g gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // admitOrigin keeps web pages out, unless they are allowed or are this
 // server's own. It answers the request itself when it returns false.
-func (g gate) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
+func (g accessCheck) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" || (origin == "http://"+r.Host && IsLoopback(r.Host)) {
 		return true
@@ -87,9 +87,9 @@ func (g gate) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
 }
 
 // admitToken answers the request itself when it returns false.
-func (g gate) admitToken(w http.ResponseWriter, r *http.Request, pathToken string, inPath bool) bool {
+func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToken string, inPath bool) bool {
 	if g.options.NoAuth {
-		// With no token, only the Host header shows up a rebound DNS name.
+		// With no token, the Host header is the only sign of a DNS rebinding attack.
 		if !IsLoopback(r.Host) {
 			refuse(w, http.StatusForbidden, fault.New(ForbiddenHost, "with --no-auth this server answers only to loopback names, not %q", clip(r.Host)).
 				Next("Use localhost, or restart the server with a token."))
@@ -107,7 +107,7 @@ func (g gate) admitToken(w http.ResponseWriter, r *http.Request, pathToken strin
 	case inPath && SameToken(pathToken, token), !inPath && strings.EqualFold(scheme, "Bearer") && SameToken(strings.TrimSpace(given), token):
 		return true
 	case inPath:
-		// Not 401: that sends clients into OAuth, and they hide this message.
+		// A 401 would send clients into OAuth, and they would hide this message.
 		refuse(w, http.StatusBadRequest, fault.New(StaleURL, "the token in this URL is not this server's").Next("%s", g.options.TokenHelp))
 	default:
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -2,10 +2,9 @@ package roots
 
 import "golang.org/x/sys/unix"
 
-// StampsDirectories reports whether the file system that holds path is known to
-// change a directory's times whenever its names change. Network and desktop
-// mounts may not.
-func StampsDirectories(path string) bool {
+// DirTimesAreReliable reports whether the file system that holds path is known to update a
+// directory's times whenever its entries change. Network mounts and Docker Desktop's may not.
+func DirTimesAreReliable(path string) bool {
 	var disk unix.Statfs_t
 	if unix.Statfs(path, &disk) != nil {
 		return false
