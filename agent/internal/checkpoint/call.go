@@ -22,13 +22,11 @@ type Call struct {
 	change *transaction
 	known  *memo
 
-	uncovered []change
+	changes []change // that a file tool has made
 
-	mu       sync.Mutex
-	id       int // of the step so far
-	notices  []string
-	spans    []*span
-	returned bool
+	mu      sync.Mutex
+	id      int // of the step so far
+	notices []string
 }
 
 type callKey struct{}
@@ -44,16 +42,12 @@ func callIn(ctx context.Context) *Call {
 	return call
 }
 
-// End returns the notices for the tool's result. Commands that still run are
-// background jobs from here on.
+// End returns the notices for the tool's result.
 func (c *Call) End() []string {
-	c.notify(c.history.describeGaps(c.uncovered)...)
+	c.notify(c.history.describeLimits(c.changes)...)
+	c.notify(c.history.describeHooks(c.changes)...)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.returned = true
-	for _, s := range c.spans {
-		s.enterPhase(detached, starting, attended)
-	}
 	return c.notices
 }
 
@@ -71,17 +65,6 @@ func (c *Call) made(id int) {
 		defer c.mu.Unlock()
 		c.id = max(c.id, id)
 	}
-}
-
-// attend reports whether there is a call, and it has yet to return.
-func (c *Call) attend(s *span) bool {
-	if c == nil {
-		return false
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.spans = append(c.spans, s)
-	return !c.returned
 }
 
 func (c *Call) notify(notices ...string) {
@@ -126,7 +109,7 @@ func (c *Call) After(paths []roots.Path) {
 	if err != nil {
 		c.notify(cannotUndo(err))
 	} else {
-		c.uncovered = append(c.uncovered, slices.DeleteFunc(changes, change.undoable)...)
+		c.changes = append(c.changes, changes...)
 	}
 	c.made(id)
 	c.change, c.known = nil, nil

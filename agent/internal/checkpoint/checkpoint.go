@@ -39,6 +39,11 @@ type Options struct {
 	MaxFileSize int64
 	// ShowHidden names and shows hidden files, for a person at a terminal.
 	ShowHidden bool
+	// GitDirs are the git directories that the roots keep outside themselves.
+	GitDirs []string
+	// AnyAbandoned, if set, reports whether a killed agent has left processes
+	// that still run.
+	AnyAbandoned func() bool
 
 	Log      *slog.Logger
 	MaxSteps int
@@ -85,6 +90,9 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 	options.MaxBytes = cmp.Or(options.MaxBytes, 1<<30)
 	options.Patience = cmp.Or(options.Patience, 10*time.Second)
 	options.Brief = cmp.Or(options.Brief, 5*time.Second)
+	if options.AnyAbandoned == nil {
+		options.AnyAbandoned = func() bool { return false }
+	}
 	s := storeFor(options.StateDir, set.Tops())
 	h := &History{
 		options: options, tops: set.Tops(), files: workspace, store: s,

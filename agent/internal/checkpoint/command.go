@@ -3,94 +3,102 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"os"
+	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
+	"bulkhead/agent/internal/jobs"
+	"bulkhead/agent/internal/lockfile"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/tripwire"
 )
 
-// span is the time in which one command runs.
+var (
+	errSlowScan = errors.New("scanning the workspace is taking too long")
+	errStopping = errors.New("the agent is stopping")
+	errDeleted  = errors.New("the checkpoints were deleted while it ran")
+)
+
+// span is the time from before a command's first process starts until after its
+// last one has exited. Its marker exists for all of that time, so no scan can
+// take one of the command's changes for a person's.
 type span struct {
 	*History
-	// since is the newest step at the start.
-	since int
-	began time.Time
-	call  *Call // nil for what a command has left running
-	// warns picks the protected changes to warn of.
+	marker *lockfile.File
+	// call is nil once no call waits for the command.
+	call *Call
+	// warns picks the changes to protected files that the notices warn of.
 	warns func(roots.Path, change) bool
 
-	mu     sync.Mutex
-	marker *os.File
-	phase  phase
+	// reported is the newest step that the next notices leave out.
+	reported int
+	// detached is when the command went into the background, if it has.
+	detached time.Time
 }
 
-// Observe makes a step of a shell command. Call it before the command starts,
-// and what it returns when the command has ended, for the result's notices.
-func (h *History) Observe(ctx context.Context, line string) (after func() (notices []string)) {
-	return h.observe(ctx, line, func(p roots.Path, _ change) bool { return !tripwire.Sees(p) })
-}
-
-func (h *History) observe(ctx context.Context, line string, warns func(roots.Path, change) bool) func() []string {
-	call := callIn(ctx)
-	m := marker{Tool: "shell_exec", Subject: clip(line), Began: time.Now()}
-	if call != nil {
-		m.Tool = call.tool
-	}
-	s, err := h.open(ctx, m)
+// Observe is a jobs.Observer that records what a command changes.
+func (h *History) Observe(ctx context.Context, start jobs.Start) jobs.Listener {
+	s, err := h.open(ctx, start.Job.Line, start.Background)
 	if err != nil {
-		return func() []string { return []string{cannotUndo(err)} }
+		return func(jobs.Event) []string { return []string{cannotUndo(err)} }
 	}
-	if s.call, s.warns, s.began = call, warns, time.Now(); call.attend(s) {
-		s.enterPhase(attended, starting)
-	} else {
-		s.enterPhase(detached, starting)
+	s.warns = func(p roots.Path, _ change) bool { return !tripwire.Sees(p) }
+	return func(event jobs.Event) []string {
+		if event.Kind == jobs.Detached {
+			return s.detach()
+		}
+		return s.end()
 	}
-	return s.end
 }
 
-// Watch makes a step of what a tool does to the roots by running a program,
-// until it calls done. It does nothing unless ctx comes from Begin.
+// Watch records what a tool does to the roots by running programs, until the
+// tool calls done. It does nothing unless ctx comes from Begin.
 func Watch(ctx context.Context, subject string) (done func()) {
 	call := callIn(ctx)
 	if call == nil {
 		return func() {}
 	}
-	// git writes to its own config as a matter of course.
-	after := call.history.observe(ctx, subject, func(_ roots.Path, c change) bool { return !c.rewires() })
-	return func() { call.notify(after()...) }
+	s, err := call.history.open(ctx, subject, false)
+	if err != nil {
+		return func() { call.notify(cannotUndo(err)) }
+	}
+	// Git writes to its own config as a matter of course.
+	s.warns = func(_ roots.Path, c change) bool { return !c.gitConfigChanged() }
+	return func() { call.notify(s.end()...) }
 }
 
-// open sets the marker before it scans, so that file tools keep the index true
-// from then on.
-func (h *History) open(ctx context.Context, m marker) (*span, error) {
+// open creates the marker before it scans, so that file tools keep the index up
+// to date from then on.
+func (h *History) open(ctx context.Context, subject string, inBackground bool) (*span, error) {
+	s := &span{History: h, call: callIn(ctx)}
+	m := marker{Tool: "job", Subject: clip(subject), Began: time.Now()}
+	if s.call != nil {
+		m.Tool = s.call.tool
+	}
 	ctx, cancel := h.patiently(ctx, errSlowScan)
 	defer cancel()
-	if err := h.enter(ctx); err != nil {
-		return nil, err
-	}
-	s := &span{History: h, phase: starting}
-	var err error
-	if s.since, err = h.newestID(); err == nil {
-		s.marker, err = h.store.mark(m)
-	}
-	h.ledger.release()
+	err := h.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.await(ctx, func() outcome { return h.refresh(ctx) }).err; err != nil {
-		unmark(s.marker)
+	if s.reported, err = h.newestID(); err == nil {
+		s.marker, err = h.store.createMarker(m)
+	}
+	h.ledger.release()
+	if err == nil {
+		err = h.await(ctx, func() outcome { return h.refresh(ctx) }).err
+	}
+	if err != nil {
+		s.marker.Remove()
 		return nil, err
+	}
+	if inBackground {
+		s.enterBackground()
+	} else {
+		s.setPhase(foreground)
 	}
 	return s, nil
 }
-
-var (
-	errSlowScan = errors.New("scanning the workspace is taking too long")
-	errStopping = errors.New("the agent is stopping")
-)
 
 // await runs task in the background, where it goes on if ctx ends first.
 func (h *History) await(ctx context.Context, task func() outcome) outcome {
@@ -106,65 +114,95 @@ func (h *History) await(ctx context.Context, task func() outcome) outcome {
 	}
 }
 
-// enterPhase moves on to next from one of the given phases, and reports whether it did.
-func (s *span) enterPhase(next phase, from ...phase) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if slices.Contains(from, s.phase) {
-		s.phase = next
-		if _, err := s.marker.WriteAt([]byte{byte(next)}, 0); err != nil {
-			s.options.Log.Warn("a command's marker was not updated", "error", err)
-		}
+func (s *span) setPhase(next phase) {
+	if err := setPhase(s.marker, next); err != nil {
+		s.options.Log.Warn("a command's marker was not updated", "error", err)
 	}
-	return s.phase == next
 }
 
+func (s *span) enterBackground() {
+	s.call, s.detached = nil, time.Now()
+	s.setPhase(background)
+}
+
+// detach records and describes what the command has changed so far. The span stays open.
+func (s *span) detach() []string {
+	if !s.detached.IsZero() {
+		return nil
+	}
+	s.setPhase(ended)
+	defer s.enterBackground()
+	return s.report(func() outcome { return s.refresh(s.life) })
+}
+
+// end records and describes the rest of the command's changes.
 func (s *span) end() []string {
-	alone := time.Since(s.began) >= s.options.Brief && s.enterPhase(endedAlone, detached)
-	s.enterPhase(ended, attended, detached)
-	ctx, cancel := s.patiently(context.Background(), errSlowScan)
-	defer cancel()
-	result := s.await(ctx, func() outcome {
+	switch {
+	case s.detached.IsZero():
+		s.setPhase(ended)
+	case time.Since(s.detached) < s.options.Brief:
+		s.setPhase(endedBackground)
+	default:
+		s.setPhase(endedLongBackground)
+	}
+	if s.life.Err() != nil {
+		defer s.marker.Abandon() // The next agent records it.
+	}
+	return s.report(func() outcome {
 		result := s.refresh(s.life)
 		if result.err == nil {
-			unmark(s.marker)
+			s.marker.Remove()
 		} else {
-			unlock(s.marker) // A later scan finds it abandoned, and records it.
+			s.marker.Abandon() // A later scan records it.
 		}
 		return result
 	})
-	name := markerName(s.marker)
-	if errors.Is(result.err, errStopping) {
-		unlock(s.marker)
-	}
+}
+
+// report runs a scan and describes the steps since the last report.
+func (s *span) report(scan func() outcome) []string {
+	ctx, cancel := s.patiently(context.Background(), errSlowScan)
+	defer cancel()
+	result := s.await(ctx, scan)
 	if errors.Is(result.err, errSlowScan) {
 		return []string{"What this changed is still being recorded, as " + reason(result.err) + "; it will appear in list_checkpoints."}
 	}
-	changes, ids, shared := s.recorded(name)
+	name := filepath.Base(s.marker.Path())
+	r := s.recordedFor(name)
 	if slices.Contains(result.spans, name) {
-		changes = append(changes, result.unrecorded...)
+		r.changes = append(r.changes, result.unrecorded...)
 	} else if result.err == nil {
-		result.err = errors.New("the checkpoints were deleted while it ran")
+		result.err = errDeleted
 	}
-	s.call.made(newest(ids))
-	notices := s.describe(changes, ids, shared, alone)
+	if len(r.steps) > 0 {
+		s.reported = r.steps[len(r.steps)-1].ID
+		s.call.made(s.reported)
+	}
 	if result.err != nil {
-		notices = append(notices, cannotUndo(result.err))
+		return append([]string{cannotUndo(result.err)}, s.describe(r)...)
 	}
-	return notices
+	return s.describe(r)
 }
 
-// recorded gathers the steps that were recorded for the time in which it ran.
-func (s *span) recorded(name string) (changes []change, ids []int, shared bool) {
-	all, _ := s.store.ids() // Only the notice depends on it.
-	for _, id := range all {
-		if id <= s.since {
+// recorded is what changed while a command ran.
+type recorded struct {
+	steps   []Step
+	changes []change
+	// shared means that other commands were running too.
+	shared bool
+}
+
+func (s *span) recordedFor(name string) (r recorded) {
+	ids, _ := s.store.ids() // Only the notices depend on it.
+	for _, id := range ids {
+		if id <= s.reported {
 			continue
 		}
 		if head, _ := s.store.readHead(id); slices.Contains(head.Spans, name) {
-			_, more, _ := s.readStep(id)
-			changes, ids, shared = append(changes, more...), append(ids, id), shared || len(head.Spans) > 1
+			_, changes, _ := s.readStep(id) // A damaged step has none.
+			r.steps, r.changes = append(r.steps, head), append(r.changes, changes...)
+			r.shared = r.shared || len(head.Spans) > 1
 		}
 	}
-	return changes, ids, shared
+	return r
 }

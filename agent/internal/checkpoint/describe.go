@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/text"
+	"bulkhead/agent/internal/tripwire"
 )
 
 const (
@@ -36,6 +38,9 @@ func (h *History) hidden(path string) bool {
 }
 
 func (h *History) nameOf(c change) string {
+	if _, inRoots := h.locate(c.path); !inRoots && c.inGitDir() {
+		return text.OneLine(c.path + "/")
+	}
 	if c.before.exists() {
 		return h.name(c.path, c.before)
 	}
@@ -75,7 +80,7 @@ func net(changes []change) []change {
 			at[c.path], joined = len(joined), append(joined, c)
 		}
 	}
-	return slices.DeleteFunc(joined, func(c change) bool { return c.before.same(c.after) && !c.stirs() && !c.rewires() })
+	return slices.DeleteFunc(joined, func(c change) bool { return !c.visible() })
 }
 
 func (c change) verb() string {
@@ -138,56 +143,110 @@ func (h *History) summarize(step Step, changes []change) (summary string, namesP
 	return summary, namesPaths
 }
 
-// describe writes the notices of a command, whose changes are in the steps ids.
-func (s *span) describe(changes []change, ids []int, shared, alone bool) (notices []string) {
-	changes = net(changes)
-	gaps := s.describeGaps(slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.undoable() || c.rewires() }))
+// describe writes the notices of a command. What cannot be undone comes first.
+func (s *span) describe(r recorded) (notices []string) {
+	changes := net(r.changes)
+	notices = s.describeLimits(changes)
 	if picked, noun := counted(changes); len(picked) > 0 {
+		if slices.ContainsFunc(changes, change.gitRefsChanged) {
+			notices = append(notices, "Git's HEAD, a branch, a tag or the stash changed, and an undo does not put that back; use git reflog for it.")
+		}
 		notice := fmt.Sprintf("Changed %s (%s)", count(len(picked), noun), tally(picked))
-		if shared {
+		if r.shared {
 			notice += ", with the commands that ran beside it"
 		}
-		switch {
-		case len(ids) == 0:
-		case alone:
-			notice += fmt.Sprintf("; some may be the user's own edits, so read checkpoint %d with list_checkpoints before you undo it", slices.Min(ids))
-		case len(gaps) > 0:
-			notice += fmt.Sprintf("; restore_checkpoint with id %d undoes what is covered", slices.Min(ids))
-		default:
-			notice += fmt.Sprintf("; restore_checkpoint with id %d undoes it", slices.Min(ids))
-		}
-		notices = append(notices, notice+".")
+		notices = append(notices, notice+r.offer(changes)+".")
 	}
-	var protected []string
-	for _, c := range changes {
-		switch p, ok := s.locate(c.path); {
-		case !ok || !p.Protected() || !s.warns(p, c):
-		case c.rewires():
-			protected = append(protected, "the config or a hook in "+s.nameOf(c))
-		case !c.onFolder():
-			protected = append(protected, s.nameOf(c))
-		}
-	}
-	if len(protected) > 0 {
-		notices = append(notices, "Protected files changed: "+some(protected)+". An editor or git may run code from them; tell the user if this was not asked for.")
-	}
-	return append(notices, gaps...)
+	return append(notices, s.describeProtected(changes, s.warns)...)
 }
 
-// describeGaps names what was lost before what was only added to.
-func (h *History) describeGaps(uncovered []change) []string {
-	var lost, others []string
-	for _, c := range uncovered {
-		if line := h.gapLine(c).String(); c.destroys() {
-			lost = append(lost, line)
-		} else {
-			others = append(others, line)
+// offer says how the changes can be undone, as a clause.
+func (r recorded) offer(changes []change) string {
+	if len(r.steps) == 0 || !slices.ContainsFunc(changes, change.undoable) {
+		return ""
+	}
+	first, what := r.steps[0].ID, "it"
+	switch {
+	case slices.ContainsFunc(r.steps, func(s Step) bool { return s.Doubt != "" }):
+		return fmt.Sprintf("; some may be the user's own edits, so read checkpoint %d with list_checkpoints before you undo it", first)
+	case slices.ContainsFunc(changes, change.awaitsRoom):
+		what = "what is covered, once there is room"
+	case slices.ContainsFunc(changes, change.uncovered):
+		what = "what is covered"
+	case slices.ContainsFunc(changes, change.gitRefsChanged):
+		what = "only the changes to files"
+	}
+	offer := fmt.Sprintf("; restore_checkpoint with id %d undoes %s", first, what)
+	if slices.ContainsFunc(r.steps, Step.mayIncludeOthers) {
+		offer += ", along with any edit that the user made while it ran"
+	}
+	return offer
+}
+
+// describeProtected warns of the changes to protected paths that warns picks.
+func (h *History) describeProtected(changes []change, warns func(roots.Path, change) bool) []string {
+	var names []string
+	for _, c := range changes {
+		switch p, ok := h.locate(c.path); {
+		case !ok || !p.Protected() || !warns(p, c):
+		case c.gitConfigChanged():
+			names = append(names, "the config or a hook in "+h.nameOf(c))
+		case !c.onFolder():
+			names = append(names, h.nameOf(c))
 		}
 	}
-	if len(uncovered) == 0 {
+	return protectedNotice(names)
+}
+
+// describeHooks warns of the git hooks that a file tool has written. Those in
+// .git are refused, but core.hooksPath can name any folder.
+func (h *History) describeHooks(changes []change) []string {
+	var names []string
+	isHookDir := map[string]bool{}
+	for _, c := range changes {
+		p, ok := h.locate(c.path)
+		if !ok || !c.after.exists() || c.after.isDir() {
+			continue
+		}
+		dir := p.Parent()
+		if _, known := isHookDir[dir.Abs]; !known {
+			isHookDir[dir.Abs] = tripwire.IsHooksPath(dir)
+		}
+		if isHookDir[dir.Abs] {
+			names = append(names, h.nameOf(c))
+		}
+	}
+	return protectedNotice(names)
+}
+
+func protectedNotice(names []string) []string {
+	if len(names) == 0 {
 		return nil
 	}
-	return []string{"Not covered, so it cannot be undone: " + some(append(lost, others...)) + "."}
+	return []string{"Protected files changed: " + some(names) + ". An editor or git may run code from them; tell the user if this was not asked for."}
+}
+
+// describeLimits names the changes that cannot be undone. What was lost comes
+// before what was only added to.
+func (h *History) describeLimits(changes []change) (notices []string) {
+	var lost, others, waiting []string
+	for _, c := range changes {
+		switch {
+		case c.awaitsRoom():
+			waiting = append(waiting, h.nameOf(c))
+		case c.destroys():
+			lost = append(lost, h.gapLine(c).String())
+		case c.uncovered():
+			others = append(others, h.gapLine(c).String())
+		}
+	}
+	if len(lost)+len(others) > 0 {
+		notices = append(notices, "Not covered, so it cannot be undone: "+some(append(lost, others...))+".")
+	}
+	if len(waiting) > 0 {
+		notices = append(notices, "This cannot be undone until the checkpoints' disk has room, since an undo first saves what it replaces: "+some(waiting)+".")
+	}
+	return notices
 }
 
 func (h *History) gapLine(c change) Line {

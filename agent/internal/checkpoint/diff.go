@@ -67,7 +67,9 @@ func (h *History) diffOf(c change) string {
 	defer h.diffing.Unlock()
 	name := h.nameOf(c)
 	switch {
-	case c.rewires():
+	case c.gitRefsChanged() && !c.gitConfigChanged():
+		return "modified git's HEAD, a branch, a tag or the stash (not covered)\n"
+	case c.gitConfigChanged():
 		return "modified the config or a hook in " + name + " (not covered)\n"
 	case !c.undoable():
 		return fmt.Sprintf("%s %s (not covered: %s)\n", c.verb(), name, c.gap())

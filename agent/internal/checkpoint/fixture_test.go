@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/files"
+	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/roots/rootstest"
 )
@@ -91,9 +92,9 @@ func (a *agent) command(script string) string {
 	a.t.Helper()
 	var notices []string
 	a.call("shell_exec", func(ctx context.Context) {
-		after := a.Observe(ctx, script)
+		listener := a.Observe(ctx, jobs.Start{Job: &jobs.Job{Line: script}})
 		a.sh(script)
-		notices = after()
+		notices = listener(jobs.Event{Kind: jobs.Ended})
 	})
 	return strings.Join(notices, "\n")
 }
@@ -107,9 +108,12 @@ func (a *agent) settle() {
 
 // job begins a step that outlives its call.
 func (a *agent) job(line string) (end func() string) {
-	var after func() []string
-	a.call("shell_exec", func(ctx context.Context) { after = a.Observe(ctx, line) })
-	return func() string { return strings.Join(after(), "\n") }
+	var listener jobs.Listener
+	a.call("shell_exec", func(ctx context.Context) {
+		listener = a.Observe(ctx, jobs.Start{Job: &jobs.Job{Line: line}, Background: true})
+		listener(jobs.Event{Kind: jobs.Detached})
+	})
+	return func() string { return strings.Join(listener(jobs.Event{Kind: jobs.Ended}), "\n") }
 }
 
 func (a *agent) undo(request Request) string {

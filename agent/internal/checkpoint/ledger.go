@@ -41,7 +41,7 @@ func (h *History) enterSettled(ctx context.Context) error {
 	if err := enter(); err != nil {
 		return err
 	}
-	if markers, _ := h.store.markers(); !slices.ContainsFunc(markers, marker.overdue) {
+	if markers, _ := h.markers(); !slices.ContainsFunc(markers, marker.overdue) {
 		return nil
 	}
 	h.ledger.release()
@@ -69,7 +69,7 @@ type transaction struct {
 // becomes a step of that command's first, which keeps each path's steps in order.
 func (h *History) transact(step Step, before tree) *transaction {
 	t := &transaction{History: h, step: step, before: before}
-	markers, err := h.store.markers()
+	markers, err := h.markers()
 	if t.watched = len(markers) > 0; t.watched {
 		if err = h.index.catchUp(); err == nil {
 			err = t.cut(markers)
@@ -89,7 +89,7 @@ func (h *History) transact(step Step, before tree) *transaction {
 
 func (t *transaction) cut(markers []marker) error {
 	updates := t.updatesFor(t.before)
-	if step, ok := stepOf(markers); ok {
+	if step, ok := t.stepOf(markers); ok {
 		changes := slices.DeleteFunc(t.witnessed(updates, t.before), func(c change) bool { return c.before.same(c.after) })
 		if _, err := t.record(step, changes); err != nil {
 			return err
@@ -140,7 +140,7 @@ func (h *History) recoverStep(data []byte) {
 	}
 	step.Doubt = Interrupted
 	t := &transaction{History: h, step: step, before: tree{}}
-	if markers, _ := h.store.markers(); len(markers) > 0 {
+	if markers, _ := h.markers(); len(markers) > 0 {
 		t.watched = h.index.catchUp() == nil
 	}
 	for _, c := range begun {

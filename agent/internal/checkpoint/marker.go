@@ -2,113 +2,115 @@ package checkpoint
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
-	"io"
+	"errors"
 	"os"
-	"path/filepath"
 	"slices"
+	"sync"
 	"time"
+
+	"bulkhead/agent/internal/lockfile"
 )
 
-// phase is how far a command has come. Where several commands could own a
-// change, the one in the latest phase does.
+// phase is how far a command has come. The values are stored. Where several
+// commands could own a change, the one in the latest phase does.
 type phase byte
 
 const (
-	starting   phase = '0' + iota // it waits for its first scan, and owns nothing
-	detached                      // it runs, and its call has returned
-	attended                      // it runs, and its call waits for it
-	ended                         // it waits for its last scan
-	endedAlone                    // the same, after long in the background
+	starting            phase = '0' + iota // It waits for its first scan, and owns nothing.
+	background                             // It runs, and no call waits for it.
+	foreground                             // It runs, and its call waits for it.
+	ended                                  // It waits for the scan that its reply describes.
+	endedLongBackground                    // The same, after longer than Options.Brief in the background.
+	endedBackground                        // The same, after a short time in the background.
 )
 
-// marker tells every agent of a command whose changes are yet to be recorded.
-// Its file holds the phase, as one byte that is overwritten, and then JSON. The
-// command's agent keeps the file locked.
+// marker tells every agent of a command whose changes are yet to be recorded. It
+// is a lock file that holds the phase, as one byte, and then JSON.
 type marker struct {
 	Tool    string    `json:"tool"`
 	Subject string    `json:"subject"`
 	Began   time.Time `json:"began"`
 
-	name  string
+	// file is stale if the agent died or could not make the last scan.
+	file  lockfile.Entry
 	phase phase
-	// abandoned says that the agent died, or could not make the last scan.
-	abandoned bool
+	// stillRunning means that the agent died and processes have outlived it.
+	stillRunning bool
 }
 
 func (m marker) started() bool { return m.phase > starting }
 
-// overdue reports whether the command has changes to record and will make no more.
-func (m marker) overdue() bool { return m.phase >= ended || m.abandoned && m.started() }
+// overdue reports whether the command has changes that its own agent may never record.
+func (m marker) overdue() bool { return m.phase >= ended || m.file.Stale && m.started() }
 
-// mark creates a marker, with the ledger held so that none is seen unlocked.
-func (s store) mark(m marker) (*os.File, error) {
-	file, err := os.CreateTemp(s.join(markersDir), "")
-	if err != nil {
-		return nil, err
+// rank orders the commands that could own a change.
+func (m marker) rank() phase {
+	switch {
+	case m.stillRunning:
+		return background
+	case m.file.Stale:
+		return endedBackground + 1
 	}
+	return m.phase
+}
+
+func (s store) createMarker(m marker) (*lockfile.File, error) {
 	body, _ := json.Marshal(m) // Strings and the present time always encode.
-	if err = tryLock(file); err == nil {
-		_, err = file.Write(append([]byte{byte(starting)}, body...))
-	}
+	return lockfile.Create(s.join(markersDir, rand.Text()[:10]), append([]byte{byte(starting)}, body...))
+}
+
+// setPhase overwrites one byte, which needs no room on the disk and is never
+// seen in part.
+func setPhase(m *lockfile.File, next phase) error {
+	file, err := os.OpenFile(m.Path(), os.O_WRONLY, 0)
 	if err != nil {
-		unmark(file)
-		return nil, err
+		return err
 	}
-	return file, nil
+	_, err = file.Write([]byte{byte(next)})
+	return errors.Join(err, file.Close())
 }
 
-func unmark(file *os.File) {
-	_ = os.Remove(file.Name()) // Failing that, it is found abandoned.
-	unlock(file)
-}
-
-func markerName(file *os.File) string { return filepath.Base(file.Name()) }
-
-// markers needs the ledger.
-func (s store) markers() (all []marker, err error) {
-	entries, err := os.ReadDir(s.join(markersDir))
-	for _, entry := range entries {
-		file, err := os.Open(s.join(markersDir, entry.Name()))
-		if err != nil {
-			continue // Its command has just been recorded.
+// markers lists the commands of every agent. It needs the ledger.
+func (h *History) markers() (all []marker, err error) {
+	files, err := lockfile.List(h.store.join(markersDir))
+	anyAbandoned := sync.OnceValue(h.options.AnyAbandoned)
+	for _, file := range files {
+		m := marker{file: file, phase: starting}
+		if len(file.Content) > 0 && json.Unmarshal(file.Content[1:], &m) == nil {
+			m.phase = phase(file.Content[0])
 		}
-		m := marker{name: entry.Name(), phase: starting, abandoned: tryLock(file) == nil}
-		if body, _ := io.ReadAll(file); len(body) > 0 && json.Unmarshal(body[1:], &m) == nil {
-			m.phase = phase(body[0])
-		}
-		unlock(file)
+		m.stillRunning = file.Stale && m.started() && anyAbandoned()
 		all = append(all, m)
 	}
 	return all, err
 }
 
-// stepOf chooses the command that owns what has changed since the last look:
-// one that has ended, else one that is waited for, else a job; and of equals,
-// the newest. It reports false if none has started.
-func stepOf(markers []marker) (Step, bool) {
+// stepOf chooses the command that owns what has changed since the last scan. One
+// that has ended comes first, then one that a call waits for, then a job. Among
+// equals it takes the newest. It reports false if no command has started.
+func (h *History) stepOf(markers []marker) (Step, bool) {
 	markers = slices.DeleteFunc(slices.Clone(markers), func(m marker) bool { return !m.started() })
 	if len(markers) == 0 {
 		return Step{}, false
 	}
-	rank := func(m marker) phase {
-		if m.abandoned {
-			return endedAlone + 1
-		}
-		return m.phase
-	}
 	slices.SortFunc(markers, func(a, b marker) int {
-		return cmp.Or(cmp.Compare(rank(b), rank(a)), b.Began.Compare(a.Began))
+		return cmp.Or(cmp.Compare(b.rank(), a.rank()), b.Began.Compare(a.Began))
 	})
 	owner := markers[0]
-	step := Step{Tool: owner.Tool, Subject: owner.Subject}
-	if owner.abandoned {
-		step.Doubt = Interrupted
-	} else if owner.phase == detached || owner.phase == endedAlone {
+	step := Step{
+		Tool: owner.Tool, Subject: owner.Subject,
+		Unattended:  owner.phase != foreground && owner.phase != ended,
+		LongRunning: time.Since(owner.Began) >= h.options.Brief,
+	}
+	if owner.file.Stale {
+		step.Doubt, step.Unattended = Interrupted, true
+	} else if owner.phase == background || owner.phase == endedLongBackground {
 		step.Doubt = Background
 	}
 	for _, m := range markers {
-		step.Spans = append(step.Spans, m.name)
+		step.Spans = append(step.Spans, m.file.Name)
 	}
 	return step, true
 }

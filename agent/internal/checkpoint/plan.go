@@ -24,6 +24,8 @@ type move struct {
 	needed bool
 	// conflict, if set, is why the move needs force.
 	conflict string
+	// mayBeOthers marks a file that somebody else may have written during a step.
+	mayBeOthers bool
 	// obstacle, if set, is why it is not made even then.
 	obstacle string
 }
@@ -32,10 +34,13 @@ type move struct {
 type plan struct {
 	*History
 	request Request
-	steps   []Step
+	first   int    // the id of the first step
+	steps   []Step // those that changed a chosen path
 	moves   map[string]*move
 	// uncovered are the changes that cannot be taken back.
 	uncovered map[string]change
+	// gitRefsChanged means that a step also changed a branch or the like.
+	gitRefsChanged bool
 }
 
 // plan needs the ledger.
@@ -44,19 +49,21 @@ func (h *History) plan(request Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{History: h, request: request, moves: map[string]*move{}, uncovered: map[string]change{}}
+	p := &plan{History: h, request: request, first: ids[0], moves: map[string]*move{}, uncovered: map[string]change{}}
 	for _, id := range ids {
 		step, changes, err := h.readStep(id)
 		if err != nil {
 			return nil, err
 		}
-		p.steps = append(p.steps, step)
+		if slices.ContainsFunc(changes, func(c change) bool { return among(request.Paths, c.path) }) {
+			p.steps = append(p.steps, step)
+		}
 		for _, c := range changes {
 			p.fold(step, c)
 		}
 		p.keepHeirs(changes)
 	}
-	if err := p.checkChosen(); err != nil {
+	if err := p.checkChosen(ids); err != nil {
 		return nil, err
 	}
 	for _, m := range p.ordered() {
@@ -91,10 +98,13 @@ func among(tops []roots.Path, path string) bool {
 func (p *plan) fold(step Step, c change) {
 	m := p.moves[c.path]
 	switch path, ok := p.locate(c.path); {
+	case c.inGitDir() && !c.undoable():
+		p.gitRefsChanged = p.gitRefsChanged || c.gitRefsChanged() && len(p.request.Paths) == 0
+		return
 	case !ok:
 		return
 	case m == nil && !c.undoable():
-		if _, named := p.uncovered[c.path]; p.chosen(path) && !c.rewires() && (!named || c.destroys()) {
+		if _, named := p.uncovered[c.path]; p.chosen(path) && (!named || c.destroys()) {
 			p.uncovered[c.path] = c
 		}
 		return
@@ -107,7 +117,9 @@ func (p *plan) fold(step Step, c change) {
 		m.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.ID)
 	}
 	m.last = c
-	if step.Doubt != "" && step.ID != p.request.ID && c.after.exists() && !c.after.isDir() && !c.after.same(m.want) {
+	wrote := c.after.exists() && !c.after.isDir() && !c.after.same(m.want)
+	m.mayBeOthers = m.mayBeOthers || wrote && step.mayIncludeOthers()
+	if wrote && step.Doubt != "" && step.ID != p.request.ID {
 		m.conflict = fmt.Sprintf("perhaps changed by a person, as checkpoint %d was %s; give that id to undo it", step.ID, step.Doubt)
 	}
 }
@@ -129,11 +141,11 @@ func (p *plan) keepHeirs(changes []change) {
 }
 
 // checkChosen refuses a path that would select nothing, as it is a mistake.
-func (p *plan) checkChosen() error {
+func (p *plan) checkChosen(ids []int) error {
 	touched := slices.AppendSeq(slices.Collect(maps.Keys(p.moves)), maps.Keys(p.uncovered))
 	for _, top := range p.request.Paths {
 		if !slices.ContainsFunc(touched, func(path string) bool { return roots.Within(top.Abs, path) }) {
-			return fault.New(fault.NotFound, "%s changed nothing at %s", runOf(p.steps), text.OneLine(top.Abs)).
+			return fault.New(fault.NotFound, "%s changed nothing at %s", nameSteps(ids), text.OneLine(top.Abs)).
 				Next("Make a dry run without paths to see what it changed, or give an earlier id.")
 		}
 	}

@@ -12,9 +12,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"bulkhead/agent/fault"
+	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/roots/rootstest"
 )
 
@@ -260,6 +262,61 @@ func TestOverlappingStepsFormOneUnbrokenHistory(t *testing.T) {
 			}
 			first.undo(Request{ID: 1, Force: true})
 			first.wantPicture(start)
+		})
+	}
+}
+
+// A program writes without a pause while its command crosses every boundary: it
+// is left running, other commands start and end, and its agent is killed.
+func TestAWriterThatNeverPausesIsUndoneAcrossEveryBoundary(t *testing.T) {
+	for seed := range uint64(*seeds / 2) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			var orphaned atomic.Bool
+			content := layout{"a/a": "one\n", "b": "two\n"}
+			for i := range 200 {
+				content[fmt.Sprint("many/", i)] = fmt.Sprint(i)
+			}
+			owner := newAgent(t, content, Options{MaxSteps: 1000, AnyAbandoned: orphaned.Load})
+			other, start, random := owner.twin(), owner.picture(), rand.New(rand.NewPCG(seed, 0))
+
+			var listener jobs.Listener
+			owner.call("shell_exec", func(ctx context.Context) {
+				listener = owner.Observe(ctx, jobs.Start{Job: &jobs.Job{Line: "write"}, Background: seed%3 == 0})
+			})
+			var stop atomic.Bool
+			var writer sync.WaitGroup
+			writer.Go(func() {
+				c := chance{rand.New(rand.NewPCG(seed, 1)), other}
+				for i := 0; i == 0 || !stop.Load(); i++ {
+					c.meddle()
+					_ = os.Remove(fmt.Sprint(owner.Dir, "/many/", i)) // They run out.
+					_ = os.WriteFile(fmt.Sprint(owner.Dir, "/new-", i%100), []byte("new"), 0o644)
+				}
+			})
+			overlap := func() {
+				for range 1 + random.IntN(3) {
+					other.call("shell_exec", func(ctx context.Context) { Watch(ctx, "true")() })
+					other.write(fmt.Sprint("tool-", random.IntN(2)), fmt.Sprint(random.Int()))
+					other.summaries()
+				}
+			}
+			overlap()
+			listener(jobs.Event{Kind: jobs.Detached})
+			overlap()
+			killed := seed%2 == 0
+			if killed {
+				orphaned.Store(true)
+				owner.Close()
+				listener(jobs.Event{Kind: jobs.Ended}) // With the history closed, this only lets go of the marker.
+				overlap()
+			}
+			stop.Store(true)
+			writer.Wait()
+			if orphaned.Store(false); !killed {
+				listener(jobs.Event{Kind: jobs.Ended})
+			}
+			other.undo(Request{ID: 1, Force: true})
+			other.wantPicture(start)
 		})
 	}
 }

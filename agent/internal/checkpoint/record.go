@@ -12,8 +12,10 @@ import (
 )
 
 // continues reports whether s is more of the call or command that made earlier.
+// What a command does after its call has returned is a step of its own, since
+// the reply has already described the first.
 func (s Step) continues(earlier Step) bool {
-	return s.ID == earlier.ID || len(s.Spans) > 0 && slices.Equal(s.Spans, earlier.Spans)
+	return s.ID == earlier.ID || len(s.Spans) > 0 && slices.Equal(s.Spans, earlier.Spans) && s.Unattended == earlier.Unattended
 }
 
 // worthKeeping reports whether something could be undone, or was lost.
@@ -37,15 +39,18 @@ func (h *History) record(step Step, changes []change) (int, error) {
 			weight += c.before.size
 		}
 	}
-	if step.ID != 0 && step.ID == last && step.Doubt == "" {
+	if step.ID != 0 && step.ID == last && step.Doubt == "" && h.store.hasStep(last) {
 		h.objects.litter.add(weight - stepWeight)
 		return last, h.store.extend(last, changes)
 	}
-	if earlier, done, ok := h.continued(step, last); ok {
-		step.ID, step.Doubt = earlier.ID, cmp.Or(step.Doubt, earlier.Doubt)
-		if changes = net(append(done, changes...)); !worthKeeping(changes) {
-			return 0, os.Remove(h.store.stepPath(step.ID))
-		}
+	earlier, done, continues := h.continued(step, last)
+	// Changes that cancel the earlier step out stay apart from it, so that an id
+	// which has been listed keeps its meaning.
+	if continues {
+		done = net(append(done, changes...))
+	}
+	if worthKeeping(done) {
+		step.ID, step.Doubt, changes = earlier.ID, cmp.Or(step.Doubt, earlier.Doubt), done
 	} else {
 		step.ID = last + 1
 	}
@@ -81,15 +86,15 @@ func (s store) extend(id int, changes []change) error {
 	return errors.Join(err, file.Close())
 }
 
-// newestID spares listing the steps where no other agent has added one. It
-// needs the ledger.
+// newestID is the highest id that has been given out, even if its step has since
+// expired or been deleted. It lists the steps only if another agent has added
+// one. It needs the ledger.
 func (h *History) newestID() (int, error) {
-	exists := func(id int) bool { return unix.Access(h.store.stepPath(id), unix.F_OK) == nil }
-	if exists(h.recent) && !exists(h.recent+1) {
+	if h.store.hasStep(h.recent) && !h.store.hasStep(h.recent+1) {
 		return h.recent, nil
 	}
 	ids, err := h.store.ids()
-	return newest(ids), err
+	return max(newest(ids), h.recent, h.store.expiredID()), err
 }
 
 // continued reads the step id, if step continues it.

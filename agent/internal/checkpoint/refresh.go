@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 )
@@ -39,7 +38,7 @@ func (s *scan) perform(result *outcome) error {
 	if err := s.enter(s.life); err != nil {
 		return err
 	}
-	early, err := s.store.markers()
+	early, err := s.markers()
 	if err == nil {
 		err = s.index.catchUp()
 	}
@@ -69,7 +68,7 @@ func (s *scan) perform(result *outcome) error {
 // commit writes the step, then the index, and only then forgets the commands
 // of dead agents. A kill between two of these repeats a step and loses none.
 func (s *scan) commit(early []marker, result *outcome) error {
-	running, err := s.store.markers()
+	running, err := s.markers()
 	if err == nil {
 		err = s.index.catchUp()
 	}
@@ -77,7 +76,7 @@ func (s *scan) commit(early []marker, result *outcome) error {
 		return err
 	}
 	updates := s.updates()
-	if step, ok := stepOf(running); ok {
+	if step, ok := s.stepOf(running); ok {
 		changes := s.witnessed(updates, s.found)
 		_, err := s.record(step, changes)
 		if result.spans = step.Spans; err != nil || !worthKeeping(changes) {
@@ -93,8 +92,8 @@ func (s *scan) commit(early []marker, result *outcome) error {
 		return err
 	}
 	for _, m := range early {
-		if m.abandoned {
-			_ = os.Remove(s.store.join(markersDir, m.name)) // The next scan tries again.
+		if m.file.Stale && !m.stillRunning {
+			m.file.Remove()
 		}
 	}
 	if err := s.index.compact(s.store); err != nil {

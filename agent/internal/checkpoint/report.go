@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/docker/go-units"
@@ -20,6 +21,9 @@ type Report struct {
 	// Left are covered paths that stay as they are, and Uncovered are changes
 	// that no checkpoint holds.
 	Left, Uncovered []Line
+	// MayBeOthers are those of the restored and removed files that somebody else
+	// may have written while a command ran.
+	MayBeOthers []Line
 	// Running are the commands whose latest changes are in no checkpoint yet.
 	Running []Line
 	// Earlier, if not 0, is a step that holds more of the first one's command.
@@ -37,6 +41,26 @@ func (l Line) String() string {
 		return l.Path
 	}
 	return l.Path + " (" + l.Note + ")"
+}
+
+// Partial reports whether some of what the steps did is not taken back.
+func (r *Report) Partial() bool { return len(r.Conflicts)+len(r.Left)+len(r.Uncovered) > 0 }
+
+// verdict begins the report, and claims no more than is true.
+func (r *Report) verdict() string {
+	would, did := "Dry run: would undo", "Undid"
+	switch {
+	case len(r.Conflicts) > 0:
+		would = "Dry run: conflicts would stop the undo of"
+	case r.Partial() && len(r.Restored)+len(r.Removed) == 0:
+		would, did = "Dry run: could undo nothing of", "Could undo nothing of"
+	case r.Partial():
+		would, did = "Dry run: could undo only part of", "Could undo only part of"
+	}
+	if r.DryRun {
+		return would
+	}
+	return did
 }
 
 // Text words the report in about budget bytes. What needs attention comes
@@ -63,10 +87,12 @@ func (r *Report) Text(budget int) string {
 	}
 	footer := fmt.Sprintf("Commands' changes in ignored folders, in git's own directories and to files over %s are never undone.",
 		units.BytesSize(float64(r.maxFileSize)))
-	undid, restored, removed := "Undid", "Restored", "Removed"
+	restored, removed := "Restored", "Removed"
+	others := "These may have held somebody else's edits, made while a command ran; undo this restore to get them back"
 	switch {
 	case r.DryRun:
-		undid, restored, removed = "Dry run: would undo", "Would restore", "Would remove"
+		restored, removed = "Would restore", "Would remove"
+		others = "These may hold somebody else's edits, made while a command ran, which would go too"
 	case r.ID != 0:
 		footer += fmt.Sprintf("\nThis restore is checkpoint %d, and can itself be undone.", r.ID)
 	case r.Notice != "":
@@ -82,25 +108,45 @@ func (r *Report) Text(budget int) string {
 		steps[i] = Line{Path: fmt.Sprintf("%d %s: %s", step.ID, step.Tool, step.Summary)}
 	}
 	if len(steps) == 1 {
-		fmt.Fprintf(&out, "%s checkpoint %s\n", undid, steps[0])
+		fmt.Fprintf(&out, "%s checkpoint %s\n", r.verdict(), steps[0])
 	} else {
-		section(undid+" "+runOf(r.Steps), steps)
+		fmt.Fprintf(&out, "%s %s.\n", r.verdict(), runOf(r.Steps))
 	}
 	section("Conflicts, which stop the restore unless it is forced", r.Conflicts)
-	section("Still running, with any new changes not yet recorded", r.Running)
 	section("Left as they are", r.Left)
 	section("Not covered", r.Uncovered)
+	section(others, r.MayBeOthers)
+	section("Still running, with any new changes not yet recorded", r.Running)
+	if len(steps) > 1 {
+		section("Steps", steps)
+	}
 	section(restored, r.Restored)
 	section(removed, r.Removed)
-	if len(r.Restored)+len(r.Removed)+len(r.Left) == 0 {
+	if len(r.Restored)+len(r.Removed)+len(r.Left)+len(r.Conflicts) == 0 {
 		out.WriteString("No covered file needs to change.\n")
 	}
 	return out.String() + footer
 }
 
 func runOf(steps []Step) string {
-	if len(steps) == 1 {
-		return fmt.Sprintf("checkpoint %d", steps[0].ID)
+	ids := make([]int, len(steps))
+	for i, step := range steps {
+		ids[i] = step.ID
 	}
-	return fmt.Sprintf("checkpoints %d to %d", steps[0].ID, steps[len(steps)-1].ID)
+	return nameSteps(ids)
+}
+
+// nameSteps gives a range only if every id in it is meant.
+func nameSteps(ids []int) string {
+	switch first, last := ids[0], newest(ids); last - first + 1 {
+	case 1:
+		return fmt.Sprintf("checkpoint %d", first)
+	case len(ids):
+		return fmt.Sprintf("checkpoints %d to %d", first, last)
+	}
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = strconv.Itoa(id)
+	}
+	return "checkpoints " + some(names)
 }

@@ -61,12 +61,15 @@ func (p *plan) announce(moves []*move) *Report {
 	for _, path := range slices.Sorted(maps.Keys(p.uncovered)) {
 		report.Uncovered = append(report.Uncovered, p.gapLine(p.uncovered[path]))
 	}
+	if p.gitRefsChanged {
+		report.Uncovered = append(report.Uncovered, Line{"git's HEAD, branches, tags and stash", "changed; use git reflog"})
+	}
 	for _, m := range moves {
-		if m.conflict != "" && !p.request.Force {
+		if p.blocks(m) {
 			report.Conflicts = append(report.Conflicts, Line{p.name(m.path.Abs, m.now), m.conflict})
 		}
 	}
-	markers, _ := p.store.markers() // Only the remark depends on it.
+	markers, _ := p.markers() // Only the remark depends on it.
 	for _, m := range slices.DeleteFunc(markers, func(m marker) bool { return !m.started() }) {
 		report.Running = append(report.Running, Line{Path: m.Subject})
 	}
@@ -82,6 +85,8 @@ func (p *plan) announce(moves []*move) *Report {
 	return report
 }
 
+func (p *plan) blocks(m *move) bool { return m.conflict != "" && !p.request.Force }
+
 // conclude adds what became of each move. A directory that is only kept for
 // its other files is no failure.
 func (p *plan) conclude(report *Report, moves []*move) error {
@@ -92,7 +97,11 @@ func (p *plan) conclude(report *Report, moves []*move) error {
 			shown = m.now
 		}
 		line := Line{Path: p.name(m.path.Abs, shown), Note: m.obstacle}
+		if m.mayBeOthers && m.obstacle == "" && !p.blocks(m) && m.now.exists() {
+			report.MayBeOthers = append(report.MayBeOthers, line)
+		}
 		switch {
+		case p.blocks(m):
 		case m.obstacle != "":
 			report.Left = append(report.Left, line)
 			if m.want.exists() || m.obstacle != holdsOthers {
@@ -106,7 +115,7 @@ func (p *plan) conclude(report *Report, moves []*move) error {
 	}
 	if failed > 0 && !report.DryRun {
 		return fault.New(Incomplete, "%s could not be restored", count(failed, "path")).
-			Next("Remove the cause, then restore checkpoint %d again.", p.steps[0].ID)
+			Next("Remove the cause, then restore checkpoint %d again.", p.first)
 	}
 	return nil
 }

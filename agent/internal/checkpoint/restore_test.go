@@ -14,7 +14,7 @@ func TestALaterEditStopsTheWholeRestore(t *testing.T) {
 	a.command("printf 1 | tee a b")
 	a.sh("printf mine | tee b c")
 	says(t, a.refused(Request{}, Conflict), "b (changed since)")
-	says(t, a.undo(Request{DryRun: true}), "Conflicts", "b (changed since)", "Would restore (2)")
+	says(t, a.undo(Request{DryRun: true}), "Conflicts", "b (changed since)", "Would restore (1):\n  a\n")
 	a.refused(Request{Paths: a.paths("b")}, Conflict)
 	a.wantLayout(layout{"a": "1", "b": "mine", "c": "mine"})
 
@@ -108,7 +108,7 @@ func TestAJobsChangeComesBeforeAToolsChangeToTheSameFile(t *testing.T) {
 	a.write("a", "tool")
 	says(t, a.undo(Request{}), "Still running, with any new changes not yet recorded (1):\n  format")
 	a.wantLayout(layout{"a": "job"})
-	says(t, end(), "Changed 1 file (1 modified); restore_checkpoint with id 1")
+	says(t, end(), "Changed 1 file (1 modified); some may be the user's own edits, so read checkpoint 1")
 	a.wantSteps("format (modified a) [in the background]", "modified a", "undid checkpoint 2 (modified a)")
 	a.undo(Request{ID: 1})
 	a.wantLayout(layout{"a": "0"})
@@ -160,8 +160,8 @@ func TestACommandStaysOneStepThoughOthersScanWhileItRuns(t *testing.T) {
 	if notices := during("touch scratch", "rm scratch"); notices != "" {
 		t.Errorf("changes that cancel out are reported: %s", notices)
 	}
-	says(t, during("rm a", "rm b"), "Changed 2 files (2 deleted); restore_checkpoint with id 1")
-	a.wantSteps("slow (deleted a, deleted b)")
+	says(t, during("rm a", "rm b"), "Changed 2 files (2 deleted); restore_checkpoint with id 3")
+	a.wantSteps("slow (created scratch)", "slow (deleted scratch)", "slow (deleted a, deleted b)")
 }
 
 func TestAnEditDuringALongJobIsNotUndoneUnaskedOnceItHasEnded(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 
 	"bulkhead/agent/internal/files"
 	"bulkhead/agent/internal/roots"
-	"bulkhead/agent/internal/tripwire"
 	"bulkhead/agent/internal/walk"
 )
 
@@ -70,9 +69,15 @@ func (s *scan) run(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, dir := range s.options.GitDirs {
+		s.index.meet(dir, s.serial)
+		s.found[dir] = state{mode: unix.S_IFDIR, gap: gitDirectory, hash: gitDirHash(dir)}
+	}
 	inParallel(len(s.suspects), maxReaders, func(i int) {
 		if file := s.suspects[i]; ctx.Err() == nil {
-			s.note(file.path.Abs, s.look(file.path, file.how))
+			now := s.look(file.path, file.how)
+			now.racy = now.racy || now.isDir() // It has replaced the file since the walk, and was not listed.
+			s.note(file.path.Abs, now)
 		}
 	})
 	s.suspects = nil
@@ -93,7 +98,7 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 	was, now := s.index.meet(e.Path.Abs, s.serial), stateOf(&stat, s.began)
 	if now.isDir() {
 		if now.gap = s.judge(e, was, now); now.gap == gitDirectory {
-			copy(now.hash[:], tripwire.Wiring(e.Path.Abs))
+			now.hash = gitDirHash(e.Path.Abs)
 		}
 	} else if now.stored() {
 		limit := s.options.MaxFileSize
@@ -134,6 +139,8 @@ func (s *scan) closeDir(p roots.Path, err error) {
 	switch {
 	case p.Rel == ".":
 		s.abort(roots.Explain("list", p.Abs, err))
+	case !unseen(err).exists():
+		// It was replaced after its stat, so the next scan lists it again.
 	case statErr == nil:
 		now := stateOf(&stat, s.began)
 		now.gap = unreadable
@@ -186,10 +193,10 @@ func (s *scan) updates() []change {
 // entry that has only come into view or gone out of it shows none.
 func (h *History) witnessed(updates []change, now tree) (changes []change) {
 	for _, u := range updates {
-		if u.before.same(u.after) && !u.stirs() && !u.rewires() {
+		if !u.visible() {
 			continue
 		}
-		if p, ok := h.locate(u.path); ok && h.index.knows(u.path, p.Root.Dir) && !now.underClosed(u.path) {
+		if p, ok := h.locate(u.path); u.inGitDir() || ok && h.index.knows(u.path, p.Root.Dir) && !now.underClosed(u.path) {
 			changes = append(changes, u)
 		}
 	}

@@ -39,7 +39,7 @@ type stamp struct {
 type state struct {
 	stamp
 	// hash names the content of a file or the target of a link. For a git
-	// directory it sums up the stamps of the config and the hooks.
+	// directory it is gitDirHash.
 	hash plumbing.Hash
 	mode uint32
 	// owner is given to an entry that is made anew. It is not compared.
@@ -158,6 +158,9 @@ func (c change) undoable() bool {
 	return c.before.gap == covered
 }
 
+// uncovered reports whether the change is one to files that cannot be undone.
+func (c change) uncovered() bool { return !c.undoable() && !c.inGitDir() }
+
 // destroys reports whether something that was not covered is gone.
 func (c change) destroys() bool { return c.before.gap != covered && c.before.kind() != c.after.kind() }
 
@@ -168,10 +171,14 @@ func (c change) stirs() bool {
 		(c.before.gap == ignoredFolder || c.after.gap == ignoredFolder)
 }
 
-// rewires reports whether a repository's config or hooks changed.
-func (c change) rewires() bool {
-	return c.before.gap == gitDirectory && c.after.gap == gitDirectory && c.before.hash != c.after.hash
+// visible reports whether there is anything to say about the change.
+func (c change) visible() bool {
+	return !c.before.same(c.after) || c.stirs() || c.inGitDir() && c.before.hash != c.after.hash
 }
+
+// awaitsRoom reports whether only the full disk is in the way of undoing the
+// change: a restore overwrites nothing that it cannot save.
+func (c change) awaitsRoom() bool { return c.undoable() && c.after.gap == unsaved }
 
 // gap is why the change is not undoable.
 func (c change) gap() gap {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"bulkhead/agent/fault"
 )
 
@@ -27,12 +29,20 @@ type Step struct {
 	Subject string `json:"subject,omitempty"`
 	// Doubt, if set, is why these changes may well be a person's.
 	Doubt Doubt `json:"doubt,omitempty"`
+	// Unattended says that no call was waiting for the command, and LongRunning
+	// that it had run for longer than Options.Brief.
+	Unattended  bool `json:"unattended,omitempty"`
+	LongRunning bool `json:"longRunning,omitempty"`
 	// Spans names the commands that ran while the changes were made, the
 	// step's own first.
 	Spans []string `json:"spans,omitempty"`
 	// Exact says that a directory among the changes does not stand for its entries.
 	Exact bool `json:"exact,omitempty"`
 }
+
+// mayIncludeOthers reports whether a person may well have edited files while
+// the step was under way. Such edits cannot be told from the step's own.
+func (s Step) mayIncludeOthers() bool { return s.Doubt != "" || s.Unattended || s.LongRunning }
 
 // Doubt marks a step that nobody was waiting for, and that may therefore span
 // hours of a person's work. It is undone only when named, or by force.
@@ -66,6 +76,8 @@ func decodeStep(data []byte) (step Step, changes []change, err error) {
 }
 
 func (s store) stepPath(id int) string { return s.join(stepsDir, strconv.Itoa(id)) }
+
+func (s store) hasStep(id int) bool { return unix.Access(s.stepPath(id), unix.F_OK) == nil }
 
 // ids lists the steps, oldest first.
 func (s store) ids() (ids []int, err error) {

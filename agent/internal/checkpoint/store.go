@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,6 +33,7 @@ const (
 	indexFile   = "index"   // the roots as they were last seen
 	litterFile  = "litter"  // its length is how near the next sweep is
 	ledgerFile  = "ledger"  // a lock, and the step that its holder has begun
+	expiredFile = "expired" // the newest id of the steps that expired
 	scannerFile = "scanner" // a lock
 )
 
@@ -109,6 +111,32 @@ func (s store) lastUsed() (last time.Time) {
 		}
 	}
 	return last
+}
+
+// expire removes all of an unused store but its newest id, so that ids go on
+// from there if its roots are used again.
+func (s store) expire() error {
+	ids, _ := s.ids() // A store that has expired before has no steps.
+	last := max(newest(ids), s.expiredID())
+	if last == 0 {
+		return os.RemoveAll(s.dir)
+	}
+	entries, err := os.ReadDir(s.dir)
+	if err == nil {
+		err = os.WriteFile(s.join(expiredFile), []byte(strconv.Itoa(last)), 0o600)
+	}
+	for _, entry := range entries {
+		if err == nil && entry.Name() != expiredFile {
+			err = os.RemoveAll(s.join(entry.Name()))
+		}
+	}
+	return err
+}
+
+func (s store) expiredID() int {
+	content, _ := os.ReadFile(s.join(expiredFile)) // Most stores have never expired.
+	id, _ := strconv.Atoi(string(content))
+	return id
 }
 
 // Find returns the roots of the history that covers the real directory dir, or

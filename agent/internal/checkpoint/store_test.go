@@ -90,6 +90,8 @@ func TestTheHistoryOfAnUnusedWorkspaceExpires(t *testing.T) {
 	if Find(a.options.StateDir, old.Dir) != nil || !slices.Equal(Find(a.options.StateDir, recent.Dir+"/sub"), []string{recent.Dir}) {
 		t.Error("the sweep did not remove just the unused history")
 	}
+	old.twin().write("a", "2")
+	says(t, old.undo(Request{}), "Undid checkpoint 2 ")
 }
 
 func TestGitReadsTheObjects(t *testing.T) {

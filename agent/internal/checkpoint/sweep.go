@@ -73,7 +73,7 @@ func (h *History) collect() error {
 	}
 	for _, other := range stores(h.options.StateDir) {
 		if other.dir != h.store.dir && time.Since(other.lastUsed()) > maxIdle {
-			err = errors.Join(err, os.RemoveAll(other.dir))
+			err = errors.Join(err, other.expire())
 		}
 	}
 	return err

@@ -25,8 +25,15 @@ import (
 	"bulkhead/agent/mcpserver"
 )
 
-// guardRegistry is the entry of the state directory in which guards find each other.
-const guardRegistry = "guards"
+// Entries of the state directory.
+const (
+	guardRegistry = "guards" // where guards find each other
+	jobsDir       = "jobs"   // the runners' locks and logs
+)
+
+func anyAbandoned(dir state.Dir) func() bool {
+	return func() bool { return jobs.AnyAbandoned(dir.Join(jobsDir)) }
+}
 
 // agent is the domain packages, wired into one server.
 type agent struct {
@@ -121,7 +128,10 @@ func (a *agent) openRecords() error {
 	if !s.Checkpoints {
 		return nil
 	}
-	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log})
+	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
+		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log,
+		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: anyAbandoned(a.state),
+	})
 	a.onClose(a.history.Close)
 	if s.Shell && !s.ReadOnly {
 		a.history.Warm()
@@ -161,7 +171,7 @@ func (a *agent) openRunner() (err error) {
 	linked := git.LinkedDirs(a.roots)
 	a.sandbox = sandbox.New(sandbox.Policy{Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state)})
 	a.runner, err = jobs.New(jobs.Options{
-		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join("jobs"), Log: a.log,
+		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join(jobsDir), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
 		SavedEnv: a.state.Join(savedEnvironment), AdjustEnv: func(env []string) []string { return git.TrustRoots(a.roots, env) },
 	})

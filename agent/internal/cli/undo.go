@@ -20,6 +20,7 @@ import (
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/daemon"
 	"bulkhead/agent/internal/files"
+	"bulkhead/agent/internal/git"
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/state"
 )
@@ -73,6 +74,7 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 	workspace := files.New(set, files.Options{MaxFileSize: int64(settings.MaxFileSize), StateDir: string(dir)})
 	history := checkpoint.New(set, workspace, checkpoint.Options{
 		StateDir: string(dir), MaxFileSize: int64(settings.MaxFileSize), ShowHidden: true, Log: logger(settings.LogLevel),
+		GitDirs: git.LinkedDirs(set), AnyAbandoned: anyAbandoned(dir),
 	})
 	defer history.Close()
 

@@ -68,14 +68,16 @@ func New(options Options) *Dashboard {
 }
 
 // Observe is a jobs.Observer. It charts memory while a command runs, so that a
-// page that is opened afterwards can show how close it came.
-func (d *Dashboard) Observe(context.Context, string) (after func() []string) {
-	if !d.routed.Load() {
-		return func() []string { return nil }
+// page that is opened afterwards can show how close the command came to the limit.
+func (d *Dashboard) Observe(context.Context, jobs.Start) jobs.Listener {
+	release := func() {}
+	if d.routed.Load() {
+		release = d.chart.hold()
 	}
-	release := d.chart.hold()
-	return func() []string {
-		release()
+	return func(event jobs.Event) []string {
+		if event.Kind != jobs.Detached {
+			release()
+		}
 		return nil
 	}
 }

@@ -19,6 +19,10 @@ type tree struct {
 	led     bool            // the first process has not been reaped
 	grouped atomic.Bool     // its group has never been seen empty, so the number is still the job's
 	members []procs.Process // alive at the last census
+
+	// unconfirmed means that the job has no known process, but the agent has a
+	// child that may yet prove to be the job's.
+	unconfirmed atomic.Bool
 }
 
 // census is the latest look at who belongs to which job.
@@ -31,6 +35,7 @@ type census struct {
 	lastPID   int  // the newest pid then
 	owed      bool // it left a child undecided
 	inherited []procs.ID
+	inExec    map[procs.ID]time.Time // when each orphan first failed to be traced
 }
 
 // takeCensus returns each job's live processes as of no longer than maxAge
@@ -45,17 +50,31 @@ func (r *Runner) takeCensus(maxAge time.Duration) map[*Job][]procs.Process {
 	c.lastPID, c.largest, c.owed = procs.System.LastPID(), 0, false
 	c.members = make(map[*Job][]procs.Process, len(r.live))
 	view := procs.System.Tree()
-	orphans := r.sortOrphans(view)
+	children := r.ownChildren(view)
+	orphans := r.sortOrphans(children)
+	var emptied []*Job
 	for _, j := range r.live {
-		if !isClosed(j.empty) {
-			r.count(j, view, orphans[j])
+		if !isClosed(j.empty) && r.count(j, view, orphans[j]) {
+			emptied = append(emptied, j)
 		}
+	}
+	// A process that exited during this census has left its children to the agent.
+	c.owed = c.owed || len(emptied) > 0 && r.hasNewChild(children)
+	for _, j := range emptied {
+		if j.tree.unconfirmed.Store(c.owed); !c.owed {
+			close(j.empty)
+		}
+	}
+	if c.owed {
+		r.rouse()
 	}
 	c.taken = time.Now()
 	return c.members
 }
 
-func (r *Runner) count(j *Job, view procs.Tree, heads []procs.Process) {
+// count finds the job's processes, and reports whether it has none left.
+func (r *Runner) count(j *Job, view procs.Tree, heads []procs.Process) (empty bool) {
+	j.tree.unconfirmed.Store(false)
 	if j.tree.led {
 		if leader, err := procs.System.Read(j.tree.leader); err == nil {
 			heads = append(heads, leader)
@@ -94,15 +113,13 @@ func (r *Runner) count(j *Job, view procs.Tree, heads []procs.Process) {
 		r.census.members[j] = family
 	}
 	if j.tree.led {
-		return
+		return false
 	}
 	// Without a subreaper, zombies that nobody collects could keep the group for ever.
 	if j.tree.grouped.Load() && (unix.Kill(-j.tree.leader, 0) != nil || !r.opts.Subreaper && len(family) == 0) {
 		j.tree.grouped.Store(false)
 	}
-	if len(family) == 0 && !j.tree.grouped.Load() {
-		close(j.empty)
-	}
+	return len(family) == 0 && !j.tree.grouped.Load()
 }
 
 // reapLeader collects a first process that has exited. Most commands leave

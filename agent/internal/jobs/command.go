@@ -109,20 +109,22 @@ func (r *Runner) Exec(ctx context.Context, s Script) (Result, error) {
 
 // Start starts a shell command as a background job, which outlives ctx. Its
 // input stays open for Job.Write.
-func (r *Runner) Start(ctx context.Context, s Script) (*Job, error) {
+func (r *Runner) Start(ctx context.Context, s Script) (Result, error) {
 	others := int(r.starting.Add(1)) - 1
 	defer r.starting.Add(-1)
 	running := slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !j.Running() })
 	if len(running)+others >= MaxBackground {
-		return nil, fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", len(running)+others, MaxBackground).
+		return Result{}, fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", len(running)+others, MaxBackground).
 			Next("List them with job_output and end one with job_stop.")
 	}
 	j, err := r.startScript(ctx, s, true)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
+	result := Result{Job: j, Confined: j.confined}
+	result.Notices = j.emit(Detached, result)
 	go j.attendInBackground()
-	return j, nil
+	return result, nil
 }
 
 func (r *Runner) startScript(ctx context.Context, s Script, background bool) (*Job, error) {

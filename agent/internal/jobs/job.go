@@ -34,7 +34,10 @@ type Job struct {
 	timeout  time.Duration
 	streams  streams
 	log      *log
-	after    []func() []string
+
+	profile   bool // it runs the login profile, so what it leaves running is the user's
+	listeners []Listener
+	announced chan struct{} // of an untraced job; closed when the observers know of it
 
 	listed bool // guarded by runner.mu
 	tree   tree
@@ -63,24 +66,25 @@ func (j *Job) attend(ctx context.Context) Result {
 	disarm := j.arm(ctx)
 	first := j.awaitLeader()
 	disarm()
-	if !j.poll(linger) && j.endReason() == "" {
-		return j.leaveRunning(first)
+	for !j.poll(linger) && j.endReason() == "" {
+		if !j.tree.unconfirmed.Load() {
+			return j.leaveRunning(ctx, first)
+		}
 	}
 	j.awaitEmpty()
 	result := j.account(first)
-	notices := j.conclude()
 	if size, _ := j.log.growth(); size > LogHead {
 		j.List()
 	}
+	result.Notices = j.emitEnded(result)
 	kept := result
-	kept.Advice = "" // it is given once
-	j.finish(kept)
-	result.Notices = notices
+	kept.Advice, kept.Notices = "", nil // they are given once
+	j.retire(kept)
 	return result
 }
 
 // leaveRunning answers for a command and carries on with what it left behind.
-func (j *Job) leaveRunning(first exit) Result {
+func (j *Job) leaveRunning(ctx context.Context, first exit) Result {
 	result := j.account(first)
 	for _, p := range j.runner.takeCensus(linger)[j] {
 		result.Leftover = append(result.Leftover, Describe(p))
@@ -90,9 +94,13 @@ func (j *Job) leaveRunning(first exit) Result {
 	}
 	j.List()
 	j.startWatch()
-	result.Notices = j.conclude() // this can be slow, so the guard is back first
+	// Observers can be slow, so the guard is back first. What a program leaves
+	// behind, as a git hook may, is observed from here on.
+	if !j.script && !j.profile {
+		j.announce(context.WithoutCancel(ctx), true)
+	}
+	result.Notices = j.emit(Detached, result)
 	go func() {
-		j.observe(j.runner.life)
 		j.awaitEmpty()
 		j.finish(j.account(first))
 	}()
@@ -109,6 +117,11 @@ func (j *Job) attendInBackground() {
 
 func (j *Job) attendOrphan() {
 	j.startWatch()
+	if !j.profile {
+		j.announce(j.runner.life, true)
+	}
+	close(j.announced)
+	j.emit(Detached, Result{Job: j})
 	j.awaitEmpty()
 	j.finish(j.account(exit{}))
 }
@@ -198,29 +211,26 @@ func (j *Job) Explain(output string) string {
 }
 
 func (j *Job) finish(result Result) {
+	result.Notices = j.emitEnded(result)
+	j.retire(result)
+}
+
+// emitEnded first lets the observers learn of any untraced process. It may be
+// this job's, and must not go unobserved for a moment.
+func (j *Job) emitEnded(result Result) (notices []string) {
+	for _, orphan := range j.runner.Untraced(time.Time{}) {
+		<-orphan.announced
+	}
+	return j.emit(Ended, result)
+}
+
+func (j *Job) retire(result Result) {
 	j.streams.close()
-	result.Notices = j.conclude()
 	result.Stdout, result.Stderr = Excerpt{}, Excerpt{} // the log has them
 	j.mu.Lock()
 	j.result = result
 	j.mu.Unlock()
 	j.runner.retire(j)
-}
-
-func (j *Job) observe(ctx context.Context) {
-	if j.script {
-		for _, observer := range j.runner.observers {
-			j.after = append(j.after, observer(ctx, j.Line))
-		}
-	}
-}
-
-func (j *Job) conclude() (notices []string) {
-	for _, after := range j.after {
-		notices = append(notices, after()...)
-	}
-	j.after = nil
-	return notices
 }
 
 // mark is the job's value of the marker variable.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -13,14 +14,18 @@ import (
 // noteInherited remembers the children that the agent was born with, as after
 // `server & exec bulkhead serve`. They are not its to end.
 func (r *Runner) noteInherited() {
-	if some, _ := children(); some && r.opts.Subreaper {
+	if some, _ := children(); some {
 		for _, child := range r.ownChildren(procs.System.Tree()) {
 			r.census.inherited = append(r.census.inherited, child.ID)
 		}
 	}
 }
 
+// ownChildren lists the agent's children, if orphans can be among them.
 func (r *Runner) ownChildren(view procs.Tree) []procs.Process {
+	if !r.opts.Subreaper {
+		return nil
+	}
 	self, err := procs.System.Read(r.self)
 	if err != nil {
 		return nil
@@ -28,14 +33,22 @@ func (r *Runner) ownChildren(view procs.Tree) []procs.Process {
 	return view.Children(self)
 }
 
+func (r *Runner) hasNewChild(known []procs.Process) bool {
+	return slices.ContainsFunc(r.ownChildren(procs.System.Tree()), func(child procs.Process) bool {
+		return !contains(known, child.ID)
+	})
+}
+
+func contains(processes []procs.Process, id procs.ID) bool {
+	return slices.ContainsFunc(processes, func(p procs.Process) bool { return p.ID == id })
+}
+
 // sortOrphans reaps the orphans that have ended and gives each of the others
 // to a job. It needs r.mu.
-func (r *Runner) sortOrphans(view procs.Tree) map[*Job][]procs.Process {
-	if !r.opts.Subreaper {
-		return nil
-	}
+func (r *Runner) sortOrphans(children []procs.Process) map[*Job][]procs.Process {
+	maps.DeleteFunc(r.census.inExec, func(id procs.ID, _ time.Time) bool { return !contains(children, id) })
 	orphans := map[*Job][]procs.Process{}
-	for _, child := range r.ownChildren(view) {
+	for _, child := range children {
 		leads := func(j *Job) bool { return j.tree.led && j.tree.leader == child.PID }
 		if child.Session == r.session || slices.ContainsFunc(r.live, leads) {
 			continue
@@ -53,7 +66,7 @@ func (r *Runner) sortOrphans(view procs.Tree) map[*Job][]procs.Process {
 		j := r.trace(child)
 		switch {
 		case j != nil:
-		case newborn:
+		case newborn || r.mayBeInExec(child):
 			r.census.owed = true
 			continue
 		case r.self == 1 || slices.Contains(r.census.inherited, child.ID):
@@ -62,9 +75,6 @@ func (r *Runner) sortOrphans(view procs.Tree) map[*Job][]procs.Process {
 			j = r.adopt(child)
 		}
 		orphans[j] = append(orphans[j], child)
-	}
-	if r.census.owed {
-		r.rouse()
 	}
 	return orphans
 }
@@ -82,11 +92,12 @@ func (r *Runner) trace(orphan procs.Process) *Job {
 		return nil
 	}
 	if j := find(func(j *Job) bool {
-		return j.tree.leader == orphan.Session || slices.ContainsFunc(j.tree.members, func(p procs.Process) bool { return p.ID == orphan.ID })
+		return j.tree.leader == orphan.Session || contains(j.tree.members, orphan.ID)
 	}); j != nil {
 		return j
 	}
-	mark := markOf(orphan)
+	env, _ := procs.System.Environ(orphan.PID)
+	mark := login.Lookup(env, marker)
 	if j := find(func(j *Job) bool { return j.mark() == mark }); j != nil {
 		return j
 	}
@@ -96,15 +107,18 @@ func (r *Runner) trace(orphan procs.Process) *Job {
 	})
 }
 
-// markOf gives a busy process a moment, since one that is in the middle of
-// exec shows no environment.
-func markOf(p procs.Process) string {
-	env, _ := procs.System.Environ(p.PID)
-	for try := 0; len(env) == 0 && p.State != procs.Sleeping && try < 10; try++ {
-		time.Sleep(time.Millisecond)
-		env, _ = procs.System.Environ(p.PID)
+// execPatience is how long an orphan that cannot be traced is tried again.
+const execPatience = 10 * time.Millisecond
+
+// mayBeInExec reports whether an orphan should be looked at again later, since a
+// process in the middle of exec shows no environment. Waiting for it here would
+// hold up the memory guard, which needs r.mu for each sample.
+func (r *Runner) mayBeInExec(orphan procs.Process) bool {
+	since, seen := r.census.inExec[orphan.ID]
+	if !seen {
+		r.census.inExec[orphan.ID] = time.Now()
 	}
-	return login.Lookup(env, marker)
+	return !seen || time.Since(since) < execPatience
 }
 
 // Untraced returns the running jobs that were adopted since a time, any of
@@ -118,6 +132,8 @@ func (r *Runner) Untraced(since time.Time) []*Job {
 func (r *Runner) adopt(orphan procs.Process) *Job {
 	j := r.newJob("untraced process " + Describe(orphan))
 	j.Started, j.listed, j.untraced, j.tree.leader = time.Now(), true, true, orphan.Session
+	j.announced = make(chan struct{})
+	j.profile = !slices.ContainsFunc(r.live, func(other *Job) bool { return !other.profile })
 	r.live = append(r.live, j)
 	go j.attendOrphan()
 	r.rouse()

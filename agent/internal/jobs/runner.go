@@ -21,12 +21,15 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/lockfile"
 	"bulkhead/agent/internal/login"
+	"bulkhead/agent/internal/procs"
 	"bulkhead/agent/internal/sandbox"
 )
 
@@ -71,11 +74,6 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Observer is called before a shell command starts. The function that it
-// returns is called once, when the command has ended, and gives notices for
-// the command's result.
-type Observer func(ctx context.Context, line string) (after func() (notices []string))
-
 // Runner starts commands and keeps their jobs. It is safe for concurrent use.
 type Runner struct {
 	opts      Options
@@ -85,7 +83,9 @@ type Runner struct {
 	observers []Observer
 	env       *login.Environment
 	reserve   sync.Once
-	claim     claim
+
+	ownerLock     *lockfile.File
+	ownerLockOnce sync.Once
 
 	sentry     sentry
 	starting   atomic.Int64 // background jobs that are not yet listed
@@ -123,15 +123,13 @@ func New(opts Options) (*Runner, error) {
 	r.session, _ = unix.Getsid(0)
 	r.life, r.stop = context.WithCancel(context.Background())
 	r.env = r.newEnvironment()
+	r.census.inExec = map[procs.ID]time.Time{}
 	r.noteInherited()
 	r.tasks.Go(r.keep)
-	r.tasks.Go(r.endAbandoned)
+	r.tasks.Go(r.killAbandoned)
 	r.tasks.Go(r.findEnvironment)
 	return r, nil
 }
-
-// Observe adds an observer of shell commands. Call it before the first one.
-func (r *Runner) Observe(o Observer) { r.observers = append(r.observers, o) }
 
 // MaxProcesses is the number of processes at which a command is ended. It
 // leaves room under the container's limit, which everybody else shares.
@@ -165,7 +163,7 @@ func (r *Runner) Close() {
 	for _, j := range r.Jobs() {
 		j.log.close()
 	}
-	r.claim.release()
+	r.ownerLock.Remove()
 	r.env.Close()
 	r.opts.Sandbox.Close()
 }
@@ -216,13 +214,17 @@ func (r *Runner) newJob(line string) *Job {
 // retire takes a job off the live list and keeps it if it is listed.
 func (r *Runner) retire(j *Job) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.live = slices.DeleteFunc(r.live, func(other *Job) bool { return other == j })
+	idle := len(r.live) == 0
 	r.sentry.jobs.Delete(j)
 	if j.listed {
 		r.remember(j)
 	}
 	close(j.done)
+	r.mu.Unlock()
+	if idle {
+		r.opts.Sandbox.Idle()
+	}
 }
 
 // remember needs r.mu.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -47,11 +48,11 @@ func run(t *testing.T, r *Runner, line string) Result {
 
 func background(t *testing.T, r *Runner, s Script) *Job {
 	t.Helper()
-	j, err := r.Start(t.Context(), s)
+	started, err := r.Start(t.Context(), s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return j
+	return started.Job
 }
 
 func until(t *testing.T, what string, holds func() bool) {
@@ -220,21 +221,43 @@ func TestALeftoverIsHeardAndEndsByItself(t *testing.T) {
 	}
 }
 
+// runUntraced runs a command that leaves a process with no sign of its origin,
+// and prints its pid. Holding the runner's lock keeps any census from seeing
+// that process while its parent still lives.
+func runUntraced(t *testing.T, r *Runner) Result {
+	t.Helper()
+	dir, results := t.TempDir(), make(chan Result)
+	go func() {
+		const line = `until [ -e go ]; do sleep 0.01; done
+			env -i setsid sh -c 'sleep 99 >/dev/null 2>&1 & echo $! >pid' >/dev/null 2>&1
+			until [ "$(cat /proc/$(cat pid)/comm)" = sleep ]; do sleep 0.01; done; cat pid; touch done`
+		result, err := r.Exec(t.Context(), Script{Line: line, Dir: dir})
+		if err != nil {
+			t.Error(err)
+		}
+		results <- result
+	}()
+	until(t, "the command runs", func() bool { return len(r.Running()) == 1 })
+	func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if err := os.WriteFile(dir+"/go", nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		until(t, "the process is an orphan", func() bool { return syscall.Access(dir+"/done", 0) == nil })
+	}()
+	return <-results
+}
+
 func TestAnOrphanWithNoTraceIsStillAJob(t *testing.T) {
 	r := newRunner(t, Options{})
-	// A census that happens to see it before its parent exits can trace it after all.
-	until(t, "one is not traced", func() bool {
-		result := run(t, r, `echo $(env -i setsid sh -c 'sleep 99 >/dev/null 2>&1 & echo $!' 2>/dev/null)`)
-		until(t, "it is a job", func() bool { return len(r.Running()) == 1 })
-		j := r.Running()[0]
-		untraced := slices.Contains(r.Untraced(result.Job.Started), j)
-		if !slices.Contains(r.Jobs(), j) || untraced == (j == result.Job) {
-			t.Errorf("the job is %q", j.Line)
-		}
-		stop(j)
-		assertGone(t, result.Stdout.String())
-		return untraced
-	})
+	result := runUntraced(t, r)
+	untraced := r.Untraced(result.Job.Started)
+	if len(untraced) != 1 || !slices.Equal(r.Jobs(), untraced) {
+		t.Fatalf("of %d jobs, %d are untraced", len(r.Jobs()), len(untraced))
+	}
+	stop(untraced[0])
+	assertGone(t, result.Stdout.String())
 }
 
 func TestOrphansAreReapedWhileTheirCommandRuns(t *testing.T) {
@@ -326,18 +349,53 @@ func TestJobsAreBoundedInNumber(t *testing.T) {
 	}
 }
 
-func TestObserversBracketACommandAndThenItsLeftover(t *testing.T) {
-	r, calls := newRunner(t, Options{}), 0
-	r.Observe(func(context.Context, string) func() []string {
-		calls++
-		return func() []string { return []string{"step " + strconv.Itoa(calls)} }
-	})
-	if _, err := r.Run(t.Context(), Command{Args: []string{"true"}}); err != nil {
-		t.Fatal(err)
-	}
-	result := run(t, r, "sleep 99 &")
-	if got := slices.Concat(result.Notices, stop(result.Job).Notices); !slices.Equal(got, []string{"step 1", "step 2"}) {
-		t.Errorf("the notices are %q", got)
+func TestObserversFollowEveryProcessWithNoGap(t *testing.T) {
+	for name, c := range map[string]struct {
+		script, program string
+		want            []string
+	}{
+		"a command":            {script: "true", want: []string{"start 1", "ended 1"}},
+		"its leftover":         {script: "sleep 99 &", want: []string{"start 1", "detached 1", "stop", "ended 1"}},
+		"a program":            {program: "true"},
+		"a program's leftover": {program: "sleep 99 &", want: []string{"start 1", "detached 1", "stop", "ended 1"}},
+		"an untraced process":  {want: []string{"start 1", "start 2", "ended 1", "stop", "ended 2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRunner(t, Options{})
+			var mu sync.Mutex
+			var events []string
+			note := func(event string) {
+				mu.Lock()
+				defer mu.Unlock()
+				events = append(events, event)
+			}
+			r.Observe(func(_ context.Context, start Start) Listener {
+				serial := strconv.Itoa(start.Job.serial)
+				note("start " + serial)
+				return func(event Event) []string {
+					if event.Kind == Ended {
+						note("ended " + serial)
+					} else if !start.Job.untraced {
+						note("detached " + serial)
+					}
+					return nil
+				}
+			})
+			if c.script != "" {
+				run(t, r, c.script)
+			} else if c.program == "" {
+				runUntraced(t, r)
+			} else if _, err := r.Run(t.Context(), Command{Args: []string{"sh", "-c", c.program}}); err != nil {
+				t.Fatal(err)
+			}
+			for _, j := range r.Running() {
+				note("stop")
+				stop(j)
+			}
+			if !slices.Equal(events, c.want) {
+				t.Errorf("the events are %q, want %q", events, c.want)
+			}
+		})
 	}
 }
 

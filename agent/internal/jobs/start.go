@@ -43,11 +43,13 @@ func (r *Runner) start(ctx context.Context, l launch) (*Job, error) {
 	j := r.newJob(l.line)
 	j.listed = l.background
 	r.mu.Unlock()
-	j.script, j.pace, j.timeout = l.script, l.pace, l.Timeout
+	j.script, j.pace, j.timeout, j.profile = l.script, l.pace, l.Timeout, l.urgent
 
-	j.observe(ctx)
+	if j.script {
+		j.announce(ctx, l.background)
+	}
 	if err := r.spawn(ctx, j, program, l); err != nil {
-		j.conclude()
+		j.emit(NotStarted, Result{Job: j})
 		return nil, err
 	}
 	j.startWatch()
@@ -62,7 +64,7 @@ func (r *Runner) spawn(ctx context.Context, j *Job, program string, l launch) er
 	if err := cmp.Or(ctx.Err(), r.life.Err()); err != nil {
 		return notStarted(err)
 	}
-	r.claim.take(r.opts.Dir, r.name)
+	r.takeOwnerLock()
 	files, err := j.streams.open(j, l)
 	if err != nil {
 		return startError(program, l.Dir, err)

@@ -20,6 +20,7 @@ type plan struct {
 	writable []string // real paths
 	readable []string
 	inodes   []uint64 // of both lists, since Landlock binds a rule to an inode
+	files    []string // the regular files among the readable paths
 	exposed  string   // why the state directory could not be hidden, if so
 
 	made    time.Time
@@ -93,6 +94,9 @@ func (p *plan) hide(dir string) {
 			if entry.Name() != filepath.Base(dir) && entry.Type() != os.ModeSymlink { // the target of a link is covered by another rule
 				others = append(others, filepath.Join(parent, entry.Name()))
 			}
+			if entry.Type().IsRegular() {
+				p.files = append(p.files, filepath.Join(parent, entry.Name()))
+			}
 		}
 	}
 	p.readable = others
@@ -121,6 +125,15 @@ func (p *plan) upToDate() bool {
 
 func (p *plan) grantsTheSame(other *plan) bool {
 	return slices.Equal(p.writable, other.writable) && slices.Equal(p.readable, other.readable) && slices.Equal(p.inodes, other.inodes)
+}
+
+// namesLargeFile also counts a file that is gone, whose size can no longer be read.
+func (p *plan) namesLargeFile() bool {
+	const large = 1 << 20
+	return slices.ContainsFunc(p.files, func(path string) bool {
+		info, err := os.Lstat(path)
+		return err != nil || info.Size() >= large
+	})
 }
 
 // allows reports whether a real path may be written.

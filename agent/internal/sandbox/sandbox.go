@@ -118,6 +118,17 @@ func (s *Sandbox) Do(fork func(confined bool)) error {
 	return nil
 }
 
+// Idle tells the sandbox that no command is running. A Landlock rule keeps its
+// file's blocks in use even after the file is deleted, so rules that name a
+// large file are dropped here. Otherwise deleting it would not free a full disk.
+func (s *Sandbox) Idle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.thread != nil && s.plan.namesLargeFile() {
+		s.retire()
+	}
+}
+
 // Close ends the confined thread. Processes that it started stay confined.
 func (s *Sandbox) Close() {
 	s.mu.Lock()

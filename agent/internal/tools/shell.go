@@ -90,13 +90,12 @@ func (s shell) exec(ctx context.Context, call *mcpserver.Call, args shellArgs) (
 		Timeout: time.Duration(args.Timeout) * time.Millisecond,
 	}
 	if args.Background {
-		job, err := s.runner.Start(ctx, script)
+		started, err := s.runner.Start(ctx, script)
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}
-		reply, err := mcpserver.JSON(shellResult{JobID: job.ID, Advice: "It runs in the background. Follow it with job_output and end it with job_stop."})
-		state, _ := job.Result()
-		reply.Notices = s.caveats(ctx, state)
+		reply, err := mcpserver.JSON(shellResult{JobID: started.Job.ID, Advice: "It runs in the background. Follow it with job_output and end it with job_stop."})
+		reply.Notices = append(started.Notices, s.caveats(ctx, started)...)
 		return reply, err
 	}
 

@@ -12,12 +12,15 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/roots"
 )
 
@@ -37,28 +40,38 @@ type version struct {
 
 func versionOf(stat *unix.Stat_t) version { return version{stat.Ino, stat.Size, stat.Ctim} }
 
-// file has a target if it is a link to a regular file.
-type file struct{ own, target version }
+// file has a target if it is a link to a regular file. A git config file has only
+// a checksum, since git often rewrites it with nothing of note changed.
+type file struct {
+	own, target version
+	configSum   uint64
+}
 
 type snapshot map[string]file
 
-// Observer returns a function to call before a command, which returns the one
-// to call after it. gitDirs are those that the roots keep outside themselves.
-func Observer(set *roots.Set, gitDirs []string) func(context.Context, string) func() []string {
+// Observer warns of the protected files that change while a command runs.
+// gitDirs are the git directories that the roots keep outside themselves.
+func Observer(set *roots.Set, gitDirs []string) jobs.Observer {
 	var latest atomic.Pointer[look]
 	latest.Store(&look{})
+	global := sync.OnceValue(globalHooksPaths)
 	take := func() snapshot {
 		l := newLook(latest.Load().listings)
-		l.addRoots(set)
+		l.hooksPaths = global()
 		for _, dir := range gitDirs {
 			l.addRepository(dir)
 		}
+		l.addRoots(set)
 		latest.Store(l)
 		return l.files
 	}
-	return func(context.Context, string) func() []string {
-		before := take()
-		return func() []string { return notices(before.differences(take())) }
+	return func(context.Context, jobs.Start) jobs.Listener {
+		last := take()
+		return func(jobs.Event) []string {
+			before := last
+			last = take()
+			return notices(before.differences(last))
+		}
 	}
 }
 
@@ -68,20 +81,24 @@ func Sees(p roots.Path) bool {
 	return strings.Count(p.Rel, "/") <= depth && p.Root.Top().Join(top).Protected()
 }
 
-// Wiring sums up the files of a git directory that name programs to run.
-func Wiring(gitDir string) []byte {
+// Inspect returns a checksum of the files of a git directory that name programs
+// to run. It also lists that directory and those of its submodules and worktrees.
+func Inspect(gitDir string) (checksum []byte, gitDirs []string) {
 	l, sum := newLook(nil), fnv.New128a()
 	l.addRepository(gitDir)
+	l.addHooksPaths(filepath.Dir(gitDir))
 	for _, path := range slices.Sorted(maps.Keys(l.files)) {
 		fmt.Fprintln(sum, path, l.files[path])
 	}
-	return sum.Sum(nil)
+	return sum.Sum(nil), slices.Sorted(slices.Values(l.gitDirs))
 }
 
 // look is one pass over the protected files.
 type look struct {
 	files             snapshot
 	listings, earlier listings
+	gitDirs           []string
+	hooksPaths        []string // the values of core.hooksPath that were met
 }
 
 func newLook(earlier listings) *look {
@@ -98,6 +115,7 @@ func (l *look) addRoots(set *roots.Set) {
 				l.add(entry.Abs, depth)
 			}
 		}
+		l.addHooksPaths(top.Abs)
 	}
 }
 
@@ -111,18 +129,43 @@ func (l *look) addRepository(dir string) {
 
 // addWiring picks, from the names in a git directory, those that lead to programs.
 func (l *look) addWiring(dir string, names []string) {
+	l.gitDirs = append(l.gitDirs, dir)
 	for _, name := range names {
 		switch name {
-		case "config", "config.worktree", "commondir":
+		case "config", "config.worktree":
+			l.addConfig(dir + "/" + name)
+		case "commondir":
 			l.add(dir+"/"+name, 0)
 		case "hooks":
-			for _, hook := range l.list(dir + "/hooks") {
-				if !strings.HasSuffix(hook, ".sample") {
-					l.add(dir+"/hooks/"+hook, 0)
-				}
-			}
+			l.addHooks(dir + "/hooks")
 		case "modules", "worktrees":
 			l.addRepositoriesIn(dir + "/" + name)
+		}
+	}
+}
+
+func (l *look) addConfig(path string) {
+	c := loadConfig(path)
+	if len(c.contents) == 0 {
+		l.add(path, 0)
+	}
+	for path, content := range c.contents {
+		l.files[path] = file{configSum: configSum(content)}
+	}
+	l.hooksPaths = slices.Concat(l.hooksPaths, c.hooksPaths)
+}
+
+// addHooksPaths adds the hooks that core.hooksPath names for a working tree.
+func (l *look) addHooksPaths(worktree string) {
+	for _, hooks := range l.hooksPaths {
+		l.addHooks(resolve(worktree, hooks))
+	}
+}
+
+func (l *look) addHooks(dir string) {
+	for _, hook := range l.list(dir) {
+		if !strings.HasSuffix(hook, ".sample") {
+			l.add(dir+"/"+hook, 0)
 		}
 	}
 }
@@ -163,7 +206,7 @@ func (l *look) add(path string, below int) {
 		if unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			target = versionOf(&stat)
 		}
-		l.files[path] = file{own, target}
+		l.files[path] = file{own: own, target: target}
 	default:
 		l.files[path] = file{own: own}
 	}

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -64,4 +65,43 @@ func TestASnapshotThatDoesNotFitLeavesRoomAndNamesWhatItLacks(t *testing.T) {
 	c.Sh(t, "head -c 100000 /dev/zero > /small/more")
 	rig.Contains(t, s.OK(t, "restore_checkpoint", nil).Text, "Not covered (", "Restored (")
 	holds(t, c, "cd /work; cksum * | grep -vxFf /tmp/sums || true", "")
+}
+
+func TestFilesThatCouldNotBeSavedAreSavedOnceThereIsRoom(t *testing.T) {
+	for name, left := range map[string]string{"no room at all": "0", "room only for records": "200K"} {
+		t.Run(name, func(t *testing.T) {
+			c, fill, free := smallDisk(t)
+			s := c.Stdio(t, "--root=/work", "--shell", "--state-dir=/small/state")
+			shell(t, s, "true")
+			fill()
+			c.Sh(t, "truncate -s -"+left+" /small/filler")
+			const survey = "cd /work; cksum d/deep/*"
+			shell(t, s, "mkdir -p d/deep; for f in $(seq 25); do head -c 9000 /dev/urandom > d/deep/$f; done; sleep 0.1")
+			before := c.Sh(t, survey)
+			shell(t, s, "true")
+			shell(t, s, "true")
+			free()
+			rig.Contains(t, shell(t, s, "rm -rf d"), "Changed 25 files (25 deleted)", "undoes it")
+			s.OK(t, "restore_checkpoint", nil)
+			holds(t, c, survey, before)
+		})
+	}
+}
+
+func TestAReplyPromisesNoUndoThatTheFullDiskWouldRefuse(t *testing.T) {
+	c, fill, free := smallDisk(t)
+	c.Sh(t, "cd /work; printf 0 | tee a b")
+	s := c.Stdio(t, "--root=/work", "--shell", "--state-dir=/small/state")
+	shell(t, s, "true")
+	fill()
+	c.Sh(t, "truncate -s -200K /small/filler")
+	const warning = "cannot be undone until the checkpoints' disk has room"
+	if notices := shell(t, s, "printf run > a"); !strings.Contains(notices, warning) || strings.Contains(notices, "undoes it") {
+		t.Errorf("the command's notices are: %s", notices)
+	}
+	rig.Contains(t, write(t, s, "b", "written").String(), warning)
+	s.Refused(t, "restore_checkpoint", rig.Args{"id": 1}, "RESTORE_INCOMPLETE")
+	free()
+	s.OK(t, "restore_checkpoint", rig.Args{"id": 1})
+	holds(t, c, "cd /work; cat a b", "00")
 }

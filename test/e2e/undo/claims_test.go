@@ -1,0 +1,59 @@
+package undo
+
+import (
+	"strings"
+	"testing"
+
+	"bulkhead/test/rig"
+)
+
+const twoCommits = "git init -q; git config user.name t; git config user.email t@example.com;" +
+	"for n in 1 2; do echo $n > a; git add a; git commit -qm $n; done"
+
+func begins(t *testing.T, text, want string) {
+	t.Helper()
+	if !strings.HasPrefix(text, want) {
+		t.Errorf("%q should begin this:\n%s", want, text)
+	}
+}
+
+func TestAReplySaysFirstThatAMovedBranchStaysMoved(t *testing.T) {
+	main := newWorkspace(t, nil)
+	main.sh(twoCommits)
+	linked := newWorkspace(t, nil)
+	main.sh("git worktree add -qb linked " + linked.root)
+	for _, w := range []workspace{main, linked} {
+		s := w.agent()
+		notices := shell(t, s, "git reset --hard HEAD~1")
+		begins(t, notices, "Git's HEAD, a branch, a tag or the stash changed, and an undo does not put that back")
+		rig.Contains(t, notices, "undoes only the changes to files")
+		report := s.OK(t, "restore_checkpoint", nil).Text
+		begins(t, report, "Could undo only part of checkpoint 1")
+		rig.Contains(t, report, "Not covered (1):\n  git's HEAD")
+		begins(t, shell(t, s, "git status; git checkout -- a"), "Changed 1 file (1 modified); restore_checkpoint with id 3 undoes it")
+	}
+}
+
+func TestARestoreThatBringsNothingBackSaysSo(t *testing.T) {
+	w := newWorkspace(t, nil)
+	w.sh(twoCommits)
+	s := w.agent()
+	if notices := shell(t, s, "rm -rf .git"); !strings.Contains(notices, "cannot be undone: .git/") || strings.Contains(notices, "restore_checkpoint") {
+		t.Errorf("the notices are: %s", notices)
+	}
+	begins(t, s.OK(t, "restore_checkpoint", nil).Text, "Could undo nothing of checkpoint 1")
+}
+
+func TestOnlyGitSettingsThatCanRunCodeAreWarnedOf(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"nested/hooks/": "", "hooks/": ""})
+	const setup = twoCommits + "; git config core.hooksPath hooks; git branch -qt x"
+	w.sh(setup + "; cd nested; " + setup)
+	s := w.agent()
+	for _, dir := range []string{".", "nested"} {
+		if notices := shell(t, s, "cd "+dir+"; git branch -D x; git branch -t y"); notices != "" {
+			t.Errorf("deleting a branch in %s gives: %s", dir, notices)
+		}
+		rig.Contains(t, shell(t, s, "echo true > "+dir+"/hooks/pre-commit"), "Protected files changed")
+		rig.Contains(t, write(t, s, dir+"/hooks/pre-push", "true").String(), "Protected files changed", "hooks/pre-push")
+	}
+}
