@@ -45,15 +45,17 @@ type Record struct {
 	Known      bool // Tool names a declared tool
 	Began      time.Time
 	Took       time.Duration
-	Outcome    string // "ok", a fault's code, or "failed" for a reply that has Failed set
+	Outcome    string // "ok", a fault's code, or "failed" or "partial" for a reply that is flagged so
 	Checkpoint string
-	Text       string // the reply's text
 }
 
 // Call runs a tool. Every failure comes back as a reply that has Failed set. The error is that
 // same failure, for callers that need its code.
 func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
-	began := time.Now()
+	began, ended := time.Now(), func(Record) {}
+	if s.options.Observe != nil {
+		ctx, ended = s.options.Observe(ctx)
+	}
 	tool, known := s.byName[req.Tool]
 
 	var reply Reply
@@ -72,15 +74,15 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 		reply.Notices = notices
 	} else if reply.Failed {
 		record.Outcome = "failed"
+	} else if reply.Partial {
+		record.Outcome = "partial"
 	}
 	if s.options.Notices != nil {
 		reply.Notices = append(reply.Notices, s.options.Notices()...)
 	}
 	s.log.DebugContext(ctx, "call", "tool", clip(req.Tool), "outcome", record.Outcome, "took", record.Took)
-	if s.options.Observe != nil {
-		record.Tool, record.Client, record.Text = clip(record.Tool), clip(record.Client), reply.Text
-		s.options.Observe(record)
-	}
+	record.Tool, record.Client = clip(record.Tool), clip(record.Client)
+	ended(record)
 	return reply.fit(s.options.MaxReply), err
 }
 

@@ -26,7 +26,7 @@ func TestPlanModeRefusesOnlyToolsThatMutate(t *testing.T) {
 	})
 	contains(t, f.call(t, "mutate", "").Text, "PLAN_MODE: ", "set_mode")
 	contains(t, f.call(t, "steer", "").Text, "done")
-	if previous := must(f.mode.Set(mcpserver.Act)); previous != mcpserver.Plan {
+	if previous := must(f.mode.Set(mcpserver.Act, mcpserver.Caller{})); previous != mcpserver.Plan {
 		t.Errorf("previous mode = %s", previous)
 	}
 	contains(t, f.call(t, "mutate", "").Text, "done")
@@ -37,15 +37,15 @@ func TestPlanModeRefusesOnlyToolsThatMutate(t *testing.T) {
 
 func TestReadOnlyIsACeiling(t *testing.T) {
 	f := newFixture(mcpserver.Options{Mode: mcpserver.NewSwitch(mcpserver.Act, true, nil)})
-	if _, err := f.mode.Set(mcpserver.Act); err == nil {
+	if _, err := f.mode.Set(mcpserver.Act, mcpserver.Caller{}); err == nil {
 		t.Error("the ceiling was lifted")
 	}
 	contains(t, f.call(t, "mutate", "").Text, "READ_ONLY: ", "--read-only")
 }
 
 func TestAModeThatCannotBeSavedIsNotTaken(t *testing.T) {
-	mode := mcpserver.NewSwitch(mcpserver.Act, false, func(mcpserver.Mode) error { return errors.New("disk full") })
-	if _, err := mode.Set(mcpserver.Plan); err == nil || mode.Mode() != mcpserver.Act {
+	mode := mcpserver.NewSwitch(mcpserver.Act, false, func(_, _ mcpserver.Mode, _ mcpserver.Caller) error { return errors.New("disk full") })
+	if _, err := mode.Set(mcpserver.Plan, mcpserver.Caller{}); err == nil || mode.Mode() != mcpserver.Act {
 		t.Errorf("error %v, mode %s", err, mode.Mode())
 	}
 }

@@ -68,7 +68,7 @@ func TestLimitsHoldOnEveryHTTPRoute(t *testing.T) {
 
 func TestEveryCallIsRecordedWithItsCaller(t *testing.T) {
 	records := make(chan mcpserver.Record, 1)
-	f := newFixture(mcpserver.Options{Observe: func(r mcpserver.Record) { records <- r }})
+	f := newFixture(mcpserver.Options{Observe: onRecord(func(r mcpserver.Record) { records <- r })})
 	expect := func(want string) {
 		t.Helper()
 		r := <-records

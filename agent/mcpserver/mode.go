@@ -25,15 +25,17 @@ const (
 // clients have no sessions.
 type Switch struct {
 	readOnly bool
-	save     func(Mode) error
+	save     SaveMode
 
 	mu   sync.Mutex
 	mode Mode
 }
 
-// NewSwitch starts in mode. With readOnly it is always in Plan. save, if not nil, is called
-// with each new mode before that takes effect.
-func NewSwitch(mode Mode, readOnly bool, save func(Mode) error) *Switch {
+// SaveMode is told each time that a caller sets the mode. If it fails, the mode stays.
+type SaveMode func(from, to Mode, by Caller) error
+
+// NewSwitch starts in mode. With readOnly it stays in Plan for good. save may be nil.
+func NewSwitch(mode Mode, readOnly bool, save SaveMode) *Switch {
 	if readOnly {
 		mode = Plan
 	}
@@ -48,18 +50,15 @@ func (s *Switch) Mode() Mode {
 }
 
 // Set changes the mode and returns the one before.
-func (s *Switch) Set(mode Mode) (Mode, error) {
+func (s *Switch) Set(mode Mode, by Caller) (Mode, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	previous := s.mode
-	if mode == previous {
-		return previous, nil
-	}
-	if s.readOnly {
+	if s.readOnly && mode != previous {
 		return previous, s.refusal("set_mode")
 	}
-	if s.save != nil {
-		if err := s.save(mode); err != nil {
+	if s.save != nil && !s.readOnly {
+		if err := s.save(previous, mode, by); err != nil {
 			return previous, err
 		}
 	}

@@ -17,6 +17,8 @@ type Reply struct {
 	Images  []Image
 	Notices []string // sent together, as one further text block
 	Failed  bool     // the result is flagged isError
+	// Partial means that the call did only some of its work, and its text says which.
+	Partial bool
 	// Checkpoint is the id of the step that the call made, for its Record.
 	Checkpoint string
 

@@ -35,9 +35,9 @@ type Options struct {
 	Names fault.Names
 	// Notices is called after every call, for warnings to add to its reply.
 	Notices func() []string
-	// Observe is called with every call's record before its reply is sent, so it must be
-	// quick.
-	Observe func(Record)
+	// Observe is called as each call begins, and gives the context to run it in.
+	// The function that it returns is called before the reply is sent, so it must be quick.
+	Observe func(context.Context) (context.Context, func(Record))
 	// Step wraps the handler of every call that mutates.
 	Step func(ctx context.Context, call *Call, run func(context.Context) (Reply, error)) (Reply, error)
 }

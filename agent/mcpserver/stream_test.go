@@ -171,7 +171,7 @@ func TestAStreamIsNotReadWhileTooManyRepliesAreUnsent(t *testing.T) {
 		// A call that waits for the stream's lock would keep synctest.Wait from
 		// returning, so the calls are held before they get that far.
 		read := make(chan struct{})
-		f := newFixture(mcpserver.Options{Observe: func(mcpserver.Record) { ran.Add(1); <-read }})
+		f := newFixture(mcpserver.Options{Observe: onRecord(func(mcpserver.Record) { ran.Add(1); <-read })})
 		go func() {
 			defer in.Close()
 			for id := range sent {

@@ -14,15 +14,16 @@ import (
 // Version is the format of a line. Adding a field does not change it.
 const Version = 1
 
-// Entry is one line of the log: a call, or else a guard action.
+// Entry is one line of the log: a call, the end of a job, or an action of the guard.
 type Entry struct {
 	Version int `json:"v"`
-	// Time is when the call began, or the guard acted.
+	// Time is when the call began, the job ended, or the guard acted.
 	Time time.Time `json:"time"`
 	// Workspace is the agent's first root, since agents may share a log.
 	Workspace string `json:"workspace,omitempty"`
 
 	*Call
+	Job   *Job         `json:"job,omitempty"`
 	Guard *GuardAction `json:"guard,omitempty"`
 }
 
@@ -33,7 +34,7 @@ type Call struct {
 	Transport string          `json:"transport"`
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
-	// Outcome is "ok", a fault's code, or "failed".
+	// Outcome is "ok", a fault's code, "failed" or "partial".
 	Outcome      string  `json:"outcome"`
 	Milliseconds float64 `json:"durationMs"`
 	Checkpoint   string  `json:"checkpoint,omitempty"`
@@ -47,6 +48,13 @@ type Ending struct {
 	EndedBy  string `json:"endedBy,omitempty"`
 	Peak     int64  `json:"peakMemoryBytes,omitempty"`
 	JobID    string `json:"jobId,omitempty"`
+}
+
+// Job is a command that ended after its call had returned.
+type Job struct {
+	Command      string  `json:"command"`
+	Milliseconds float64 `json:"durationMs"`
+	Ending
 }
 
 // GuardAction is something that the memory guard did, or saw the kernel do.

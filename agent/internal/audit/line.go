@@ -16,15 +16,14 @@ func (e Entry) String() string {
 	if e.Guard != nil {
 		return Printable(line + e.Guard.describe())
 	}
+	if j := e.Job; j != nil {
+		return Printable(line + fmt.Sprintf("%-20s %-12s %8s  %q  %s", "job ended", j.verdict("ok"), rounded(j.Milliseconds), j.Command, j.JobID))
+	}
 	caller := e.Transport
 	if e.Client != "" {
 		caller = e.Client + "/" + caller
 	}
-	took := time.Duration(e.Milliseconds * float64(time.Millisecond)).Round(10 * time.Microsecond)
-	if took >= 100*time.Millisecond {
-		took = took.Round(10 * time.Millisecond)
-	}
-	line += fmt.Sprintf("%-20s %-12s %8s  %s  %s", e.Tool, e.verdict(), took, caller, e.Arguments)
+	line += fmt.Sprintf("%-20s %-12s %8s  %s  %s", e.Tool, e.verdict(e.Outcome), rounded(e.Milliseconds), caller, e.Arguments)
 	if e.JobID != "" {
 		line += "  " + e.JobID
 	}
@@ -34,15 +33,23 @@ func (e Entry) String() string {
 	return Printable(line)
 }
 
-// verdict tells a command that failed from one that succeeded, though both are "ok" as calls.
-func (c *Call) verdict() string {
-	switch {
-	case c.EndedBy != "" && c.EndedBy != "exit":
-		return c.EndedBy
-	case c.ExitCode != nil && *c.ExitCode != 0:
-		return "exit " + strconv.Itoa(*c.ExitCode)
+func rounded(milliseconds float64) time.Duration {
+	took := time.Duration(milliseconds * float64(time.Millisecond))
+	if took >= 100*time.Millisecond {
+		return took.Round(10 * time.Millisecond)
 	}
-	return c.Outcome
+	return took.Round(10 * time.Microsecond)
+}
+
+// verdict says how a command failed. If it did not, the verdict is outcome.
+func (e Ending) verdict(outcome string) string {
+	switch {
+	case e.EndedBy != "" && e.EndedBy != "exit":
+		return e.EndedBy
+	case e.ExitCode != nil && *e.ExitCode != 0:
+		return "exit " + strconv.Itoa(*e.ExitCode)
+	}
+	return outcome
 }
 
 func (g *GuardAction) describe() string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -83,6 +84,12 @@ func (l *Log) Call(began time.Time, took time.Duration, call Call) {
 	call.Client, call.Tool = l.Redact(call.Client), l.Redact(call.Tool)
 	call.Arguments = digest(call.Arguments, l.Redact)
 	l.flush(Entry{Time: began, Call: &call})
+}
+
+// JobEnded records the end of a command that no call was waiting for.
+func (l *Log) JobEnded(command string, took time.Duration, ending Ending) {
+	job := Job{Command: fmt.Sprintf("%.200s", l.Redact(command)), Milliseconds: float64(took.Milliseconds()), Ending: ending}
+	l.flush(Entry{Time: time.Now(), Job: &job})
 }
 
 // Guard records an action without waiting for the disk: the guard acts when

@@ -97,7 +97,7 @@ func Read(dir string, from Cursor, visit func(entry Entry, line []byte)) (next C
 
 func parse(line []byte) (entry Entry, ok bool) {
 	err := json.Unmarshal(line, &entry)
-	return entry, err == nil && entry.Version == Version && (entry.Call == nil) != (entry.Guard == nil)
+	return entry, err == nil && entry.Version == Version && (entry.Call != nil || entry.Job != nil || entry.Guard != nil)
 }
 
 // withParts lends the files that exist, older first. The current one is opened

@@ -57,10 +57,10 @@ type agent struct {
 }
 
 // withAgent lends run a foreground agent, and a context that a signal ends.
-func withAgent(cmd *cobra.Command, settings config.Settings, run func(context.Context, *agent) error) error {
+func withAgent(cmd *cobra.Command, settings config.Settings, mode newMode, run func(context.Context, *agent) error) error {
 	ctx, stop := untilSignalled(cmd)
 	defer stop()
-	a, err := openForeground(settings)
+	a, err := openForeground(settings, mode)
 	if err != nil {
 		return err
 	}
@@ -68,8 +68,8 @@ func withAgent(cmd *cobra.Command, settings config.Settings, run func(context.Co
 	return run(ctx, a)
 }
 
-// openForeground opens an agent that is no daemon, so its mode lives in memory.
-func openForeground(settings config.Settings) (*agent, error) {
+// openForeground opens an agent that is not the daemon.
+func openForeground(settings config.Settings, mode newMode) (*agent, error) {
 	settings, err := settings.WithRoots()
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func openForeground(settings config.Settings) (*agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openAgent(settings, dir, mcpserver.NewSwitch(settings.Mode, settings.ReadOnly, nil))
+	return openAgent(settings, dir, mode(settings, dir))
 }
 
 // openAgent opens each part after those that it uses, and close goes the other
@@ -180,6 +180,7 @@ func (a *agent) openRunner() (err error) {
 	}
 	a.onClose(a.runner.Close)
 	a.runner.Observe(tripwire.Observer(a.roots, linked))
+	a.runner.Observe(a.recordCommand)
 	if a.history != nil {
 		a.runner.Observe(a.history.Observe)
 	}

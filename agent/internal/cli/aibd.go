@@ -68,7 +68,10 @@ func (l *aibd) run(cmd *cobra.Command, settings config.Settings) error {
 	if !l.stdio && !l.http && !l.rest {
 		return fault.New(fault.InvalidSetting, "every transport is off").Next("Give --enableHttpTransport or --enableRestServer, or leave stdio on.")
 	}
-	return withAgent(cmd, settings, l.serve)
+	if !l.http && !l.rest {
+		return withAgent(cmd, settings, unsavedMode, l.serve)
+	}
+	return withAgent(cmd, settings, serverMode, l.serve)
 }
 
 func (l *aibd) serve(ctx context.Context, a *agent) error {

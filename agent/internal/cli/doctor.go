@@ -32,7 +32,7 @@ with 1 only if commands could not run at all.`,
 			}
 		}
 		settings.Checkpoints = false // its trials are nothing to undo
-		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
+		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
 			report := doctor.Run(ctx, doctor.Agent{
 				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
 			})

@@ -8,6 +8,7 @@ import (
 	"bulkhead/agent/contract"
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/daemon"
+	"bulkhead/agent/internal/dashboard"
 	"bulkhead/agent/internal/metrics"
 	"bulkhead/agent/internal/state"
 	"bulkhead/agent/mcpserver"
@@ -47,7 +48,7 @@ func (a *agent) pages(server http.Handler) http.Handler {
 	return mux
 }
 
-func (a *agent) callFromPage(ctx context.Context, tool string, args json.RawMessage) (string, error) {
-	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: "dashboard"}})
-	return reply.Text, err
+func (a *agent) callFromPage(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
+	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: pageTransport}})
+	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
 }

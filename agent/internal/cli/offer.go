@@ -36,7 +36,7 @@ func (a *agent) serverOptions() (mcpserver.Options, error) {
 		MaxMessage: max(mcpserver.DefaultMaxMessage, 3*int(s.MaxFileSize)),
 		Names:      tools.Names(),
 		Notices:    a.notices,
-		Observe:    a.recordCall,
+		Observe:    a.observeCall,
 		Log:        a.log,
 	}
 	if a.history != nil {

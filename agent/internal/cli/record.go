@@ -11,19 +11,54 @@ import (
 	"bulkhead/agent/internal/audit"
 	"bulkhead/agent/internal/checkpoint"
 	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/metrics"
 	"bulkhead/agent/internal/state"
 	"bulkhead/agent/mcpserver"
 )
 
+// commandKey is the context key of the *jobs.Result in which a call's command
+// leaves its outcome, for the call's record.
+type commandKey struct{}
+
+// observeCall records each call when it ends.
+func (a *agent) observeCall(ctx context.Context) (context.Context, func(mcpserver.Record)) {
+	var command jobs.Result
+	return context.WithValue(ctx, commandKey{}, &command), func(record mcpserver.Record) { a.recordCall(record, command) }
+}
+
+// recordCommand is a jobs.Observer. What a command has done when its call
+// returns goes into that call's record. A job that ends later gets a record of its own.
+func (a *agent) recordCommand(ctx context.Context, _ jobs.Start) jobs.Listener {
+	waiting, _ := ctx.Value(commandKey{}).(*jobs.Result)
+	return func(event jobs.Event) []string {
+		switch {
+		case event.Kind == jobs.NotStarted:
+		case waiting != nil:
+			*waiting, waiting = event.Result, nil
+		case event.Kind == jobs.Ended:
+			a.audit.JobEnded(event.Result.Job.Line, event.Result.Duration, ending(event.Result))
+		}
+		return nil
+	}
+}
+
+func ending(result jobs.Result) audit.Ending {
+	e := audit.Ending{EndedBy: string(result.EndedBy), Peak: result.Peak}
+	if result.EndedBy != "" && result.ExitCode >= 0 {
+		e.ExitCode = &result.ExitCode
+	}
+	if result.Job != nil && result.Job.Listed() {
+		e.JobID = result.Job.ID
+	}
+	return e
+}
+
 // recordCall gives a call that has ended to the audit log and the metrics.
-func (a *agent) recordCall(record mcpserver.Record) {
+func (a *agent) recordCall(record mcpserver.Record, command jobs.Result) {
 	call := audit.Call{
 		Client: record.Client, Transport: record.Transport, Tool: record.Tool, Arguments: record.Args,
-		Outcome: record.Outcome, Checkpoint: record.Checkpoint,
-	}
-	if record.Tool == "shell_exec" && record.Outcome == "ok" {
-		_ = json.Unmarshal([]byte(record.Text), &call.Ending) // The tool has just encoded it.
+		Outcome: record.Outcome, Checkpoint: record.Checkpoint, Ending: ending(command),
 	}
 	a.audit.Call(record.Began, record.Took, call)
 
@@ -60,6 +95,8 @@ func recordUndo(dir state.Dir, workspace string, began time.Time, request checkp
 	call.Arguments, _ = json.Marshal(args) // It has no type that could fail.
 	if failure != nil {
 		call.Outcome = string(fault.CodeOf(failure))
+	} else if report.Partial() && !request.DryRun {
+		call.Outcome = "partial"
 	}
 	if report != nil && report.ID != 0 {
 		call.Checkpoint = strconv.Itoa(report.ID)

@@ -27,7 +27,7 @@ func agentWith(t *testing.T, args ...string) *agent {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a, err := openForeground(settings)
+	a, err := openForeground(settings, unsavedMode)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/internal/config"
+	"bulkhead/agent/internal/state"
 	"bulkhead/agent/mcpserver"
 )
 
@@ -20,7 +21,7 @@ func serveCommand() *cobra.Command {
 		Short: "Serve over HTTP, in the foreground",
 		Long:  "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse, REST at /api, /metrics and the\ndashboard at /, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
+		return withAgent(cmd, settings, serverMode, func(ctx context.Context, a *agent) error {
 			return a.serveHTTP(ctx, cmd.OutOrStdout(), printURL || term.IsTerminal(int(os.Stdout.Fd())))
 		})
 	})
@@ -38,6 +39,11 @@ func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) err
 		return err
 	}
 	address := listener.Addr().String()
+	announcement, err := a.state.Announce(state.Server{Address: address, Roots: a.settings.Roots, NoAuth: a.settings.NoAuth, OwnToken: a.settings.Token != ""})
+	if err != nil {
+		a.log.Warn("`bulkhead url` will not find this server", "error", err)
+	}
+	defer announcement.Remove()
 	a.log.Info("serving", "address", address, "roots", a.settings.Roots, "shell", a.settings.Shell, "mode", a.mode.Mode())
 	if printURL {
 		printAccess(out, contract.NewAccess(baseURL(address), token))
@@ -52,7 +58,7 @@ func stdioCommand() *cobra.Command {
 		Use:   "stdio",
 		Short: "Serve one client on stdin and stdout, with no daemon",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		return withAgent(cmd, settings, func(ctx context.Context, a *agent) error {
+		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
 			return a.server.ServeStdio(ctx)
 		})
 	})

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +18,9 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/daemon"
+	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/state"
+	"bulkhead/agent/internal/text"
 	"bulkhead/agent/mcpserver"
 )
 
@@ -83,12 +87,16 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	return nil
 }
 
-// reach gives the running daemon's address and token, or else those that a
-// server with these settings has.
+// reach gives the running daemon's address and token. With no daemon it gives
+// those of a running `bulkhead serve`, or else those that these settings would give one.
 func reach(cmd *cobra.Command, settings config.Settings, dir state.Dir) (address, token string, err error) {
 	if !daemon.Running(dir) {
 		if err := dir.Prepare(); err != nil {
 			return "", "", err
+		}
+		if server, ok := findServer(cmd, settings, dir); ok {
+			token, err = serverToken(server, settings, dir)
+			return server.Address, token, err
 		}
 		if token, err = httpToken(settings, dir); err == nil { // what may not read the state cannot see a daemon either
 			fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
@@ -104,6 +112,41 @@ func reach(cmd *cobra.Command, settings config.Settings, dir state.Dir) (address
 		return "", "", fault.New(mcpserver.CannotListen, "the daemon has no URL: %s", strings.TrimSuffix(cause, ".")).Next("Then run `bulkhead stop` and `bulkhead start`.")
 	}
 	return conn.Status.Listen, conn.HTTPToken, nil
+}
+
+// findServer chooses among the running foreground servers: by its port if
+// --listen is given, and otherwise the one that serves the current directory, or any.
+func findServer(cmd *cobra.Command, settings config.Settings, dir state.Dir) (state.Server, bool) {
+	servers := dir.Servers()
+	if cmd.Flags().Changed("listen") || os.Getenv("BULKHEAD_LISTEN") != "" {
+		servers = slices.DeleteFunc(servers, func(s state.Server) bool { return portOf(s.Address) != portOf(settings.Listen) })
+	}
+	if len(servers) == 0 {
+		return state.Server{}, false
+	}
+	here, _ := filepath.Abs(".") // Without a current directory, any server will do.
+	chosen := servers[max(0, slices.IndexFunc(servers, func(s state.Server) bool {
+		return slices.ContainsFunc(s.Roots, func(root string) bool { return roots.Within(root, here) })
+	}))]
+	if len(servers) > 1 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d servers are running, and this is the one for %s. Choose another with --listen.\n", len(servers), text.QuoteAll(chosen.Roots))
+	}
+	return chosen, true
+}
+
+func portOf(address string) string {
+	_, port, _ := net.SplitHostPort(address) // It is validated, or from a listener.
+	return port
+}
+
+func serverToken(server state.Server, settings config.Settings, dir state.Dir) (string, error) {
+	if settings.NoAuth = server.NoAuth; !server.OwnToken {
+		settings.Token = ""
+	} else if settings.Token == "" && !server.NoAuth {
+		return "", fault.New(fault.InvalidSetting, "the server at %s was given its token, which is not stored", server.Address).
+			Next("Run this with the same BULKHEAD_TOKEN.")
+	}
+	return httpToken(settings, dir)
 }
 
 func rotate(dir state.Dir, inUse string) (string, error) {

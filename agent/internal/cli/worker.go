@@ -10,7 +10,6 @@ import (
 
 	"bulkhead/agent/contract"
 	"bulkhead/agent/internal/daemon"
-	"bulkhead/agent/mcpserver"
 )
 
 func superviseCommand() *cobra.Command {
@@ -32,10 +31,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	configured := string(in.Settings.Mode)
-	mode := mcpserver.NewSwitch(mcpserver.Mode(in.Dir.Mode(configured)), in.Settings.ReadOnly, func(mode mcpserver.Mode) error {
-		return in.Dir.SaveMode(configured, string(mode))
-	})
+	mode := daemonMode(in.Settings, in.Dir)
 	a, err := openAgent(in.Settings, in.Dir, mode)
 	if err != nil {
 		return err

@@ -37,9 +37,9 @@ func Start(dir state.Dir, settings config.Settings, needPort bool) (contract.Sta
 		return contract.Status{}, err
 	}
 
-	// Plan mode outlasts the container's restart; leaving it does not.
-	if dir.Mode(string(settings.Mode)) != string(mcpserver.Plan) {
-		if err := dir.ForgetMode(); err != nil {
+	// A model's switch to plan mode outlasts a restart of the container, and its switch back does not.
+	if dir.DaemonMode().Load(string(settings.Mode)) != string(mcpserver.Plan) {
+		if err := dir.DaemonMode().Reset(); err != nil {
 			return contract.Status{}, cannotStart(err)
 		}
 	}

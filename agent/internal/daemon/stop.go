@@ -45,5 +45,5 @@ func Stop(dir state.Dir) (bool, error) {
 			return true, fault.New(fault.Internal, "cannot stop the daemon: %w", err).Next("Kill process %d.", pid)
 		}
 	}
-	return true, dir.ForgetMode()
+	return true, dir.DaemonMode().Reset()
 }

@@ -12,13 +12,15 @@ type callQuery struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-// callReply is a tool's text. A refusal is an answer too, with its code.
-type callReply struct {
+// Reply is a tool's text. A refusal is an answer too, with its code.
+type Reply struct {
 	Text string     `json:"text"`
 	Code fault.Code `json:"code,omitempty"`
+	// Partial means that the call did only some of its work.
+	Partial bool `json:"partial,omitempty"`
 }
 
-func (d *Dashboard) call(ctx context.Context, query callQuery) (callReply, error) {
+func (d *Dashboard) call(ctx context.Context, query callQuery) (Reply, error) {
 	switch query.Tool {
 	case "list_checkpoints", "set_mode":
 	case "restore_checkpoint":
@@ -26,13 +28,13 @@ func (d *Dashboard) call(ctx context.Context, query callQuery) (callReply, error
 	case "job_stop":
 		defer d.prepareStop(query.Arguments)()
 	default:
-		return callReply{}, fault.New(fault.InvalidArgument, "the dashboard has no button for %.40q", query.Tool).Next("Call other tools at /api or /mcp.")
+		return Reply{}, fault.New(fault.InvalidArgument, "the dashboard has no button for %.40q", query.Tool).Next("Call other tools at /api or /mcp.")
 	}
-	text, err := d.options.Call(ctx, query.Tool, query.Arguments)
+	reply, err := d.options.Call(ctx, query.Tool, query.Arguments)
 	if err != nil {
-		return callReply{Text: err.Error(), Code: fault.CodeOf(err)}, nil
+		return Reply{Text: err.Error(), Code: fault.CodeOf(err)}, nil
 	}
-	return callReply{Text: text}, nil
+	return reply, nil
 }
 
 // prepareStop lets job_stop find a foreground command, which has no listed id.

@@ -47,8 +47,8 @@ type Options struct {
 	Shell, ReadOnly bool
 
 	Mode func() string
-	// Call runs a tool as any client would, and gives the text of its reply.
-	Call func(ctx context.Context, tool string, args json.RawMessage) (string, error)
+	// Call runs a tool as any client would.
+	Call func(ctx context.Context, tool string, args json.RawMessage) (Reply, error)
 }
 
 // Dashboard is the page and its data.

@@ -49,6 +49,13 @@ func (j *Job) List() {
 	j.listed = true
 }
 
+// Listed reports whether the job can be found by its id.
+func (j *Job) Listed() bool {
+	j.runner.mu.Lock()
+	defer j.runner.mu.Unlock()
+	return j.listed
+}
+
 // Page returns up to limit bytes of output from a cursor, which counts from
 // the end if it is negative.
 func (j *Job) Page(cursor int64, limit int) Page { return j.log.read(cursor, limit, !j.Running()) }

@@ -125,7 +125,7 @@ func (s *Sandbox) Idle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.thread != nil && s.plan.namesLargeFile() {
-		s.retire()
+		s.stopThread()
 	}
 }
 

@@ -1,29 +1,46 @@
 package state
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"bulkhead/agent/fault"
 )
 
-const modeFile = "mode"
+// ModeFile is the path of the file that keeps a server's mode across restarts.
+type ModeFile string
 
-// savedMode is the mode that a client set, and the configured one that it replaced.
-type savedMode struct {
+// SavedMode is the mode that a client set, and the configured one that it replaced.
+type SavedMode struct {
 	Configured string `json:"configured"`
 	Current    string `json:"current"`
+	// ByPerson means that it was set on the dashboard, and not by a model.
+	ByPerson bool `json:"byPerson,omitempty"`
 }
 
-// SaveMode records the daemon's mode, so that a crash does not end plan mode.
-func (d Dir) SaveMode(configured, current string) error {
-	content, _ := json.Marshal(savedMode{configured, current}) // strings always encode
-	draft := d.Join(modeFile + ".new")
+// DaemonMode is the daemon's file.
+func (d Dir) DaemonMode() ModeFile { return ModeFile(d.Join("mode")) }
+
+// ServerMode is the file of a foreground server. Several may share the
+// directory, so each set of roots has its own.
+func (d Dir) ServerMode(roots []string) ModeFile {
+	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(roots)), "\x00")))
+	return ModeFile(d.Join(fmt.Sprintf("mode-%x", sum[:8])))
+}
+
+// Save records a mode.
+func (f ModeFile) Save(mode SavedMode) error {
+	content, _ := json.Marshal(mode) // Strings always encode.
+	draft := string(f) + ".new"
 	err := os.WriteFile(draft, content, 0o600)
 	if err == nil {
-		err = os.Rename(draft, d.Join(modeFile))
+		err = os.Rename(draft, string(f))
 	}
 	if err != nil {
 		return fault.New(Unusable, "the mode was not changed, because it cannot be saved: %w", err).Next("Free some disk space, then try again.")
@@ -31,21 +48,35 @@ func (d Dir) SaveMode(configured, current string) error {
 	return nil
 }
 
-// Mode returns the saved mode, or configured if none was saved or the
-// configuration has changed since.
-func (d Dir) Mode(configured string) string {
-	var saved savedMode
-	content, err := os.ReadFile(d.Join(modeFile))
-	if err != nil || json.Unmarshal(content, &saved) != nil || saved.Configured != configured {
-		return configured
+func (f ModeFile) read() (saved SavedMode) {
+	content, _ := os.ReadFile(string(f)) // A missing or damaged file saves no mode.
+	if json.Unmarshal(content, &saved) != nil {
+		return SavedMode{}
 	}
-	return saved.Current
+	return saved
 }
 
-// ForgetMode makes the next daemon start in its configured mode.
-func (d Dir) ForgetMode() error {
-	if err := os.Remove(d.Join(modeFile)); !errors.Is(err, fs.ErrNotExist) {
+// Load returns the saved mode. It returns configured if none was saved, or if
+// the configuration has changed since.
+func (f ModeFile) Load(configured string) string {
+	if saved := f.read(); saved.Configured == configured {
+		return saved.Current
+	}
+	return configured
+}
+
+// Remove makes the next start use the configured mode.
+func (f ModeFile) Remove() error {
+	if err := os.Remove(string(f)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
+}
+
+// Reset is Remove, unless a person set the mode.
+func (f ModeFile) Reset() error {
+	if f.read().ByPerson {
+		return nil
+	}
+	return f.Remove()
 }

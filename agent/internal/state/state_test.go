@@ -48,13 +48,14 @@ func TestPrepareMakesItPrivateAndRefusesANewerFormat(t *testing.T) {
 
 func TestASavedModeHoldsUntilTheConfigurationChanges(t *testing.T) {
 	dir := state.Dir(t.TempDir())
-	must(t, dir.SaveMode("mcpPlan", "mcpAct"))
-	if same, changed := dir.Mode("mcpPlan"), dir.Mode("other"); same != "mcpAct" || changed != "other" {
+	file := dir.DaemonMode()
+	must(t, file.Save(state.SavedMode{Configured: "mcpPlan", Current: "mcpAct"}))
+	if same, changed := file.Load("mcpPlan"), file.Load("other"); same != "mcpAct" || changed != "other" {
 		t.Errorf("modes = %s, %s", same, changed)
 	}
-	must(t, dir.ForgetMode())
-	must(t, dir.ForgetMode())
-	if got := dir.Mode("mcpPlan"); got != "mcpPlan" {
+	must(t, file.Reset())
+	must(t, file.Reset())
+	if got := file.Load("mcpPlan"); got != "mcpPlan" {
 		t.Errorf("mode = %s", got)
 	}
 }

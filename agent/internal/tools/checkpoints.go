@@ -66,7 +66,7 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 		case err != nil:
 			return mcpserver.Reply{}, withReport{err, report.Text(call.Budget - len(err.Error()) - 32)}
 		}
-		return mcpserver.Text(report.Text(call.Budget)), nil
+		return mcpserver.Reply{Text: report.Text(call.Budget), Partial: report.Partial() && !args.DryRun}, nil
 	})
 
 	if history == nil {

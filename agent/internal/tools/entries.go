@@ -81,7 +81,7 @@ func deleteFiles(workspace *files.Workspace) mcpserver.Tool {
 		// Failures come first, so that a cut reply loses only successes.
 		lines := append([]string{fmt.Sprintf("Deleted: %d, failed: %d", len(deleted), len(failed))}, failed...)
 		reply := fitLines(append(lines, deleted...), call.Budget, "Every path was tried; directory_tree shows what is left.")
-		reply.Failed = len(deleted) == 0
+		reply.Failed, reply.Partial = len(deleted) == 0, len(failed) > 0
 		return reply, nil
 	})
 }

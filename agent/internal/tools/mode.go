@@ -26,8 +26,8 @@ func Mode(mode *mcpserver.Switch) []mcpserver.Tool {
 		Description: "Switch every client of this server to mcpPlan (read only) or mcpAct.",
 		Effect:      mcpserver.Controls,
 		Idempotent:  true,
-	}, func(_ context.Context, _ *mcpserver.Call, args setModeArgs) (mcpserver.Reply, error) {
-		previous, err := mode.Set(args.Mode)
+	}, func(_ context.Context, call *mcpserver.Call, args setModeArgs) (mcpserver.Reply, error) {
+		previous, err := mode.Set(args.Mode, call.Caller)
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}

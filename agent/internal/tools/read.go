@@ -119,6 +119,7 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 	texts := make([]string, len(sections))
 	for i, s := range sections {
 		texts[i], reply.Failed = s.text, reply.Failed && s.failed
+		reply.Partial = reply.Partial || s.failed
 		if s.page.Image != nil {
 			reply.Images = append(reply.Images, mcpserver.Image{MIME: s.page.MediaType, Data: s.page.Image})
 		}

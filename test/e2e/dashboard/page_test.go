@@ -85,13 +85,13 @@ func TestAPersonUndoesAnEditAfterSeeingWhatThatWouldDo(t *testing.T) {
 	mustHold(t, b, "left\n")
 	p.awaitText(newestRow, "restore_checkpoint", "from the dashboard", "Undo")
 
-	// The person's own later work is overwritten only on a second, explicit click.
+	// The person's own later work is overwritten only if they choose that.
 	if err := os.WriteFile(a, []byte("mine\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	p.press(newestRow + " .action")
 	p.awaitText("#undo-report", "Conflicts", "a.txt")
-	p.click("#undo-confirm")
+	p.click("#undo-force")
 	p.awaitText("#undo-confirm", "Overwrite and undo")
 	p.photograph("conflict")
 	mustHold(t, a, "mine\n")

@@ -45,7 +45,7 @@ func TestARestoreThatBringsNothingBackSaysSo(t *testing.T) {
 }
 
 func TestOnlyGitSettingsThatCanRunCodeAreWarnedOf(t *testing.T) {
-	w := newWorkspace(t, map[string]string{"nested/hooks/": "", "hooks/": ""})
+	w := newWorkspace(t, map[string]string{"nested/hooks/keep": "", "hooks/keep": ""})
 	const setup = twoCommits + "; git config core.hooksPath hooks; git branch -qt x"
 	w.sh(setup + "; cd nested; " + setup)
 	s := w.agent()

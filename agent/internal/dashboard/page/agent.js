@@ -6,7 +6,7 @@
  * @typedef {{id: string, time: string, tool: string, summary: string}} Step
  * @typedef {{name: string, holds: boolean, detail: string}} Protection
  * @typedef {{client: string, where: string, text: string}} Snippet
- * @typedef {{text: string, code?: string}} Reply
+ * @typedef {{text: string, code?: string, partial?: boolean}} Reply
  *
  * @typedef {{action: string, job?: string, process?: string, pid?: number, processBytes?: number,
  *   usedBytes: number, limitBytes: number}} GuardAction
@@ -14,7 +14,10 @@
  * @typedef {{time: string, client?: string, transport: string, tool: string, arguments: Record<string, unknown> | null,
  *   outcome: string, durationMs: number, checkpoint?: string, exitCode?: number, endedBy?: string,
  *   peakMemoryBytes?: number, jobId?: string}} CallEntry
- * @typedef {GuardEntry | CallEntry} Entry
+ * @typedef {{command: string, durationMs: number, exitCode?: number, endedBy: string, peakMemoryBytes?: number,
+ *   jobId: string}} JobEnd
+ * @typedef {{time: string, job: JobEnd}} JobEntry
+ * @typedef {GuardEntry | JobEntry | CallEntry} Entry
  *
  * @typedef {{id: string, command: string, durationMs: number, memory: number, peak: number, processes: number,
  *   paused: number, ports?: number[], output: string, endedBy?: string, exitCode: number, advice?: string}} Job

@@ -84,6 +84,30 @@ export function onChoice(group, chosen) {
   for (const button of group.querySelectorAll("button")) button.addEventListener("click", () => chosen(button.value));
 }
 
+/** Two clicks that are closer than this, in milliseconds, may be one double click. */
+export const doubleClickTime = 600;
+
+/**
+ * Listens for the clicks that are meant for a button that destroys something.
+ * It drops the later clicks of a double click. It also drops a click on a button
+ * that has come under the pointer by itself, as when the rows above it change.
+ * @type {(button: HTMLButtonElement, action: () => void) => void}
+ */
+export function onDeliberateClick(button, action) {
+  let slidIn = -Infinity;
+  button.addEventListener("pointerenter", (event) => {
+    if (event.pointerType === "mouse" && event.clientX === pointer.x && event.clientY === pointer.y) slidIn = event.timeStamp;
+  });
+  button.addEventListener("click", (event) => {
+    const byKeyboard = event.detail === 0;
+    if (byKeyboard || (event.detail === 1 && event.timeStamp - slidIn > doubleClickTime)) action();
+  });
+}
+
+/** Where the pointer was before its present event. A pointer that moves enters an element before it reports the move. */
+const pointer = { x: -1, y: -1 };
+addEventListener("pointermove", (event) => Object.assign(pointer, { x: event.clientX, y: event.clientY }));
+
 /** A line of a list, which opens to show more and may have one button. */
 export class Row {
   /**

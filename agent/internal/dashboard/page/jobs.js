@@ -1,7 +1,7 @@
 // The list of commands and jobs.
 
 import { call } from "./agent.js";
-import { arrange, judge, make, part, Row, say, toast, write } from "./dom.js";
+import { arrange, judge, make, onDeliberateClick, part, Row, say, toast, write } from "./dom.js";
 import { count, duration, ending, sentence, size } from "./words.js";
 
 /** @import { Job } from "./agent.js" */
@@ -26,7 +26,7 @@ class JobRow {
     this.row.open = !job.endedBy;
     this.row.body.append(this.output, this.advice, this.facts);
     this.row.action.classList.add("danger");
-    this.row.action.addEventListener("click", () => this.stop(job.id));
+    onDeliberateClick(this.row.action, () => this.stop(job.id));
     this.command.title = job.command;
   }
 

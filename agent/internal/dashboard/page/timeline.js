@@ -5,12 +5,12 @@ import { arrange, judge, make, onChoice, part, press, Row, say, write, writeDiff
 import { clock, duration, ending, guardAction, guardTone, sentence, size } from "./words.js";
 
 /**
- * @import { CallEntry, Entry, GuardEntry, Step } from "./agent.js"
+ * @import { CallEntry, Entry, GuardEntry, JobEnd, Step } from "./agent.js"
  * @import { Verdict } from "./words.js"
  *
- * An item is a call with its step if it made one, a step that no call waited
- * for, or a run of the guard's actions. Its key is what its row stands for.
- * @typedef {{key: Entry | string, time: number, call?: CallEntry, step?: Step, actions?: GuardEntry[]}} Item
+ * An item is a call with its step if it made one, the end of a job, a step that no
+ * call waited for, or a run of the guard's actions. Its key is what its row stands for.
+ * @typedef {{key: Entry | string, time: number, call?: CallEntry, job?: JobEnd, step?: Step, actions?: GuardEntry[]}} Item
  */
 
 const keptEntries = 2000;
@@ -20,17 +20,22 @@ const rowsAtOnce = 40;
 const filters = {
   all: { keeps: () => true, empty: "No calls yet. Connect a client, and each call appears here with what it changed." },
   changes: { keeps: (item) => item.step !== undefined, empty: "No recorded step has changed a file." },
-  problems: { keeps: (item) => ["bad", "warn"].includes(verdictOf(item).tone), empty: "No call has failed, and the guard has not had to act." },
+  problems: {
+    keeps: (item) => ["bad", "warn"].includes(verdictOf(item).tone),
+    empty: "No call or job has failed, and the guard has not had to act.",
+  },
 };
 
 /** @type {(item: Item) => Verdict} */
-function verdictOf({ call: entry, actions }) {
+function verdictOf({ call: entry, job, actions }) {
   if (actions) {
     const worst = actions.findLast(({ guard }) => guardTone(guard.action) === "bad");
     if (worst) return { label: worst.guard.action.replace("_", " "), tone: "bad" };
     return { label: actions.every(({ guard }) => guard.action === "delayed") ? "delayed" : "paced", tone: "warn" };
   }
+  if (job) return ending(job.endedBy, job.exitCode ?? -1);
   if (!entry) return { label: "", tone: "" };
+  if (entry.outcome === "partial") return { label: "partly done", tone: "warn" };
   if (entry.outcome !== "ok") return { label: entry.outcome.toLowerCase().replaceAll("_", " "), tone: "bad" };
   if (entry.endedBy) return ending(entry.endedBy, entry.exitCode ?? -1);
   if (entry.transport === "dashboard") return { label: "from the dashboard", tone: "" };
@@ -38,12 +43,13 @@ function verdictOf({ call: entry, actions }) {
 }
 
 /** @type {(item: Item) => string} */
-function subjectOf({ call: entry, step, actions }) {
+function subjectOf({ call: entry, job, step, actions }) {
   if (actions) {
     const tally = Map.groupBy(actions, ({ guard }) => guard.action.replace("_", " "));
     const names = new Set(actions.flatMap(({ guard }) => guard.process ?? []));
     return [...tally].map(([action, all]) => `${all.length} ${action}`).join(", ") + (names.size ? `: ${[...names].join(", ")}` : "");
   }
+  if (job) return job.command;
   const args = entry?.arguments ?? {};
   if (typeof args.command === "string") return args.command;
   if (step) return step.summary;
@@ -70,6 +76,8 @@ function merge(entries, steps) {
         last.actions.push(entry);
         last.time = time;
       } else items.push({ key: entry, time, actions: [entry] });
+    } else if ("job" in entry) {
+      items.push({ key: entry, time, job: entry.job });
     } else if (!isLook(entry)) {
       const ended = time + entry.durationMs;
       // A history that was deleted, or is of other roots, has used the same ids.
@@ -98,8 +106,9 @@ class ItemRow {
    */
   constructor(item, undo) {
     this.item = item;
-    const tool = make("span", "tool", item.call?.tool ?? item.step?.tool ?? "memory guard");
-    const took = make("span", "took", item.call ? duration(item.call.durationMs) : "");
+    const tool = make("span", "tool", item.call?.tool ?? item.step?.tool ?? (item.job ? "job ended" : "memory guard"));
+    const timed = item.call ?? item.job;
+    const took = make("span", "took", timed ? duration(timed.durationMs) : "");
     this.row = new Row([this.when, tool, this.subject, this.verdict, took], () => {
       this.diffed = false;
       this.fill();
@@ -120,11 +129,12 @@ class ItemRow {
   }
 
   async fill() {
-    const { call: entry, step, actions } = this.item;
+    const { call: entry, job, step, actions } = this.item;
+    const command = entry ?? job;
     const facts = [
       entry && `${entry.client ? `${entry.client} over` : "Over"} ${entry.transport}`,
-      entry?.jobId,
-      entry?.peakMemoryBytes && `peak ${size(entry.peakMemoryBytes)}`,
+      command?.jobId,
+      command?.peakMemoryBytes && `peak ${size(command.peakMemoryBytes)}`,
       entry?.checkpoint && !step && `step ${entry.checkpoint} is no longer kept`,
       step && `step ${step.id}`,
     ];
