@@ -15,8 +15,8 @@ import (
 	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/audit"
 	"bulkhead/agent/internal/config"
-	"bulkhead/agent/internal/foreground"
 	"bulkhead/agent/internal/guard"
+	"bulkhead/agent/internal/jobs"
 )
 
 // shellName is the name under which this binary takes a script as its one
@@ -75,15 +75,15 @@ func runGuarded(ctx context.Context, settings config.Settings, argv []string) er
 	if outcome.Signal == syscall.SIGINT {
 		dieOfInterrupt()
 	}
-	if outcome.EndedBy == guard.ByGuard { // even if its first process ended in another way
+	if outcome.EndedBy == jobs.MemoryGuard { // even if its first process ended in another way
 		return exitCode(128 + syscall.SIGKILL)
 	}
-	return exitCode(outcome.Code)
+	return exitCode(outcome.ExitCode)
 }
 
 // underGuard has closed the guard and its log when it returns, since this
 // process may be about to die of the command's signal.
-func underGuard(ctx context.Context, settings config.Settings, argv []string) (foreground.Outcome, error) {
+func underGuard(ctx context.Context, settings config.Settings, argv []string) (jobs.Result, error) {
 	// Without a state directory the guard works alone, which beats refusing to run.
 	registry, record := "", func(guard.Event) {}
 	if dir, err := ownState(settings); err == nil && dir.Prepare() == nil {
@@ -97,10 +97,18 @@ func underGuard(ctx context.Context, settings config.Settings, argv []string) (f
 		record(event)
 	})
 	if err != nil {
-		return foreground.Outcome{}, err
+		return jobs.Result{}, err
 	}
 	defer closeGuard()
-	return foreground.Run(ctx, g, argv)
+	runner, err := jobs.New(jobs.Options{Guard: g, Subreaper: true, Log: log})
+	if err != nil { // Without a subreaper, only the command's orphans go unguarded.
+		runner, err = jobs.New(jobs.Options{Guard: g, Log: log})
+	}
+	if err != nil {
+		return jobs.Result{}, err
+	}
+	defer runner.Close()
+	return runner.Run(ctx, jobs.Command{Args: argv, Streams: jobs.Inherited})
 }
 
 func notStarted(err error) error {

@@ -49,7 +49,7 @@ func (d *Dashboard) prepareStop(arguments json.RawMessage) (restore func()) {
 		if j.ID == args.JobID {
 			j.List()
 			cursor := j.Cursor()
-			return func() { j.Seen(cursor) }
+			return func() { j.SetCursor(cursor) }
 		}
 	}
 	return func() {}

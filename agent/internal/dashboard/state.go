@@ -52,9 +52,9 @@ type job struct {
 	Ports        []uint16 `json:"ports,omitempty"`
 	Output       string   `json:"output"`
 	// EndedBy is empty while the job runs.
-	EndedBy  jobs.Ender `json:"endedBy,omitempty"`
-	ExitCode int        `json:"exitCode"`
-	Advice   string     `json:"advice,omitempty"`
+	EndedBy  jobs.EndReason `json:"endedBy,omitempty"`
+	ExitCode int            `json:"exitCode"`
+	Advice   string         `json:"advice,omitempty"`
 }
 
 func (d *Dashboard) state(_ context.Context, query stateQuery) (state, error) {

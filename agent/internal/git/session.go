@@ -87,7 +87,7 @@ func (s *session) command(args ...string) jobs.Command {
 	}
 	return jobs.Command{
 		Args: slices.Concat(argv, asOptions(settings), asOptions(s.overrides.settings), args), Dir: s.base.Abs, Env: env,
-		Timeout: limit, Solitary: s.access == reading, Keep: s.call.Budget / 4,
+		Timeout: limit, SkipPtraceHold: s.access == reading, Keep: s.call.Budget / 4,
 	}
 }
 

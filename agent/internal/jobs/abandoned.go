@@ -22,8 +22,10 @@ const ownerLockPrefix = "claim-v1-"
 // takeOwnerLock does without the file if the disk is full, since a command may
 // be the way to free it.
 func (r *Runner) takeOwnerLock() {
-	r.ownerLockOnce.Do(func() {
-		r.ownerLock, _ = lockfile.Create(filepath.Join(r.opts.Dir, ownerLockPrefix+r.name), nil)
+	r.lockOnce.Do(func() {
+		if r.opts.Dir != "" {
+			r.ownerLock, _ = lockfile.Create(filepath.Join(r.opts.Dir, ownerLockPrefix+r.name), nil)
+		}
 	})
 }
 
@@ -33,7 +35,7 @@ func killedRunners(dir string) (locks []lockfile.Entry) {
 	entries, _ := lockfile.List(dir) // What cannot be listed cannot be cleaned up either.
 	for _, entry := range entries {
 		name, ok := strings.CutPrefix(entry.Name, ownerLockPrefix)
-		if ok && entry.Stale && !strings.HasPrefix(os.Getenv(marker), name+"/") {
+		if ok && entry.Stale && !strings.HasPrefix(os.Getenv(jobVariable), name+"/") {
 			locks = append(locks, entry)
 		}
 	}
@@ -45,13 +47,13 @@ func killedRunners(dir string) (locks []lockfile.Entry) {
 func processesOf(lock lockfile.Entry) (live []procs.Process) {
 	prefix := strings.TrimPrefix(lock.Name, ownerLockPrefix) + "/"
 	all, _ := procs.System.All() // Without /proc, none can be found.
-	var marked []procs.Process
+	var tagged []procs.Process
 	for _, p := range all {
-		if env, _ := procs.System.Environ(p.PID); strings.HasPrefix(login.Lookup(env, marker), prefix) {
-			marked = append(marked, p)
+		if env, _ := procs.System.Environ(p.PID); strings.HasPrefix(login.Lookup(env, jobVariable), prefix) {
+			tagged = append(tagged, p)
 		}
 	}
-	for _, p := range procs.System.Tree().Family(marked...) {
+	for _, p := range procs.System.Tree().Family(tagged...) {
 		if !p.Ended() {
 			live = append(live, p)
 		}

@@ -1,156 +1,132 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"bulkhead/agent/fault"
 )
 
-// MaxScript is the longest shell command: Linux takes no longer argument.
+// MaxScript is the length of the longest shell command. Linux takes no longer argument.
 const MaxScript = 128<<10 - 1
 
-// Command is a program to run without a shell.
+// Command is something to run. It has either Args or a Script.
 type Command struct {
-	Args    []string
-	Dir     string
-	Env     []string // KEY=value sets a variable and a bare KEY unsets it
+	// Args are a program and its arguments.
+	Args []string
+	// Script is a line for the shell. Its output is logged, and observers are
+	// told of it. They are told of a program only if it leaves processes running.
+	Script string
+
+	Dir string
+	// Env changes the environment: KEY=value sets a variable, and a bare KEY unsets it.
+	Env []string
+	// Timeout ends the command, unless it is zero.
+	Timeout time.Duration
+	// Background makes Run return at once, and leaves the input open for Job.Write.
+	Background bool
+
+	Streams Streams
 	Stdin   string
-	Timeout time.Duration // zero for none
-
-	// Solitary says that the program seldom starts others, so it need not be
-	// held while it is made the kernel's first choice to kill.
-	Solitary bool
-
 	// Keep is how many bytes of each stream the result holds, half from its
 	// start and half from its end. The default is 64 KiB.
 	Keep int
-
-	// Stdout and Stderr, if set, also get the output as it comes. A write
-	// that fails ends the command.
+	// Stdout and Stderr, if set, also get a program's output as it comes. A
+	// write that fails ends the command.
 	Stdout, Stderr io.Writer
-}
-
-// Script is a command line for the shell.
-type Script struct {
-	Line    string
-	Dir     string
-	Stdin   string
-	Timeout time.Duration
-	Keep    int
-	Pace    bool // whether the guard may pause its workers
-
-	// Progress, if set, is told every second what a foreground command printed last.
+	// Progress, if set, is told every second what a script printed last.
 	Progress func(elapsed time.Duration, lastLine string)
+
+	// NoPace forbids the memory guard to pause the command's processes.
+	NoPace bool
+	// SkipPtraceHold saves the cost of the hold that Runner.fork describes. It
+	// suits a program that seldom starts others.
+	SkipPtraceHold bool
+
+	// profile marks a run of the user's login profile. It does not wait for
+	// memory, and what it leaves running is the user's and is not observed.
+	profile bool
 }
 
-// Ender is what ended a command.
-type Ender string
+// Streams is what a command's standard streams are connected to.
+type Streams int
 
-// The values of Result.EndedBy.
 const (
-	Exit         Ender = "exit"
-	Signal       Ender = "signal" // one that the agent did not send
-	Timeout      Ender = "timeout"
-	Cancelled    Ender = "cancelled"
-	MemoryGuard  Ender = "memory_guard"
-	OOMKiller    Ender = "oom_killer"
-	ProcessLimit Ender = "process_limit"
+	// Pipes lead to the agent, and the command has a session of its own.
+	Pipes Streams = iota
+	// Terminal is a pseudo-terminal that the agent holds. All output counts as stdout.
+	Terminal
+	// Inherited makes the command run as if this process were not there: see inherited.go.
+	Inherited
 )
 
-// Result is how a command went.
-type Result struct {
-	Stdout, Stderr Excerpt
-	ExitCode       int            // 128 plus the signal, as in a shell; -1 if unknown
-	Signal         syscall.Signal // that ended the first process, if one did
-	EndedBy        Ender
-	Duration       time.Duration
-	Peak           int64 // bytes
-	Paused         time.Duration
-	Confined       bool
-	Advice         string
-	Notices        []string // from the observers
-
-	// Job holds a shell command's whole log. Call its List to keep it.
-	Job *Job
-	// Leftover names the processes that outlived the command, and are now its job.
-	Leftover []string
+func (c Command) line() string {
+	if c.profile && !c.isScript() {
+		return "the profile of " + c.Args[0]
+	}
+	return cmp.Or(c.Script, strings.Join(c.Args, " "))
 }
 
-// Run runs a program to its end. It returns an error only if the program did
-// not start.
+func (c Command) isScript() bool { return len(c.Args) == 0 }
+
+// Run runs a command until its first process exits. Cancelling ctx ends it,
+// unless it runs in the background. Run returns an error only if the command
+// did not start.
 func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
+	if err := c.check(); err != nil {
+		return Result{}, err
+	}
 	env, err := r.environ(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	j, err := r.start(ctx, launch{Command: c, env: env, line: strings.Join(c.Args, " "), pace: true})
-	if err != nil {
-		return Result{}, err
-	}
-	return j.attend(ctx), nil
+	return r.run(ctx, c, env)
 }
 
-// Exec runs a shell command until the shell exits. Cancelling ctx ends it.
-func (r *Runner) Exec(ctx context.Context, s Script) (Result, error) {
-	j, err := r.startScript(ctx, s, false)
-	if err != nil {
-		return Result{}, err
+func (r *Runner) run(ctx context.Context, c Command, env []string) (Result, error) {
+	if c.Background {
+		defer r.starting.Add(-1)
+		if err := r.checkJobLimit(int(r.starting.Add(1)) - 1); err != nil {
+			return Result{}, err
+		}
 	}
-	if s.Progress != nil {
-		defer j.report(s.Progress)()
-	}
-	return j.attend(ctx), nil
-}
-
-// Start starts a shell command as a background job, which outlives ctx. Its
-// input stays open for Job.Write.
-func (r *Runner) Start(ctx context.Context, s Script) (Result, error) {
-	others := int(r.starting.Add(1)) - 1
-	defer r.starting.Add(-1)
-	running := slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !j.Running() })
-	if len(running)+others >= MaxBackground {
-		return Result{}, fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", len(running)+others, MaxBackground).
-			Next("List them with job_output and end one with job_stop.")
-	}
-	j, err := r.startScript(ctx, s, true)
-	if err != nil {
-		return Result{}, err
-	}
-	result := Result{Job: j, Confined: j.confined}
-	result.Notices = j.emit(Detached, result)
-	go j.attendInBackground()
-	return result, nil
-}
-
-func (r *Runner) startScript(ctx context.Context, s Script, background bool) (*Job, error) {
+	j, err := r.start(ctx, c, env)
 	switch {
-	case strings.TrimSpace(s.Line) == "":
-		return nil, fault.New(fault.InvalidArgument, "the command is empty").Next("Give a shell command line.")
-	case strings.ContainsRune(s.Line, 0):
-		return nil, fault.New(fault.InvalidArgument, "the command contains a NUL character, which a shell cannot take").
+	case err != nil:
+		return Result{}, err
+	case c.Background:
+		return j.runInBackground(), nil
+	case c.Streams == Inherited:
+		return j.waitInherited(), nil
+	}
+	return j.wait(ctx), nil
+}
+
+func (r *Runner) checkJobLimit(starting int) error {
+	n := starting + len(slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !j.Running() }))
+	if n < MaxBackground {
+		return nil
+	}
+	return fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", n, MaxBackground).
+		Next("List them with job_output and end one with job_stop.")
+}
+
+func (c Command) check() error {
+	switch {
+	case !c.isScript():
+		return nil
+	case strings.TrimSpace(c.Script) == "":
+		return fault.New(fault.InvalidArgument, "the command is empty").Next("Give a shell command line.")
+	case strings.ContainsRune(c.Script, 0):
+		return fault.New(fault.InvalidArgument, "the command contains a NUL character, which a shell cannot take").
 			Next(`Pass such data as stdin, or write it with printf '\0'.`)
-	case len(s.Line) > MaxScript:
-		return nil, fault.New(fault.TooLarge, "the command has %d bytes, and Linux takes %d", len(s.Line), MaxScript).
+	case len(c.Script) > MaxScript:
+		return fault.New(fault.TooLarge, "the command has %d bytes, and Linux takes %d", len(c.Script), MaxScript).
 			Next("Pass the data as stdin, or save the script with write_file and run that.")
 	}
-	env, err := r.environ(ctx)
-	if err != nil {
-		return nil, err
-	}
-	shell, err := shellIn(env)
-	if err != nil {
-		return nil, err
-	}
-	r.reserve.Do(func() { reserveThreads(r.opts.PidsLimit) })
-	c := Command{Args: []string{shell, "-c", "--", s.Line}, Dir: s.Dir, Stdin: s.Stdin, Timeout: s.Timeout, Keep: s.Keep}
-	return r.start(ctx, launch{Command: c, env: env, line: s.Line, pace: s.Pace, script: true, background: background})
-}
-
-func notStarted(cause error) error {
-	return fault.New(fault.Cancelled, "the command was not started: %w", cause).Next("Run it again if it is still wanted.")
+	return nil
 }

@@ -13,8 +13,8 @@ import (
 	"bulkhead/agent/internal/login"
 )
 
-// marker is the variable by which an orphan is traced to its command.
-const marker = "BULKHEAD_JOB"
+// jobVariable is the variable by which an orphan is traced to its command.
+const jobVariable = "BULKHEAD_JOB"
 
 // newEnvironment returns what commands inherit. With Options.Login, the user's
 // profile runs like any other command, and the sandbox follows what it sets up.
@@ -29,13 +29,8 @@ func (r *Runner) newEnvironment() *login.Environment {
 }
 
 func (r *Runner) runProfile(args, env []string, timeout time.Duration) (login.Output, error) {
-	c := Command{Args: args, Timeout: timeout, Keep: 2 << 20}
-	j, err := r.start(r.life, launch{Command: c, env: env, line: "the profile of " + args[0], urgent: true})
-	if err != nil {
-		return login.Output{}, err
-	}
-	result := j.attend(r.life)
-	return login.Output{Stdout: result.Stdout.String(), Stderr: result.Stderr.String(), TimedOut: result.EndedBy == Timeout}, nil
+	result, err := r.run(r.life, Command{Args: args, Timeout: timeout, Keep: 2 << 20, NoPace: true, profile: true}, env)
+	return login.Output{Stdout: result.Stdout.String(), Stderr: result.Stderr.String(), TimedOut: result.EndedBy == Timeout}, err
 }
 
 // findEnvironment runs the profile ahead of the first command.

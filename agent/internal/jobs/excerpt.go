@@ -10,7 +10,7 @@ import (
 type Excerpt struct {
 	half int
 	head []byte
-	tail []byte // up to twice half, so that it is moved seldom
+	tail []byte // It grows to twice half before it is cut, so that it is seldom copied.
 	size int64
 }
 
@@ -43,14 +43,14 @@ func (e Excerpt) Fit(limit int) (text string, dropped int64) {
 	if e.size <= int64(limit) {
 		return string(kept), 0
 	}
-	first, last := wholeStart(kept[:limit/2]), kept[len(kept)-limit/2:]
-	last = last[brokenLead(last):]
+	first, last := trimPartialEnd(kept[:limit/2]), kept[len(kept)-limit/2:]
+	last = last[continuationBytes(last):]
 	dropped = e.size - int64(len(first)+len(last))
 	return fmt.Sprintf("%s\n[... %d bytes omitted ...]\n%s", first, dropped, last), dropped
 }
 
-// wholeStart drops a character that the end of p cuts short.
-func wholeStart(p []byte) []byte {
+// trimPartialEnd drops a character that the end of p cuts short.
+func trimPartialEnd(p []byte) []byte {
 	for i := len(p) - 1; i >= 0 && i > len(p)-utf8.UTFMax; i-- {
 		if utf8.RuneStart(p[i]) {
 			if !utf8.FullRune(p[i:]) {
@@ -62,8 +62,8 @@ func wholeStart(p []byte) []byte {
 	return p
 }
 
-// brokenLead counts the bytes at the start of p that continue an earlier character.
-func brokenLead(p []byte) int {
+// continuationBytes counts the bytes at the start of p that continue an earlier character.
+func continuationBytes(p []byte) int {
 	n := 0
 	for n < len(p) && n < utf8.UTFMax-1 && !utf8.RuneStart(p[n]) {
 		n++

@@ -8,11 +8,11 @@ import (
 	"bulkhead/agent/internal/procs"
 )
 
-// sharedLook lets questions about several jobs in a row share one census.
-const sharedLook = 2 * time.Millisecond
+// sharedSnapshot lets questions about several jobs in a row share one snapshot.
+const sharedSnapshot = 2 * time.Millisecond
 
 // Processes returns the job's live processes. The caller must not change the list.
-func (j *Job) Processes() []procs.Process { return j.runner.takeCensus(sharedLook)[j] }
+func (j *Job) Processes() []procs.Process { return j.runner.processes(sharedSnapshot)[j] }
 
 // Running reports whether any of the job's processes lives.
 func (j *Job) Running() bool { return !isClosed(j.done) }
@@ -44,7 +44,7 @@ func (j *Job) List() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !j.listed && !j.Running() {
-		r.remember(j)
+		r.keepEnded(j)
 	}
 	j.listed = true
 }
@@ -67,8 +67,8 @@ func (j *Job) Cursor() int64 {
 	return j.cursor
 }
 
-// Seen moves Cursor.
-func (j *Job) Seen(cursor int64) {
+// SetCursor moves Cursor.
+func (j *Job) SetCursor(cursor int64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.cursor = cursor
@@ -76,7 +76,7 @@ func (j *Job) Seen(cursor int64) {
 
 // AwaitOutput returns when there is output after the cursor (or any new output,
 // for a negative one), the job has ended or ctx is done. It then gives the job a
-// moment to end, so that its last words and exit code usually come together.
+// moment to end, so that its last output and its exit code usually come together.
 func (j *Job) AwaitOutput(ctx context.Context, cursor int64) {
 	if size, grown := j.log.growth(); cursor < 0 || size <= cursor {
 		select {
@@ -86,7 +86,7 @@ func (j *Job) AwaitOutput(ctx context.Context, cursor int64) {
 		}
 	}
 	select {
-	case <-time.After(tick):
+	case <-time.After(monitorTick):
 	case <-j.done:
 	case <-ctx.Done():
 	}
@@ -96,7 +96,7 @@ func (j *Job) AwaitOutput(ctx context.Context, cursor int64) {
 func (j *Job) AwaitPort(ctx context.Context) {
 	for len(procs.System.Listening(j.Processes())) == 0 {
 		select {
-		case <-time.After(2 * tick):
+		case <-time.After(2 * monitorTick):
 		case <-j.done:
 			return
 		case <-ctx.Done():
@@ -105,14 +105,14 @@ func (j *Job) AwaitPort(ctx context.Context) {
 	}
 }
 
-// report calls progress every second until the returned function is called.
-func (j *Job) report(progress func(time.Duration, string)) (stop func()) {
+// reportProgress calls the command's Progress every second until stop is called.
+func (j *Job) reportProgress() (stop func()) {
 	quit, finished := make(chan struct{}), make(chan struct{})
 	timer := time.AfterFunc(time.Second, func() {
 		defer close(finished)
 		for {
 			text := strings.TrimSpace(j.Page(-200, 200).Text)
-			progress(time.Since(j.Started), text[strings.LastIndexAny(text, "\r\n")+1:])
+			j.command.Progress(time.Since(j.Started), text[strings.LastIndexAny(text, "\r\n")+1:])
 			select {
 			case <-time.After(time.Second):
 			case <-quit:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -26,218 +25,156 @@ type Job struct {
 
 	runner   *Runner
 	serial   int
-	script   bool
-	untraced bool
-	pace     bool
+	command  Command
 	confined bool
-	held     bool // it was ranked for the kernel before it could fork
-	timeout  time.Duration
-	streams  streams
-	log      *log
+	// inheritsOOMScore means that the first process had its score before it could fork.
+	inheritsOOMScore bool
 
-	profile   bool // it runs the login profile, so what it leaves running is the user's
+	streams   streams
+	log       *log
 	listeners []Listener
-	announced chan struct{} // of an untraced job; closed when the observers know of it
+	detached  bool           // its caller has had an answer
+	signals   chan os.Signal // those to pass on, with Inherited streams
+	// announced is set only for an untraced process, and is closed once the observers know of it.
+	announced chan struct{}
 
 	listed bool // guarded by runner.mu
-	tree   tree
+	tree   processTree
 
-	empty chan struct{} // closed when no process is left
-	stuck chan struct{} // closed when SIGKILL has been tried in vain
-	done  chan struct{} // closed when result is final
-	kills sync.Once
+	empty      chan struct{} // closed when no process is left
+	unkillable chan struct{} // closed when a process has survived SIGKILL
+	done       chan struct{} // closed when result is final
+	killOnce   sync.Once
 
 	mu     sync.Mutex
-	reason Ender // why the agent is ending it
+	reason EndReason // why the agent is ending it
 	watch  *guard.Watch
 	result Result
 	cursor int64
 }
 
-// exit is how a job's first process ended.
-type exit struct {
+// leaderExit is how a job's first process ended.
+type leaderExit struct {
 	known  bool
 	status syscall.WaitStatus
 	peak   int64
 }
 
-// attend sees a foreground command through to the exit of its first process.
-func (j *Job) attend(ctx context.Context) Result {
+// wait returns when the first process has exited, and the others have either
+// followed it or become a job.
+func (j *Job) wait(ctx context.Context) Result {
+	if j.command.Progress != nil {
+		defer j.reportProgress()()
+	}
 	disarm := j.arm(ctx)
-	first := j.awaitLeader()
+	exit := j.awaitLeader()
 	disarm()
-	for !j.poll(linger) && j.endReason() == "" {
+	for !j.pollEmpty(linger) && j.endReason() == "" {
 		if !j.tree.unconfirmed.Load() {
-			return j.leaveRunning(ctx, first)
+			return j.leaveRunning(ctx, exit)
 		}
 	}
 	j.awaitEmpty()
-	result := j.account(first)
 	if size, _ := j.log.growth(); size > LogHead {
-		j.List()
+		j.List() // Its log has a file, which is closed when the job is dropped from the list.
 	}
-	result.Notices = j.emitEnded(result)
-	kept := result
-	kept.Advice, kept.Notices = "", nil // they are given once
-	j.retire(kept)
-	return result
+	return j.finish(exit)
 }
 
-// leaveRunning answers for a command and carries on with what it left behind.
-func (j *Job) leaveRunning(ctx context.Context, first exit) Result {
-	result := j.account(first)
-	for _, p := range j.runner.takeCensus(linger)[j] {
-		result.Leftover = append(result.Leftover, Describe(p))
-	}
-	if j.script {
-		j.Seen(result.Stdout.Size() + result.Stderr.Size())
+// leaveRunning gives the command's result, and makes a job of the processes that are left.
+func (j *Job) leaveRunning(ctx context.Context, exit leaderExit) Result {
+	result := j.resultOf(exit)
+	for _, p := range j.runner.processes(linger)[j] {
+		result.Leftover = append(result.Leftover, describe(p))
 	}
 	j.List()
-	j.startWatch()
-	// Observers can be slow, so the guard is back first. What a program leaves
-	// behind, as a git hook may, is observed from here on.
-	if !j.script && !j.profile {
+	j.startGuard() // Observers can be slow, so this comes first.
+	if j.command.isScript() {
+		j.SetCursor(result.Stdout.Size() + result.Stderr.Size())
+	} else if !j.command.profile {
 		j.announce(context.WithoutCancel(ctx), true)
 	}
-	result.Notices = j.emit(Detached, result)
+	result.Notices = j.detach(result)
 	go func() {
 		j.awaitEmpty()
-		j.finish(j.account(first))
+		j.finish(exit)
 	}()
 	return result
 }
 
-func (j *Job) attendInBackground() {
-	disarm := j.arm(context.Background())
-	first := j.awaitLeader()
-	j.awaitEmpty()
-	disarm()
-	j.finish(j.account(first))
+func (j *Job) runInBackground() Result {
+	result := Result{Job: j, Confined: j.confined}
+	result.Notices = j.detach(result)
+	go func() {
+		disarm := j.arm(context.Background())
+		exit := j.awaitLeader()
+		j.awaitEmpty()
+		disarm()
+		j.finish(exit)
+	}()
+	return result
 }
 
-func (j *Job) attendOrphan() {
-	j.startWatch()
-	if !j.profile {
-		j.announce(j.runner.life, true)
-	}
-	close(j.announced)
-	j.emit(Detached, Result{Job: j})
-	j.awaitEmpty()
-	j.finish(j.account(exit{}))
+// detach tells the observers that the caller gets its answer while the job goes on.
+func (j *Job) detach(result Result) (notices []string) {
+	j.detached = true
+	return j.emit(Detached, result)
 }
 
 // arm ends the job at its timeout, or when ctx is done.
 func (j *Job) arm(ctx context.Context) (disarm func()) {
-	stop := context.AfterFunc(ctx, func() { j.end(Cancelled) })
-	if j.timeout == 0 {
+	stop := context.AfterFunc(ctx, j.Stop)
+	if j.command.Timeout == 0 {
 		return func() { stop() }
 	}
-	timer := time.AfterFunc(j.timeout, func() { j.end(Timeout) })
+	timer := time.AfterFunc(j.command.Timeout, func() { j.terminate(Timeout) })
 	return func() { stop(); timer.Stop() }
 }
 
-// awaitLeader waits on a goroutine of its own, since a process in
-// uninterruptible I/O survives SIGKILL and its caller must still be answered.
-func (j *Job) awaitLeader() exit {
-	exited := make(chan exit, 1)
+// awaitLeader waits for the first process. It uses another goroutine, since a
+// process in uninterruptible I/O survives SIGKILL and the caller still needs an answer.
+func (j *Job) awaitLeader() leaderExit {
+	exited := make(chan leaderExit, 1)
 	go func() {
 		awaitExit(j.tree.leader)
 		exited <- j.runner.reapLeader(j)
 	}()
 	select {
-	case first := <-exited:
-		return first
-	case <-j.stuck:
-		return exit{}
+	case exit := <-exited:
+		return exit
+	case <-j.unkillable:
+		return leaderExit{}
 	}
 }
 
-// peakOf reads the largest resident size among the processes that were waited
-// for. A child starts with its parent's high-water mark, so up to the agent's
-// own size the figure says nothing, and the pages touched stand in for it.
-func peakOf(usage *syscall.Rusage) int64 {
-	var own syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) == nil && usage.Maxrss <= own.Maxrss {
-		return min(usage.Maxrss<<10, (usage.Minflt+usage.Majflt)*int64(os.Getpagesize()))
-	}
-	return usage.Maxrss << 10
-}
-
-// account closes the books on what has run so far.
-func (j *Job) account(first exit) Result {
-	result := Result{ExitCode: -1, EndedBy: Exit, Duration: time.Since(j.Started), Peak: first.peak, Confined: j.confined, Job: j}
-	result.Stdout, result.Stderr = j.streams.collect(j.log)
-	switch {
-	case first.known && first.status.Signaled():
-		result.ExitCode, result.Signal, result.EndedBy = 128+int(first.status.Signal()), first.status.Signal(), Signal
-	case first.known:
-		result.ExitCode = first.status.ExitStatus()
-	}
-	reason := j.endReason()
-	if reason != "" {
-		result.EndedBy = reason
-	}
-	advice := []string{j.finishWatch(&result, reason), j.Explain(j.complaints(result))}
-	if reason == ProcessLimit {
-		advice = append(advice, fmt.Sprintf("It was ended for having more than %d processes at once. Look for a loop or a recursion that forks, or run fewer in parallel.", j.runner.MaxProcesses()))
-	}
-	if isClosed(j.stuck) {
-		advice = append(advice, "A process survived SIGKILL: it is stuck in the kernel, or belongs to another user.")
-	}
-	result.Advice = strings.Join(slices.DeleteFunc(advice, func(s string) bool { return s == "" }), " ")
-	return result
-}
-
-// complaints is the output in which a denial could show. That of a successful
-// `grep "Permission denied"` is not.
-func (j *Job) complaints(result Result) string {
-	const notExecutable = 126
-	if result.ExitCode == notExecutable {
-		return ""
-	}
-	if result.ExitCode > 0 || strings.Contains(j.Line, "2>&1") {
-		return result.Stdout.String() + "\n" + result.Stderr.String()
-	}
-	return result.Stderr.String()
-}
-
-// Explain returns advice if the sandbox seems to have caused an error in some
-// of the job's output, or "".
-func (j *Job) Explain(output string) string {
-	if !j.confined {
-		return ""
-	}
-	return j.runner.opts.Sandbox.Explain(output)
-}
-
-func (j *Job) finish(result Result) {
-	result.Notices = j.emitEnded(result)
-	j.retire(result)
-}
-
-// emitEnded first lets the observers learn of any untraced process. It may be
-// this job's, and must not go unobserved for a moment.
-func (j *Job) emitEnded(result Result) (notices []string) {
+// finish ends the job's life, and returns its result.
+func (j *Job) finish(exit leaderExit) Result {
+	result := j.resultOf(exit)
+	j.streams.close()
+	// An untraced process may be this job's, so the observers must know of it
+	// before they hear that the job has ended.
 	for _, orphan := range j.runner.Untraced(time.Time{}) {
 		<-orphan.announced
 	}
-	return j.emit(Ended, result)
-}
+	result.Notices = j.emit(Ended, result)
 
-func (j *Job) retire(result Result) {
-	j.streams.close()
-	result.Stdout, result.Stderr = Excerpt{}, Excerpt{} // the log has them
+	kept := result
+	kept.Stdout, kept.Stderr = Excerpt{}, Excerpt{} // The log has them.
+	if !j.detached {
+		kept.Advice, kept.Notices = "", nil // The caller gets them now.
+	}
 	j.mu.Lock()
-	j.result = result
+	j.result = kept
 	j.mu.Unlock()
-	j.runner.retire(j)
+	j.runner.remove(j)
+	return result
 }
 
-// mark is the job's value of the marker variable.
-func (j *Job) mark() string { return j.runner.name + "/" + j.ID }
+// tag is the value of jobVariable in the job's environment.
+func (j *Job) tag() string { return j.runner.name + "/" + j.ID }
 
-// Describe names a process for a reader: its pid and the start of its command line.
-func Describe(p procs.Process) string {
+// describe names a process by its pid and the start of its command line.
+func describe(p procs.Process) string {
 	line := p.Name
 	if args, _ := procs.System.Args(p.PID); len(args) > 0 {
 		line = strings.Join(args, " ")

@@ -20,13 +20,13 @@ const (
 type log struct {
 	dir string
 
-	mu     sync.Mutex
-	head   []byte
-	ring   *os.File
-	size   int64
-	intact int64 // the ring holds nothing before this position
-	closed bool
-	grown  chan struct{} // closed at the next write, if someone waits for one
+	mu        sync.Mutex
+	head      []byte
+	ring      *os.File
+	size      int64
+	ringStart int64 // the ring holds nothing before this position
+	closed    bool
+	grown     chan struct{} // closed at the next write, if someone waits for one
 }
 
 // Page is a stretch of a job's output.
@@ -37,9 +37,9 @@ type Page struct {
 	Left    int64 // bytes after Text
 }
 
-func newLog(dir string) *log { return &log{dir: dir, intact: LogHead} }
+func newLog(dir string) *log { return &log{dir: dir, ringStart: LogHead} }
 
-// Write never fails: a full disk costs the log its middle, not the job its life.
+// Write never fails. On a full disk the log loses its middle, and the job goes on.
 func (l *log) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -47,10 +47,10 @@ func (l *log) Write(p []byte) (int, error) {
 	l.head = append(l.head, p[:room]...)
 	from := l.size + int64(room)
 	l.size += int64(len(p))
-	if room < len(p) && l.spill(p[room:], from) != nil {
-		l.intact = l.size
+	if room < len(p) && l.writeRing(p[room:], from) != nil {
+		l.ringStart = l.size
 	}
-	l.intact = max(l.intact, l.size-LogTail)
+	l.ringStart = max(l.ringStart, l.size-LogTail)
 	if l.grown != nil {
 		close(l.grown)
 		l.grown = nil
@@ -58,7 +58,7 @@ func (l *log) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (l *log) spill(p []byte, at int64) error {
+func (l *log) writeRing(p []byte, at int64) error {
 	if l.closed {
 		return os.ErrClosed
 	}
@@ -70,11 +70,11 @@ func (l *log) spill(p []byte, at int64) error {
 		_ = os.Remove(ring.Name())
 		l.ring = ring
 	}
-	return around(p, at, l.ring.WriteAt)
+	return wrapAround(p, at, l.ring.WriteAt)
 }
 
-// around reads or writes p at a position, in pieces where the ring wraps.
-func around(p []byte, at int64, transfer func([]byte, int64) (int, error)) error {
+// wrapAround reads or writes p at a position, in pieces where the ring wraps.
+func wrapAround(p []byte, at int64, transfer func([]byte, int64) (int, error)) error {
 	var err error
 	for len(p) > 0 {
 		offset := (at - LogHead) % LogTail
@@ -97,29 +97,29 @@ func (l *log) read(cursor int64, limit int, complete bool) Page {
 		cursor = max(l.size+cursor, 0)
 	}
 	cursor = min(cursor, l.size)
-	if cursor >= LogHead && cursor < l.intact {
-		page.Skipped, cursor, exact = l.intact-cursor, l.intact, false
+	if cursor >= LogHead && cursor < l.ringStart {
+		page.Skipped, cursor, exact = l.ringStart-cursor, l.ringStart, false
 	}
 	var text []byte
 	if cursor < LogHead {
 		text = append(text, l.head[cursor:min(int64(len(l.head)), cursor+int64(limit))]...)
 	}
 	at := cursor + int64(len(text))
-	if at >= l.intact && l.ring != nil {
+	if at >= l.ringStart && l.ring != nil {
 		rest := make([]byte, min(int64(limit-len(text)), l.size-at))
-		if around(rest, at, l.ring.ReadAt) == nil {
+		if wrapAround(rest, at, l.ring.ReadAt) == nil {
 			text = append(text, rest...)
 		}
 	}
 	end := cursor + int64(len(text))
-	beforeGap := end == LogHead && l.intact > LogHead
+	beforeGap := end == LogHead && l.ringStart > LogHead
 	if !beforeGap && (end < l.size || !complete) {
-		text = wholeStart(text)
+		text = trimPartialEnd(text)
 	}
 	page.Next = cursor + int64(len(text))
 	page.Left = l.size - page.Next
 	if !exact {
-		text = text[brokenLead(text):]
+		text = text[continuationBytes(text):]
 	}
 	page.Text = string(text)
 	return page
@@ -141,5 +141,5 @@ func (l *log) close() {
 	if l.ring != nil {
 		_ = l.ring.Close()
 	}
-	l.ring, l.closed, l.intact = nil, true, max(l.intact, l.size)
+	l.ring, l.closed, l.ringStart = nil, true, max(l.ringStart, l.size)
 }

@@ -45,7 +45,7 @@ func TestPagesAreTheStreamButForOneCountedGap(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	block := randomText(random, 50021)
 	for _, size := range []int{0, 100, LogHead, LogHead + 1, 3 * LogHead, LogHead + LogTail, LogHead + LogTail + 7, 2*LogTail + 12345} {
-		text := string(wholeStart([]byte(strings.Repeat(block, size/len(block)+1)[:size])))
+		text := string(trimPartialEnd([]byte(strings.Repeat(block, size/len(block)+1)[:size])))
 		l := newLog(t.TempDir())
 		inPieces(random, text, 100_000, func(p []byte) { _, _ = l.Write(p) })
 		var skipped int64

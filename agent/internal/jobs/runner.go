@@ -1,13 +1,15 @@
-// Package jobs starts every child process of the agent, and answers for it
-// until the last of its descendants has ended.
+// Package jobs starts commands and follows each until its last process has ended.
 //
-// A command runs in a session of its own, under the sandbox and the memory
-// guard. Its output is bounded in memory and on disk however much it prints.
-// A timeout or a stop ends its whole tree, and what it leaves running when it
-// exits lives on as a job that can be listed, read and stopped.
+// Runner.Run is the only way to start a command. Its options choose the
+// streams, and the Runner's options choose the protections: the sandbox, the
+// memory guard, and observers such as undo. Output is bounded in memory and on
+// disk however much a command prints. A timeout or a stop ends the whole process
+// tree. Whatever a command leaves running becomes a job that can be listed, read
+// and stopped.
 //
-// Children in the agent's own session are never listed, signalled or reaped,
-// so os/exec remains safe to use beside this package.
+// The agent's own helper processes, such as the daemon's worker, are not
+// commands and use os/exec. They stay in the agent's session, and this package
+// never lists, signals or reaps a process there.
 package jobs
 
 import (
@@ -33,31 +35,35 @@ import (
 	"bulkhead/agent/internal/sandbox"
 )
 
-// Codes of the faults that this package returns.
+// The codes of this package's faults.
 const (
 	NoProgram   fault.Code = "PROGRAM_NOT_FOUND"
+	NotRunnable fault.Code = "NOT_RUNNABLE"
 	StartFailed fault.Code = "START_FAILED"
 	TooManyJobs fault.Code = "TOO_MANY_JOBS"
 	InputClosed fault.Code = "INPUT_CLOSED"
 	InputFull   fault.Code = "INPUT_FULL"
 )
 
-// Limits.
 const (
-	processCap    = 1024 // of one command
-	MaxBackground = 32   // jobs that run at once
-	KeptJobs      = 32   // ended jobs whose output can still be read
+	// processCap is how many processes one command may have at once.
+	processCap = 1024
+	// MaxBackground is how many jobs may run at once.
+	MaxBackground = 32
+	// KeptJobs is how many ended jobs can still be read.
+	KeptJobs = 32
 )
 
-// Options say what commands run under. Only Dir is required.
+// Options say what every command of a Runner runs under. All are optional.
 type Options struct {
 	Sandbox *sandbox.Sandbox
 	Guard   *guard.Guard
-	Dir     string // private to the agent; holds the logs
+	// Dir is a private directory for the ends of long logs and the owner lock.
+	Dir string
 
-	// Subreaper makes the process inherit its commands' orphans. Without it,
-	// a process that outlives its parent may be lost from sight. Only one
-	// Runner in a process may set it.
+	// Subreaper makes this process inherit its commands' orphans. Without it,
+	// a process that outlives its parent may be lost. Only one Runner in a
+	// process may set it.
 	Subreaper bool
 
 	// Login gives commands the user's login environment. It starts from the
@@ -65,7 +71,7 @@ type Options struct {
 	Login    bool
 	SavedEnv string
 
-	// AdjustEnv, if set, has the last word on each command's environment.
+	// AdjustEnv, if set, makes the last changes to each command's environment.
 	AdjustEnv func(env []string) []string
 
 	// PidsLimit is the container's limit on processes and threads, if it has one.
@@ -76,35 +82,35 @@ type Options struct {
 
 // Runner starts commands and keeps their jobs. It is safe for concurrent use.
 type Runner struct {
-	opts      Options
-	name      string // tells this runner's markers from another's
-	self      int
-	session   int
-	observers []Observer
-	env       *login.Environment
-	reserve   sync.Once
+	opts Options
+	// name is random, and tells this runner's processes from another's.
+	name         string
+	pid, session int
+	observers    []Observer
+	env          *login.Environment
 
-	ownerLock     *lockfile.File
-	ownerLockOnce sync.Once
+	reserveThreads, lockOnce sync.Once
+	ownerLock                *lockfile.File
 
-	sentry     sentry
-	starting   atomic.Int64 // background jobs that are not yet listed
-	cannotHold atomic.Bool  // ptrace is forbidden here
+	forkLimiter  forkLimiter
+	starting     atomic.Int64 // background jobs that are not listed yet
+	forking      atomic.Bool  // a child may exist that no job has registered yet
+	cannotPtrace atomic.Bool
 
 	life  context.Context
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
-	wake  chan struct{} // tells the keeper that a job has started
+	wake  chan struct{} // wakes the monitor
 
-	// births is read-locked from before a fork until its job is registered, so
-	// that Close misses no command.
-	births sync.RWMutex
+	// spawning is read-locked from before a fork until its job is registered,
+	// so that Close misses no command.
+	spawning sync.RWMutex
 
-	mu     sync.Mutex
-	serial int
-	live   []*Job
-	ended  []*Job // oldest first
-	census census
+	mu       sync.Mutex
+	serial   int
+	live     []*Job
+	ended    []*Job // oldest first
+	snapshot processSnapshot
 }
 
 // New returns a Runner, which must be closed.
@@ -119,20 +125,20 @@ func New(opts Options) (*Runner, error) {
 				Next("Allow prctl in the container's seccomp profile.")
 		}
 	}
-	r := &Runner{opts: opts, name: rand.Text()[:12], self: os.Getpid(), wake: make(chan struct{}, 1)}
-	r.session, _ = unix.Getsid(0)
+	r := &Runner{opts: opts, name: rand.Text()[:12], pid: os.Getpid(), wake: make(chan struct{}, 1)}
+	r.session, _ = unix.Getsid(0) // It cannot fail for the calling process.
 	r.life, r.stop = context.WithCancel(context.Background())
 	r.env = r.newEnvironment()
-	r.census.inExec = map[procs.ID]time.Time{}
-	r.noteInherited()
-	r.tasks.Go(r.keep)
+	r.snapshot.firstSeen = map[procs.ID]time.Time{}
+	r.snapshot.inherited = r.ownChildren(procs.System.Tree())
+	r.tasks.Go(r.monitor)
 	r.tasks.Go(r.killAbandoned)
 	r.tasks.Go(r.findEnvironment)
 	return r, nil
 }
 
 // MaxProcesses is the number of processes at which a command is ended. It
-// leaves room under the container's limit, which everybody else shares.
+// leaves half of the container's limit to everything else.
 func (r *Runner) MaxProcesses() int {
 	if r.opts.PidsLimit == 0 {
 		return processCap
@@ -142,21 +148,17 @@ func (r *Runner) MaxProcesses() int {
 
 // Close ends every job and waits for it.
 func (r *Runner) Close() {
-	r.births.Lock()
+	r.spawning.Lock()
 	r.stop()
-	r.births.Unlock()
-	// A dying job may leave an orphan that only the next census finds.
+	r.spawning.Unlock()
+	// A dying job may leave an orphan, which then becomes a job too.
 	for range 3 {
-		r.takeCensus(0)
 		live := r.Running()
 		for _, j := range live {
-			j.end(Cancelled)
+			j.Stop()
 		}
 		for _, j := range live {
 			<-j.done
-		}
-		if len(live) == 0 {
-			break
 		}
 	}
 	r.tasks.Wait()
@@ -168,7 +170,7 @@ func (r *Runner) Close() {
 	r.opts.Sandbox.Close()
 }
 
-// Jobs lists, oldest first, the jobs that run and the ended ones that are kept.
+// Jobs lists the listed jobs, running or ended, oldest first.
 func (r *Runner) Jobs() []*Job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -177,7 +179,7 @@ func (r *Runner) Jobs() []*Job {
 	return listed
 }
 
-// Job finds a job by its id.
+// Job finds a listed job by its id.
 func (r *Runner) Job(id string) (*Job, error) {
 	var known []string
 	for _, j := range r.Jobs() {
@@ -193,32 +195,32 @@ func (r *Runner) Job(id string) (*Job, error) {
 	return nil, unknown.Next("The jobs are %s. Only the newest %d that have ended are kept.", strings.Join(known, ", "), KeptJobs)
 }
 
-// Running lists the jobs that run, oldest first, foreground commands included.
+// Running lists every command that runs, listed or not, oldest first.
 func (r *Runner) Running() []*Job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.live)
 }
 
-// newJob needs r.mu. An id carries a little of the runner's name, so that one
-// remembered from before a restart does not stop somebody else's job.
-func (r *Runner) newJob(line string) *Job {
+// newJob needs r.mu. An id includes part of the runner's name, so that an id
+// from before a restart does not stop another job.
+func (r *Runner) newJob(c Command) *Job {
 	r.serial++
 	return &Job{
-		ID: fmt.Sprintf("job-%d-%s", r.serial, strings.ToLower(r.name[:3])), Line: line,
-		runner: r, serial: r.serial, log: newLog(r.opts.Dir),
-		empty: make(chan struct{}), stuck: make(chan struct{}), done: make(chan struct{}),
+		ID: fmt.Sprintf("job-%d-%s", r.serial, strings.ToLower(r.name[:3])), Line: c.line(),
+		runner: r, serial: r.serial, command: c, listed: c.Background, log: newLog(r.opts.Dir),
+		empty: make(chan struct{}), unkillable: make(chan struct{}), done: make(chan struct{}),
 	}
 }
 
-// retire takes a job off the live list and keeps it if it is listed.
-func (r *Runner) retire(j *Job) {
+// remove takes a job that has ended off the live list, and keeps it if it is listed.
+func (r *Runner) remove(j *Job) {
 	r.mu.Lock()
 	r.live = slices.DeleteFunc(r.live, func(other *Job) bool { return other == j })
 	idle := len(r.live) == 0
-	r.sentry.jobs.Delete(j)
+	r.forkLimiter.jobs.Delete(j)
 	if j.listed {
-		r.remember(j)
+		r.keepEnded(j)
 	}
 	close(j.done)
 	r.mu.Unlock()
@@ -227,8 +229,8 @@ func (r *Runner) retire(j *Job) {
 	}
 }
 
-// remember needs r.mu.
-func (r *Runner) remember(j *Job) {
+// keepEnded needs r.mu.
+func (r *Runner) keepEnded(j *Job) {
 	r.ended = append(r.ended, j)
 	if len(r.ended) > KeptJobs {
 		r.ended[0].log.close()

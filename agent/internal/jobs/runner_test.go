@@ -39,16 +39,17 @@ func newRunner(t *testing.T, opts Options) *Runner {
 
 func run(t *testing.T, r *Runner, line string) Result {
 	t.Helper()
-	result, err := r.Exec(t.Context(), Script{Line: line, Dir: t.TempDir()})
+	result, err := r.Run(t.Context(), Command{Script: line, Dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return result
 }
 
-func background(t *testing.T, r *Runner, s Script) *Job {
+func background(t *testing.T, r *Runner, c Command) *Job {
 	t.Helper()
-	started, err := r.Start(t.Context(), s)
+	c.Background = true
+	started, err := r.Run(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,12 +135,12 @@ func TestAWriterThatFailsEndsTheCommand(t *testing.T) {
 
 func TestWhatCannotStartIsAFault(t *testing.T) {
 	r := newRunner(t, Options{})
-	for want, script := range map[fault.Code]Script{
-		fault.InvalidArgument: {Line: "echo \x00"},
-		fault.TooLarge:        {Line: strings.Repeat("x", MaxScript+1)},
-		StartFailed:           {Line: "true", Dir: "/no/such/place"},
+	for want, script := range map[fault.Code]Command{
+		fault.InvalidArgument: {Script: "echo \x00"},
+		fault.TooLarge:        {Script: strings.Repeat("x", MaxScript+1)},
+		StartFailed:           {Script: "true", Dir: "/no/such/place"},
 	} {
-		if _, err := r.Exec(t.Context(), script); fault.CodeOf(err) != want {
+		if _, err := r.Run(t.Context(), script); fault.CodeOf(err) != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -160,9 +161,9 @@ func TestEveryDescendantIsTheKernelsFirstVictim(t *testing.T) {
 	}
 }
 
-func TestWhatASolitaryProgramStartsIsRankedToo(t *testing.T) {
+func TestWhatAProgramThatIsNotHeldStartsGetsTheOOMScoreToo(t *testing.T) {
 	const untilRanked = `(until read rank </proc/self/oom_score_adj && [ $rank = 1000 ]; do sleep 0.01; done); echo ranked`
-	result, err := newRunner(t, Options{}).Run(t.Context(), Command{Args: []string{"bash", "-c", untilRanked}, Solitary: true, Timeout: time.Minute})
+	result, err := newRunner(t, Options{}).Run(t.Context(), Command{Args: []string{"bash", "-c", untilRanked}, SkipPtraceHold: true, Timeout: time.Minute})
 	if err != nil || result.Stdout.String() != "ranked\n" {
 		t.Errorf("got %+v, %v", result, err)
 	}
@@ -171,7 +172,7 @@ func TestWhatASolitaryProgramStartsIsRankedToo(t *testing.T) {
 func TestStopEndsProcessesHoweverTheyHide(t *testing.T) {
 	r := newRunner(t, Options{})
 	const sleeper = `sh -c 'echo $$; exec sleep 99'`
-	j := background(t, r, Script{Line: strings.Join([]string{
+	j := background(t, r, Command{Script: strings.Join([]string{
 		sleeper + " &",
 		"(setsid " + sleeper + " &)",
 		"(env -i setsid " + sleeper + " &)",
@@ -189,7 +190,7 @@ func TestStopEndsProcessesHoweverTheyHide(t *testing.T) {
 }
 
 func TestAStoppedCommandMayCleanUpFirst(t *testing.T) {
-	j := background(t, newRunner(t, Options{}), Script{Line: "trap 'echo tidied; exit 3' TERM; echo ready; while :; do sleep 0.05; done"})
+	j := background(t, newRunner(t, Options{}), Command{Script: "trap 'echo tidied; exit 3' TERM; echo ready; while :; do sleep 0.05; done"})
 	until(t, "it is ready", printed(j, "ready"))
 	if result := stop(j); result.ExitCode != 3 || !printed(j, "tidied")() {
 		t.Errorf("exit code %d, output %q", result.ExitCode, j.Page(0, 100).Text)
@@ -222,7 +223,7 @@ func TestALeftoverIsHeardAndEndsByItself(t *testing.T) {
 }
 
 // runUntraced runs a command that leaves a process with no sign of its origin,
-// and prints its pid. Holding the runner's lock keeps any census from seeing
+// and prints its pid. Holding the runner's lock keeps any snapshot from seeing
 // that process while its parent still lives.
 func runUntraced(t *testing.T, r *Runner) Result {
 	t.Helper()
@@ -231,7 +232,7 @@ func runUntraced(t *testing.T, r *Runner) Result {
 		const line = `until [ -e go ]; do sleep 0.01; done
 			env -i setsid sh -c 'sleep 99 >/dev/null 2>&1 & echo $! >pid' >/dev/null 2>&1
 			until [ "$(cat /proc/$(cat pid)/comm)" = sleep ]; do sleep 0.01; done; cat pid; touch done`
-		result, err := r.Exec(t.Context(), Script{Line: line, Dir: dir})
+		result, err := r.Run(t.Context(), Command{Script: line, Dir: dir})
 		if err != nil {
 			t.Error(err)
 		}
@@ -261,8 +262,21 @@ func TestAnOrphanWithNoTraceIsStillAJob(t *testing.T) {
 }
 
 func TestOrphansAreReapedWhileTheirCommandRuns(t *testing.T) {
-	// kill -0 succeeds on a zombie.
-	run(t, newRunner(t, Options{}), `pid=$(true & echo $!); while kill -0 $pid 2>/dev/null; do sleep 0.02; done`)
+	j := background(t, newRunner(t, Options{}), Command{Script: `echo $(true & echo $!); sleep 999`})
+	until(t, "the orphan's pid is printed", printed(j, "\n"))
+	pid := strings.TrimSpace(j.Page(0, 100).Text)
+	until(t, "the orphan is reaped", func() bool { return syscall.Access("/proc/"+pid, 0) != nil })
+	if !j.Running() {
+		t.Error("the command has ended")
+	}
+}
+
+func TestATerminalTakesInputAndLosesNoOutput(t *testing.T) {
+	script := `[ -t 0 ] && [ -t 2 ] && stty size </dev/tty; cat >/dev/null; seq 5000`
+	result, err := newRunner(t, Options{}).Run(t.Context(), Command{Script: script, Streams: Terminal, Stdin: "typed\n", Timeout: time.Minute})
+	if out := result.Stdout.String(); err != nil || !strings.Contains(out, "40 120\r\n") || !strings.HasSuffix(out, "\r\n5000\r\n") {
+		t.Errorf("got %.100q, ended by %s: %v", out, result.EndedBy, err)
+	}
 }
 
 func TestTheAgentsOtherChildrenAreLeftAlone(t *testing.T) {
@@ -272,7 +286,7 @@ func TestTheAgentsOtherChildrenAreLeftAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	waitID(other.Process.Pid, syscall.WEXITED)
-	r.takeCensus(0)
+	r.processes(0)
 	if err := other.Wait(); other.ProcessState == nil || other.ProcessState.ExitCode() != 7 {
 		t.Errorf("os/exec got %v", err)
 	}
@@ -286,10 +300,10 @@ func TestACommandIsEndedAtTheProcessCap(t *testing.T) {
 	assertGone(t, result.Stdout.String())
 }
 
-func TestTheCapAndAStopWorkWhileACensusIsStuck(t *testing.T) {
+func TestTheCapAndAStopWorkWhileASnapshotIsStuck(t *testing.T) {
 	r := newRunner(t, Options{PidsLimit: 20})
-	for want, script := range map[Ender]string{ProcessLimit: "read; for i in $(seq 20); do sleep 999 & done; wait", Cancelled: "sleep 999"} {
-		j := background(t, r, Script{Line: script})
+	for want, script := range map[EndReason]string{ProcessLimit: "read; for i in $(seq 20); do sleep 999 & done; wait", Cancelled: "sleep 999"} {
+		j := background(t, r, Command{Script: script})
 		func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -308,7 +322,7 @@ func TestTheCapAndAStopWorkWhileACensusIsStuck(t *testing.T) {
 }
 
 func TestInputArrivesInOrderAndThenEnds(t *testing.T) {
-	j := background(t, newRunner(t, Options{}), Script{Line: "cat; echo end", Stdin: "one\n"})
+	j := background(t, newRunner(t, Options{}), Command{Script: "cat; echo end", Stdin: "one\n"})
 	if err := errors.Join(j.Write("two\n", false), j.Write("three\n", true)); err != nil {
 		t.Fatal(err)
 	}
@@ -323,22 +337,22 @@ func TestInputArrivesInOrderAndThenEnds(t *testing.T) {
 
 func TestInputThatNobodyReadsBlocksNothing(t *testing.T) {
 	r, much := newRunner(t, Options{}), strings.Repeat("x", 4<<20)
-	if result, err := r.Exec(t.Context(), Script{Line: "true", Stdin: much}); err != nil || result.ExitCode != 0 {
+	if result, err := r.Run(t.Context(), Command{Script: "true", Stdin: much}); err != nil || result.ExitCode != 0 {
 		t.Errorf("exit code %d, %v", result.ExitCode, err)
 	}
-	if err := background(t, r, Script{Line: "sleep 99"}).Write(much, false); fault.CodeOf(err) != InputFull {
+	if err := background(t, r, Command{Script: "sleep 99"}).Write(much, false); fault.CodeOf(err) != InputFull {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestJobsAreBoundedInNumber(t *testing.T) {
 	r := newRunner(t, Options{})
-	first := background(t, r, Script{Line: "true"})
+	first := background(t, r, Command{Script: "true"})
 	<-first.Done()
 	for range MaxBackground {
-		background(t, r, Script{Line: "exec cat"})
+		background(t, r, Command{Script: "exec cat"})
 	}
-	if _, err := r.Start(t.Context(), Script{Line: "true"}); fault.CodeOf(err) != TooManyJobs {
+	if _, err := r.Run(t.Context(), Command{Background: true, Script: "true"}); fault.CodeOf(err) != TooManyJobs {
 		t.Errorf("one job too many: %v", err)
 	}
 	for _, j := range r.Jobs() {
@@ -375,7 +389,7 @@ func TestObserversFollowEveryProcessWithNoGap(t *testing.T) {
 				return func(event Event) []string {
 					if event.Kind == Ended {
 						note("ended " + serial)
-					} else if !start.Job.untraced {
+					} else if start.Job.announced == nil {
 						note("detached " + serial)
 					}
 					return nil

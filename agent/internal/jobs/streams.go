@@ -5,73 +5,74 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
-
-	"bulkhead/agent/fault"
 )
 
-// inputPatience is how long a write waits for a job to read.
-const inputPatience = 2 * time.Second
-
-// streams are the agent's ends of a command's standard streams. The zero
-// value serves an orphan, whose streams are not ours.
+// streams are the agent's ends of a command's standard streams. They are empty
+// for an untraced process and for a command with Inherited streams.
 type streams struct {
-	outputs []*output // stdout, stderr
+	outputs []*output // stdout and then stderr, or only the terminal
 
 	inputMu sync.Mutex // keeps writes whole and in order
 	input   *os.File   // nil if the command reads /dev/null
 }
 
-// output drains one pipe into an excerpt and a sink.
+// output copies one pipe or terminal into an excerpt and a sink.
 type output struct {
-	pipe  *os.File
+	file  *os.File
 	raw   syscall.RawConn
 	inode uint64
-	fail  func()
+	// stop ends the command, when the sink has failed.
+	stop func()
 
 	mu      sync.Mutex
 	excerpt Excerpt
 	sink    io.Writer
 }
 
-// open makes the pipes and returns the child's ends.
-func (s *streams) open(j *Job, l launch) (child [3]int, err error) {
+// open connects the streams, and returns the child's ends. The caller closes
+// those, also after an error.
+func (s *streams) open(j *Job) (child [3]int, err error) {
 	child = [3]int{-1, -1, -1}
-	defer func() {
-		if err != nil {
-			closeAll(child[:])
-			s.close()
+	c := j.command
+	sinks := []io.Writer{c.Stdout, c.Stderr}
+	if c.isScript() {
+		sinks = []io.Writer{j.log, j.log}
+	}
+	if c.Streams == Terminal {
+		if s.input, child[0], err = openTerminal(); err == nil {
+			child[1], child[2] = child[0], child[0]
+			err = s.addOutput(j, s.input, sinks[0])
 		}
-	}()
-	if l.Stdin == "" && !l.background {
+		return child, err
+	}
+	if c.Stdin == "" && !c.Background {
 		child[0], err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	} else {
 		s.input, child[0], err = pipe(1)
 	}
-	if err != nil {
-		return child, err
+	for i := 0; i < len(sinks) && err == nil; i++ {
+		var ours *os.File
+		if ours, child[i+1], err = pipe(0); err == nil {
+			err = s.addOutput(j, ours, sinks[i])
+		}
 	}
-	for i, sink := range []io.Writer{l.Stdout, l.Stderr} {
-		o := &output{sink: sink, excerpt: Excerpt{half: cmp.Or(l.Keep, 64<<10) / 2}, fail: func() { j.end(Cancelled) }}
-		if l.script {
-			o.sink = j.log
-		}
-		if o.pipe, child[i+1], err = pipe(0); err != nil {
-			return child, err
-		}
-		s.outputs = append(s.outputs, o)
-		var stat unix.Stat_t
-		o.raw, err = o.pipe.SyscallConn()
-		if err = errors.Join(err, unix.Fstat(child[i+1], &stat)); err != nil {
-			return child, err
-		}
-		o.inode = stat.Ino
+	return child, err
+}
+
+func (s *streams) addOutput(j *Job, file *os.File, sink io.Writer) error {
+	o := &output{file: file, sink: sink, excerpt: Excerpt{half: cmp.Or(j.command.Keep, 64<<10) / 2}, stop: j.Stop}
+	s.outputs = append(s.outputs, o)
+	info, err := file.Stat()
+	if err == nil {
+		o.inode = info.Sys().(*syscall.Stat_t).Ino
+		o.raw, err = file.SyscallConn()
 	}
-	return child, nil
+	return err
 }
 
 // pipe returns the end numbered ours as a file that never blocks a thread, and
@@ -89,17 +90,17 @@ func pipe(ours int) (*os.File, int, error) {
 }
 
 func closeAll(fds []int) {
-	for _, fd := range fds {
+	for _, fd := range slices.Compact(fds) {
 		if fd >= 0 {
 			_ = unix.Close(fd)
 		}
 	}
 }
 
-// run starts the goroutines that move the data. They end at close.
-func (s *streams) run(stdin string, keepOpen bool) {
+// start starts the goroutines that copy the data. They end at close.
+func (s *streams) start(stdin string, keepOpen bool) {
 	for _, o := range s.outputs {
-		go o.pump()
+		go o.copyAll()
 	}
 	if stdin == "" {
 		return
@@ -107,30 +108,30 @@ func (s *streams) run(stdin string, keepOpen bool) {
 	s.inputMu.Lock()
 	go func() {
 		defer s.inputMu.Unlock()
-		_, _ = s.input.WriteString(stdin) // a command need not read its input
+		_, _ = s.input.WriteString(stdin) // A command need not read its input.
 		if !keepOpen {
-			_ = s.input.Close()
+			_ = s.endInput()
 		}
 	}()
 }
 
-func (o *output) pump() {
+func (o *output) copyAll() {
 	buf := make([]byte, 1<<10)
 	for open := true; open; {
 		n := 0
 		err := o.raw.Read(func(fd uintptr) bool {
 			var err error
-			n, err = o.move(fd, buf)
+			n, err = o.copyOnce(fd, buf)
 			return !errors.Is(err, unix.EAGAIN)
 		})
 		open = err == nil && n > 0
-		if n == len(buf) && n < 64<<10 { // most commands print too little to earn a large buffer
+		if n == len(buf) && n < 64<<10 { // The buffer starts small, since most commands print little.
 			buf = make([]byte, 8*n)
 		}
 	}
 }
 
-func (o *output) move(fd uintptr, buf []byte) (int, error) {
+func (o *output) copyOnce(fd uintptr, buf []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	n, err := unix.Read(int(fd), buf)
@@ -141,7 +142,7 @@ func (o *output) move(fd uintptr, buf []byte) (int, error) {
 	if o.sink != nil {
 		if _, err := o.sink.Write(buf[:n]); err != nil {
 			o.sink = nil
-			o.fail()
+			o.stop()
 		}
 	}
 	return n, nil
@@ -152,9 +153,16 @@ func (o *output) move(fd uintptr, buf []byte) (int, error) {
 // process left running may hold open for ever.
 func (o *output) collect(next io.Writer) Excerpt {
 	_ = o.raw.Control(func(fd uintptr) {
-		pending, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
-		if pending > 0 {
-			_, _ = o.move(fd, make([]byte, pending))
+		// A pipe gives all that it holds in one read, and a terminal a page at a time.
+		// The bound is for a process that is still writing.
+		for range 32 {
+			if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); ready == 0 {
+				return
+			}
+			pending, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+			if n, _ := o.copyOnce(fd, make([]byte, pending)); n == 0 {
+				return
+			}
 		}
 	})
 	o.mu.Lock()
@@ -165,49 +173,18 @@ func (o *output) collect(next io.Writer) Excerpt {
 }
 
 func (s *streams) collect(next io.Writer) (stdout, stderr Excerpt) {
-	if len(s.outputs) == 0 {
-		return stdout, stderr
+	var excerpts [2]Excerpt
+	for i, o := range s.outputs {
+		excerpts[i] = o.collect(next)
 	}
-	return s.outputs[0].collect(next), s.outputs[1].collect(next)
+	return excerpts[0], excerpts[1]
 }
 
 func (s *streams) close() {
 	for _, o := range s.outputs {
-		_ = o.pipe.Close()
+		_ = o.file.Close()
 	}
 	if s.input != nil {
 		_ = s.input.Close()
 	}
-}
-
-// Write sends text to a background job's input, and then ends the input if
-// asked to. It gives up on a job that does not read.
-func (j *Job) Write(text string, thenClose bool) error {
-	s := &j.streams
-	closed := fault.New(InputClosed, "%s takes no more input", j.ID).
-		Next("Only a running job that was started with background: true does, until its input is closed.")
-	if s.input == nil {
-		return closed
-	}
-	deadline := time.Now().Add(inputPatience)
-	for !s.inputMu.TryLock() {
-		if time.Now().After(deadline) {
-			return fault.New(InputFull, "%s has not yet read its earlier input, so nothing was sent", j.ID).Next("See what it is doing with job_output.")
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	defer s.inputMu.Unlock()
-	if s.input.SetWriteDeadline(time.Now().Add(inputPatience)) != nil {
-		return closed
-	}
-	switch n, err := s.input.WriteString(text); {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fault.New(InputFull, "%s is not reading: only the first %d of %d bytes were sent", j.ID, n, len(text)).
-			Next("See what it is doing with job_output, then send the rest.")
-	case err != nil:
-		return closed
-	case thenClose:
-		return s.input.Close()
-	}
-	return nil
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // A container's pids limit counts threads, and the Go runtime dies when it
-// cannot make one. Commands can use that limit up, so the agent takes the
-// threads that it may need beforehand, and spends none on waiting.
+// cannot make one. Commands can use that limit up, so the agent creates the
+// threads that it may need beforehand, and uses none to wait for a child.
 
 // spareThreads covers goroutines that are blocked in system calls.
 const spareThreads = 16
@@ -34,7 +34,7 @@ func reserveThreads(limit int) {
 }
 
 // awaitExit returns when a child has exited, and leaves it to be reaped. Before
-// Linux 5.10 the wait takes a thread after all.
+// Linux 5.10 there is no non-blocking pidfd, and the wait does block a thread.
 func awaitExit(pid int) {
 	if fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK); err == nil {
 		pidfd := os.NewFile(uintptr(fd), "pidfd")

@@ -161,7 +161,7 @@ func pageOf(job *jobs.Job, cursor int64, budget int) (mcpserver.Reply, error) {
 		}
 		return mcpserver.JSON(jobPage{state, page.Text, page.Next, page.Skipped, page.Left, advice})
 	})
-	job.Seen(page.Next)
+	job.SetCursor(page.Next)
 	reply.Notices = append(encodingNotices(page.Text), result.Notices...)
 	return reply, err
 }

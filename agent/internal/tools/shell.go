@@ -1,8 +1,10 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -55,12 +57,12 @@ type shellArgs struct {
 
 // outcome is how a command or a job went, in every tool's result.
 type outcome struct {
-	ExitCode *int       `json:"exitCode,omitempty"`
-	EndedBy  jobs.Ender `json:"endedBy,omitempty"`
-	Signal   string     `json:"signal,omitempty"`
-	Duration int64      `json:"durationMs"`
-	Peak     int64      `json:"peakMemoryBytes"`
-	Paused   int64      `json:"pausedMs,omitempty"`
+	ExitCode *int           `json:"exitCode,omitempty"`
+	EndedBy  jobs.EndReason `json:"endedBy,omitempty"`
+	Signal   string         `json:"signal,omitempty"`
+	Duration int64          `json:"durationMs"`
+	Peak     int64          `json:"peakMemoryBytes"`
+	Paused   int64          `json:"pausedMs,omitempty"`
 }
 
 func outcomeOf(r jobs.Result) outcome {
@@ -85,34 +87,29 @@ func (s shell) exec(ctx context.Context, call *mcpserver.Call, args shellArgs) (
 	if err != nil {
 		return mcpserver.Reply{}, err
 	}
-	script := jobs.Script{
-		Line: args.Command, Dir: dir, Stdin: args.Stdin, Pace: args.Pace, Keep: call.Budget,
-		Timeout: time.Duration(args.Timeout) * time.Millisecond,
+	command := jobs.Command{
+		Script: args.Command, Dir: dir, Stdin: args.Stdin, NoPace: !args.Pace, Keep: call.Budget,
+		Timeout: time.Duration(args.Timeout) * time.Millisecond, Background: args.Background,
 	}
-	if args.Background {
-		started, err := s.runner.Start(ctx, script)
-		if err != nil {
-			return mcpserver.Reply{}, err
+	if !args.Background {
+		command.Timeout = cmp.Or(command.Timeout, defaultTimeout)
+		command.Progress = func(elapsed time.Duration, lastLine string) {
+			call.Progress(strings.TrimSuffix(fmt.Sprintf("running for %v: %s", elapsed.Round(time.Second), lastLine), ": "))
 		}
-		reply, err := mcpserver.JSON(shellResult{JobID: started.Job.ID, Advice: "It runs in the background. Follow it with job_output and end it with job_stop."})
-		reply.Notices = append(started.Notices, s.caveats(ctx, started)...)
-		return reply, err
 	}
-
-	if script.Timeout == 0 {
-		script.Timeout = defaultTimeout
-	}
-	script.Progress = func(elapsed time.Duration, lastLine string) {
-		call.Progress(strings.TrimSuffix(fmt.Sprintf("running for %v: %s", elapsed.Round(time.Second), lastLine), ": "))
-	}
-	result, err := s.runner.Exec(ctx, script)
+	result, err := s.runner.Run(ctx, command)
 	if err != nil {
 		return mcpserver.Reply{}, err
+	}
+	if args.Background {
+		reply, err := mcpserver.JSON(shellResult{JobID: result.Job.ID, Advice: "It runs in the background. Follow it with job_output and end it with job_stop."})
+		reply.Notices = slices.Concat(result.Notices, s.caveats(ctx, result))
+		return reply, err
 	}
 	if strays := s.runner.Untraced(result.Job.Started); len(strays) > 0 {
 		result.Advice = sentences(result.Advice, fmt.Sprintf("A process that may be this command's has detached itself and still runs, as %s. End it with job_stop.", strays[0].ID))
 	}
-	reply, err := shellReply(result, script.Timeout, call.Budget)
+	reply, err := shellReply(result, command.Timeout, call.Budget)
 	reply.Notices = append(append(reply.Notices, result.Notices...), s.caveats(ctx, result)...)
 	return reply, err
 }

@@ -2,13 +2,18 @@ package jobs
 
 import "bulkhead/agent/internal/guard"
 
-func (j *Job) startWatch() {
+// startGuard puts the job's processes under the memory guard, if there is one.
+func (j *Job) startGuard() {
 	g := j.runner.opts.Guard
 	if g == nil {
 		return
 	}
+	name := j.ID
+	if j.inherited() {
+		name = j.command.Args[0] // Nobody is told the id of such a job.
+	}
 	watch := g.Watch(guard.Command{
-		Name: j.ID, Line: j.Line, Pace: j.pace,
+		Name: name, Line: j.Line, Pace: !j.command.NoPace,
 		Processes: j.Processes,
 		End:       func() { j.kill(MemoryGuard) },
 	})
@@ -17,17 +22,14 @@ func (j *Job) startWatch() {
 	j.watch = watch
 }
 
-func (j *Job) releaseWatch() {
+func (j *Job) guardWatch() *guard.Watch {
 	j.mu.Lock()
-	watch := j.watch
-	j.mu.Unlock()
-	if watch != nil {
-		watch.Release()
-	}
+	defer j.mu.Unlock()
+	return j.watch
 }
 
-// finishWatch adds what the guard saw to the result, and returns its advice.
-func (j *Job) finishWatch(result *Result, reason Ender) string {
+// finishGuard adds what the guard saw to the result, and returns its advice.
+func (j *Job) finishGuard(result *Result, reason EndReason) string {
 	j.mu.Lock()
 	watch := j.watch
 	j.watch = nil
@@ -42,7 +44,7 @@ func (j *Job) finishWatch(result *Result, reason Ender) string {
 	})
 	result.Peak, result.Paused = report.Peak, report.Paused
 	if report.EndedBy != "" && reason == "" {
-		result.EndedBy = Ender(report.EndedBy)
+		result.EndedBy = EndReason(report.EndedBy)
 	}
 	return report.Advice
 }

@@ -1,0 +1,107 @@
+package jobs
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// EndReason is what ended a command.
+type EndReason string
+
+// The values of Result.EndedBy.
+const (
+	Exit         EndReason = "exit"
+	Signal       EndReason = "signal" // one that the agent did not send
+	Timeout      EndReason = "timeout"
+	Cancelled    EndReason = "cancelled"
+	MemoryGuard  EndReason = "memory_guard"
+	OOMKiller    EndReason = "oom_killer"
+	ProcessLimit EndReason = "process_limit"
+)
+
+// Result is how a command went.
+type Result struct {
+	Stdout, Stderr Excerpt
+	// ExitCode is 128 plus Signal if a signal ended the first process, as in a
+	// shell. It is -1 if it is not known.
+	ExitCode int
+	Signal   syscall.Signal
+	// EndedBy is empty while the first process runs.
+	EndedBy  EndReason
+	Duration time.Duration
+	// Peak is the most memory that the processes held, in bytes.
+	Peak int64
+	// Paused is for how long the guard had some of them paused.
+	Paused   time.Duration
+	Confined bool
+	Advice   string
+	// Notices come from the observers.
+	Notices []string
+
+	// Job holds a script's whole log. Call its List to keep it.
+	Job *Job
+	// Leftover names the processes that outlived the command, and are now its job.
+	Leftover []string
+}
+
+// resultOf describes what has run so far, and takes the job from under the guard.
+func (j *Job) resultOf(exit leaderExit) Result {
+	result := Result{ExitCode: -1, EndedBy: Exit, Duration: time.Since(j.Started), Peak: exit.peak, Confined: j.confined, Job: j}
+	result.Stdout, result.Stderr = j.streams.collect(j.log)
+	switch {
+	case exit.known && exit.status.Signaled():
+		result.ExitCode, result.Signal, result.EndedBy = 128+int(exit.status.Signal()), exit.status.Signal(), Signal
+	case exit.known:
+		result.ExitCode = exit.status.ExitStatus()
+	}
+	reason := j.endReason()
+	if reason != "" {
+		result.EndedBy = reason
+	}
+	advice := []string{j.finishGuard(&result, reason), j.Explain(j.errorOutput(result))}
+	if reason == ProcessLimit {
+		advice = append(advice, fmt.Sprintf("It was ended for having more than %d processes at once. Look for a loop or a recursion that forks, or run fewer in parallel.", j.runner.MaxProcesses()))
+	}
+	if isClosed(j.unkillable) {
+		advice = append(advice, "A process survived SIGKILL: it is stuck in the kernel, or belongs to another user.")
+	}
+	result.Advice = strings.Join(slices.DeleteFunc(advice, func(s string) bool { return s == "" }), " ")
+	return result
+}
+
+// errorOutput is the output in which a denial by the sandbox could show. The
+// output of a successful `grep "Permission denied"` is not included.
+func (j *Job) errorOutput(result Result) string {
+	const notExecutable = 126
+	if result.ExitCode == notExecutable {
+		return ""
+	}
+	if result.ExitCode > 0 || strings.Contains(j.Line, "2>&1") {
+		return result.Stdout.String() + "\n" + result.Stderr.String()
+	}
+	return result.Stderr.String()
+}
+
+// Explain returns advice if the sandbox seems to have caused an error in some
+// of the job's output, or "".
+func (j *Job) Explain(output string) string {
+	if !j.confined {
+		return ""
+	}
+	return j.runner.opts.Sandbox.Explain(output)
+}
+
+// peakOf gives the largest resident size among the processes that were waited
+// for. A child starts with its parent's peak, so a figure below the agent's own
+// says nothing. The number of pages that were touched stands in for it then.
+func peakOf(usage *syscall.Rusage) int64 {
+	var own syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) == nil && usage.Maxrss <= own.Maxrss {
+		return min(usage.Maxrss<<10, (usage.Minflt+usage.Majflt)*int64(os.Getpagesize()))
+	}
+	return usage.Maxrss << 10
+}
