@@ -2,6 +2,7 @@ package fault
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,11 @@ func (n Names) Apply(err error) error {
 	}
 	named := New(f.Code, f.causeFormat.text, n.replace(f.causeFormat.args)...).Next(f.nextFormat.text, n.replace(f.nextFormat.args)...)
 	return reworded{err, strings.Replace(err.Error(), f.Error(), named.Error(), 1)}
+}
+
+// Sprintf is fmt.Sprintf with each Term replaced by its name, for advice that is not an error.
+func (n Names) Sprintf(format string, args ...any) string {
+	return fmt.Sprintf(format, n.replace(args)...)
 }
 
 func (n Names) replace(args []any) []any {

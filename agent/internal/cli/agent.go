@@ -20,6 +20,7 @@ import (
 	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/sandbox"
 	"bulkhead/agent/internal/state"
+	"bulkhead/agent/internal/tools"
 	"bulkhead/agent/internal/tripwire"
 	"bulkhead/agent/internal/usage"
 	"bulkhead/agent/mcpserver"
@@ -169,7 +170,9 @@ func (a *agent) openRunner() (err error) {
 		}
 	}
 	linked := git.LinkedDirs(a.roots)
-	a.sandbox = sandbox.New(sandbox.Policy{Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state)})
+	a.sandbox = sandbox.New(sandbox.Policy{
+		Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state), Names: tools.Names(),
+	})
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join(jobsDir), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),

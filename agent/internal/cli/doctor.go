@@ -13,6 +13,7 @@ import (
 	"bulkhead/agent/internal/config"
 	"bulkhead/agent/internal/daemon"
 	"bulkhead/agent/internal/doctor"
+	"bulkhead/agent/internal/tools"
 )
 
 func doctorCommand() *cobra.Command {
@@ -34,7 +35,7 @@ with 1 only if commands could not run at all.`,
 		settings.Checkpoints = false // its trials are nothing to undo
 		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
 			report := doctor.Run(ctx, doctor.Agent{
-				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
+				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell, Names: tools.Names(),
 			})
 			err := printReport(cmd.OutOrStdout(), report, asJSON)
 			if err == nil && !report.CommandsRun {

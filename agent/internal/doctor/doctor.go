@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"bulkhead/agent/fault"
 	"bulkhead/agent/internal/guard"
 	"bulkhead/agent/internal/jobs"
 	"bulkhead/agent/internal/procs"
@@ -29,6 +30,7 @@ type Agent struct {
 	Guard   *guard.Guard
 	State   string
 	Shell   bool
+	Names   fault.Names // for the settings that the advice refers to
 }
 
 // Report holds the result of every check. Its JSON form is shown to users.
@@ -62,7 +64,7 @@ func Run(ctx context.Context, a Agent) Report {
 	}}
 	probes := []probe{{"file tools", a.fileTools}}
 	if _, err := a.sh(ctx, "exit"); err != nil {
-		probes = append(probes, probe{"sandbox", func(context.Context) (bool, string) { return false, "No command can run: " + err.Error() }})
+		probes = append(probes, probe{"sandbox", func(context.Context) (bool, string) { return false, a.Names.Sprintf("No command can run: %v", err) }})
 	} else {
 		report.CommandsRun, report.Writable = true, a.Sandbox.Status().Writable
 		probes = append(probes,
@@ -104,7 +106,7 @@ func (a Agent) denied(ctx context.Context, script string, args ...string) bool {
 
 func (a Agent) fileTools(context.Context) (bool, string) {
 	if _, err := a.Roots.Resolve("/"); err == nil {
-		return false, "A root is /, so nothing lies outside. Name the project with --root."
+		return false, a.Names.Sprintf("A root is /, so nothing lies outside. Name the project with %s.", roots.RootSetting)
 	}
 	return true, fmt.Sprintf("A path outside %q was refused.", a.Roots.Dirs())
 }

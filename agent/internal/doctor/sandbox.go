@@ -10,19 +10,24 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/jobs"
+	"bulkhead/agent/internal/roots"
 	"bulkhead/agent/internal/sandbox"
 )
 
 const needsSandbox = "It needs the sandbox."
 
+func (a Agent) adviseNarrowing() string {
+	return a.Names.Sprintf("Narrow %s and %s.", roots.RootSetting, sandbox.WritableSetting)
+}
+
 func (a Agent) confinement(ctx context.Context) (bool, string) {
 	status := a.Sandbox.Status()
 	if !status.Enforced {
-		return false, "Commands run unconfined: " + status.Reason + ". They can write wherever this user can; --sandbox require would refuse to run them."
+		return false, a.Names.Sprintf("Commands run unconfined: %s. They can write wherever this user can; %s require would refuse to run them.", status.Reason, sandbox.ModeSetting)
 	}
 	// A process may always rename itself, so only the sandbox can refuse this.
 	if !a.denied(ctx, "echo doctor >/proc/self/comm") {
-		return false, "A command wrote outside the roots. Narrow --root and --writable."
+		return false, "A command wrote outside the roots. " + a.adviseNarrowing()
 	}
 	return true, fmt.Sprintf("Landlock (ABI %d) denied a command's write outside the roots.", status.ABI)
 }
@@ -47,7 +52,7 @@ func (a Agent) truncation(context.Context) (bool, string) {
 	var err error
 	_ = a.Sandbox.Do(func(bool) { err = unix.Truncate(fmt.Sprintf("/proc/self/task/%d/comm", unix.Gettid()), 0) })
 	if !os.IsPermission(err) {
-		return false, "truncate(2) was allowed outside the roots. Narrow --root and --writable."
+		return false, "truncate(2) was allowed outside the roots. " + a.adviseNarrowing()
 	}
 	return true, "truncate(2) was denied outside the roots."
 }
@@ -55,7 +60,7 @@ func (a Agent) truncation(context.Context) (bool, string) {
 func (a Agent) privateState(ctx context.Context) (bool, string) {
 	file, err := os.CreateTemp(a.State, "doctor-")
 	if err != nil {
-		return false, fmt.Sprintf("It could not be tried: %v. Choose another --state-dir.", err)
+		return false, a.Names.Sprintf("It could not be tried: %v. Choose another %s.", err, roots.StateDirSetting)
 	}
 	defer os.Remove(file.Name()) //nolint:errcheck // an empty file does no harm
 	defer file.Close()
@@ -64,7 +69,7 @@ func (a Agent) privateState(ctx context.Context) (bool, string) {
 	}
 	detail := fmt.Sprintf("A command read a file in %q, where the token is kept", a.State)
 	if exposed := a.Sandbox.Status().Exposed; exposed != "" {
-		return false, detail + ": " + exposed + ". Move it with --state-dir."
+		return false, a.Names.Sprintf("%s: %s. Move it with %s.", detail, exposed, roots.StateDirSetting)
 	}
 	return false, detail + ". " + needsSandbox
 }

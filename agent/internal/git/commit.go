@@ -171,7 +171,7 @@ func (s *session) checkCommittable(specs []string, fromWorkTree bool) error {
 	if s.operationInProgress() != "" { // a merge may change nothing
 		return nil
 	}
-	return fault.New(Failed, "there is nothing to commit").Next("Stage files with git_add, or name changed files that are not ignored.")
+	return fault.New(Failed, "there is nothing to commit").Next("Stage files with %s, or name changed files that are not ignored.", StageFiles)
 }
 
 func (s *session) checkNothingStagedOutside() error {

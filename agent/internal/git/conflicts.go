@@ -81,7 +81,7 @@ func (s *session) checkResolved(status string, fromWorkTree bool) error {
 		return nil
 	}
 	return fault.New(Conflict, "nothing was committed, because these files have unresolved conflicts: %s", s.nameFiles(unresolved)).
-		Next("Edit each to what it should hold, with no conflict markers, and stage it with git_add.")
+		Next("Edit each to what it should hold, with no conflict markers, and stage it with %s.", StageFiles)
 }
 
 // noteMarkers warns of files that were marked as resolved with their conflict markers still in them.

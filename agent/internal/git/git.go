@@ -31,6 +31,15 @@ const (
 	Refused       fault.Code = "GIT_REFUSED"
 )
 
+// The settings and operations that this package's messages refer to.
+const (
+	ShellSetting     fault.Term = "the shell on"
+	StageFiles       fault.Term = "an add"
+	ShowDiff         fault.Term = "a diff"
+	CreateBranch     fault.Term = "a checkout"
+	SwitchToExisting fault.Term = "a checkout that creates nothing"
+)
+
 // These bound one run of git. A write gets longer, since it may wait for a network or a hook.
 const (
 	readTimeout  = time.Minute
@@ -68,9 +77,10 @@ func New(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, shell bool) 
 
 // Call holds the parameters that every operation takes.
 type Call struct {
-	Dir      string // a directory in the repository; empty means the first root
-	Planning bool   // if set, git runs no program that the repository names
-	Budget   int    // the most output to return, in bytes
+	Dir      string      // a directory in the repository; empty means the first root
+	Planning bool        // if set, git runs no program that the repository names
+	Budget   int         // the most output to return, in bytes
+	Names    fault.Names // for the terms in notices and in advice after git's own message
 }
 
 // Output is what git printed, with notices such as that some of it was cut.

@@ -109,7 +109,7 @@ func (s *session) abortRebase(cause error) error {
 		return cause
 	}
 	return fault.New(Conflict, "the pull conflicts with local commits in: %s", s.nameFiles(conflicts)).
-		Next("It was aborted, so the branch and the files are as they were. git_diff with ref HEAD...FETCH_HEAD shows their side; push to a new branch, or rebase in a shell.")
+		Next("It was aborted, so the branch and the files are as they were. %s with ref HEAD...FETCH_HEAD shows their side; push to a new branch, or rebase in a shell.", ShowDiff)
 }
 
 // checkRemote accepts only a configured remote: git would take any other word
@@ -128,7 +128,7 @@ func (s *session) checkRemote(remote string) error {
 		return fault.New(fault.NotFound, "there is no remote named %q", remote).Next("Use one of: %s.", strings.Join(remotes, ", "))
 	}
 	if s.overrides.noTransport != "" {
-		return fault.New(Refused, "the repository's setting %s names a program, and the shell is off", s.overrides.noTransport).Next("Ask the user to remove it, or to start the agent with --shell.")
+		return fault.New(Refused, "the repository's setting %s names a program, and the shell is off", s.overrides.noTransport).Next("Ask the user to remove it, or to start the agent with %s.", ShellSetting)
 	}
 	return nil
 }

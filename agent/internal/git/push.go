@@ -21,7 +21,7 @@ func (c *Client) Push(ctx context.Context, call Call, remote string) (Output, er
 		head, _ := s.query("symbolic-ref", "--quiet", "HEAD")
 		ref := strings.TrimSpace(head)
 		if ref == "" {
-			return "", fault.New(Refused, "no branch is checked out").Next("Make one with git_checkout_branch, and push that.")
+			return "", fault.New(Refused, "no branch is checked out").Next("Make one with %s, and push that.", CreateBranch)
 		}
 		if upstream, _ := s.query("config", "branch."+strings.TrimPrefix(ref, "refs/heads/")+".merge"); upstream != head {
 			options = append(options, "--set-upstream")
@@ -49,7 +49,7 @@ func (s *session) receiveOptions(remote string) ([]string, error) {
 	}
 	path, _ := localPath(urls[0])
 	if len(urls) > 1 || strings.HasPrefix(path, "~") {
-		return nil, fault.New(Refused, "with the shell off, a local remote must be one plain path").Next("Ask the user to change the remote, or to start the agent with --shell.")
+		return nil, fault.New(Refused, "with the shell off, a local remote must be one plain path").Next("Ask the user to change the remote, or to start the agent with %s.", ShellSetting)
 	}
 	// Updating the remote's working tree would run its filters, and its submodules'.
 	theirs := overrides{settings: append(alwaysOff(), "receive.denyCurrentBranch=refuse", "receive.autogc=false")}

@@ -102,7 +102,7 @@ func (r *overrides) add(settings []setting, how access) error {
 			continue
 		}
 		if strings.Contains(s.key, "=") { // -c would split it in the wrong place
-			return fault.New(Refused, "the repository's setting %q names a program, and cannot be overridden", s.key).Next("Ask the user to remove it, or to start the agent with --shell.")
+			return fault.New(Refused, "the repository's setting %q names a program, and cannot be overridden", s.key).Next("Ask the user to remove it, or to start the agent with %s.", ShellSetting)
 		}
 		r.settings, r.skipped = append(r.settings, values...), append(r.skipped, s.key)
 	}

@@ -43,7 +43,7 @@ func (c *Client) newSession(ctx context.Context, call Call, how access, repo rep
 func (s *session) installed() bool { return s.git != "" }
 
 func (s *session) notice(format string, args ...any) {
-	s.notices = append(s.notices, fmt.Sprintf(format, args...))
+	s.notices = append(s.notices, s.call.Names.Sprintf(format, args...))
 }
 
 // command builds a git command line with the fixed settings and the session's overrides.
@@ -188,7 +188,7 @@ func (s *session) failure(verb, message string, result jobs.Result) error {
 	case strings.Contains(message, "safe.directory"):
 		next = "The repository belongs to another user: ask the user to run that command, or to start the agent as its owner."
 	case verb == "switch" && strings.Contains(message, "branch named"):
-		next = "To switch to it, call git_checkout_branch with create: false."
+		next = s.call.Names.Sprintf("To switch to it, call %s.", SwitchToExisting)
 	case strings.Contains(message, "user.email"):
 		next = "Ask the user to set user.name and user.email in the container."
 	}

@@ -40,7 +40,7 @@ func (s *session) status(withBranch bool) (string, error) {
 	s.noteHidden(hidden)
 	text, lines, complete := shown.text()
 	if !complete {
-		s.notice("%d more lines were cut. Add generated folders to .gitignore, or use git_diff with paths.", total-lines)
+		s.notice("%d more lines were cut. Add generated folders to .gitignore, or use %s with paths.", total-lines, ShowDiff)
 	}
 	if operation := s.operationInProgress(); operation != "" {
 		s.notice("A %s is in progress.", operation)

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,11 +13,12 @@ import (
 )
 
 // Explain reads what a confined command printed and returns advice if the
-// sandbox seems to have stopped it, or "". The kernel tells only the command
-// of a denial, as a plain EACCES, so its words are all there is to go by.
+// sandbox seems to have stopped it, or "". The kernel reports a denial only to
+// the command, as a plain EACCES, so the command's output is the only evidence.
 func (s *Sandbox) Explain(output string) string {
+	say := s.policy.Names.Sprintf
 	if strings.Contains(output, `"no new privileges"`) || strings.Contains(output, "sudo: effective uid is not 0") {
-		return "sudo cannot work in the sandbox. Install system packages in the image, or ask the user to run this or to restart Bulkhead with --sandbox off."
+		return say("sudo cannot work in the sandbox. Install system packages in the image, or ask the user to run this or to restart Bulkhead with %s off.", ModeSetting)
 	}
 	var denials []string
 	for line := range strings.Lines(output) {
@@ -39,26 +39,26 @@ func (s *Sandbox) Explain(output string) string {
 		return ""
 	}
 	if s.createCaches {
-		s.env.makeCaches() // a toolchain that was installed since will then work at the next try
+		s.env.makeCaches() // so that a toolchain installed since the start works at the next try
 	}
 	advice := ""
 	for _, line := range denials {
 		path := lastPath(line)
 		if path == "" {
-			advice = "If the sandbox denied a write: " + rule + " To allow another directory, ask the user to restart Bulkhead with --writable DIR."
+			advice = say("If the sandbox denied a write: %s To allow another directory, ask the user to restart Bulkhead with %s DIR.", rule, WritableSetting)
 			continue
 		}
 		switch dir := nearestDirectory(path); {
 		case s.plan.allows(dir) || s.plan.allows(path):
 		case slices.ContainsFunc(s.policy.Writable, func(w string) bool { return roots.Within(w, path) && !roots.Within(w, dir) }):
-			return fmt.Sprintf("--writable covers %s, but the sandbox can grant only a directory that exists. Ask the user to create it.", path)
+			return say("%s covers %s, but the sandbox can grant only a directory that exists. Ask the user to create it.", WritableSetting, path)
 		case s.policy.State != "" && roots.Within(s.policy.State, path):
 			return "The sandbox keeps Bulkhead's own state from commands."
-		case errors.Is(unix.Access(path, unix.R_OK), unix.EACCES): // the sandbox stops no read
+		case errors.Is(unix.Access(path, unix.R_OK), unix.EACCES): // a denied read is not the sandbox's doing
 		case !userMayWrite(path, dir):
-			advice = fmt.Sprintf("This user may not write to %s even outside the sandbox, so --writable alone would not help.", path)
+			advice = say("This user may not write to %s even outside the sandbox, so %s alone would not help.", path, WritableSetting)
 		default:
-			advice = fmt.Sprintf("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with --writable %q.", path, rule, dir)
+			advice = say("The sandbox denies writing to %s: %s To allow it, ask the user to restart Bulkhead with %s %q.", path, rule, WritableSetting, dir)
 			if roots.Within(dir, s.policy.State) {
 				advice += " That would also expose Bulkhead's token and checkpoints, so writing elsewhere is better."
 			}

@@ -21,10 +21,17 @@ import (
 // is required and cannot be enforced.
 const Unavailable fault.Code = "SANDBOX_UNAVAILABLE"
 
+// The settings and operations that this package's messages refer to.
+const (
+	ModeSetting      fault.Term = "the sandbox mode"
+	WritableSetting  fault.Term = "the writable setting"
+	CheckProtections fault.Term = "the checks of the protections"
+)
+
 // Mode says what to do where Landlock does not work.
 type Mode string
 
-// The values of --sandbox.
+// The modes.
 const (
 	Auto    Mode = "auto"    // run unconfined, and say so
 	Require Mode = "require" // refuse to run
@@ -36,7 +43,8 @@ type Policy struct {
 	Mode     Mode
 	Roots    []string
 	Writable []string
-	State    string // the state directory, which commands may not read
+	State    string      // the state directory, which commands may not read
+	Names    fault.Names // for the terms in a Status and in Explain's advice
 }
 
 // Status describes the sandbox that a command would get if it started now.
@@ -109,7 +117,7 @@ func (s *Sandbox) Do(fork func(confined bool)) error {
 		s.thread.do(func() { fork(true) })
 	case s.policy.Mode == Require:
 		return fault.New(Unavailable, "the sandbox is required, but %s", s.status.Reason).
-			Next("Run `bulkhead doctor`, or restart with --sandbox auto to run commands unconfined.")
+			Next("Run %s, or restart with %s auto to run commands unconfined.", CheckProtections, ModeSetting)
 	default:
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
@@ -148,7 +156,7 @@ func (s *Sandbox) stopThread() {
 // ~/.gitconfig that was replaced would otherwise stay out of reach.
 func (s *Sandbox) refresh() {
 	if s.policy.Mode == Off {
-		s.status = Status{Reason: "--sandbox is off"}
+		s.status = Status{Reason: s.policy.Names.Sprintf("%s is off", ModeSetting)}
 		return
 	}
 	if s.plan != nil && s.plan.upToDate() {

@@ -11,7 +11,7 @@ import (
 // heading over git's output.
 func devoutGit[A any](d *devout, spec mcpserver.Spec, heading string, operate gitOperation[A]) mcpserver.Tool {
 	return mcpserver.Declare(spec, func(ctx context.Context, call *mcpserver.Call, args A) (mcpserver.Reply, error) {
-		out, err := operate(ctx, git.Call{Dir: *d.cwd.Load(), Planning: call.Planning, Budget: call.Budget - len(heading) - 1}, args)
+		out, err := operate(ctx, gitCall(call, *d.cwd.Load(), call.Budget-len(heading)-1), args)
 		return mcpserver.Reply{Text: heading + "\n" + out.Text, Notices: out.Notices}, err
 	})
 }

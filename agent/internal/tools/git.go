@@ -10,8 +10,7 @@ import (
 	"bulkhead/agent/mcpserver"
 )
 
-// gitOperation is a git tool apart from its name and from where it runs, which
-// is all that an older name changes.
+// gitOperation does the work of a git tool, given its arguments.
 type gitOperation[A any] func(context.Context, git.Call, A) (git.Output, error)
 
 // inRepository is the argument that every git tool takes.
@@ -21,10 +20,14 @@ type inRepository struct {
 
 func (r inRepository) dir() string { return r.Cwd }
 
-// declareGit declares a tool whose result is git's output, or ifSilent where git has none.
+func gitCall(call *mcpserver.Call, dir string, budget int) git.Call {
+	return git.Call{Dir: dir, Planning: call.Planning, Budget: budget, Names: Names()}
+}
+
+// declareGit declares a tool whose result is git's output, or ifSilent if git prints nothing.
 func declareGit[A interface{ dir() string }](spec mcpserver.Spec, ifSilent string, operate gitOperation[A]) mcpserver.Tool {
 	return mcpserver.Declare(spec, func(ctx context.Context, call *mcpserver.Call, args A) (mcpserver.Reply, error) {
-		out, err := operate(ctx, git.Call{Dir: args.dir(), Planning: call.Planning, Budget: call.Budget}, args)
+		out, err := operate(ctx, gitCall(call, args.dir(), call.Budget), args)
 		return mcpserver.Reply{Text: cmp.Or(out.Text, ifSilent), Notices: out.Notices}, err
 	})
 }

@@ -51,6 +51,8 @@ func TestDoctorNoticesEachProtectionThatIsUndone(t *testing.T) {
 	examine(t, c, "--sandbox", "off").expect(t, false, "sandbox", "private state")
 	examine(t, c, "--writable", "/").expect(t, false, "sandbox", "truncation", "private state")
 	examine(t, c, "--root", "/usr").expect(t, false, "writable roots")
+	rig.Contains(t, c.Sh(t, "bulkhead doctor --writable /; bulkhead doctor --sandbox off"),
+		"Narrow --root and --writable.", "Move it with --state-dir.", "--sandbox is off", "--sandbox require would refuse")
 	c.Sh(t, "touch /tmp/engine.sock; echo exit >~/.bash_profile")
 	examine(t, c, "--shell").expect(t, false, "no Docker socket", "login environment")
 }
