@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -24,10 +25,13 @@ func (s *Server) newProtocol() *server.MCPServer {
 	// for unlisted tools would also block calls to them.
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
-		list.Tools = list.Tools[:0]
-		for _, tool := range s.listed() {
-			list.Tools = append(list.Tools, tool.listing())
+		listed := s.listed()
+		list.Tools = make([]mcp.Tool, len(listed))
+		var encoders sync.WaitGroup // Encoding the schemas is a tenth of the time to start.
+		for i, tool := range listed {
+			encoders.Go(func() { list.Tools[i] = tool.listing() })
 		}
+		encoders.Wait()
 		slices.SortFunc(list.Tools, func(a, b mcp.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	})
 	hooks.AddBeforeCallTool(func(_ context.Context, _ any, req *mcp.CallToolRequest) {
@@ -83,7 +87,7 @@ func (t Tool) listing() mcp.Tool {
 type delivery struct {
 	caller    Caller
 	arguments json.RawMessage
-	// connection ends when the caller hangs up.
+	// connection, if not nil, ends when the caller hangs up, and cancels the call.
 	connection context.Context
 	// notify, if not nil, sends a notification in order with the transport's
 	// replies. Otherwise mcp-go's queue is used.
@@ -110,9 +114,12 @@ func (s *Server) callTool(ctx context.Context, req mcp.CallToolRequest) (*mcp.Ca
 	if session := server.ClientSessionFromContext(ctx); session != nil && session.SessionID() == "" {
 		ctx = context.WithoutCancel(ctx)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(d.connection, cancel)()
+	if d.connection != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(d.connection, cancel)()
+	}
 
 	request := Request{Tool: req.Params.Name, Args: d.arguments, Caller: d.caller}
 	request.Client = clientName(ctx, d.caller.Client)

@@ -12,7 +12,7 @@ type Argument struct {
 }
 
 // Arguments describes the tool's arguments for a reference page.
-func (t Tool) Arguments() []Argument { return t.params.arguments("") }
+func (t Tool) Arguments() []Argument { return t.params().arguments("") }
 
 func (p *param) arguments(prefix string) []Argument {
 	var rows []Argument

@@ -98,7 +98,7 @@ func (s *session) acceptOne(ctx context.Context, raw []byte) func() mcp.JSONRPCM
 	if err != nil {
 		return answered(refusal(findID(raw), err))
 	}
-	ctx = withDelivery(ctx, &delivery{caller: s.caller, arguments: m.arguments, connection: ctx, notify: s.notify})
+	ctx = withDelivery(ctx, &delivery{caller: s.caller, arguments: m.arguments, notify: s.notify})
 	if m.method == mcp.MethodToolsCall && !isAbsent(m.id) {
 		return s.acceptCall(ctx, m)
 	}

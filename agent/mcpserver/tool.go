@@ -10,6 +10,7 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -53,7 +54,7 @@ type Tool struct {
 	// so that the caller learns why it is off and how to turn it on.
 	Withheld error
 
-	params *param
+	params func() *param
 	bind   func(args json.RawMessage) (handler, error)
 }
 
@@ -91,14 +92,15 @@ func (c *Call) Progress(message string) {
 //	alias:"old_name"       other spellings that are accepted but not listed
 //	content:"true"         a string that is exempt from the limit on a call's text
 //
-// Declare panics on a type that has no flat JSON schema.
+// The first use of the tool panics if A has no JSON schema.
 func Declare[A any](spec Spec, run func(context.Context, *Call, A) (Reply, error)) Tool {
-	params := paramsOf[A]()
+	// Most tools are never called, and the older ones are not even listed.
+	params := sync.OnceValue(paramsOf[A])
 	return Tool{
 		Spec:   spec,
 		params: params,
 		bind: func(raw json.RawMessage) (handler, error) {
-			args, err := decodeArguments[A](params, raw)
+			args, err := decodeArguments[A](params(), raw)
 			return func(ctx context.Context, call *Call) (Reply, error) { return run(ctx, call, args) }, err
 		},
 	}
@@ -108,4 +110,4 @@ func Declare[A any](spec Spec, run func(context.Context, *Call, A) (Reply, error
 func (t Tool) Listed() bool { return !t.Unlisted && t.Withheld == nil }
 
 // Schema describes the tool's arguments.
-func (t Tool) Schema() *jsonschema.Schema { return t.params.Schema }
+func (t Tool) Schema() *jsonschema.Schema { return t.params().Schema }

@@ -84,7 +84,8 @@ func (w *Workspace) Read(ctx context.Context, name string, window Window) (Page,
 }
 
 func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
-	in := bufio.NewReaderSize(file, int(min(max(p.Size+1, 512), chunkSize)))
+	// MultiReader remembers the end of the file, which saves a read for each further look at it.
+	in := bufio.NewReaderSize(io.MultiReader(file), int(min(max(p.Size+1, 512), chunkSize)))
 	head, err := in.Peek(min(text.HeadSize, in.Size()))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err

@@ -85,7 +85,7 @@ func checkReplacementCharacters(p roots.Path, content string) error {
 	}
 	file, _, err := p.Open()
 	if err != nil {
-		return nil //nolint:nilerr // The content cannot have come from a file that cannot be read.
+		return nil // The content cannot have come from a file that cannot be read.
 	}
 	defer file.Close()
 	old := bufio.NewReader(file)
