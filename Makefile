@@ -13,7 +13,7 @@ FEATURE  =
 HOST_OS   := $(or $(shell go env GOHOSTOS),$(error Go is not on PATH. Install Go 1.26 or later))
 HOST_ARCH := $(shell go env GOHOSTARCH)
 AGENT     := $(DIST)/linux-$(HOST_ARCH)/bulkhead
-STAMPS    := -X bulkhead/agent/contract.Version=$(VERSION) $(FEATURE:%=-X bulkhead/hostctl/internal/cli.publishedFeature=%)
+STAMPS    := -X bulkhead/internal/contract.Version=$(VERSION) $(FEATURE:%=-X bulkhead/hostctl/internal/cli.publishedFeature=%)
 BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w $(strip $(STAMPS))'
 
 GOLANGCI_LINT := test/rig/tool.sh github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.15.0
@@ -72,13 +72,13 @@ endif
 	@[ "$$(command -v hostctl)" -ef "$$PREFIX/bin/hostctl" ] || echo "Installed. To run hostctl by name, put $$PREFIX/bin first on your PATH."
 
 ifeq ($(HOST_OS),linux)
-PORTABLE := ./agent/... ./hostctl/...
+PORTABLE := ./agent/... ./internal/... ./hostctl/...
 E2E      := ./test/e2e/... ./test/rig/... ./test/bench/...
 
 run: agent
 	@exec $(AGENT) serve --root "$$DIR" --print-url $(FLAGS)
 else
-PORTABLE := ./agent/contract/... ./agent/fault/... ./agent/mcpserver/... ./hostctl/...
+PORTABLE := ./internal/... ./hostctl/...
 E2E      := ./test/e2e/feature/... ./test/e2e/hostctl/...
 
 run:

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"bulkhead/agent/internal/cli"
+	"bulkhead/agent/internal/app/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args)) }

@@ -12,21 +12,21 @@ import (
 // Agent returns the static Linux agent, built from the checkout as it is now.
 func Agent(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(made(t, "agent", "agent"), "linux-"+runtime.GOARCH, "bulkhead")
+	return filepath.Join(made(t, "agent", "agent", "internal"), "linux-"+runtime.GOARCH, "bulkhead")
 }
 
 // Feature returns the installable feature's folder, with the agent for this
 // machine's architecture only.
 func Feature(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(made(t, "feature", "agent", "devcontainer-feature/src"), "feature", "bulkhead")
+	return filepath.Join(made(t, "feature", "agent", "internal", "devcontainer-feature/src"), "feature", "bulkhead")
 }
 
 // Prefix returns a folder that `make install` has filled. Tests share it, and
 // must not change it.
 func Prefix(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(made(t, "install", "agent", "hostctl", "devcontainer-feature/src"), "prefix")
+	return filepath.Join(made(t, "install", "agent", "internal", "hostctl", "devcontainer-feature/src"), "prefix")
 }
 
 // Hostctl returns the hostctl in Prefix, which finds the agent and the feature by itself.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 )
 
 // Work is where a Container has its workspace, and its working directory.

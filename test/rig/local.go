@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 )
 
 // Environment returns a scratch HOME and this process's PATH, so that none of

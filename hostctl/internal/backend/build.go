@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // featuresLock names the lock for builds that cannot run at the same time. It

@@ -8,13 +8,13 @@ import (
 
 	"github.com/docker/go-units"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // container is a container on the local engine. It implements

@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // DevPodName is the DevPod backend's name.

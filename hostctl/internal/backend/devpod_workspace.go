@@ -5,13 +5,13 @@ import (
 	"context"
 	"io"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // devpodWorkspace is started, stopped and removed by DevPod. Everything else goes to its Container.

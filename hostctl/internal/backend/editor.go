@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"net/url"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // editorPrograms are the editors that can open a local container by its URI.

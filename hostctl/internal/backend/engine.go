@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // attachedContainer is someone else's container, to which hostctl only added the agent.

@@ -7,11 +7,11 @@ import (
 	"os"
 	"strings"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // createPlain makes a container from a plain image. The agent is its only

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Disconnected means that the link into the workspace broke.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"sync"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // PortInUse means that a local port cannot be listened on.

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // end is one side of a conversation in lines.

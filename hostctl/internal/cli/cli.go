@@ -14,11 +14,11 @@ import (
 	"github.com/moby/term"
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/backend"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Main runs a command line and returns its exit code.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
 	"bulkhead/hostctl/internal/workspace/workspacetest"
+	"bulkhead/internal/fault"
 )
 
 // machine runs command lines against a fake backend.

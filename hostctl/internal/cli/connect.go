@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/bridge"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // retryInterval is how often a bridge looks for a workspace that was down when its client started.

@@ -7,9 +7,9 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // minMemory leaves the agent room to run a command. It also catches a size

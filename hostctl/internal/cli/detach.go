@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/bridge"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // A background forward runs for as long as its lease exists, which is an empty file named

@@ -3,13 +3,13 @@ package cli
 import (
 	"strconv"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // hostctl's exit codes.

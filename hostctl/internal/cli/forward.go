@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/bridge"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // forwarding is one forwarded port. Access is set if it is the agent's.

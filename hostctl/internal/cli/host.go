@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/backend"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
@@ -19,6 +18,7 @@ import (
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // self returns the path of hostctl's executable, with links resolved.

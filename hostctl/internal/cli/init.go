@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // publishedFeature is stamped by the linker in a release whose feature is published.

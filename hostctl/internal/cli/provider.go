@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 func (a *app) providerCommand() *cobra.Command {

@@ -14,13 +14,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
-	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/tools"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
+	"bulkhead/internal/mcpserver"
 )
 
 type serveFlags struct {

@@ -9,8 +9,8 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/spf13/pflag"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/internal/fault"
 )
 
 // override is a flag that sets a variable, which outside tools and hostctl's

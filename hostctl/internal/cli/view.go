@@ -10,9 +10,9 @@ import (
 
 	"github.com/docker/go-units"
 
-	"bulkhead/agent/contract"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
 )
 
 // view is a report, with the commands that a person runs next.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/moby/term"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Exists means that a name is taken.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Git is the host's git, with the user's own settings. It never prompts.

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // Origin is where a clone comes from.

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // CLI is the reference devcontainer command.

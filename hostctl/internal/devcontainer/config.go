@@ -14,7 +14,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // Invalid means that a devcontainer.json cannot be used as it is.

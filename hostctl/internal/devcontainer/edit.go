@@ -7,7 +7,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // Bytes returns the file as it would be saved.

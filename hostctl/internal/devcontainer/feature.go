@@ -12,8 +12,8 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // featureHome is where the feature is copied, inside a project. The reference

@@ -12,8 +12,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/tailscale/hujson"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // DefaultMemory is the limit that Init writes unless it is told otherwise.

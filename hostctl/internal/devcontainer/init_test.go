@@ -12,7 +12,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 const published = "registry.example.test/bulkhead:1"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // mergedAsWritten is like merged, but shows ${localEnv:NAME} wherever a host variable was

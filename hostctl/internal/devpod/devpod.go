@@ -9,8 +9,8 @@ import (
 	"io"
 	"time"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // CLI is an installed devpod.

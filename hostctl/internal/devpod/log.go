@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // logEntry is one line of DevPod's log.

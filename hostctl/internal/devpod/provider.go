@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // DockerProvider is DevPod's built-in provider for a Docker engine.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Route runs commands in a workspace through `devpod ssh`, wherever the workspace is. That

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // through returns a route whose devpod is a script. It can call tunnel, which

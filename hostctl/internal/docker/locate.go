@@ -12,8 +12,8 @@ import (
 	"github.com/docker/cli/cli/context/store"
 	"github.com/docker/docker/client"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Open chooses the engine from DOCKER_HOST, DOCKER_CONTEXT or the current context, in that

@@ -12,9 +12,9 @@ import (
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Route runs commands in a container through the engine's API.

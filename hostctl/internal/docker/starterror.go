@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/fault"
 )
 
 // execOutput passes on a command's standard output, and catches the engine's own error in it.

@@ -7,9 +7,9 @@ import (
 	"io"
 	"strings"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // AgentFailed means that the agent is missing or does not work.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // findRepository sets $top to the top of the repository that holds the working

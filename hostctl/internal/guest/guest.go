@@ -7,8 +7,8 @@ import (
 	"context"
 	"io"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Root is the superuser as a uid, which also works in an image that has no passwd file.

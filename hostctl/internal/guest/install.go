@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Bundle is what is installed beside hostctl: the feature, with the agents in it.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 )
 
 // Settings are the agent's settings from hostctl's command line. They override the feature's

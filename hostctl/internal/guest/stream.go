@@ -6,9 +6,9 @@ import (
 	"io"
 	"strconv"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Stream is the standard input and output of a command that runs in a workspace.

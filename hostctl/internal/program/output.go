@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // The codes of the errors for an outside tool that is missing, too slow or has failed.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 func TestAToolThatOverrunsTimesOut(t *testing.T) {

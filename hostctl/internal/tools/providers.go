@@ -4,9 +4,9 @@ import (
 	"context"
 	"io"
 
-	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/mcpserver"
 )
 
 // Providers lists and installs DevPod's providers.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/mcpserver"
 )
 
 // Service holds the state that the tools share.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"bulkhead/agent/fault"
-	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
+	"bulkhead/internal/mcpserver"
 )
 
 type sshArgs struct {

@@ -14,11 +14,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
 	"bulkhead/hostctl/internal/workspace/workspacetest"
+	"bulkhead/internal/mcpserver"
 )
 
 // providerList implements Providers.

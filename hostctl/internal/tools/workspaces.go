@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"bulkhead/agent/mcpserver"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/mcpserver"
 )
 
 type createArgs struct {

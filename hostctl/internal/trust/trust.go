@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Untrusted means that a person has yet to accept a project's settings.

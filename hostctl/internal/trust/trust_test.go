@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 func TestAnAnswerHoldsForOneProjectUntilSomethingIsAdded(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"path"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/fault"
 )
 
 // Attachment says how to add the agent to a container.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"bulkhead/agent/fault"
+	"bulkhead/internal/fault"
 )
 
 // Backend makes and lists workspaces, as Docker or DevPod does.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/fault"
 )
 
 // Plan is a creation in progress. Its Name is always set.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/fault"
 )
 
 // Deletion is the result of Delete.

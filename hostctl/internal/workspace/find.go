@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/internal/fault"
 )
 
 // Find looks up a workspace by its name, or a container that has the agent by the container's name.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/internal/fault"
 )
 
 // inventory holds the workspaces of all installed backends, and the errors of those that failed to list theirs.

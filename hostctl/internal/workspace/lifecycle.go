@@ -6,9 +6,9 @@ import (
 	"errors"
 	"path/filepath"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/fault"
 )
 
 // Start starts a workspace, and returns when its agent answers. The agent is

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/internal/fault"
 )
 
 // Lock waits until no other hostctl process holds the lock of this name, and takes it.

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/internal/fault"
 )
 
 // The rules for a name are DevPod's, except that a name cannot start with a dash and be taken for a flag.

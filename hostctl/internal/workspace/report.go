@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"bulkhead/agent/contract"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/contract"
 )
 
 // Report is a workspace with the status of its agent and its use of memory.

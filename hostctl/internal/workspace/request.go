@@ -7,9 +7,9 @@ import (
 
 	"github.com/distribution/reference"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/internal/fault"
 )
 
 // DefaultImage is for a folder that has no devcontainer.json.

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // The codes of what the lifecycle refuses.

@@ -12,12 +12,12 @@ import (
 	"strings"
 	"testing"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
 	"bulkhead/hostctl/internal/workspace/workspacetest"
+	"bulkhead/internal/fault"
 )
 
 var (

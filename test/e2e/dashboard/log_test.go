@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 

@@ -11,7 +11,7 @@ import (
 func checkPage(t *testing.T, program string, args ...string) {
 	t.Helper()
 	cmd := exec.Command(program, args...)
-	cmd.Dir = filepath.Join(rig.Repository(t), "agent/internal/dashboard")
+	cmd.Dir = filepath.Join(rig.Repository(t), "agent/internal/observe/dashboard")
 	rig.Output(t, cmd)
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 

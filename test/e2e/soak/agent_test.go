@@ -16,7 +16,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"bulkhead/agent/contract"
+	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 

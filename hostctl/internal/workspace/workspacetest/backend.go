@@ -12,10 +12,10 @@ import (
 	"sync"
 	"testing"
 
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/fault"
 )
 
 // Backend implements workspace.Backend. A test sets its fields before it uses the host.

@@ -6,10 +6,10 @@ import (
 	"io"
 	"slices"
 
-	"bulkhead/agent/contract"
-	"bulkhead/agent/fault"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Instance implements workspace.Instance, and is also the guest.Route into itself. Its agent always runs.

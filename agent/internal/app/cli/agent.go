@@ -1,0 +1,210 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/agent/internal/app/tools"
+	"bulkhead/agent/internal/fs/files"
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/observe/audit"
+	"bulkhead/agent/internal/observe/dashboard"
+	"bulkhead/agent/internal/observe/metrics"
+	"bulkhead/agent/internal/proc/jobs"
+	"bulkhead/agent/internal/proc/memguard"
+	"bulkhead/agent/internal/proc/resources"
+	"bulkhead/agent/internal/proc/sandbox"
+	"bulkhead/agent/internal/vcs/checkpoint"
+	"bulkhead/agent/internal/vcs/git"
+	"bulkhead/agent/internal/vcs/protectwatch"
+	"bulkhead/internal/mcpserver"
+)
+
+// Entries of the state directory.
+const (
+	guardRegistry = "guards" // where guards find each other
+	jobsDir       = "jobs"   // the runners' locks and logs
+)
+
+func anyAbandoned(dir statedir.Dir) func() bool {
+	return func() bool { return jobs.AnyAbandoned(dir.Join(jobsDir)) }
+}
+
+// agent is the domain packages, wired into one server.
+type agent struct {
+	settings config.Settings
+	state    statedir.Dir
+	log      *slog.Logger
+	mode     *mcpserver.Switch
+
+	roots     *roots.Set
+	files     *files.Workspace
+	audit     *audit.Log
+	counters  metrics.Counters
+	history   *checkpoint.History // nil with --checkpoints=false
+	guard     *memguard.Guard
+	sandbox   *sandbox.Sandbox
+	runner    *jobs.Runner
+	dashboard *dashboard.Dashboard
+	server    *mcpserver.Server
+
+	closers []func()
+}
+
+// withAgent lends run a foreground agent, and a context that a signal ends.
+func withAgent(cmd *cobra.Command, settings config.Settings, mode newMode, run func(context.Context, *agent) error) error {
+	ctx, stop := untilSignalled(cmd)
+	defer stop()
+	a, err := openForeground(settings, mode)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	return run(ctx, a)
+}
+
+// openForeground opens an agent that is not the daemon.
+func openForeground(settings config.Settings, mode newMode) (*agent, error) {
+	settings, err := settings.WithRoots()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := ownState(settings)
+	if err != nil {
+		return nil, err
+	}
+	return openAgent(settings, dir, mode(settings, dir))
+}
+
+// openAgent opens each part after those that it uses, and close goes the other
+// way. So the history is still there to record the jobs that the runner ends,
+// and the audit log to record the guard's last action.
+func openAgent(settings config.Settings, dir statedir.Dir, mode *mcpserver.Switch) (*agent, error) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		keepHeapSmall()
+	}
+	a := &agent{settings: settings, state: dir, log: logger(settings.LogLevel), mode: mode}
+	for _, open := range []func() error{dir.Prepare, a.openFiles, a.openRecords, a.openGuard, a.openRunner, a.openServer} {
+		if err := open(); err != nil {
+			a.close()
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+func (a *agent) onClose(closer func()) { a.closers = append(a.closers, closer) }
+
+func (a *agent) close() {
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+}
+
+func (a *agent) openFiles() (err error) {
+	s := a.settings
+	a.roots, err = roots.Open(s.Roots, roots.Policy{Hide: s.Hide, Protect: s.Protect, Extensions: s.AllowedExtensions, StateDir: string(a.state)})
+	if err != nil {
+		return err
+	}
+	a.onClose(func() { _ = a.roots.Close() }) // They were only read.
+
+	a.files = files.New(a.roots, files.Options{MaxFileSize: int64(s.MaxFileSize), RecursiveDelete: s.RecursiveDelete, StateDir: string(a.state)})
+	for _, rescue := range a.files.Rescues() {
+		a.log.Warn("a write in place was interrupted; check the file, then delete the copy's directory", "file", rescue.Path, "old_content", rescue.Copy)
+	}
+	return nil
+}
+
+func (a *agent) openRecords() error {
+	s := a.settings
+	a.audit = audit.New(audit.Options{Dir: string(a.state), Workspace: a.roots.Dirs()[0], Token: s.Token, Log: a.log})
+	a.onClose(a.audit.Close)
+	if !s.Checkpoints {
+		return nil
+	}
+	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
+		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log,
+		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: anyAbandoned(a.state),
+	})
+	a.onClose(a.history.Close)
+	if s.Shell && !s.ReadOnly {
+		a.history.Warm()
+	}
+	return nil
+}
+
+func (a *agent) openGuard() error {
+	g, closeGuard, err := newGuard(a.settings, a.state.Join(guardRegistry), a.recordAction)
+	if err != nil {
+		return err
+	}
+	a.guard = g
+	a.onClose(closeGuard)
+	return nil
+}
+
+// newGuard also serves `bulkhead run`, which has no agent around its guard.
+func newGuard(settings config.Settings, registry string, observe func(memguard.Event)) (_ *memguard.Guard, closeGuard func(), _ error) {
+	meter, err := resources.Open(resources.System)
+	if err != nil {
+		return nil, nil, err
+	}
+	g := memguard.New(memguard.Options{
+		Meter: meter, Budget: int64(settings.MemoryBudget), Pace: settings.Pace, Registry: registry, Observe: observe,
+	})
+	return g, func() { g.Close(); meter.Close() }, nil
+}
+
+func (a *agent) openRunner() (err error) {
+	s := a.settings
+	for _, dir := range s.Writable {
+		if _, err := os.Stat(dir); err != nil {
+			a.log.Warn("--writable takes effect once the directory exists; create it", "directory", dir)
+		}
+	}
+	linked := git.LinkedDirs(a.roots)
+	a.sandbox = sandbox.New(sandbox.Policy{
+		Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state), Names: tools.Names(),
+	})
+	a.runner, err = jobs.New(jobs.Options{
+		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join(jobsDir), Log: a.log,
+		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
+		SavedEnv: a.state.Join(savedEnvironment), AdjustEnv: func(env []string) []string { return git.TrustRoots(a.roots, env) },
+	})
+	if err != nil {
+		return err
+	}
+	a.onClose(a.runner.Close)
+	a.runner.Observe(protectwatch.Observer(a.roots, linked))
+	a.runner.Observe(a.recordCommand)
+	if a.history != nil {
+		a.runner.Observe(a.history.Observe)
+	}
+	return nil
+}
+
+// openServer puts the two faces on the parts: the tools, and the dashboard,
+// whose buttons call them.
+func (a *agent) openServer() error {
+	options, err := a.serverOptions()
+	if err != nil {
+		return err
+	}
+	a.server = mcpserver.New(options)
+	a.dashboard = dashboard.New(dashboard.Options{
+		Log: a.audit, Guard: a.guard, Sandbox: a.sandbox, Runner: a.runner, History: a.history,
+		Roots: a.roots.Dirs(), Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly,
+		Mode: func() string { return string(a.mode.Mode()) },
+		Call: a.callFromPage,
+	})
+	a.onClose(a.dashboard.Close)
+	a.runner.Observe(a.dashboard.Observe)
+	return nil
+}

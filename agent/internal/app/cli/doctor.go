@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/daemon"
+	"bulkhead/agent/internal/app/tools"
+	"bulkhead/agent/internal/observe/doctor"
+)
+
+func doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := withSettings(&cobra.Command{
+		Use:   "doctor",
+		Short: "Try each protection on this kernel and this mount, and say which hold",
+		Long: `Try each protection on this kernel and this mount, and say which hold.
+
+Run it with the agent's flags, as its user or, beside a daemon, as root. It exits
+with 1 only if commands could not run at all.`,
+	}, func(cmd *cobra.Command, settings config.Settings) error {
+		// What holds for root says little about the daemon's user.
+		if dir, common := commonState(settings); common && daemon.Running(dir) {
+			if _, err := enterDaemonState(settings); err != nil {
+				return err
+			}
+		}
+		settings.Checkpoints = false // its trials are nothing to undo
+		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
+			report := doctor.Run(ctx, doctor.Agent{
+				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell, Names: tools.Names(),
+			})
+			err := printReport(cmd.OutOrStdout(), report, asJSON)
+			if err == nil && !report.CommandsRun {
+				return exitCode(1)
+			}
+			return err
+		})
+	})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "Print the report as JSON")
+	return cmd
+}
+
+func printReport(w io.Writer, report doctor.Report, asJSON bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(report)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, check := range report.Checks {
+		verdict := "NO"
+		if check.Holds {
+			verdict = "holds"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, check.Name, check.Detail)
+	}
+	for _, section := range []struct {
+		title string
+		lines []string
+	}{{"Commands may write to", slices.Sorted(slices.Values(report.Writable))}, {"Never protected", report.Limits}} {
+		if len(section.lines) > 0 {
+			fmt.Fprintf(table, "\n%s:\n", section.title)
+		}
+		for _, line := range section.lines {
+			fmt.Fprintln(table, " ", line)
+		}
+	}
+	return table.Flush()
+}

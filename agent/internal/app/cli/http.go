@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/daemon"
+	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/agent/internal/observe/dashboard"
+	"bulkhead/agent/internal/observe/metrics"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/mcpserver"
+)
+
+// httpToken gives the token that HTTP needs, which is empty with --no-auth.
+func httpToken(settings config.Settings, dir statedir.Dir) (string, error) {
+	switch {
+	case settings.NoAuth:
+		return "", nil
+	case settings.Token != "":
+		return settings.Token, nil
+	default:
+		return daemon.TokenFile(dir).Load()
+	}
+}
+
+func (a *agent) httpOptions() mcpserver.HTTPOptions {
+	return mcpserver.HTTPOptions{
+		Token:        func() (string, error) { return httpToken(a.settings, a.state) },
+		NoAuth:       a.settings.NoAuth,
+		TokenHelp:    "Run `bulkhead url` where the agent runs, and use the URL that it prints.",
+		AllowOrigins: a.settings.AllowOrigins,
+		REST:         &mcpserver.RESTOptions{DataTools: []string{"shell_exec"}},
+		Wrap:         a.pages,
+	}
+}
+
+// pages adds routes, behind the token, to those of the server.
+func (a *agent) pages(server http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", server)
+	mux.Handle("GET /metrics", a.counters.Handler(func() metrics.Gauges {
+		return metrics.Gauges{Version: contract.Version, Memory: a.guard.Memory(), Commands: len(a.runner.Running())}
+	}))
+	a.dashboard.Route(mux)
+	return mux
+}
+
+func (a *agent) callFromPage(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
+	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: pageTransport}})
+	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
+}

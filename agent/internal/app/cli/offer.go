@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"bulkhead/agent/internal/app/tools"
+	"bulkhead/agent/internal/fs/contextscan"
+	"bulkhead/agent/internal/vcs/git"
+	"bulkhead/internal/mcpserver"
+)
+
+// serverOptions is all that a client is offered, and what surrounds its calls.
+func (a *agent) serverOptions() (mcpserver.Options, error) {
+	s := a.settings
+	chosen, err := tools.Select(a.tools(), s.Tools)
+	if err != nil {
+		return mcpserver.Options{}, err
+	}
+	options := mcpserver.Options{
+		Name:         "bulkhead",
+		Instructions: a.instructions(),
+		Tools:        chosen,
+		Prompts:      tools.Prompts(),
+		Resources: tools.Library(tools.Setup{
+			Roots: a.roots.Dirs(), Mode: a.mode, Shell: s.Shell, RecursiveDelete: s.RecursiveDelete,
+			MaxFileSize: int64(s.MaxFileSize), Extensions: s.AllowedExtensions,
+		}, chosen),
+
+		Mode:     a.mode,
+		MaxReply: int(s.MaxReply),
+		// JSON's escapes can make a file's content several times as long.
+		MaxMessage: max(mcpserver.DefaultMaxMessage, 3*int(s.MaxFileSize)),
+		Names:      tools.Names(),
+		Notices:    a.notices,
+		Observe:    a.observeCall,
+		Log:        a.log,
+	}
+	if a.history != nil {
+		options.Step = tools.AsStep(a.history)
+	}
+	return options, nil
+}
+
+// tools lists every family, in the order in which clients see them.
+func (a *agent) tools() []mcpserver.Tool {
+	s := a.settings
+	client := git.New(a.roots, a.runner, a.sandbox, s.Shell)
+	scanner := contextscan.Scanner{
+		Roots: a.roots, Within: s.ScanRoots, MaxEntries: s.ScanMaxFiles, MaxTime: time.Duration(s.ScanMaxSeconds * float64(time.Second)),
+	}
+	thresholds := tools.Thresholds{Memory: int64(s.LowMemoryMB * (1 << 20)), Disk: int64(s.LowDiskMB * (1 << 20)), CPUPercent: s.HighCPUPercent}
+	return slices.Concat(
+		tools.Files(a.roots, a.files),
+		[]mcpserver.Tool{tools.Optimizer(scanner), tools.Resources(a.guard, s.Roots[0], thresholds)},
+		tools.Shell(a.roots, a.runner, a.sandbox, s.Shell),
+		tools.Git(client),
+		tools.Devout(a.roots, a.files, client),
+		tools.Checkpoints(a.roots, a.history),
+		tools.Mode(a.mode),
+	)
+}
+
+// instructions are what the model is told when it connects.
+func (a *agent) instructions() string {
+	lines := []string{
+		"Bulkhead's tools work in: " + summarize(a.settings.Roots) + ". A relative path starts at the first.",
+		"File tools do not show .env files or private keys, and do not change .git or the editor's and container's settings, unless the user allows it.",
+		a.guard.Summary(),
+	}
+	if a.settings.Shell {
+		lines = append(lines, fmt.Sprintf("shell_exec ends a command after 5 s unless you raise its timeout, and at %d processes. "+
+			"Run servers, watchers and anything over a minute with background: true.", a.runner.MaxProcesses()))
+	}
+	if a.history != nil {
+		lines = append(lines, "Changes to files, by tools or commands, can be undone with restore_checkpoint, except in ignored folders and .git.")
+	}
+	lines = append(lines, "In mcpPlan mode, tools that change anything are refused. A failure starts with a code and says what to do next.")
+	return strings.Join(lines, "\n")
+}
+
+// summarize names as many roots as leave the instructions under 2 KB.
+func summarize(roots []string) string {
+	var named []string
+	room := 600
+	for _, root := range roots {
+		quoted := strconv.Quote(root)
+		if room -= len(quoted) + len(", "); room < 0 {
+			named = append(named, "those that list_allowed_directories shows")
+			break
+		}
+		named = append(named, quoted)
+	}
+	return strings.Join(named, ", ")
+}
+
+// notices are added to every reply.
+func (a *agent) notices() []string {
+	if warning := a.guard.Warning(); warning != "" {
+		return []string{warning}
+	}
+	return nil
+}

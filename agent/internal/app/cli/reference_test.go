@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/tools"
+	"bulkhead/internal/mcpserver"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated parts of docs/ and the schema snapshot")
+
+func agentWith(t *testing.T, args ...string) *agent {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.AddFlags(flags)
+	if err := flags.Parse(append(args, "--root", t.TempDir(), "--state-dir", t.TempDir())); err != nil {
+		t.Fatal(err)
+	}
+	settings, err := config.Load(config.Sources{Flags: flags, Getenv: func(string) string { return "" }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, err := openForeground(settings, unsavedMode)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(a.close)
+	return a
+}
+
+// checkGenerated compares what follows marker in a file, or all of it, with want.
+func checkGenerated(t *testing.T, path, marker, want string) {
+	t.Helper()
+	stored, err := os.ReadFile(path)
+	head, got, found := strings.Cut(string(stored), marker)
+	switch {
+	case err != nil || !found:
+		t.Fatalf("%s lacks %q: %v", path, marker, err)
+	case *update:
+		if err := os.WriteFile(path, []byte(head+marker+want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	case got != want:
+		t.Errorf("%s is out of date. Run `go test ./agent/internal/app/cli -update`, and check that the change breaks no client.", path)
+	}
+}
+
+const generated = "<!-- The rest is generated: go test ./agent/internal/app/cli -update -->\n"
+
+func TestTheToolReferenceIsCurrent(t *testing.T) {
+	all := agentWith(t, "--shell").tools()
+	checkGenerated(t, "../../../../docs/tools.md", generated,
+		"\n## Listed by default\n"+tools.Reference(all, mcpserver.Tool.Listed)+
+			"\n## Older names\n"+tools.Reference(all, func(tool mcpserver.Tool) bool { return tool.Unlisted }))
+}
+
+func TestTheSettingsReferenceIsCurrent(t *testing.T) {
+	code := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return "`" + text + "`"
+	}
+	var table strings.Builder
+	table.WriteString("\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n")
+	for _, o := range config.Options() {
+		name, variables := "", code(o.Variable)
+		if o.Flag != "" {
+			name = strings.TrimSpace("--" + o.Flag + " " + o.Arg)
+		}
+		if o.Older != "" {
+			variables += ", " + code(o.Older)
+		}
+		if o.List != "" {
+			variables += " (split at " + code(o.List) + ")"
+		}
+		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(name), variables, code(o.Default), o.Help)
+	}
+	checkGenerated(t, "../../../../docs/settings.md", generated, table.String())
+}
+
+// listing is the reply to tools/list.
+func listing(t *testing.T, a *agent) string {
+	var out strings.Builder
+	if err := a.server.ServeStream(t.Context(), "stdio", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`), &out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestSchemasMatchTheirSnapshot(t *testing.T) {
+	var reply struct {
+		Result struct{ Tools []json.RawMessage }
+	}
+	if err := json.Unmarshal([]byte(listing(t, agentWith(t, "--shell", "--tools=all"))), &reply); err != nil {
+		t.Fatal(err)
+	}
+	var lines strings.Builder
+	for _, tool := range reply.Result.Tools {
+		fmt.Fprintf(&lines, "%s\n", tool)
+	}
+	checkGenerated(t, "testdata/tools.jsonl", "", lines.String())
+}
+
+func TestWhatAModelIsToldStaysSmall(t *testing.T) {
+	var roots []string
+	for range 20 {
+		roots = append(roots, "--root", t.TempDir())
+	}
+	a := agentWith(t, append(roots, "--shell", "--memory-budget=1g")...)
+	if size := len(listing(t, a)); size >= 16_000 {
+		t.Errorf("the default tool list takes %d bytes", size)
+	}
+	if size := len(a.instructions()); size >= 2000 {
+		t.Errorf("the instructions take %d bytes", size)
+	}
+	for _, tool := range a.tools() {
+		if size := len(tool.Description); size == 0 || size >= 1000 {
+			t.Errorf("the description of %s takes %d bytes", tool.Name, size)
+		}
+	}
+}

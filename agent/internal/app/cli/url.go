@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/daemon"
+	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/text"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
+	"bulkhead/internal/mcpserver"
+)
+
+type urlFlags struct {
+	base, client string
+	rotate, json bool
+}
+
+func urlCommand() *cobra.Command {
+	var flags urlFlags
+	cmd := withSettings(&cobra.Command{
+		Use:   "url",
+		Short: "Print the URL and the token, and how to connect a client",
+	}, flags.run, "listen", "no-auth", "state-dir")
+	cmd.Flags().StringVar(&flags.base, "base", "", "The `URL` that the agent's port is forwarded to")
+	cmd.Flags().StringVar(&flags.client, "client", "", "Print only the configuration for this `CLIENT`: claude-code, vscode, cursor, codex or gemini")
+	cmd.Flags().BoolVar(&flags.rotate, "rotate", false, "Replace the token first; the old URL stops working")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "Print JSON")
+	return cmd
+}
+
+func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
+	if u, err := url.Parse(f.base); f.base != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery+u.Fragment != "") {
+		return fault.New(fault.InvalidArgument, "--base cannot be %q", f.base).Next("Give a URL such as http://localhost:3001.")
+	}
+	if f.client != "" { // before a rotation, which cannot be taken back
+		if _, err := contract.Client(f.client).Snippet(contract.Connection{URL: "any"}); err != nil {
+			return err
+		}
+	}
+	dir, err := enterDaemonState(settings)
+	if err != nil {
+		return err
+	}
+	address, token, err := reach(cmd, settings, dir)
+	if err == nil && f.rotate {
+		token, err = rotate(dir, token)
+	}
+	if err != nil {
+		return err
+	}
+	base := strings.TrimRight(f.base, "/")
+	if base == "" {
+		base = baseURL(address)
+	}
+
+	access, out := contract.NewAccess(base, token), cmd.OutOrStdout()
+	switch {
+	case f.client != "":
+		snippet, err := contract.Client(f.client).Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP})
+		if err != nil {
+			return err
+		}
+		if f.json {
+			return json.NewEncoder(out).Encode(snippet)
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s:\n", snippet.Where)
+		fmt.Fprintln(out, snippet.Text)
+	case f.json:
+		return json.NewEncoder(out).Encode(access)
+	default:
+		printAccess(out, access)
+	}
+	return nil
+}
+
+// reach gives the running daemon's address and token. With no daemon it gives
+// those of a running `bulkhead serve`, or else those that these settings would give one.
+func reach(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (address, token string, err error) {
+	if !daemon.Running(dir) {
+		if err := dir.Prepare(); err != nil {
+			return "", "", err
+		}
+		if server, ok := findServer(cmd, settings, dir); ok {
+			token, err = serverToken(server, settings, dir)
+			return server.Address, token, err
+		}
+		if token, err = httpToken(settings, dir); err == nil { // what may not read the state cannot see a daemon either
+			fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
+		}
+		return settings.Listen, token, err
+	}
+	conn, err := daemon.Dial(dir, nil)
+	if err != nil {
+		return "", "", err
+	}
+	defer conn.Close()
+	if cause := conn.Status.ListenError; cause != "" {
+		return "", "", fault.New(mcpserver.CannotListen, "the daemon has no URL: %s", strings.TrimSuffix(cause, ".")).Next("Then run `bulkhead stop` and `bulkhead start`.")
+	}
+	return conn.Status.Listen, conn.HTTPToken, nil
+}
+
+// findServer chooses among the running foreground servers: by its port if
+// --listen is given, and otherwise the one that serves the current directory, or any.
+func findServer(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (statedir.Server, bool) {
+	servers := dir.Servers()
+	if cmd.Flags().Changed("listen") || os.Getenv("BULKHEAD_LISTEN") != "" {
+		servers = slices.DeleteFunc(servers, func(s statedir.Server) bool { return portOf(s.Address) != portOf(settings.Listen) })
+	}
+	if len(servers) == 0 {
+		return statedir.Server{}, false
+	}
+	here, _ := filepath.Abs(".") // Without a current directory, any server will do.
+	chosen := servers[max(0, slices.IndexFunc(servers, func(s statedir.Server) bool {
+		return slices.ContainsFunc(s.Roots, func(root string) bool { return roots.Within(root, here) })
+	}))]
+	if len(servers) > 1 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d servers are running, and this is the one for %s. Choose another with --listen.\n", len(servers), text.QuoteAll(chosen.Roots))
+	}
+	return chosen, true
+}
+
+func portOf(address string) string {
+	_, port, _ := net.SplitHostPort(address) // It is validated, or from a listener.
+	return port
+}
+
+func serverToken(server statedir.Server, settings config.Settings, dir statedir.Dir) (string, error) {
+	if settings.NoAuth = server.NoAuth; !server.OwnToken {
+		settings.Token = ""
+	} else if settings.Token == "" && !server.NoAuth {
+		return "", fault.New(fault.InvalidSetting, "the server at %s was given its token, which is not stored", server.Address).
+			Next("Run this with the same BULKHEAD_TOKEN.")
+	}
+	return httpToken(settings, dir)
+}
+
+func rotate(dir statedir.Dir, inUse string) (string, error) {
+	file := daemon.TokenFile(dir)
+	if generated, _ := file.Load(); generated != inUse {
+		return "", fault.New(fault.InvalidArgument, "the agent does not use a generated token, so there is none to rotate").
+			Next("Change BULKHEAD_TOKEN, or drop --no-auth, and restart the agent.")
+	}
+	if err := file.Rotate(); err != nil {
+		return "", err
+	}
+	return file.Load()
+}
+
+// baseURL is how a client on this machine reaches a listening address.
+func baseURL(address string) string {
+	host, port, _ := net.SplitHostPort(address) // validated, or from a listener
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
+
+func printAccess(out io.Writer, access contract.Access) {
+	claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP}) // it takes any URL
+	fmt.Fprintf(out, "Connect Claude Code:\n\n  %s\n\nStreamable HTTP  %s\nHTTP+SSE         %s\nDashboard        %s\n", claude.Text, access.MCP, access.SSE, access.Dashboard)
+	if access.Token != "" {
+		fmt.Fprintf(out, "Token            %s\n", access.Token)
+	}
+	self := "bulkhead"
+	if _, err := exec.LookPath(self); err != nil { // as under `make run`
+		self = os.Args[0]
+	}
+	fmt.Fprintf(out, "\nFor other clients: %s url --client vscode|cursor|codex|gemini\n", self)
+}

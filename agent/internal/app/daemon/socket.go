@@ -1,0 +1,169 @@
+package daemon
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
+	"bulkhead/internal/mcpserver"
+)
+
+// A connection to the socket begins with a line of JSON each way, a hello and
+// a welcome. After that it carries MCP, as on stdio. The hello holds the token
+// because Landlock does not keep a command from connecting to a Unix socket.
+type (
+	hello struct {
+		Token string   `json:"token"`
+		Env   []string `json:"env,omitempty"`
+	}
+	welcome struct {
+		Error     string          `json:"error,omitempty"`
+		Status    contract.Status `json:"status"`
+		Settings  config.Settings `json:"settings"`
+		HTTPToken string          `json:"httpToken,omitempty"`
+	}
+)
+
+const (
+	greetingTimeout = 10 * time.Second
+	maxGreeting     = 64 << 10
+)
+
+// Service is what a worker offers on the socket.
+type Service struct {
+	Server   *mcpserver.Server
+	Settings config.Settings
+	Status   func() contract.Status
+	// HTTPToken gives the token that HTTP needs, which is empty with --no-auth.
+	HTTPToken func() (string, error)
+	// Adopt takes the NAME=value pairs that a client hands over.
+	Adopt func(env []string)
+}
+
+// Serve answers on the socket until ctx ends and its calls have finished.
+func (s Service) Serve(ctx context.Context, dir statedir.Dir, socket net.Listener) error {
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	for {
+		conn, err := socket.Accept()
+		switch {
+		case err == nil:
+			clients.Go(func() { s.serve(ctx, dir, conn) })
+		case errors.Is(err, net.ErrClosed):
+			return nil
+		default: // out of descriptors, which passes
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
+// serve reports no failure: each is the client's, which sees the connection close.
+func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	var greeting hello
+	rest, err := readGreeting(conn, &greeting)
+	if err != nil {
+		return
+	}
+	token, err := TokenFile(dir).Load()
+	if err != nil || !mcpserver.SameToken(greeting.Token, token) {
+		_ = json.NewEncoder(conn).Encode(welcome{Error: "the token is wrong"})
+		return
+	}
+	if len(greeting.Env) > 0 {
+		s.Adopt(greeting.Env)
+	}
+	answer := welcome{Status: s.Status(), Settings: s.Settings}
+	if answer.HTTPToken, err = s.HTTPToken(); err != nil {
+		answer.Error = err.Error()
+	}
+	if json.NewEncoder(conn).Encode(answer) == nil {
+		_ = s.Server.ServeStream(ctx, "connect", rest, conn)
+	}
+}
+
+// readGreeting decodes the first line, and returns a reader of what follows.
+func readGreeting[T hello | welcome](conn net.Conn, greeting *T) (io.Reader, error) {
+	if err := conn.SetReadDeadline(time.Now().Add(greetingTimeout)); err != nil {
+		return nil, err
+	}
+	rest := bufio.NewReaderSize(conn, maxGreeting)
+	line, err := rest.ReadSlice('\n')
+	if err != nil {
+		return nil, err
+	}
+	return rest, errors.Join(json.Unmarshal(line, greeting), conn.SetReadDeadline(time.Time{}))
+}
+
+// Conn is a connection to the daemon, ready for MCP.
+type Conn struct {
+	Status    contract.Status
+	Settings  config.Settings
+	HTTPToken string
+
+	socket *net.UnixConn
+	rest   io.Reader
+}
+
+// Dial connects to the daemon, and hands it env for the commands that it runs.
+func Dial(dir statedir.Dir, env []string) (*Conn, error) {
+	conn, err := dial(dir, env)
+	if err != nil {
+		return nil, fault.New(NotRunning, "the daemon does not answer: %w", err).
+			Next("Run `bulkhead stop`, then `bulkhead start`; its log is %s.", dir.Join(logFile))
+	}
+	return conn, nil
+}
+
+func dial(dir statedir.Dir, env []string) (*Conn, error) {
+	token, err := TokenFile(dir).Load()
+	if err != nil {
+		return nil, err
+	}
+	socket, err := atSocket(dir, func(at *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, at) })
+	if err != nil {
+		return nil, err
+	}
+	var answer welcome
+	var rest io.Reader
+	if err = json.NewEncoder(socket).Encode(hello{Token: token, Env: env}); err == nil {
+		rest, err = readGreeting(socket, &answer)
+	}
+	if err == nil && answer.Error != "" {
+		err = errors.New(answer.Error)
+	}
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return &Conn{Status: answer.Status, Settings: answer.Settings, HTTPToken: answer.HTTPToken, socket: socket, rest: rest}, nil
+}
+
+func (c *Conn) Read(p []byte) (int, error)  { return c.rest.Read(p) }
+func (c *Conn) Write(p []byte) (int, error) { return c.socket.Write(p) }
+
+// CloseWrite tells the daemon that no more requests will come.
+func (c *Conn) CloseWrite() error { return c.socket.CloseWrite() }
+
+// Close hangs up.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// Ask returns the status of the daemon.
+func Ask(dir statedir.Dir) (contract.Status, error) {
+	conn, err := Dial(dir, nil)
+	if err != nil {
+		return contract.Status{}, err
+	}
+	defer conn.Close()
+	return conn.Status, nil
+}

@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"log/slog"
+	"os"
+	"syscall"
+	"time"
+
+	"bulkhead/agent/internal/proc/procfs"
+)
+
+// endStrays ends what a dead worker's commands left running, which the kernel
+// has made the supervisor's children. No worker would guard or list them.
+func endStrays(log *slog.Logger) {
+	self, err := procfs.System.Read(os.Getpid())
+	if err != nil {
+		log.Warn("cannot look for the agent's commands", "error", err)
+		return
+	}
+	for deadline := time.Now().Add(stopGrace / 2); time.Now().Before(deadline); {
+		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if err == syscall.ECHILD {
+			return
+		}
+		if pid > 0 {
+			continue
+		}
+		tree := procfs.System.Tree()
+		for _, stray := range tree.Family(tree.Children(self)...) {
+			_ = procfs.Signal(stray.ID, syscall.SIGKILL) // it may have just ended
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	log.Warn("some of the agent's commands could not be ended")
+}

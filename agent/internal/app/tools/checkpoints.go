@@ -1,0 +1,142 @@
+package tools
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"strconv"
+	"time"
+
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/vcs/checkpoint"
+	"bulkhead/internal/fault"
+	"bulkhead/internal/mcpserver"
+)
+
+type listCheckpointsArgs struct {
+	ID     string   `json:"id,omitempty" doc:"Show this step's diff"`
+	Paths  []string `json:"paths,omitempty" doc:"Only these, in the diff"`
+	Before string   `json:"before,omitempty" doc:"List steps older than this id"`
+}
+
+type restoreCheckpointArgs struct {
+	ID     string   `json:"id,omitempty" doc:"Default: the newest"`
+	Paths  []string `json:"paths,omitempty" doc:"Only these files or directories"`
+	DryRun bool     `json:"dryRun,omitempty"`
+	Force  bool     `json:"force,omitempty" doc:"Also overwrite later changes, which may be the user's"`
+}
+
+// Checkpoints declares list_checkpoints and restore_checkpoint. With no history
+// they are withheld.
+func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
+	list := mcpserver.Declare(mcpserver.Spec{
+		Name:        "list_checkpoints",
+		Description: "List the steps that changed files (file tools, git tools, commands), newest first.",
+	}, func(ctx context.Context, call *mcpserver.Call, args listCheckpointsArgs) (mcpserver.Reply, error) {
+		if args.ID == "" && len(args.Paths) == 0 {
+			return listCheckpoints(ctx, history, args.Before, call.Budget)
+		}
+		id, paths, err := checkpoint.Select(set, args.ID, args.Paths)
+		if err != nil {
+			return mcpserver.Reply{}, err
+		}
+		diff, err := history.Diff(ctx, id, paths, call.Budget)
+		return mcpserver.Text(diff), err
+	})
+
+	restore := mcpserver.Declare(mcpserver.Spec{
+		Name: "restore_checkpoint",
+		Description: "Undo a step and those after it; other files stay as they are. If a file has changed again since, nothing is restored. " +
+			"A restore is itself a step, so to go further back, give an id. Commits, pushes and branch switches are not undone.",
+		Effect: mcpserver.Changes,
+	}, func(ctx context.Context, call *mcpserver.Call, args restoreCheckpointArgs) (mcpserver.Reply, error) {
+		request := checkpoint.Request{Tool: call.Tool.Name, DryRun: args.DryRun, Force: args.Force}
+		var err error
+		if request.ID, request.Paths, err = checkpoint.Select(set, args.ID, args.Paths); err != nil {
+			return mcpserver.Reply{}, err
+		}
+		// An empty list, as a filter may yield, must not come to mean everything.
+		if args.Paths != nil && len(args.Paths) == 0 {
+			return mcpserver.Reply{}, fault.New(fault.InvalidArgument, "paths is empty").Next("Name a path, or leave it out to undo the whole step.")
+		}
+		report, err := history.Restore(ctx, request)
+		switch {
+		case report == nil:
+			return mcpserver.Reply{}, err
+		case err != nil:
+			return mcpserver.Reply{}, withReport{err, report.Text(call.Budget - len(err.Error()) - 32)}
+		}
+		return mcpserver.Reply{Text: report.Text(call.Budget), Partial: report.Partial() && !args.DryRun}, nil
+	})
+
+	if history == nil {
+		off := fault.New(Disabled, "checkpoints are off, so nothing is recorded or can be undone").
+			Next("Ask the user to start the agent without --checkpoints=false.")
+		list.Withheld, restore.Withheld = off, off
+	}
+	return []mcpserver.Tool{list, restore}
+}
+
+// AsStep runs each call that may change files as a step of history.
+func AsStep(history *checkpoint.History) func(context.Context, *mcpserver.Call, func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+	return func(ctx context.Context, call *mcpserver.Call, run func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+		ctx, step := history.Begin(ctx, call.Tool.Name)
+		reply, err := run(ctx)
+		reply.Notices = append(reply.Notices, step.End()...)
+		if id := step.ID(); id != 0 {
+			reply.Checkpoint = strconv.Itoa(id)
+		}
+		return reply, err
+	}
+}
+
+// withReport is a failure that is followed by the paths that it concerns.
+type withReport struct {
+	error
+	report string
+}
+
+func (w withReport) Error() string { return w.error.Error() + "\n" + w.report }
+func (w withReport) Unwrap() error { return w.error }
+
+type listedCheckpoint struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Tool    string    `json:"tool"`
+	Summary string    `json:"summary"`
+}
+
+type checkpointList struct {
+	Checkpoints []listedCheckpoint `json:"checkpoints"`
+	Omitted     int                `json:"omitted,omitempty"`
+	Next        string             `json:"next,omitempty"`
+}
+
+func listCheckpoints(ctx context.Context, history *checkpoint.History, before string, budget int) (mcpserver.Reply, error) {
+	end, err := checkpoint.ParseID(before)
+	if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	steps, err := history.List(ctx)
+	if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	all := []listedCheckpoint{}
+	for _, step := range slices.DeleteFunc(steps, func(step checkpoint.Step) bool { return end != 0 && step.ID >= end }) {
+		all = append(all, listedCheckpoint{strconv.Itoa(step.ID), step.Time, step.Tool, step.Summary})
+	}
+	page := func(omitted int) (mcpserver.Reply, error) {
+		list := checkpointList{Checkpoints: all[:len(all)-omitted], Omitted: omitted}
+		if omitted > 0 {
+			list.Next = "For the rest, call again with before: " + all[len(all)-omitted-1].ID + "."
+		}
+		return mcpserver.JSON(list)
+	}
+	if whole, err := page(0); err != nil || len(whole.Text) <= budget {
+		return whole, err
+	}
+	return page(sort.Search(len(all)-1, func(omitted int) bool {
+		reply, _ := page(omitted) // The whole list has encoded.
+		return len(reply.Text) <= budget
+	}))
+}

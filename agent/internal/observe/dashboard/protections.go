@@ -1,0 +1,53 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/docker/go-units"
+
+	"bulkhead/agent/internal/fs/text"
+	"bulkhead/agent/internal/observe/audit"
+	"bulkhead/agent/internal/observe/doctor"
+	"bulkhead/agent/internal/proc/resources"
+)
+
+// protections says what is in force. Unlike doctor it runs no command, which
+// would show among the user's jobs.
+func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
+	add := func(name string, holds bool, ifSo, ifNot string) {
+		if !holds {
+			ifSo = ifNot
+		}
+		list = append(list, doctor.Check{Name: name, Holds: holds, Detail: ifSo})
+	}
+	add("confined file tools", !slices.Contains(d.options.Roots, "/"),
+		"File tools work only in "+text.QuoteAll(d.options.Roots)+".", "A root is /, so nothing lies outside. Name the project with --root.")
+
+	box := d.options.Sandbox.Status()
+	add("command sandbox", box.Enforced,
+		"Commands write only to the roots, temporary directories, toolchain caches and --writable. They can read hidden files and use the network.",
+		"Commands can write wherever this user can: "+box.Reason+".")
+	add("private state", box.Enforced && box.Exposed == "", "Commands cannot read the token, the audit log or the checkpoints.",
+		"Commands can reach the state directory, with the token and the audit log: "+cmp.Or(box.Exposed, box.Reason)+".")
+	noSocket, detail := doctor.NoDockerSocket(ctx, d.options.Runner)
+	add("no Docker socket", noSocket, detail, detail)
+
+	for _, check := range d.guardChecks() {
+		if check.Name == "memory guard" { // Its detail is a reading that has since gone stale.
+			memory := d.options.Guard.Memory()
+			check.Detail = fmt.Sprintf("Commands are kept within %s, the limit of %s.", resources.Size(memory.Limit), memory.Bound)
+		}
+		if check.Name != "kernel kill reports" {
+			list = append(list, doctor.Check(check))
+		}
+	}
+	add("checkpoints", d.options.History != nil, "Changes to files can be undone, except in ignored folders and .git.",
+		"They are off, so nothing can be undone. Remove --checkpoints=false.")
+	trouble := d.options.Log.Trouble()
+	add("audit log", trouble == nil, "Every call is recorded, within "+units.BytesSize(audit.MaxSize)+". Read it with `bulkhead log`.",
+		fmt.Sprintf("It cannot be written: %v.", trouble))
+	return list
+}

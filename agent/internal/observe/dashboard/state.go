@@ -1,0 +1,152 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"bulkhead/agent/internal/observe/audit"
+	"bulkhead/agent/internal/proc/jobs"
+	"bulkhead/agent/internal/proc/procfs"
+	"bulkhead/agent/internal/proc/resources"
+)
+
+// How much of the past one answer holds.
+const (
+	maxEntries = 1000
+	maxOutput  = 16 << 10
+)
+
+// stateQuery says what the page has already, and whose output it shows.
+type stateQuery struct {
+	Log     *audit.Cursor `json:"log"`
+	Sampled int64         `json:"sampled"`
+	Outputs []string      `json:"outputs"`
+}
+
+type state struct {
+	Mode    string          `json:"mode"`
+	Memory  sample          `json:"memory"`
+	Bound   resources.Bound `json:"bound"`
+	Samples []sample        `json:"samples"`
+	Jobs    []job           `json:"jobs"`
+	Entries []audit.Entry   `json:"entries"`
+	Log     audit.Cursor    `json:"log"`
+	// Torn counts the lines among Entries that could not be read.
+	Torn int `json:"torn"`
+	// LogTrouble is why the timeline is incomplete, if it is.
+	LogTrouble string `json:"logTrouble,omitempty"`
+}
+
+type job struct {
+	ID           string   `json:"id"`
+	Command      string   `json:"command"`
+	Milliseconds int64    `json:"durationMs"`
+	Memory       int64    `json:"memory"`
+	Peak         int64    `json:"peak"`
+	Processes    int      `json:"processes"`
+	Paused       int      `json:"paused"`
+	Ports        []uint16 `json:"ports,omitempty"`
+	Output       string   `json:"output"`
+	// EndedBy is empty while the job runs.
+	EndedBy  jobs.EndReason `json:"endedBy,omitempty"`
+	ExitCode int            `json:"exitCode"`
+	Advice   string         `json:"advice,omitempty"`
+}
+
+func (d *Dashboard) state(_ context.Context, query stateQuery) (state, error) {
+	memory := d.options.Guard.Memory()
+	s := state{
+		Mode: d.options.Mode(), Samples: d.chart.after(query.Sampled), Memory: sampleOf(memory, time.Now()), Bound: memory.Bound,
+		Jobs: []job{}, Entries: []audit.Entry{},
+	}
+	for _, j := range d.jobs() {
+		s.Jobs = append(s.Jobs, d.describe(j, slices.Contains(query.Outputs, j.ID)))
+	}
+	// The rest of the page is of use without the timeline.
+	if err := cmp.Or(d.readLog(&s, query.Log), d.options.Log.Trouble()); err != nil {
+		s.LogTrouble = err.Error()
+	}
+	return s, nil
+}
+
+// readLog takes the timeline from the audit log's file, so that it reaches back
+// past a restart and shows `bulkhead run` and other agents in this workspace.
+func (d *Dashboard) readLog(s *state, from *audit.Cursor) (err error) {
+	log := d.options.Log
+	if from != nil {
+		s.Log = *from
+	} else if s.Log, err = audit.Tail(log.Dir(), maxEntries); err != nil {
+		return err
+	}
+	s.Log, s.Torn, err = audit.Read(log.Dir(), s.Log, func(entry audit.Entry, _ []byte) {
+		if entry.Workspace == "" || entry.Workspace == log.Workspace() { // `bulkhead run` has none.
+			s.Entries = append(s.Entries[max(0, len(s.Entries)+1-maxEntries):], entry)
+		}
+	})
+	return err
+}
+
+// jobs lists those that run, in the foreground too, and then those that have
+// ended, newest first.
+func (d *Dashboard) jobs() []*jobs.Job {
+	list := d.options.Runner.Running()
+	for _, j := range slices.Backward(d.options.Runner.Jobs()) {
+		if !slices.Contains(list, j) {
+			list = append(list, j)
+		}
+	}
+	return list
+}
+
+func (d *Dashboard) describe(j *jobs.Job, withOutput bool) job {
+	result, ended := j.Result()
+	view := job{
+		ID: j.ID, Command: fmt.Sprintf("%.500s", d.options.Log.Redact(j.Line)),
+		Milliseconds: result.Duration.Milliseconds(), Peak: result.Peak,
+		EndedBy: result.EndedBy, ExitCode: result.ExitCode, Advice: result.Advice,
+	}
+	if withOutput {
+		view.Output = j.Page(-maxOutput, maxOutput).Text
+	}
+	if ended {
+		return view
+	}
+	processes := j.Processes()
+	view.Processes = len(processes)
+	for _, p := range processes {
+		size, _ := procfs.System.Footprint(p.PID) // One that has just ended holds nothing.
+		view.Memory += size
+		if p.State == procfs.Stopped {
+			view.Paused++
+		}
+	}
+	for _, address := range procfs.System.Listening(processes) {
+		view.Ports = append(view.Ports, address.Port())
+	}
+	view.Ports = slices.Compact(view.Ports)
+	return view
+}
+
+type step struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Tool    string    `json:"tool"`
+	Summary string    `json:"summary"`
+}
+
+// steps is apart from state because it may have to wait for a scan.
+func (d *Dashboard) steps(ctx context.Context, _ struct{}) ([]step, error) {
+	steps := []step{}
+	if d.options.History == nil {
+		return steps, nil
+	}
+	kept, err := d.options.History.List(ctx)
+	for _, s := range kept {
+		steps = append(steps, step{strconv.Itoa(s.ID), s.Time, s.Tool, d.options.Log.Redact(s.Summary)})
+	}
+	return steps, err
+}

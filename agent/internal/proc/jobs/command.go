@@ -1,0 +1,132 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"bulkhead/internal/fault"
+)
+
+// MaxScript is the length of the longest shell command. Linux takes no longer argument.
+const MaxScript = 128<<10 - 1
+
+// Command is something to run. It has either Args or a Script.
+type Command struct {
+	// Args are a program and its arguments.
+	Args []string
+	// Script is a line for the shell. Its output is logged, and observers are
+	// told of it. They are told of a program only if it leaves processes running.
+	Script string
+
+	Dir string
+	// Env changes the environment: KEY=value sets a variable, and a bare KEY unsets it.
+	Env []string
+	// Timeout ends the command, unless it is zero.
+	Timeout time.Duration
+	// Background makes Run return at once, and leaves the input open for Job.Write.
+	Background bool
+
+	Streams Streams
+	Stdin   string
+	// Keep is how many bytes of each stream the result holds, half from its
+	// start and half from its end. The default is 64 KiB.
+	Keep int
+	// Stdout and Stderr, if set, also get a program's output as it comes. A
+	// write that fails ends the command.
+	Stdout, Stderr io.Writer
+	// Progress, if set, is told every second what a script printed last.
+	Progress func(elapsed time.Duration, lastLine string)
+
+	// NoPace forbids the memory guard to pause the command's processes.
+	NoPace bool
+	// SkipPtraceHold saves the cost of the hold that Runner.fork describes. It
+	// suits a program that seldom starts others.
+	SkipPtraceHold bool
+
+	// profile marks a run of the user's login profile. It does not wait for
+	// memory, and what it leaves running is the user's and is not observed.
+	profile bool
+}
+
+// Streams is what a command's standard streams are connected to.
+type Streams int
+
+const (
+	// Pipes lead to the agent, and the command has a session of its own.
+	Pipes Streams = iota
+	// Terminal is a pseudo-terminal that the agent holds. All output counts as stdout.
+	Terminal
+	// Inherited makes the command run as if this process were not there: see inherited.go.
+	Inherited
+)
+
+func (c Command) line() string {
+	if c.profile && !c.isScript() {
+		return "the profile of " + c.Args[0]
+	}
+	return cmp.Or(c.Script, strings.Join(c.Args, " "))
+}
+
+func (c Command) isScript() bool { return len(c.Args) == 0 }
+
+// Run runs a command until its first process exits. Cancelling ctx ends it,
+// unless it runs in the background. Run returns an error only if the command
+// did not start.
+func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
+	if err := c.check(); err != nil {
+		return Result{}, err
+	}
+	env, err := r.environ(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return r.run(ctx, c, env)
+}
+
+func (r *Runner) run(ctx context.Context, c Command, env []string) (Result, error) {
+	if c.Background {
+		defer r.starting.Add(-1)
+		if err := r.checkJobLimit(int(r.starting.Add(1)) - 1); err != nil {
+			return Result{}, err
+		}
+	}
+	j, err := r.start(ctx, c, env)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case c.Background:
+		return j.runInBackground(), nil
+	case c.Streams == Inherited:
+		return j.waitInherited(), nil
+	}
+	return j.wait(ctx), nil
+}
+
+func (r *Runner) checkJobLimit(starting int) error {
+	n := starting + len(slices.DeleteFunc(r.Jobs(), func(j *Job) bool { return !j.Running() }))
+	if n < MaxBackground {
+		return nil
+	}
+	return fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", n, MaxBackground).
+		Next("List them with job_output and end one with job_stop.")
+}
+
+func (c Command) check() error {
+	switch {
+	case !c.isScript():
+		return nil
+	case strings.TrimSpace(c.Script) == "":
+		return fault.New(fault.InvalidArgument, "the command is empty").Next("Give a shell command line.")
+	case strings.ContainsRune(c.Script, 0):
+		return fault.New(fault.InvalidArgument, "the command contains a NUL character, which a shell cannot take").
+			Next(`Pass such data as stdin, or write it with printf '\0'.`)
+	case len(c.Script) > MaxScript:
+		return fault.New(fault.TooLarge, "the command has %d bytes, and Linux takes %d", len(c.Script), MaxScript).
+			Next("Pass the data as stdin, or save the script with write_file and run that.")
+	}
+	return nil
+}

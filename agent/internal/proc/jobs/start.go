@@ -1,0 +1,191 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/proc/loginenv"
+	"bulkhead/agent/internal/proc/memguard"
+	"bulkhead/internal/fault"
+)
+
+// process holds the arguments of one fork and exec.
+type process struct {
+	path string
+	args []string
+	attr syscall.ProcAttr
+}
+
+// start takes a command through each protection in turn, and starts it.
+func (r *Runner) start(ctx context.Context, c Command, env []string) (*Job, error) {
+	p, err := r.resolve(c, env)
+	if err != nil {
+		return nil, err
+	}
+	if r.opts.Guard != nil && !c.profile {
+		if err := r.opts.Guard.Admit(ctx, c.line()); err != nil {
+			return nil, err
+		}
+	}
+	r.mu.Lock()
+	j := r.newJob(c)
+	r.mu.Unlock()
+	if c.isScript() {
+		r.reserveThreads.Do(func() { reserveThreads(r.opts.PidsLimit) })
+		j.announce(ctx, c.Background)
+	}
+	if err := j.spawn(ctx, p); err != nil {
+		j.streams.close()
+		j.emit(NotStarted, Result{Job: j})
+		return nil, err
+	}
+	j.startGuard()
+	j.streams.start(c.Stdin, c.Background)
+	r.wakeMonitor()
+	return j, nil
+}
+
+// resolve finds the command's program, and works out its arguments and environment.
+func (r *Runner) resolve(c Command, env []string) (p process, err error) {
+	if c.Streams == Inherited {
+		return resolveInherited(c, env)
+	}
+	if c.isScript() {
+		p.path, err = shellIn(env)
+		p.args = []string{filepath.Base(p.path), "-c", "--", c.Script}
+	} else {
+		p.path, err = lookPath(env, c.Args[0])
+		p.args = append([]string{filepath.Base(c.Args[0])}, c.Args[1:]...)
+	}
+	// The editor's socket would let a command open terminals outside the sandbox.
+	env = loginenv.Overlay(env, append([]string{"BULKHEAD_TOKEN", "VSCODE_IPC_HOOK_CLI", "PWD", jobVariable}, c.Env...)...)
+	if filepath.IsAbs(c.Dir) {
+		env = append(env, "PWD="+c.Dir)
+	}
+	p.attr = syscall.ProcAttr{Dir: c.Dir, Env: env, Sys: &syscall.SysProcAttr{
+		Setsid: true, Setctty: c.Streams == Terminal, Ptrace: !c.SkipPtraceHold && !r.cannotPtrace.Load(),
+	}}
+	return p, err
+}
+
+// spawn connects the streams, and forks in the sandbox.
+func (j *Job) spawn(ctx context.Context, p process) error {
+	r, fork := j.runner, j.runner.fork
+	r.spawning.RLock()
+	defer r.spawning.RUnlock()
+	if err := cmp.Or(ctx.Err(), r.life.Err()); err != nil {
+		return notStarted(err)
+	}
+	if j.inherited() {
+		fork = j.forkInherited
+	} else {
+		r.takeOwnerLock()
+		files, err := j.streams.open(j)
+		defer closeAll(files[:])
+		if err != nil {
+			return startError(p, err)
+		}
+		p.attr.Files = []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])}
+		p.attr.Env = append(p.attr.Env, jobVariable+"="+j.tag())
+	}
+	var forkErr error
+	err := r.opts.Sandbox.Do(func(confined bool) {
+		r.forking.Store(true)
+		defer r.forking.Store(false)
+		j.confined, j.Started = confined, time.Now()
+		var pid int
+		if pid, forkErr = fork(p); forkErr == nil {
+			j.inheritsOOMScore = p.attr.Sys.Ptrace || j.inherited()
+			r.register(j, pid)
+		}
+	})
+	if err = cmp.Or(err, forkErr); err == nil && !j.inheritsOOMScore {
+		raiseOOMScore(j.tree.leader)
+	}
+	return err
+}
+
+func (r *Runner) register(j *Job, pid int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	j.tree.leader, j.tree.leaderUnreaped = pid, true
+	j.tree.ownsGroup.Store(!j.inherited())
+	r.live = append(r.live, j)
+	r.forkLimiter.jobs.Store(j, nil)
+	r.snapshot.taken = time.Time{}
+}
+
+// fork starts a process at a lower priority than the guard's, and makes it the
+// kernel's first choice to kill when memory runs out.
+//
+// Children inherit the OOM score, so it must be set before the process can have
+// any. ptrace holds the process at its first instruction until then. Without
+// ptrace the caller sets the score, and each snapshot sets it on the descendants.
+func (r *Runner) fork(p process) (int, error) {
+	sys := p.attr.Sys
+	pid, err := syscall.ForkExec(p.path, p.args, &p.attr)
+	if sys.Ptrace && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
+		sys.Ptrace = false
+		if pid, err = syscall.ForkExec(p.path, p.args, &p.attr); err == nil {
+			r.cannotPtrace.Store(true)
+		}
+	}
+	if err != nil {
+		return 0, startError(p, err)
+	}
+	if !sys.Ptrace {
+		memguard.DemoteGroup(pid)
+		return pid, nil
+	}
+	// This thread is in the sandbox and may not write to /proc, but a new goroutine may.
+	raised := make(chan bool, 1)
+	raise := func() { raised <- raiseOOMScore(pid) }
+	go raise()
+	waitID(pid, unix.WSTOPPED|unix.WEXITED)
+	if !<-raised { // Until exec is complete, the file belongs to root.
+		go raise()
+		<-raised
+	}
+	memguard.DemoteGroup(pid)
+	_ = unix.PtraceDetach(pid) // It fails only if the process has been killed.
+	return pid, nil
+}
+
+func raiseOOMScore(pid int) bool {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	_, err = unix.Write(fd, []byte("1000"))
+	return errors.Join(err, unix.Close(fd)) == nil
+}
+
+func notStarted(cause error) error {
+	return fault.New(fault.Cancelled, "the command was not started: %w", cause).Next("Run it again if it is still wanted.")
+}
+
+func startError(p process, err error) error {
+	dir := cmp.Or(p.attr.Dir, ".")
+	if info, statErr := os.Stat(dir); statErr != nil || !info.IsDir() || unix.Access(dir, unix.X_OK) != nil {
+		return fault.New(StartFailed, "%s is not a directory that can be entered", dir).Next("Choose another working directory.")
+	}
+	failed := fault.New(StartFailed, "%s did not start: %w", p.path, err)
+	switch {
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ENOMEM), errors.Is(err, unix.EMFILE):
+		return failed.Next("The container is at a limit. End a job with job_stop and try again.")
+	case errors.Is(err, unix.E2BIG):
+		return failed.Next("Pass fewer or shorter arguments.")
+	case errors.Is(err, unix.EINVAL):
+		return failed.Next("Remove the NUL character from the arguments.")
+	default:
+		return failed.Next("Check that it is a program that this user can run.")
+	}
+}

@@ -1,0 +1,94 @@
+// Package memguard keeps commands from running their container out of memory. It
+// warns when headroom is short, holds new commands back, pauses parallel
+// workers that would not fit together, ends a command when nothing else helps,
+// and explains what it did.
+//
+// It needs no privilege, signals only the processes of the commands that it is
+// asked to watch, leaves none of them paused even if it is killed, and uses no
+// processor while none runs. Package policy makes the decisions; this package
+// gathers its samples and carries them out.
+package memguard
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bulkhead/agent/internal/proc/procfs"
+	"bulkhead/agent/internal/proc/resources"
+)
+
+// Options configure a Guard. Only Meter is required.
+type Options struct {
+	Meter *resources.Meter
+	// Budget is a ceiling in bytes for all commands together, or 0.
+	Budget int64
+	// Pace allows pausing, for the commands that allow it too.
+	Pace bool
+	// Registry is a directory in which guards find each other, so that they
+	// rank their workers together and share the budget.
+	Registry string
+	// Observe receives every action, on the goroutine that took it. It must
+	// return quickly, and not call the guard.
+	Observe func(Event)
+}
+
+// Guard watches over any number of commands. It is safe for concurrent use.
+type Guard struct {
+	options  Options
+	proc     procfs.FS
+	signal   signaller
+	tie      func(pid int) (*tether, error)
+	patience time.Duration // of Admit
+	born     time.Time
+
+	held      atomic.Int64 // by all commands, at the last look
+	calmUntil atomic.Int64 // no warning can be due before this age
+
+	start sync.Once
+	wake  chan struct{}
+	quit  chan struct{}
+	loop  sync.WaitGroup
+
+	mu      sync.Mutex
+	watches []*Watch
+	lastID  int
+	paused  map[procfs.ID]pause
+}
+
+// New returns a guard. It costs nothing until a command is watched.
+func New(options Options) *Guard {
+	if options.Observe == nil {
+		options.Observe = func(Event) {}
+	}
+	return &Guard{
+		options: options, proc: procfs.System, signal: procfs.Signal, tie: tie, patience: 10 * time.Second, born: time.Now(),
+		wake: make(chan struct{}, 1), quit: make(chan struct{}), paused: map[procfs.ID]pause{},
+	}
+}
+
+// Close resumes whatever is paused and stops watching. Call it once.
+func (g *Guard) Close() {
+	g.start.Do(func() {}) // a late Watch must not start the loop
+	close(g.quit)
+	g.loop.Wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.resume(func(procfs.ID, pause) bool { return true })
+}
+
+// Meter returns the meter that the guard reads.
+func (g *Guard) Meter() *resources.Meter { return g.options.Meter }
+
+// Memory returns the tightest bound on commands, the budget included.
+func (g *Guard) Memory() resources.Memory { return g.budgeted(g.options.Meter.Memory()) }
+
+func (g *Guard) budgeted(memory resources.Memory) resources.Memory {
+	if g.options.Budget == 0 {
+		return memory
+	}
+	return memory.Tighter(resources.Memory{Bound: resources.Budget, Limit: g.options.Budget, Used: g.held.Load()})
+}
+
+// age is the guard's clock.
+func (g *Guard) age() time.Duration { return time.Since(g.born) }

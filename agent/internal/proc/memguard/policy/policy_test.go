@@ -1,0 +1,214 @@
+package policy_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"bulkhead/agent/internal/proc/memguard/policy"
+	"bulkhead/agent/internal/proc/procfs"
+	"bulkhead/agent/internal/proc/resources"
+)
+
+const ms = time.Millisecond
+
+func container(outside int64, builds ...*build) *world {
+	return &world{limit: 512, outside: outside, cpus: 2, builds: builds}
+}
+
+func compiler(peak int64) task { return task{name: "cc", peak: peak, grow: 1500 * ms, hold: 500 * ms} }
+
+func runaway() *build { return parallel(1, task{name: "hog", peak: 2048, grow: time.Second}) }
+
+func unpaced(builds ...*build) []*build {
+	for _, b := range builds {
+		b.unpaced = true
+	}
+	return builds
+}
+
+func makeJobs(width int, tasks ...task) *build {
+	return &build{parent: "make", width: width, queue: tasks}
+}
+
+func TestWorkersThatDoNotFitTogetherAllFinish(t *testing.T) {
+	quick := task{name: "w", peak: 60, grow: 40 * ms, hold: 5 * time.Second, sleepy: true}
+	for name, w := range map[string]*world{
+		"sleepers beside a bystander": container(210, parallel(8, quick)),
+		"each a command of its own":   container(210, parallel(1, quick), parallel(1, quick), parallel(1, quick), parallel(1, quick), parallel(1, quick), parallel(1, quick)),
+		"four that grow slowly":       container(10, parallel(4, task{name: "w", peak: 300, grow: 20 * time.Second, sleepy: true})),
+		"eight that grow fast":        container(10, parallel(8, task{name: "w", peak: 300, grow: 200 * ms})),
+		"a bare make -j":              container(10, makeJobs(200, slices.Repeat([]task{{name: "cc", peak: 100, grow: 100 * ms}}, 40)...)),
+		"small files, then large":     container(10, makeJobs(8, slices.Concat(slices.Repeat([]task{compiler(50)}, 8), slices.Repeat([]task{compiler(200)}, 8))...)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if w.run(t); w.overflown || w.pauses == 0 || slices.ContainsFunc(w.builds, func(b *build) bool { return b.ended }) {
+				t.Errorf("at %v: overflown %v, %d pauses, first command ended %v", w.now, w.overflown, w.pauses, w.builds[0].ended)
+			}
+		})
+	}
+}
+
+func TestPacingCostsLittleSimulatedTime(t *testing.T) {
+	pipeline := func() *build {
+		stage := task{name: "stage", peak: 120, grow: time.Second, hold: 500 * ms}
+		source, relay, sink := stage, stage, stage
+		source.out, relay.in, relay.out, sink.in = 1, 1, 2, 2
+		return makeJobs(3, source, relay, sink)
+	}
+	busy := task{name: "w", peak: 40, grow: 30 * ms, hold: time.Second}
+	files := slices.Repeat([]task{compiler(173)}, 8)
+	for name, c := range map[string]struct {
+		paced, best *build
+		within      float64
+	}{
+		"make -j8 against -j2":  {makeJobs(8, files...), makeJobs(2, files...), 1.3},
+		"busy workers that fit": {parallel(8, busy), parallel(8, busy), 1.1},
+		"a pipeline that fits":  {pipeline(), pipeline(), 1.01},
+	} {
+		paced, best := container(10, c.paced).run(t), container(10, unpaced(c.best)...).run(t)
+		if ratio := float64(paced.now) / float64(best.now); ratio > c.within || c.paced.ended || c.best.ended {
+			t.Errorf("%s: %v against %v; ended %v", name, paced.now, best.now, c.paced.ended)
+		}
+	}
+}
+
+func TestASecondRunStartsFromWhatTheFirstShowed(t *testing.T) {
+	workers := func() *build { return parallel(4, task{name: "w", peak: 90, grow: time.Second, sleepy: true}) }
+	w := container(10, workers()).run(t)
+	if w.pauses == 0 {
+		t.Fatal("the first run was not paced, so this shows nothing")
+	}
+	w.builds, w.pauses = []*build{workers()}, 0
+	if w.run(t); w.pauses != 0 {
+		t.Errorf("the second run was paused %d times", w.pauses)
+	}
+}
+
+func TestTheRunawayIsEndedAndNotTheLargerServerBesideIt(t *testing.T) {
+	for _, name := range []string{"server", "hog"} {
+		server := &build{parent: "npm", width: 1, queue: []task{{name: name, peak: 400, grow: time.Second, hold: 20 * time.Second, sleepy: true}}}
+		hog := runaway()
+		hog.startAt = 10 * time.Second
+		if w := container(10, server, hog).run(t); !hog.ended || server.ended || w.overflown {
+			t.Errorf("beside %s: runaway ended %v, server ended %v, overflown %v", name, hog.ended, server.ended, w.overflown)
+		}
+	}
+}
+
+func TestAnotherGuardsRunawayIsLeftToIt(t *testing.T) {
+	ours, theirs := parallel(1, task{name: "test", peak: 100, grow: 100 * ms, hold: 8 * time.Second, sleepy: true}), runaway()
+	theirs.peer, theirs.startAt = true, 5*time.Second
+	if container(10, ours, theirs).run(t); ours.ended {
+		t.Error("our quiet command was ended for it")
+	}
+}
+
+func TestACommandThatFitsIsNotEnded(t *testing.T) {
+	for name, w := range map[string]*world{
+		"slowly, to 12 MiB short": container(10, parallel(1, task{name: "w", peak: 490, grow: 5 * time.Second, hold: time.Second})),
+		"at once, to 47 short":    container(10, parallel(1, task{name: "w", peak: 455, grow: 200 * ms, hold: time.Second})),
+		"tiny, in a full house":   container(508, parallel(1, task{name: "ls", peak: 3, grow: 10 * ms, hold: time.Second})),
+		"with swap to go to":      {limit: 512, swap: 512, cpus: 2, builds: []*build{parallel(1, compiler(800))}},
+	} {
+		if w.run(t); w.builds[0].ended || w.pauses > 0 {
+			t.Errorf("%s: ended %v after %d pauses", name, w.builds[0].ended, w.pauses)
+		}
+	}
+}
+
+func TestASmallCommandDoesNotQueueBehindABuild(t *testing.T) {
+	status := parallel(1, task{name: "git", peak: 12, grow: 50 * ms, sleepy: true})
+	status.startAt = time.Second
+	w := container(10, parallel(8, compiler(300)), status)
+	for ; w.now < 1100*ms; w.now += step {
+		w.advance()
+		w.look(t)
+	}
+	if w.pauses == 0 || !status.finished {
+		t.Errorf("%d pauses; the small command finished: %v", w.pauses, status.finished)
+	}
+}
+
+func TestWorkersThatNeverLetGoAreEndedInBoundedTime(t *testing.T) {
+	barrier := parallel(40, task{name: "w", peak: 10, grow: 10 * ms, hold: time.Hour, sleepy: true})
+	w := &world{limit: 256, outside: 10, cpus: 2, builds: []*build{barrier}}
+	if w.run(t); !barrier.ended || w.overflown || w.now > time.Minute {
+		t.Errorf("after %v: ended %v, overflown %v", w.now, barrier.ended, w.overflown)
+	}
+}
+
+func TestDecideLeavesItsArgumentsAsTheyWere(t *testing.T) {
+	w := container(10, makeJobs(8, slices.Repeat([]task{{name: "cc", peak: 200, grow: 100 * ms, hold: 200 * ms}}, 4)...), runaway())
+	for ; w.now < 2*time.Second; w.now += step {
+		w.advance()
+		before := fmt.Sprint(w.history, w.sample())
+		s := w.sample()
+		first, firstHistory := policy.Decide(w.history, s)
+		second, secondHistory := policy.Decide(w.history, s)
+		if before != fmt.Sprint(w.history, s) || !reflect.DeepEqual(first, second) || !reflect.DeepEqual(firstHistory, secondHistory) {
+			t.Fatalf("at %v, two calls differ", w.now)
+		}
+		w.look(t)
+	}
+}
+
+// The world checks the promises at each sample, and that every load comes to an end.
+func TestPromisesHoldOnRandomLoads(t *testing.T) {
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := randomWorld(rand.New(rand.NewPCG(seed, 0)))
+			peers := slices.ContainsFunc(w.builds, func(b *build) bool { return b.peer })
+			if w.run(t); w.overflown && !peers {
+				t.Error("the kernel would have killed")
+			}
+		})
+	}
+}
+
+func randomWorld(r *rand.Rand) *world {
+	w := &world{limit: 256 << r.IntN(4), cpus: 1 << r.IntN(3)}
+	w.outside = r.Int64N(w.limit / 2)
+	for range 1 + r.IntN(3) {
+		b := &build{
+			parent: []string{"sh", "make"}[r.IntN(2)], width: 1 + r.IntN(12), startAt: time.Duration(r.IntN(1000)) * ms,
+			peer: r.IntN(10) == 0, unpaced: r.IntN(8) == 0,
+		}
+		scale := w.limit >> r.IntN(4)
+		for i := range uint64(1 + r.IntN(12)) {
+			k := task{
+				name: []string{"cc", "ld"}[r.IntN(2)], peak: 1 + r.Int64N(scale), hold: time.Duration(r.IntN(500)) * ms,
+				sleepy: r.IntN(3) == 0, ownGroup: r.IntN(12) == 0,
+			}
+			k.grow = time.Duration(k.peak*(2+r.Int64N(4))) * ms
+			if r.IntN(4) == 0 {
+				k.in, k.out = i, i+1
+			}
+			b.queue = append(b.queue, k)
+		}
+		w.builds = append(w.builds, b)
+	}
+	return w
+}
+
+// A killed process leaves the samples well before the kernel has its pages back.
+func TestMemoryThatIsStillBeingFreedCostsNoSecondCommand(t *testing.T) {
+	command := func(id int, size int64, peer bool) policy.Command {
+		p := policy.Process{Process: procfs.Process{ID: procfs.ID{PID: id}, State: procfs.Sleeping}, Size: size * mib}
+		return policy.Command{ID: id, Peer: peer, Processes: []policy.Process{p}}
+	}
+	var history policy.History
+	for i, look := range []struct{ used, theirs int64 }{{490, 190}, {500, 200}, {506, 0}, {506, 0}} {
+		var d policy.Decision
+		d, history = policy.Decide(history, policy.Sample{
+			At: time.Duration(i+1) * time.Second, Memory: resources.Memory{Limit: 512 * mib, Used: look.used * mib}, CPUs: 2,
+			Commands: []policy.Command{command(1, 280, false), command(2, look.theirs, true)},
+		})
+		if d.End != 0 {
+			t.Fatalf("our quiet command was ended at look %d", i)
+		}
+	}
+}

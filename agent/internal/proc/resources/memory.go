@@ -1,0 +1,208 @@
+package resources
+
+import "path/filepath"
+
+// Bound names what limits memory.
+type Bound string
+
+// The bounds, each a phrase that fits "the limit of ...".
+const (
+	Container Bound = "the container"
+	Parent    Bound = "a parent cgroup"
+	Host      Bound = "the machine"
+	Budget    Bound = "--memory-budget"
+)
+
+// Memory is one limit and what stands against it, in bytes.
+type Memory struct {
+	Bound Bound
+	Limit int64
+	// Used is what the kernel cannot take back. It leaves Cache out.
+	Used int64
+	// Cache is file cache, active and inactive, and the kernel's own caches.
+	Cache int64
+	// Shared is the part of Used that is tmpfs files and shared memory.
+	Shared int64
+	// Swap is how much could still be swapped out once the limit is reached.
+	Swap int64
+}
+
+// Headroom is how much more can be used without swapping.
+func (m Memory) Headroom() int64 { return max(0, m.Limit-m.Used) }
+
+// MuchIsShared reports whether tmpfs is worth naming as a cause, since no list
+// of processes would show it.
+func (m Memory) MuchIsShared() bool { return m.Shared > m.Used/4 }
+
+// Tighter returns whichever has less headroom, and m if they are level.
+func (m Memory) Tighter(other Memory) Memory {
+	if other.Headroom() < m.Headroom() {
+		return other
+	}
+	return m
+}
+
+// Memory returns the tightest of our cgroup, each visible ancestor (its own
+// limit against its own usage) and the host.
+func (m *Meter) Memory() Memory {
+	host, cgroup, limited := m.bounds()
+	if limited {
+		return cgroup.Tighter(host)
+	}
+	return host
+}
+
+// bounds reads the limits afresh, since `docker update` can change them.
+func (m *Meter) bounds() (host, tightest Memory, limited bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	info := m.meminfo.read()
+	host = Memory{
+		Bound:  Host,
+		Limit:  info.field("MemTotal:") << 10,
+		Cache:  (info.field("Active(file):") + info.field("Inactive(file):") + info.field("SReclaimable:")) << 10,
+		Shared: info.field("Shmem:") << 10,
+		Swap:   info.field("SwapFree:") << 10,
+	}
+	host.Used = host.Limit - info.field("MemAvailable:")<<10
+
+	swap := host.Swap
+	for i, l := range m.levels {
+		if swap > 0 {
+			swap = min(swap, l.swapLeft())
+		}
+		limit, ok := l.ceiling()
+		if !ok {
+			continue
+		}
+		memory := l.measure(limit)
+		if i > 0 {
+			memory.Bound = Parent
+		}
+		if !limited {
+			tightest, limited = memory, true
+		}
+		tightest = tightest.Tighter(memory)
+	}
+	tightest.Swap = swap
+	return host, tightest, limited
+}
+
+// unlimited is below every spelling of "no limit" on v1, which is the largest
+// int64 rounded down to a page.
+const unlimited = 1 << 62
+
+// fileNames is how one cgroup version spells the files and figures.
+type fileNames struct {
+	limit, usage, events, swapLimit, swapUsage string
+	activeFile, inactiveFile, shared           string
+}
+
+func namesOf(version int) fileNames {
+	if version == 1 {
+		return fileNames{
+			"memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control",
+			"memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes",
+			"total_active_file", "total_inactive_file", "total_shmem",
+		}
+	}
+	return fileNames{
+		"memory.max", "memory.current", "memory.events", "memory.swap.max", "memory.swap.current",
+		"active_file", "inactive_file", "shmem",
+	}
+}
+
+// level is one cgroup's memory files. They are read directly because Stat in
+// containerd/cgroups opens a dozen files and takes longer than the guard's
+// shortest interval.
+type level struct {
+	dir                  string
+	version              int
+	names                fileNames
+	limit, usage, stat   *gauge
+	swapLimit, swapUsage *gauge
+	throttle             *gauge // v2 only
+	kernel               *gauge // v1 only
+	inherited            int64  // v1 only: an ancestor's limit that is below ours
+}
+
+// openLevel fails where the cgroup does not account for memory, as at the root of v2.
+func openLevel(dir string, version int) (level, bool) {
+	open := func(name string) *gauge { return openGauge(filepath.Join(dir, name)) }
+	l := level{dir: dir, version: version, names: namesOf(version), inherited: unlimited}
+	if l.usage = open(l.names.usage); l.usage == nil {
+		return level{}, false
+	}
+	l.limit, l.stat = open(l.names.limit), open("memory.stat")
+	l.swapLimit, l.swapUsage = open(l.names.swapLimit), open(l.names.swapUsage)
+	if version == 2 {
+		l.throttle = open("memory.high")
+		return l, true
+	}
+	l.kernel = open("memory.kmem.usage_in_bytes")
+	own, _ := l.limit.read().number()
+	if n, ok := l.stat.read().lookup("hierarchical_memory_limit"); ok && n < own {
+		l.inherited = n
+	}
+	return l, true
+}
+
+// ceiling counts memory.high as a limit: past it the kernel does not kill, but
+// slows the whole cgroup to a crawl.
+func (l level) ceiling() (int64, bool) {
+	limit := l.inherited
+	for _, g := range [...]*gauge{l.limit, l.throttle} {
+		if n, ok := g.read().number(); ok {
+			limit = min(limit, n)
+		}
+	}
+	return limit, limit < unlimited
+}
+
+func (l level) measure(limit int64) Memory {
+	memory := Memory{Bound: Container, Limit: limit}
+	// The total and its parts are separate files. If a large file is cached or
+	// deleted between the two readings, the difference looks like used memory.
+	const steady, tries = 2 << 20, 3
+	before, _ := l.usage.read().number()
+	for range tries {
+		stat := l.stat.read()
+		files := stat.field(l.names.activeFile) + stat.field(l.names.inactiveFile)
+		memory.Cache = files + l.kernelCache(stat)
+		memory.Shared = stat.field(l.names.shared)
+		after, _ := l.usage.read().number()
+		memory.Used = max(0, min(before, after)-memory.Cache)
+		if max(before-after, after-before) < steady {
+			break
+		}
+		before = after
+	}
+	return memory
+}
+
+// kernelCache is the directory entries and inodes that the kernel would drop.
+// One `find` can charge hundreds of megabytes of them.
+func (l level) kernelCache(stat text) int64 {
+	if l.version == 2 {
+		return stat.field("slab_reclaimable")
+	}
+	// v1 gives kernel memory as one sum. Page tables take 1/512 of what they
+	// map; twice that again, and a little more, is set aside for stacks and tasks.
+	kernel, _ := l.kernel.read().number()
+	return max(0, kernel-stat.field("total_rss")/128-4<<20)
+}
+
+// swapLeft is how much more this cgroup may swap out.
+func (l level) swapLeft() int64 {
+	limit, ok := l.swapLimit.read().number()
+	if !ok || limit >= unlimited {
+		return unlimited
+	}
+	used, _ := l.swapUsage.read().number()
+	if l.version == 1 { // its files count memory and swap together
+		memoryLimit, _ := l.limit.read().number()
+		memoryUsed, _ := l.usage.read().number()
+		limit, used = limit-memoryLimit, max(0, used-memoryUsed)
+	}
+	return max(0, limit-used)
+}

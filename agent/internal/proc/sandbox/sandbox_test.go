@@ -1,0 +1,231 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/internal/fault"
+)
+
+// fixture is a home directory with a project and the agent's state in it.
+type fixture struct {
+	*Sandbox
+	home, root, state string
+}
+
+func newFixture(t *testing.T, writable ...string) fixture {
+	t.Helper()
+	if _, err := kernelABI(); err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatal(err)
+		}
+		t.Skip(err)
+	}
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := fixture{home: home, root: home + "/project", state: home + "/.local/state/bulkhead"}
+	write(t, w.root+"/main.go", w.state+"/token", home+"/.gitconfig", home+"/.local/bin/npm")
+	for i := range writable {
+		writable[i] = filepath.Join(home, writable[i])
+	}
+	w.Sandbox = New(Policy{Mode: Require, Roots: []string{w.root}, Writable: writable, State: w.state, Names: fault.Names{ModeSetting: "--sandbox", WritableSetting: "--writable"}})
+	w.tempDirs = nil // the whole fixture lies in /tmp
+	w.ServeToolchains([]string{"HOME=" + home, "PATH=/bin:" + home + "/.local/bin"})
+	t.Cleanup(w.Close)
+	return w
+}
+
+func write(t *testing.T, paths ...string) {
+	t.Helper()
+	for _, path := range paths {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte("text\n"), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func (w fixture) sh(t *testing.T, script string) (output string, ok bool) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
+	var out strings.Builder
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.root, []string{"HOME=" + w.home, "PATH=/usr/bin:/bin"}, &out, &out
+	var err error
+	if err := errors.Join(w.Do(func(bool) { err = cmd.Start() }), err); err != nil {
+		t.Fatal(err)
+	}
+	err = cmd.Wait()
+	return out.String(), err == nil
+}
+
+func (w fixture) allows(t *testing.T, scripts ...string) {
+	t.Helper()
+	for _, script := range scripts {
+		if out, ok := w.sh(t, script); !ok {
+			t.Errorf("%s: %s", script, out)
+		}
+	}
+}
+
+func (w fixture) denies(t *testing.T, scripts ...string) {
+	t.Helper()
+	for _, script := range scripts {
+		if out, ok := w.sh(t, script); ok || !strings.Contains(out, "Permission denied") {
+			t.Errorf("%s was not denied: %s", script, out)
+		}
+	}
+}
+
+func TestCommandsWriteOnlyWhereGranted(t *testing.T) {
+	w := newFixture(t)
+	w.allows(t, "mkdir -p a/b && echo x >a/b/f && ln a/b/f a/g && ln -s g a/l && mkfifo a/p && rm -r a",
+		"echo x >/dev/null", "echo x >~/.cache/f", "echo x >~/.npm/f", "cat ~/.gitconfig", "ls ~ /")
+	w.denies(t, "echo x >>~/.gitconfig", "touch ~/new", "mkdir ~/new", "rm ~/.gitconfig", "mv main.go ~",
+		"ln -s ~/.gitconfig link && echo x >link")
+}
+
+func TestTheAgentItselfStaysUnconfined(t *testing.T) {
+	w := newFixture(t)
+	failures := make(chan error, 64)
+	_ = w.Do(func(bool) {
+		for range cap(failures) {
+			go func() { failures <- os.WriteFile(w.state+"/token", nil, 0o600) }()
+		}
+	})
+	for range cap(failures) {
+		if err := <-failures; err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestStateIsHiddenByAnyName(t *testing.T) {
+	w := newFixture(t)
+	if err := os.Symlink(w.state, w.home+"/shortcut"); err != nil {
+		t.Fatal(err)
+	}
+	w.denies(t, "cat ~/.local/state/bulkhead/token", "cat ~/shortcut/token", "cat /proc/self/root$HOME/shortcut/token")
+	if status := w.Status(); !status.Enforced || status.Exposed != "" {
+		t.Errorf("status is %+v", status)
+	}
+}
+
+func TestStateUnderAGrantIsReportedAsExposed(t *testing.T) {
+	w := newFixture(t, ".local")
+	w.allows(t, "cat ~/.local/state/bulkhead/token")
+	if exposed := w.Status().Exposed; !strings.Contains(exposed, w.home+"/.local") {
+		t.Errorf("exposed is %q", exposed)
+	}
+}
+
+func TestRulesFollowFilesThatAppearLater(t *testing.T) {
+	w := newFixture(t, "later")
+	w.denies(t, "mkdir ~/later")
+	write(t, w.home+"/.npmrc", w.home+"/later/f", w.home+"/.m2/settings.xml", w.home+"/replacement")
+	if err := os.Rename(w.home+"/replacement", w.home+"/.gitconfig"); err != nil {
+		t.Fatal(err)
+	}
+	w.allows(t, "cat ~/.npmrc ~/.gitconfig", "touch ~/later/g ~/.m2/g")
+	w.denies(t, "cat ~/.local/state/bulkhead/token")
+}
+
+func TestCommandsKeepSharingADomainWhileTheRulesAreTheSame(t *testing.T) {
+	w := newFixture(t)
+	w.Status()
+	first := w.thread
+	write(t, w.home+"/passing")
+	if err := os.Remove(w.home + "/passing"); err != nil {
+		t.Fatal(err)
+	}
+	if w.Status(); w.thread != first {
+		t.Error("the thread was replaced")
+	}
+}
+
+func TestCachesAreMadeOnlyForInstalledToolchains(t *testing.T) {
+	home := t.TempDir()
+	write(t, home+"/bin/cargo")
+	environment{"HOME=" + home, "PATH=" + home + "/bin"}.makeCaches()
+	if made, _ := filepath.Glob(home + "/*"); !slices.Equal(made, []string{home + "/.cargo", home + "/bin"}) {
+		t.Errorf("the home directory holds %v", made)
+	}
+}
+
+func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
+	env := environment{"HOME=/home/dev", "TMPDIR=/home/dev/", "XDG_CACHE_HOME=/", "CARGO_HOME=/home", "GOCACHE=off", "GOPATH=/home/dev:/other"}
+	places := slices.Concat(env.tempDirs(), env.caches())
+	for _, place := range places {
+		if roots.Within(place, "/home/dev") || !filepath.IsAbs(place) {
+			t.Errorf("%s is granted", place)
+		}
+	}
+	if !slices.Contains(places, "/home/dev/pkg") {
+		t.Errorf("Go's module cache is not among %v", places)
+	}
+}
+
+// A mount that denies granted paths looks, from inside, like a root that was
+// never granted.
+func TestAMountThatDeniesItsRootIsDetected(t *testing.T) {
+	w := newFixture(t)
+	thread, err := confine(newPlan(nil, ""), w.Status().ABI)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer thread.close()
+	if err := thread.verify([]string{w.root}); !errors.Is(err, errMount) || !strings.Contains(err.Error(), w.root) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnSuchAMountAutoRunsAndRequireRefuses(t *testing.T) {
+	for _, mode := range []Mode{Auto, Require} {
+		w := newFixture(t)
+		w.policy.Mode = mode
+		w.enforce(newPlan(nil, ""), w.Status().ABI)
+		ran := false
+		err := w.Do(func(confined bool) { ran = !confined })
+		if status := w.Status(); status.Enforced || !strings.Contains(status.Reason, "mount") || len(status.Writable) > 0 {
+			t.Errorf("%s: status is %+v", mode, status)
+		}
+		if ran != (mode == Auto) || (mode == Require) != (fault.CodeOf(err) == Unavailable) {
+			t.Errorf("%s: ran unconfined: %v; error: %v", mode, ran, err)
+		}
+	}
+}
+
+func TestExplainNamesTheDirectoryToGrant(t *testing.T) {
+	w := newFixture(t, "absent")
+	write(t, w.home+"/My Data/f")
+	w.Status()
+	grant := `--writable "` + w.home + `"`
+	for output, want := range map[string]string{
+		"bash: line 1: HOME/x: Permission denied":                          grant,
+		"/bin/sh: 1: cannot create HOME/a/b/c: Permission denied":          grant,
+		"touch: cannot touch 'HOME/My Data/g': Permission denied":          `--writable "` + w.home + `/My Data"`,
+		"mkdir: cannot create directory ‘HOME/d’: Permission denied":       grant,
+		"PermissionError: [Errno 13] Permission denied: 'HOME/.gitconfig'": grant,
+		"Error: EACCES: permission denied, open 'HOME/x'":                  grant,
+		"go: mkdir HOME/x: permission denied":                              grant,
+		"Caused by:\n  Permission denied (os error 13)":                    "--writable DIR",
+		"/bin/sh: 1: cannot create ../x: Permission denied":                "--writable DIR",
+		"mkdir: cannot create directory 'HOME/absent': Permission denied":  "create it",
+		"cat: HOME/.local/state/bulkhead/token: Permission denied":         "own state",
+		`sudo: The "no new privileges" flag is set, which prevents sudo`:   "--sandbox off",
+		"bash: line 1: HOME/project/main.go: Permission denied":            "",
+		"bash: line 1: ./foo: Permission denied":                           "--writable DIR",
+		"git@example.com: Permission denied (publickey).":                  "",
+		"make: *** No rule to make target 'all'.  Stop.":                   "",
+	} {
+		if got := w.Explain(strings.ReplaceAll(output, "HOME", w.home)); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s\n got %q\nwant %q", output, got, want)
+		}
+	}
+}

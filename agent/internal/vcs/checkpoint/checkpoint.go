@@ -1,0 +1,157 @@
+// Package checkpoint records what each step changed in the roots, and takes
+// steps back.
+//
+// The history is one line of steps, also when calls overlap or several agents
+// share it: every change that is seen belongs to exactly one step. A file tool
+// says which paths it touches; around a command the roots are scanned and
+// compared with an index. Contents are kept as git objects in the state
+// directory, and the user's own repository is never written.
+//
+// Recording never fails a call. A restore overwrites nothing that it has not
+// saved, and a process may be killed at any point of either.
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"path"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bulkhead/agent/internal/fs/files"
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/internal/fault"
+)
+
+// The codes of this package's faults.
+const (
+	Conflict   fault.Code = "CONFLICT"
+	Incomplete fault.Code = "RESTORE_INCOMPLETE"
+	Unusable   fault.Code = "CHECKPOINTS_UNUSABLE"
+)
+
+// Options say where a history is kept, and bound it. The last five have defaults.
+type Options struct {
+	StateDir string
+	// MaxFileSize is the largest file that a scan stores.
+	MaxFileSize int64
+	// ShowHidden names and shows hidden files, for a person at a terminal.
+	ShowHidden bool
+	// GitDirs are the git directories that the roots keep outside themselves.
+	GitDirs []string
+	// AnyAbandoned, if set, reports whether a killed agent has left processes
+	// that still run.
+	AnyAbandoned func() bool
+
+	Log      *slog.Logger
+	MaxSteps int
+	MaxBytes int64
+	// Patience is how long a call waits for a scan, or for another agent.
+	Patience time.Duration
+	// Brief is how long a job may run and still be taken to be alone in the roots.
+	Brief time.Duration
+}
+
+// History is the steps taken in one set of roots. It is safe for concurrent use.
+type History struct {
+	options Options
+	tops    []roots.Path
+	files   *files.Workspace
+	store   store
+	objects *objects
+	index   *index
+
+	// ledger guards the steps, the index and the markers, and is held while a
+	// file tool or a restore writes to the roots. scanner is held for a whole
+	// scan, and is taken first.
+	ledger, scanner *lock
+
+	recent   int           // the last step that this agent wrote; guarded by ledger
+	scans    atomic.Uint64 // how many have begun
+	lastScan outcome       // guarded by scanner
+	openings int           // how many scans began with no command running; guarded by scanner
+	sweeping atomic.Bool
+	diffing  sync.Mutex // one at a time bounds their memory
+
+	// life ends with Close, and sweepLife a little later.
+	life, sweepLife context.Context
+	stop, stopSweep context.CancelFunc
+
+	mu    sync.Mutex // orders new tasks before Close's wait
+	tasks sync.WaitGroup
+}
+
+// New returns the history of set, which must be closed. It touches no file.
+func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	options.MaxSteps = cmp.Or(options.MaxSteps, 200)
+	options.MaxBytes = cmp.Or(options.MaxBytes, 1<<30)
+	options.Patience = cmp.Or(options.Patience, 10*time.Second)
+	options.Brief = cmp.Or(options.Brief, 5*time.Second)
+	if options.AnyAbandoned == nil {
+		options.AnyAbandoned = func() bool { return false }
+	}
+	s := storeFor(options.StateDir, set.Tops())
+	h := &History{
+		options: options, tops: set.Tops(), files: workspace, store: s,
+		objects: &objects{store: s, litter: litter{path: s.join(litterFile), share: max(1, options.MaxBytes/shares)}},
+		index:   &index{path: s.join(indexFile)},
+		ledger:  newLock(s, ledgerFile),
+		scanner: newLock(s, scannerFile),
+	}
+	h.sweepLife, h.stopSweep = context.WithCancel(context.Background())
+	h.life, h.stop = context.WithCancel(h.sweepLife)
+	return h
+}
+
+// Warm takes the first snapshot in the background, so that the first command
+// need not. It holds back until a client has had time to connect.
+func (h *History) Warm() {
+	h.background(func() {
+		select {
+		case <-h.life.Done():
+		case <-time.After(200 * time.Millisecond):
+			if h.scans.Load() > 0 {
+				return
+			}
+			if err := h.refresh(h.life).err; err != nil && h.life.Err() == nil {
+				h.options.Log.Warn("the first snapshot failed", "error", err)
+			}
+		}
+	})
+}
+
+// Close ends the work in the background. End the commands first: what one
+// changes afterwards is left for the next agent to record.
+func (h *History) Close() {
+	h.mu.Lock()
+	h.stop()
+	h.mu.Unlock()
+	defer h.stopSweep()
+	defer time.AfterFunc(sweepGrace, h.stopSweep).Stop()
+	h.tasks.Wait()
+	h.index.close()
+}
+
+func (h *History) background(task func()) (started bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.life.Err() != nil {
+		return false
+	}
+	h.tasks.Go(task)
+	return true
+}
+
+// locate turns a stored path back into one that can be opened.
+func (h *History) locate(abs string) (roots.Path, bool) {
+	for _, top := range h.tops {
+		if rel, ok := roots.Below(top.Abs, abs); ok && rel != "." && path.Clean(abs) == abs {
+			p := top.Join(rel)
+			return p, !p.InState()
+		}
+	}
+	return roots.Path{}, false
+}

@@ -1,0 +1,147 @@
+package checkpoint
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/fault"
+)
+
+// Step describes a checkpoint. Its file holds this as a line of JSON, and then
+// frames of its changes.
+type Step struct {
+	ID   int       `json:"-"`
+	Time time.Time `json:"time"`
+	Tool string    `json:"tool"`
+	// Summary is stored only where it names no path, since what is hidden
+	// depends on who reads it.
+	Summary string `json:"summary,omitempty"`
+
+	// Subject is the command's line, or what a restore took back.
+	Subject string `json:"subject,omitempty"`
+	// Doubt, if set, is why these changes may well be a person's.
+	Doubt Doubt `json:"doubt,omitempty"`
+	// Unattended says that no call was waiting for the command, and LongRunning
+	// that it had run for longer than Options.Brief.
+	Unattended  bool `json:"unattended,omitempty"`
+	LongRunning bool `json:"longRunning,omitempty"`
+	// Spans names the commands that ran while the changes were made, the
+	// step's own first.
+	Spans []string `json:"spans,omitempty"`
+	// Exact says that a directory among the changes does not stand for its entries.
+	Exact bool `json:"exact,omitempty"`
+}
+
+// mayIncludeOthers reports whether a person may well have edited files while
+// the step was under way. Such edits cannot be told from the step's own.
+func (s Step) mayIncludeOthers() bool { return s.Doubt != "" || s.Unattended || s.LongRunning }
+
+// Doubt marks a step that nobody was waiting for, and that may therefore span
+// hours of a person's work. It is undone only when named, or by force.
+type Doubt string
+
+// The reasons for doubt.
+const (
+	Background  Doubt = "in the background"
+	Interrupted Doubt = "interrupted"
+)
+
+// stepWeight is what a step counts toward the next sweep, beside its contents.
+const stepWeight = 128 << 10
+
+func encodeStep(step Step, changes []change) []byte {
+	head, _ := json.Marshal(step) // Strings and the present time always encode.
+	return appendFrame(append(head, '\n'), changes)
+}
+
+func decodeStep(data []byte) (step Step, changes []change, err error) {
+	head, frame, _ := bytes.Cut(data, []byte("\n"))
+	if json.Unmarshal(head, &step) != nil {
+		return step, nil, errDamaged
+	}
+	changes, frame, err = readFrame(frame)
+	// A later frame that is not whole is still in the ledger, for recovery.
+	for more, rest, torn := readFrame(frame); torn == nil; more, rest, torn = readFrame(rest) {
+		changes = append(changes, more...)
+	}
+	return step, changes, err
+}
+
+func (s store) stepPath(id int) string { return s.join(stepsDir, strconv.Itoa(id)) }
+
+func (s store) hasStep(id int) bool { return unix.Access(s.stepPath(id), unix.F_OK) == nil }
+
+// ids lists the steps, oldest first.
+func (s store) ids() (ids []int, err error) {
+	dir, err := os.Open(s.join(stepsDir))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+// idsFrom lists the step first, or for 0 the newest, and those after it.
+func (s store) idsFrom(first int) ([]int, error) {
+	ids, err := s.ids()
+	if err != nil {
+		return nil, err
+	}
+	if len(ids) == 0 {
+		return nil, fault.New(fault.NotFound, "there are no checkpoints").Next("A step that changes a file leaves one; there is nothing to undo yet.")
+	}
+	i := slices.Index(ids, cmp.Or(first, newest(ids)))
+	if i < 0 {
+		return nil, fault.New(fault.NotFound, "there is no checkpoint %d", first).Next("Choose one of those that are kept, from %d to %d.", ids[0], newest(ids))
+	}
+	return ids[i:], nil
+}
+
+func newest(ids []int) int {
+	if len(ids) == 0 {
+		return 0
+	}
+	return ids[len(ids)-1]
+}
+
+func (h *History) readStep(id int) (Step, []change, error) {
+	data, err := os.ReadFile(h.store.stepPath(id))
+	if err != nil {
+		return Step{}, nil, err
+	}
+	step, changes, err := decodeStep(data)
+	if err != nil {
+		return step, nil, fault.New(Unusable, "checkpoint %d is damaged", id).Next("Only the steps after it can be undone.")
+	}
+	if step.ID = id; step.Summary == "" {
+		step.Summary, _ = h.summarize(step, changes)
+	}
+	return step, changes, nil
+}
+
+// readHead reads a step without its changes.
+func (s store) readHead(id int) (Step, bool) {
+	file, err := os.Open(s.stepPath(id))
+	if err != nil {
+		return Step{}, false
+	}
+	defer file.Close()
+	step := Step{ID: id}
+	head, err := bufio.NewReader(file).ReadBytes('\n')
+	return step, err == nil && json.Unmarshal(head, &step) == nil
+}

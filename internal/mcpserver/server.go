@@ -1,0 +1,86 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/server"
+
+	"bulkhead/internal/fault"
+)
+
+// DefaultMaxMessage applies when Options leaves MaxMessage at zero.
+const DefaultMaxMessage = 32 << 20
+
+const defaultMaxReply = 32 << 10
+
+// Options describe a server. Only Name and Tools are needed.
+type Options struct {
+	Name         string
+	Instructions string
+	Tools        []Tool
+	Resources    []Resource
+	Prompts      []Prompt
+
+	Mode       *Switch
+	MaxReply   int // bytes of text in one reply
+	MaxMessage int // bytes in one request
+	Log        *slog.Logger
+
+	// Rewrite, if not nil, may replace each JSON-RPC message before it is read.
+	Rewrite func(message []byte) []byte
+	// Names puts the names of flags and tools into the errors of calls.
+	Names fault.Names
+	// Notices is called after every call, for warnings to add to its reply.
+	Notices func() []string
+	// Observe is called as each call begins, and gives the context to run it in.
+	// The function that it returns is called before the reply is sent, so it must be quick.
+	Observe func(context.Context) (context.Context, func(Record))
+	// Step wraps the handler of every call that mutates.
+	Step func(ctx context.Context, call *Call, run func(context.Context) (Reply, error)) (Reply, error)
+}
+
+// Server serves one set of tools over any number of transports at once.
+type Server struct {
+	options Options
+	log     *slog.Logger
+	byName  map[string]Tool
+	mcp     *server.MCPServer
+
+	// These are semaphores. A call holds admitted while it waits or runs, and running while it
+	// runs.
+	admitted, running chan struct{}
+	large             largeRequestLimiter
+}
+
+// New makes a server. It panics if two tools share a name.
+func New(options Options) *Server {
+	options.MaxReply = cmp.Or(options.MaxReply, defaultMaxReply)
+	options.MaxMessage = cmp.Or(options.MaxMessage, DefaultMaxMessage)
+	options.Mode = cmp.Or(options.Mode, NewSwitch(Act, false, nil))
+	if options.Rewrite == nil {
+		options.Rewrite = func(message []byte) []byte { return message }
+	}
+	s := &Server{
+		options:  options,
+		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		byName:   make(map[string]Tool, len(options.Tools)),
+		admitted: make(chan struct{}, maxRunning+maxWaiting),
+		running:  make(chan struct{}, maxRunning),
+		large:    make(largeRequestLimiter, 1),
+	}
+	for _, tool := range options.Tools {
+		if _, taken := s.byName[tool.Name]; taken {
+			panic("mcpserver: two tools are named " + tool.Name)
+		}
+		s.byName[tool.Name] = tool
+	}
+	s.mcp = s.newProtocol()
+	return s
+}
+
+func (s *Server) listed() []Tool {
+	return slices.DeleteFunc(slices.Clone(s.options.Tools), func(t Tool) bool { return !t.Listed() })
+}
