@@ -131,7 +131,7 @@ func (a *agent) openRecords() error {
 	}
 	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
 		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log,
-		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: anyAbandoned(a.state),
+		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: anyAbandoned(a.state), Names: tools.Names(),
 	})
 	a.onClose(a.history.Close)
 	if s.Shell && !s.ReadOnly {

@@ -5,7 +5,9 @@ import (
 	"bulkhead/agent/internal/fs/edit"
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/sandbox"
+	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/agent/internal/vcs/git"
 	"bulkhead/internal/fault"
 )
@@ -32,6 +34,12 @@ func Names() fault.Names {
 		git.ShowDiff:              "git_diff",
 		git.CreateBranch:          "git_checkout_branch",
 		git.SwitchToExisting:      "git_checkout_branch with create: false",
+		jobs.StartJob:             "shell_exec",
+		jobs.ReadJobs:             "job_output",
+		jobs.StopJob:              "job_stop",
+		jobs.WriteFile:            "write_file",
+		checkpoint.ListSteps:      "list_checkpoints",
+		checkpoint.RestoreStep:    "restore_checkpoint",
 		sandbox.ModeSetting:       "--sandbox",
 		sandbox.WritableSetting:   "--writable",
 		sandbox.CheckProtections:  "`bulkhead doctor`",

@@ -112,7 +112,7 @@ func (r *Runner) checkJobLimit(starting int) error {
 		return nil
 	}
 	return fault.New(TooManyJobs, "%d jobs are running or starting, and the limit is %d", n, MaxBackground).
-		Next("List them with job_output and end one with job_stop.")
+		Next("List them with %s and end one with %s.", ReadJobs, StopJob)
 }
 
 func (c Command) check() error {
@@ -126,7 +126,7 @@ func (c Command) check() error {
 			Next(`Pass such data as stdin, or write it with printf '\0'.`)
 	case len(c.Script) > MaxScript:
 		return fault.New(fault.TooLarge, "the command has %d bytes, and Linux takes %d", len(c.Script), MaxScript).
-			Next("Pass the data as stdin, or save the script with write_file and run that.")
+			Next("Pass the data as stdin, or save the script with %s and run that.", WriteFile)
 	}
 	return nil
 }

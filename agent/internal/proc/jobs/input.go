@@ -23,7 +23,7 @@ func (j *Job) Write(text string, thenClose bool) error {
 	deadline := time.Now().Add(inputPatience)
 	for !s.inputMu.TryLock() {
 		if time.Now().After(deadline) {
-			return fault.New(InputFull, "%s has not yet read its earlier input, so nothing was sent", j.ID).Next("See what it is doing with job_output.")
+			return fault.New(InputFull, "%s has not yet read its earlier input, so nothing was sent", j.ID).Next("See what it is doing with %s.", ReadJobs)
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -34,7 +34,7 @@ func (j *Job) Write(text string, thenClose bool) error {
 	switch n, err := s.input.WriteString(text); {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fault.New(InputFull, "%s is not reading: only the first %d of %d bytes were sent", j.ID, n, len(text)).
-			Next("See what it is doing with job_output, then send the rest.")
+			Next("See what it is doing with %s, then send the rest.", ReadJobs)
 	case err != nil:
 		return closed
 	case thenClose:

@@ -45,6 +45,14 @@ const (
 	InputFull   fault.Code = "INPUT_FULL"
 )
 
+// The operations that this package's faults suggest.
+const (
+	StartJob  fault.Term = "a command"
+	ReadJobs  fault.Term = "the job reader"
+	StopJob   fault.Term = "a stop"
+	WriteFile fault.Term = "a file write"
+)
+
 const (
 	// processCap is how many processes one command may have at once.
 	processCap = 1024
@@ -190,7 +198,7 @@ func (r *Runner) Job(id string) (*Job, error) {
 	}
 	unknown := fault.New(fault.NotFound, "there is no job %.40q", id)
 	if len(known) == 0 {
-		return nil, unknown.Next("There are no jobs; they end when the agent stops. Start one with shell_exec and background: true.")
+		return nil, unknown.Next("There are no jobs; they end when the agent stops. Start one with %s and background: true.", StartJob)
 	}
 	return nil, unknown.Next("The jobs are %s. Only the newest %d that have ended are kept.", strings.Join(known, ", "), KeptJobs)
 }

@@ -180,7 +180,7 @@ func startError(p process, err error) error {
 	failed := fault.New(StartFailed, "%s did not start: %w", p.path, err)
 	switch {
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ENOMEM), errors.Is(err, unix.EMFILE):
-		return failed.Next("The container is at a limit. End a job with job_stop and try again.")
+		return failed.Next("The container is at a limit. End a job with %s and try again.", StopJob)
 	case errors.Is(err, unix.E2BIG):
 		return failed.Next("Pass fewer or shorter arguments.")
 	case errors.Is(err, unix.EINVAL):

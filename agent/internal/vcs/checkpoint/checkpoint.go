@@ -32,6 +32,12 @@ const (
 	Unusable   fault.Code = "CHECKPOINTS_UNUSABLE"
 )
 
+// The operations that this package's notices suggest.
+const (
+	ListSteps   fault.Term = "the list of steps"
+	RestoreStep fault.Term = "a restore"
+)
+
 // Options say where a history is kept, and bound it. The last five have defaults.
 type Options struct {
 	StateDir string
@@ -39,6 +45,8 @@ type Options struct {
 	MaxFileSize int64
 	// ShowHidden names and shows hidden files, for a person at a terminal.
 	ShowHidden bool
+	// Names gives the names of the operations that notices suggest.
+	Names fault.Names
 	// GitDirs are the git directories that the roots keep outside themselves.
 	GitDirs []string
 	// AnyAbandoned, if set, reports whether a killed agent has left processes

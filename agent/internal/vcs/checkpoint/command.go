@@ -165,7 +165,7 @@ func (s *span) report(scan func() outcome) []string {
 	defer cancel()
 	result := s.await(ctx, scan)
 	if errors.Is(result.err, errSlowScan) {
-		return []string{"What this changed is still being recorded, as " + reason(result.err) + "; it will appear in list_checkpoints."}
+		return []string{s.options.Names.Sprintf("What this changed is still being recorded, as %s; it will appear in %s.", reason(result.err), ListSteps)}
 	}
 	name := filepath.Base(s.marker.Path())
 	r := s.recordedFor(name)

@@ -8,6 +8,7 @@ import (
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/text"
 	"bulkhead/agent/internal/vcs/protectwatch"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -155,20 +156,20 @@ func (s *span) describe(r recorded) (notices []string) {
 		if r.shared {
 			notice += ", with the commands that ran beside it"
 		}
-		notices = append(notices, notice+r.offer(changes)+".")
+		notices = append(notices, notice+r.offer(changes, s.options.Names)+".")
 	}
 	return append(notices, s.describeProtected(changes, s.warns)...)
 }
 
 // offer says how the changes can be undone, as a clause.
-func (r recorded) offer(changes []change) string {
+func (r recorded) offer(changes []change, names fault.Names) string {
 	if len(r.steps) == 0 || !slices.ContainsFunc(changes, change.undoable) {
 		return ""
 	}
 	first, what := r.steps[0].ID, "it"
 	switch {
 	case slices.ContainsFunc(r.steps, func(s Step) bool { return s.Doubt != "" }):
-		return fmt.Sprintf("; some may be the user's own edits, so read checkpoint %d with list_checkpoints before you undo it", first)
+		return names.Sprintf("; some may be the user's own edits, so read checkpoint %d with %s before you undo it", first, ListSteps)
 	case slices.ContainsFunc(changes, change.awaitsRoom):
 		what = "what is covered, once there is room"
 	case slices.ContainsFunc(changes, change.uncovered):
@@ -176,7 +177,7 @@ func (r recorded) offer(changes []change) string {
 	case slices.ContainsFunc(changes, change.gitRefsChanged):
 		what = "only the changes to files"
 	}
-	offer := fmt.Sprintf("; restore_checkpoint with id %d undoes %s", first, what)
+	offer := names.Sprintf("; %s with id %d undoes %s", RestoreStep, first, what)
 	if slices.ContainsFunc(r.steps, Step.mayIncludeOthers) {
 		offer += ", along with any edit that the user made while it ran"
 	}

@@ -45,6 +45,7 @@ func agentIn(t *testing.T, w rootstest.Workspace, options Options) *agent {
 	if options.Brief == 0 {
 		options.Brief = time.Hour
 	}
+	options.Names = fault.Names{RestoreStep: "restore_checkpoint", ListSteps: "list_checkpoints"}
 	tools := files.New(w.Set, files.Options{MaxFileSize: options.MaxFileSize, RecursiveDelete: true, StateDir: options.StateDir})
 	a := &agent{History: New(w.Set, tools, options), Workspace: w, t: t}
 	t.Cleanup(a.Close)
