@@ -67,14 +67,15 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 	}
 
 	record := Record{Request: req, Known: known, Began: began, Took: time.Since(began), Outcome: "ok", Checkpoint: reply.Checkpoint}
-	if err != nil {
+	switch {
+	case err != nil:
 		err = s.explain(req.Tool, err)
 		notices := reply.Notices
 		reply, record.Outcome = failure(tool.Spec, err), string(fault.CodeOf(err))
 		reply.Notices = notices
-	} else if reply.Failed {
+	case reply.Failed:
 		record.Outcome = "failed"
-	} else if reply.Partial {
+	case reply.Partial:
 		record.Outcome = "partial"
 	}
 	if s.options.Notices != nil {

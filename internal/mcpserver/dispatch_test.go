@@ -25,7 +25,7 @@ func TestPlanModeRefusesOnlyToolsThatMutate(t *testing.T) {
 		},
 	})
 	contains(t, f.call(t, "mutate", "").Text, "PLAN_MODE: ", "set_mode")
-	contains(t, f.call(t, "steer", "").Text, "done")
+	contains(t, f.call(t, "control", "").Text, "done")
 	if previous := must(f.mode.Set(mcpserver.Act, mcpserver.Caller{})); previous != mcpserver.Plan {
 		t.Errorf("previous mode = %s", previous)
 	}
@@ -93,7 +93,7 @@ func TestNoReplyExceedsTheLimitOrBreaksACharacterOrJSON(t *testing.T) {
 	}
 }
 
-func TestCallsPastTheLimitsWaitOrAreRefusedButSteeringWorks(t *testing.T) {
+func TestCallsPastTheLimitsWaitOrAreRefusedButControlToolsWork(t *testing.T) {
 	const running, waiting = 128, 1024
 	f := newFixture(mcpserver.Options{})
 	replies := make(chan mcpserver.Reply, running+waiting+1)
@@ -106,7 +106,7 @@ func TestCallsPastTheLimitsWaitOrAreRefusedButSteeringWorks(t *testing.T) {
 		calls.Go(func() { replies <- f.call(t, "wait", "") })
 	}
 	contains(t, (<-replies).Text, "BUSY: ")
-	contains(t, f.call(t, "steer", "").Text, "done")
+	contains(t, f.call(t, "control", "").Text, "done")
 
 	close(f.release)
 	calls.Wait()

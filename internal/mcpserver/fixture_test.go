@@ -59,7 +59,7 @@ func newFixture(options mcpserver.Options) *fixture {
 	options.Tools = []mcpserver.Tool{
 		unlisted, withheld,
 		plain(mcpserver.Spec{Name: "mutate", Effect: mcpserver.Changes}, done),
-		plain(mcpserver.Spec{Name: "steer", Effect: mcpserver.Controls}, done),
+		plain(mcpserver.Spec{Name: "control", Effect: mcpserver.Controls}, done),
 		plain(mcpserver.Spec{Name: "caller"}, func(_ context.Context, call *mcpserver.Call) (mcpserver.Reply, error) {
 			return mcpserver.Text(call.Caller.Transport + " " + call.Caller.Client + " " + call.Caller.Connection), nil
 		}),

@@ -26,6 +26,7 @@ func (l largeRequestLimiter) acquire(ctx context.Context) (release func()) {
 	case <-ctx.Done():
 		return func() {}
 	}
+	debug.FreeOSMemory() // What the last large request left must not add to this one.
 	release = sync.OnceFunc(func() { <-l })
 	time.AfterFunc(longestHold, release)
 	return release

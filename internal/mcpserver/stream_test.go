@@ -175,7 +175,7 @@ func TestAStreamIsNotReadWhileTooManyRepliesAreUnsent(t *testing.T) {
 		go func() {
 			defer in.Close()
 			for id := range sent {
-				must(io.WriteString(in, toolCall(id, "steer", "{}")+"\n"))
+				must(io.WriteString(in, toolCall(id, "control", "{}")+"\n"))
 			}
 		}()
 		go func() {

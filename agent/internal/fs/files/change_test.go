@@ -68,36 +68,36 @@ func TestParallelEditsAllLandWhicheverNameOrAgentTheyUse(t *testing.T) {
 	f.expect(t, rootstest.Tree{"plain": after.String(), "soft": "-> plain", "linked": after.String(), "hard": after.String()})
 }
 
-// diary is a Witness that notes which of the paths exist.
-type diary struct {
+// recorder is an Observer that notes which of the paths exist.
+type recorder struct {
 	notes  []string
 	before func()
 }
 
-func (d *diary) note(paths []roots.Path) {
+func (d *recorder) note(paths []roots.Path) {
 	for _, p := range paths {
 		_, err := p.Lstat()
 		d.notes = append(d.notes, map[bool]string{true: "+", false: "-"}[err == nil]+p.Rel)
 	}
 }
 
-func (d *diary) Before(paths []roots.Path) {
+func (d *recorder) Before(paths []roots.Path) {
 	if d.note(paths); d.before != nil {
 		d.before()
 	}
 }
 
-func (d *diary) After(paths []roots.Path) { d.note(paths) }
+func (d *recorder) After(paths []roots.Path) { d.note(paths) }
 
-func TestWitnessSeesEachChangeBeforeAndAfterAndNoRefusal(t *testing.T) {
+func TestObserverSeesEachChangeBeforeAndAfterAndNoRefusal(t *testing.T) {
 	f := setUp(t, rootstest.Tree{"f": "a"})
-	d := &diary{}
+	d := &recorder{}
 	ctx := files.WithObserver(t.Context(), d)
 	saw := func(want string) func(any, error) {
 		return func(_ any, err error) {
 			t.Helper()
 			if got := strings.Join(d.notes, " "); got != want {
-				t.Errorf("the witness saw %q (%v), want %q", got, err, want)
+				t.Errorf("the observer saw %q (%v), want %q", got, err, want)
 			}
 			d.notes = nil
 		}
@@ -134,7 +134,7 @@ func TestChangeOfADirectoryHoldsBackCallsBelowItOnly(t *testing.T) {
 
 func TestEditDoesNotOverwriteWhatAnEditorSavedMeanwhile(t *testing.T) {
 	f := setUp(t, rootstest.Tree{"f": "one"})
-	ctx := files.WithObserver(t.Context(), &diary{before: func() { rootstest.Tree{"f": "one, saved"}.Write(t, f.Dir) }})
+	ctx := files.WithObserver(t.Context(), &recorder{before: func() { rootstest.Tree{"f": "one, saved"}.Write(t, f.Dir) }})
 	if _, err := f.files.Edit(ctx, "f", []edit.Edit{{Old: "one", New: "two"}}, false); fault.CodeOf(err) != roots.Changed {
 		t.Errorf("got %v", err)
 	}
