@@ -9,8 +9,9 @@ import (
 	"bulkhead/agent/internal/fs/roots"
 )
 
-// maxQuick is the largest file that is first read with the ledger held.
-const maxQuick = 1 << 20
+// maxReadUnderLock is the size above which a file is read before txLock is taken, so
+// that other calls need not wait for it.
+const maxReadUnderLock = 1 << 20
 
 // Call records one call of a tool that may change files. It costs nothing
 // until the tool changes some or runs a command.
@@ -18,9 +19,9 @@ type Call struct {
 	history *History
 	tool    string
 
-	// A tool makes one change at a time, and these last from Before to After.
+	// These last from Before to After. A tool makes one change at a time.
 	change *transaction
-	known  *memo
+	known  *stateCache
 
 	changes []change // that a file tool has made
 
@@ -58,8 +59,8 @@ func (c *Call) ID() int {
 	return c.id
 }
 
-// made notes a checkpoint, if there is a call.
-func (c *Call) made(id int) {
+// noteStep remembers a step that the call made. It does nothing to a nil Call.
+func (c *Call) noteStep(id int) {
 	if c != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -77,26 +78,26 @@ func (c *Call) notify(notices ...string) {
 	}
 }
 
-// Before saves what a file tool is about to change, and holds the ledger until
-// After, so that no scan takes the change for a command's.
+// Before saves the files that a file tool is about to change. It holds txLock until
+// After, so that no scan gives the change to a running command.
 func (c *Call) Before(paths []roots.Path) {
 	h := c.history
-	c.known = &memo{known: map[stamp]state{}}
+	c.known = &stateCache{known: map[stamp]state{}}
 	if slices.ContainsFunc(paths, slowToRead) && h.store.create() == nil {
 		h.capture(paths, c.known) // Other calls need not wait for this reading.
 	}
-	ctx, cancel := h.patiently(context.Background(), errBusy)
+	ctx, cancel := h.withMaxWait(context.Background(), errBusy)
 	defer cancel()
-	if err := h.enter(ctx); err != nil {
+	if err := h.lockTx(ctx); err != nil {
 		c.notify(cannotUndo(err))
 		return
 	}
-	c.change = h.transact(Step{ID: c.ID(), Tool: c.tool}, h.capture(paths, c.known))
+	c.change = h.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, h.capture(paths, c.known))
 }
 
 func slowToRead(p roots.Path) bool {
 	stat, err := p.Lstat()
-	return err == nil && (stat.Size > maxQuick || (state{mode: stat.Mode}).isDir())
+	return err == nil && (stat.Size > maxReadUnderLock || (state{mode: stat.Mode}).isDir())
 }
 
 // After records what the file tool changed.
@@ -104,13 +105,13 @@ func (c *Call) After(paths []roots.Path) {
 	if c.change == nil {
 		return
 	}
-	defer c.history.leave()
+	defer c.history.unlockTx()
 	id, changes, err := c.change.commit(c.history.capture(paths, c.known))
 	if err != nil {
 		c.notify(cannotUndo(err))
 	} else {
 		c.changes = append(c.changes, changes...)
 	}
-	c.made(id)
+	c.noteStep(id)
 	c.change, c.known = nil, nil
 }

@@ -38,7 +38,8 @@ const (
 	RestoreStep fault.Term = "a restore"
 )
 
-// Options say where a history is kept, and bound it. The last five have defaults.
+// Options say where a history is kept, and limit it. Only StateDir and MaxFileSize are
+// required.
 type Options struct {
 	StateDir string
 	// MaxFileSize is the largest file that a scan stores.
@@ -56,10 +57,11 @@ type Options struct {
 	Log      *slog.Logger
 	MaxSteps int
 	MaxBytes int64
-	// Patience is how long a call waits for a scan, or for another agent.
-	Patience time.Duration
-	// Brief is how long a job may run and still be taken to be alone in the roots.
-	Brief time.Duration
+	// MaxWait is how long a call waits for a scan, or for another agent.
+	MaxWait time.Duration
+	// ShortRun is the longest that a command can run before a person is assumed to have
+	// edited files meanwhile.
+	ShortRun time.Duration
 }
 
 // History is the steps taken in one set of roots. It is safe for concurrent use.
@@ -71,19 +73,19 @@ type History struct {
 	objects *objects
 	index   *index
 
-	// ledger guards the steps, the index and the markers, and is held while a
-	// file tool or a restore writes to the roots. scanner is held for a whole
-	// scan, and is taken first.
-	ledger, scanner *lock
+	// txLock guards the steps, the index and the markers. It is also held while a file
+	// tool or a restore writes to the roots. scanLock is held for a whole scan, and is
+	// taken before txLock.
+	txLock, scanLock *lock
 
-	recent   int           // the last step that this agent wrote; guarded by ledger
-	scans    atomic.Uint64 // how many have begun
-	lastScan outcome       // guarded by scanner
-	openings int           // how many scans began with no command running; guarded by scanner
-	sweeping atomic.Bool
-	diffing  sync.Mutex // one at a time bounds their memory
+	lastWritten int           // the last step that this agent wrote; guarded by txLock
+	scans       atomic.Uint64 // how many have begun
+	lastScan    scanResult    // guarded by scanner
+	idleScans   int           // how many scans began with no command running; guarded by scanner
+	sweeping    atomic.Bool
+	diffing     sync.Mutex // one at a time bounds their memory
 
-	// life ends with Close, and sweepLife a little later.
+	// Close cancels life at once, and sweepLife after sweepGrace.
 	life, sweepLife context.Context
 	stop, stopSweep context.CancelFunc
 
@@ -96,26 +98,26 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.MaxSteps = cmp.Or(options.MaxSteps, 200)
 	options.MaxBytes = cmp.Or(options.MaxBytes, 1<<30)
-	options.Patience = cmp.Or(options.Patience, 10*time.Second)
-	options.Brief = cmp.Or(options.Brief, 5*time.Second)
+	options.MaxWait = cmp.Or(options.MaxWait, 10*time.Second)
+	options.ShortRun = cmp.Or(options.ShortRun, 5*time.Second)
 	if options.AnyAbandoned == nil {
 		options.AnyAbandoned = func() bool { return false }
 	}
 	s := storeFor(options.StateDir, set.Tops())
 	h := &History{
 		options: options, tops: set.Tops(), files: workspace, store: s,
-		objects: &objects{store: s, litter: litter{path: s.join(litterFile), share: max(1, options.MaxBytes/shares)}},
-		index:   &index{path: s.join(indexFile)},
-		ledger:  newLock(s, ledgerFile),
-		scanner: newLock(s, scannerFile),
+		objects:  &objects{store: s, gcCounter: gcCounter{path: s.join(gcCounterFile), unit: max(1, options.MaxBytes/gcUnits)}},
+		index:    &index{path: s.join(indexFile)},
+		txLock:   newLock(s, txLockFile),
+		scanLock: newLock(s, scanLockFile),
 	}
 	h.sweepLife, h.stopSweep = context.WithCancel(context.Background())
 	h.life, h.stop = context.WithCancel(h.sweepLife)
 	return h
 }
 
-// Warm takes the first snapshot in the background, so that the first command
-// need not. It holds back until a client has had time to connect.
+// Warm takes the first snapshot in the background, so that the first command does not
+// have to. It waits a moment first, to let a client connect quickly.
 func (h *History) Warm() {
 	h.background(func() {
 		select {
@@ -131,8 +133,8 @@ func (h *History) Warm() {
 	})
 }
 
-// Close ends the work in the background. End the commands first: what one
-// changes afterwards is left for the next agent to record.
+// Close ends the work in the background. End the commands first, or their last changes
+// are left for the next agent to record.
 func (h *History) Close() {
 	h.mu.Lock()
 	h.stop()

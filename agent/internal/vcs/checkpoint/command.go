@@ -42,7 +42,7 @@ func (h *History) Observe(ctx context.Context, start jobs.Start) jobs.Listener {
 	if err != nil {
 		return func(jobs.Event) []string { return []string{cannotUndo(err)} }
 	}
-	s.warns = func(p roots.Path, _ change) bool { return !protectwatch.Sees(p) }
+	s.warns = func(p roots.Path, _ change) bool { return !protectwatch.Covers(p) }
 	return func(event jobs.Event) []string {
 		if event.Kind == jobs.Detached {
 			return s.detach()
@@ -75,18 +75,18 @@ func (h *History) open(ctx context.Context, subject string, inBackground bool) (
 	if s.call != nil {
 		m.Tool = s.call.tool
 	}
-	ctx, cancel := h.patiently(ctx, errSlowScan)
+	ctx, cancel := h.withMaxWait(ctx, errSlowScan)
 	defer cancel()
-	err := h.enter(ctx)
+	err := h.lockTx(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if s.reported, err = h.newestID(); err == nil {
 		s.marker, err = h.store.createMarker(m)
 	}
-	h.ledger.release()
+	h.txLock.release()
 	if err == nil {
-		err = h.await(ctx, func() outcome { return h.refresh(ctx) }).err
+		err = h.await(ctx, func() scanResult { return h.refresh(ctx) }).err
 	}
 	if err != nil {
 		s.marker.Remove()
@@ -101,16 +101,16 @@ func (h *History) open(ctx context.Context, subject string, inBackground bool) (
 }
 
 // await runs task in the background, where it goes on if ctx ends first.
-func (h *History) await(ctx context.Context, task func() outcome) outcome {
-	done := make(chan outcome, 1)
+func (h *History) await(ctx context.Context, task func() scanResult) scanResult {
+	done := make(chan scanResult, 1)
 	if !h.background(func() { done <- task() }) {
-		return outcome{err: errStopping}
+		return scanResult{err: errStopping}
 	}
 	select {
 	case result := <-done:
 		return result
 	case <-ctx.Done():
-		return outcome{err: context.Cause(ctx)}
+		return scanResult{err: context.Cause(ctx)}
 	}
 }
 
@@ -132,7 +132,7 @@ func (s *span) detach() []string {
 	}
 	s.setPhase(ended)
 	defer s.enterBackground()
-	return s.report(func() outcome { return s.refresh(s.life) })
+	return s.report(func() scanResult { return s.refresh(s.life) })
 }
 
 // end records and describes the rest of the command's changes.
@@ -140,7 +140,7 @@ func (s *span) end() []string {
 	switch {
 	case s.detached.IsZero():
 		s.setPhase(ended)
-	case time.Since(s.detached) < s.options.Brief:
+	case time.Since(s.detached) < s.options.ShortRun:
 		s.setPhase(endedBackground)
 	default:
 		s.setPhase(endedLongBackground)
@@ -148,7 +148,7 @@ func (s *span) end() []string {
 	if s.life.Err() != nil {
 		defer s.marker.Abandon() // The next agent records it.
 	}
-	return s.report(func() outcome {
+	return s.report(func() scanResult {
 		result := s.refresh(s.life)
 		if result.err == nil {
 			s.marker.Remove()
@@ -160,8 +160,8 @@ func (s *span) end() []string {
 }
 
 // report runs a scan and describes the steps since the last report.
-func (s *span) report(scan func() outcome) []string {
-	ctx, cancel := s.patiently(context.Background(), errSlowScan)
+func (s *span) report(scan func() scanResult) []string {
+	ctx, cancel := s.withMaxWait(context.Background(), errSlowScan)
 	defer cancel()
 	result := s.await(ctx, scan)
 	if errors.Is(result.err, errSlowScan) {
@@ -176,7 +176,7 @@ func (s *span) report(scan func() outcome) []string {
 	}
 	if len(r.steps) > 0 {
 		s.reported = r.steps[len(r.steps)-1].ID
-		s.call.made(s.reported)
+		s.call.noteStep(s.reported)
 	}
 	if result.err != nil {
 		return append([]string{cannotUndo(result.err)}, s.describe(r)...)

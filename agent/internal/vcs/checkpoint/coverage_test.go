@@ -200,7 +200,7 @@ func TestADeepFolderThatBecomesIgnoredIsLetGo(t *testing.T) {
 	a := newAgent(t, layout{"a/b/build/out": "x"}, Options{})
 	a.settle()
 	a.sh("echo build > .gitignore")
-	for range fullEvery {
+	for range fullScanEvery {
 		a.command("true")
 	}
 	says(t, a.command("rm -r a/b/build"), "a/b/build/ (deleted; ignored folder)")

@@ -18,8 +18,8 @@ const (
 	maxNamed = 5
 )
 
-// name is how a path is shown: from the root if there is only one, with a
-// slash if it is a directory, and not at all if it is hidden.
+// name is how a path is shown. It is relative if there is only one root, and ends in a
+// slash if it is a directory. A hidden path is not shown.
 func (h *History) name(path string, s state) string {
 	if h.hidden(path) {
 		return "[a hidden file]"
@@ -56,22 +56,22 @@ func clip(line string) string {
 	return text.OneLine(line)
 }
 
-func count(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func some(names []string) string {
+func listSome(names []string) string {
 	if len(names) > maxNamed {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 	}
 	return strings.Join(names, ", ")
 }
 
-// net joins the changes to each path into one, and drops those that cancel out.
-func net(changes []change) []change {
+// netChanges joins the changes to each path into one, and drops those that cancel out.
+func netChanges(changes []change) []change {
 	var joined []change
 	at := make(map[string]int, len(changes))
 	for _, c := range changes {
@@ -94,20 +94,21 @@ func (c change) verb() string {
 	return "modified"
 }
 
-func (c change) onFolder() bool {
+func (c change) isFolderChange() bool {
 	return (c.before.isDir() || !c.before.exists()) && (c.after.isDir() || !c.after.exists())
 }
 
-// counted picks the changes to files, or where there are none, to folders.
-func counted(changes []change) (picked []change, noun string) {
+// filesOrFolders picks the changes that a summary counts: those to files, or if there
+// are none, those to folders.
+func filesOrFolders(changes []change) (picked []change, noun string) {
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) })
-	if picked = slices.DeleteFunc(slices.Clone(changes), change.onFolder); len(picked) > 0 {
+	if picked = slices.DeleteFunc(slices.Clone(changes), change.isFolderChange); len(picked) > 0 {
 		return picked, "file"
 	}
 	return changes, "folder"
 }
 
-// tally reads "2 created, 1 deleted".
+// tally counts changes by kind, as in "2 created, 1 deleted".
 func tally(changes []change) string {
 	var parts []string
 	for _, verb := range []string{"created", "modified", "deleted"} {
@@ -126,8 +127,8 @@ func tally(changes []change) string {
 
 // summarize writes a step's line in the list.
 func (h *History) summarize(step Step, changes []change) (summary string, namesPaths bool) {
-	changes, noun := counted(net(changes))
-	summary = fmt.Sprintf("changed %s: %s", count(len(changes), noun), tally(changes))
+	changes, noun := filesOrFolders(netChanges(changes))
+	summary = fmt.Sprintf("changed %s: %s", plural(len(changes), noun), tally(changes))
 	if namesPaths = len(changes) > 0 && len(changes) <= 2; namesPaths {
 		parts := make([]string, len(changes))
 		for i, c := range changes {
@@ -146,13 +147,13 @@ func (h *History) summarize(step Step, changes []change) (summary string, namesP
 
 // describe writes the notices of a command. What cannot be undone comes first.
 func (s *span) describe(r recorded) (notices []string) {
-	changes := net(r.changes)
+	changes := netChanges(r.changes)
 	notices = s.describeLimits(changes)
-	if picked, noun := counted(changes); len(picked) > 0 {
+	if picked, noun := filesOrFolders(changes); len(picked) > 0 {
 		if slices.ContainsFunc(changes, change.gitRefsChanged) {
 			notices = append(notices, "Git's HEAD, a branch, a tag or the stash changed, and an undo does not put that back; use git reflog for it.")
 		}
-		notice := fmt.Sprintf("Changed %s (%s)", count(len(picked), noun), tally(picked))
+		notice := fmt.Sprintf("Changed %s (%s)", plural(len(picked), noun), tally(picked))
 		if r.shared {
 			notice += ", with the commands that ran beside it"
 		}
@@ -192,7 +193,7 @@ func (h *History) describeProtected(changes []change, warns func(roots.Path, cha
 		case !ok || !p.Protected() || !warns(p, c):
 		case c.gitConfigChanged():
 			names = append(names, "the config or a hook in "+h.nameOf(c))
-		case !c.onFolder():
+		case !c.isFolderChange():
 			names = append(names, h.nameOf(c))
 		}
 	}
@@ -224,11 +225,11 @@ func protectedNotice(names []string) []string {
 	if len(names) == 0 {
 		return nil
 	}
-	return []string{"Protected files changed: " + some(names) + ". An editor or git may run code from them; tell the user if this was not asked for."}
+	return []string{"Protected files changed: " + listSome(names) + ". An editor or git may run code from them; tell the user if this was not asked for."}
 }
 
-// describeLimits names the changes that cannot be undone. What was lost comes
-// before what was only added to.
+// describeLimits names the changes that cannot be undone. It lists deletions first,
+// since they matter most.
 func (h *History) describeLimits(changes []change) (notices []string) {
 	var lost, others, waiting []string
 	for _, c := range changes {
@@ -236,20 +237,20 @@ func (h *History) describeLimits(changes []change) (notices []string) {
 		case c.awaitsRoom():
 			waiting = append(waiting, h.nameOf(c))
 		case c.destroys():
-			lost = append(lost, h.gapLine(c).String())
+			lost = append(lost, h.skippedLine(c).String())
 		case c.uncovered():
-			others = append(others, h.gapLine(c).String())
+			others = append(others, h.skippedLine(c).String())
 		}
 	}
 	if len(lost)+len(others) > 0 {
-		notices = append(notices, "Not covered, so it cannot be undone: "+some(append(lost, others...))+".")
+		notices = append(notices, "Not covered, so it cannot be undone: "+listSome(append(lost, others...))+".")
 	}
 	if len(waiting) > 0 {
-		notices = append(notices, "This cannot be undone until the checkpoints' disk has room, since an undo first saves what it replaces: "+some(waiting)+".")
+		notices = append(notices, "This cannot be undone until the checkpoints' disk has room, since an undo first saves what it replaces: "+listSome(waiting)+".")
 	}
 	return notices
 }
 
-func (h *History) gapLine(c change) Line {
-	return Line{h.nameOf(c), c.verb() + "; " + c.gap().String()}
+func (h *History) skippedLine(c change) Line {
+	return Line{h.nameOf(c), c.verb() + "; " + c.skipReason().String()}
 }

@@ -14,7 +14,8 @@ import (
 	"bulkhead/agent/internal/fs/text"
 )
 
-// The largest file whose lines are compared. The memory goes with the lines.
+// These limit the files whose lines are compared. The memory that a diff takes grows
+// with the number of lines.
 const (
 	maxDiffed      = 1 << 20
 	maxDiffedLines = 25_000
@@ -27,7 +28,7 @@ func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget i
 	if err != nil {
 		return "", unusable(err)
 	}
-	changes = slices.DeleteFunc(net(changes), func(c change) bool { return !among(paths, c.path) })
+	changes = slices.DeleteFunc(netChanges(changes), func(c change) bool { return !isSelected(paths, c.path) })
 	var out strings.Builder
 	fmt.Fprintf(&out, "Checkpoint %d, %s: %s\n", step.ID, step.Tool, step.Summary)
 	if len(changes) == 0 {
@@ -42,7 +43,7 @@ func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget i
 		shown, used := text.Show([]byte(part), max(0, budget-noteRoom-out.Len()))
 		if used < len(part) {
 			fmt.Fprintf(&out, "%s[Cut here, with %s not shown in full. Choose some with paths.]\n",
-				shown[:strings.LastIndexByte(shown, '\n')+1], count(len(changes)-i, "path"))
+				shown[:strings.LastIndexByte(shown, '\n')+1], plural(len(changes)-i, "path"))
 			break
 		}
 		out.WriteString(shown)
@@ -51,10 +52,10 @@ func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget i
 }
 
 func (h *History) stepForDiff(ctx context.Context, id int) (Step, []change, error) {
-	if err := h.enterSettled(ctx); err != nil {
+	if err := h.lockTxUpToDate(ctx); err != nil {
 		return Step{}, nil, err
 	}
-	defer h.leave()
+	defer h.unlockTx()
 	ids, err := h.store.idsFrom(id)
 	if err != nil {
 		return Step{}, nil, err
@@ -72,7 +73,7 @@ func (h *History) diffOf(c change) string {
 	case c.gitConfigChanged():
 		return "modified the config or a hook in " + name + " (not covered)\n"
 	case !c.undoable():
-		return fmt.Sprintf("%s %s (not covered: %s)\n", c.verb(), name, c.gap())
+		return fmt.Sprintf("%s %s (not covered: %s)\n", c.verb(), name, c.skipReason())
 	}
 	head := c.verb() + " " + name
 	if c.before.exists() && c.after.exists() && c.before.mode != c.after.mode {
@@ -103,13 +104,13 @@ func (h *History) diffOf(c change) string {
 	return head + "\n" + udiff.Unified(label(c.before), label(c.after), before, after)
 }
 
-// textOf gives the content, or else why it is not shown.
+// textOf returns the content as text, or the reason why it cannot be shown.
 func (h *History) textOf(s state) (content, why string) {
 	switch {
 	case !s.exists() || s.isDir():
 		return "", ""
 	case !s.stored():
-		return "", s.gap.String()
+		return "", s.skipReason.String()
 	case s.size > maxDiffed:
 		return "", "too large to compare"
 	}

@@ -6,10 +6,10 @@ import (
 	"hash/crc32"
 )
 
-// Lists of changes are binary, because a path is any bytes and a list may have
-// a hundred thousand. A frame is the length and the CRC-32 of its records, and
-// then those. A record is a path's length, the path and two states. Numbers are
-// little-endian.
+// Lists of changes are stored in binary, because a path can be any bytes and a list
+// can have a hundred thousand entries. A frame holds the length of its records, their
+// CRC-32, and the records. A record holds the length of a path, the path and two
+// states. Numbers are little-endian.
 const (
 	frameHead = 8
 	stateSize = 2 + 3*4 + 4*8 + 20
@@ -30,7 +30,7 @@ func appendFrame(out []byte, changes []change) []byte {
 	return out
 }
 
-// appendState writes a single zero for nothing.
+// appendState writes a single zero byte for a path that does not exist.
 func appendState(out []byte, s state) []byte {
 	if !s.exists() {
 		return append(out, 0)
@@ -39,7 +39,7 @@ func appendState(out []byte, s state) []byte {
 	if s.racy {
 		mark = 2
 	}
-	out = append(out, mark, byte(s.gap))
+	out = append(out, mark, byte(s.skipReason))
 	for _, n := range [...]uint32{s.mode, s.owner.uid, s.owner.gid} {
 		out = binary.LittleEndian.AppendUint32(out, n)
 	}
@@ -49,8 +49,8 @@ func appendState(out []byte, s state) []byte {
 	return append(out, s.hash[:]...)
 }
 
-// readFrame decodes the frame at the start of data, whole or not at all.
-func readFrame(data []byte) (changes []change, rest []byte, err error) {
+// decodeFrame decodes the frame at the start of data, whole or not at all.
+func decodeFrame(data []byte) (changes []change, rest []byte, err error) {
 	if len(data) < frameHead {
 		return nil, nil, errDamaged
 	}
@@ -64,10 +64,10 @@ func readFrame(data []byte) (changes []change, rest []byte, err error) {
 		}
 		end := 4 + int(binary.LittleEndian.Uint32(records))
 		c := change{path: string(records[4:end])}
-		if c.before, records, err = readState(records[end:]); err != nil {
+		if c.before, records, err = decodeState(records[end:]); err != nil {
 			return nil, nil, err
 		}
-		if c.after, records, err = readState(records); err != nil {
+		if c.after, records, err = decodeState(records); err != nil {
 			return nil, nil, err
 		}
 		changes = append(changes, c)
@@ -75,16 +75,16 @@ func readFrame(data []byte) (changes []change, rest []byte, err error) {
 	return changes, data[size:], nil
 }
 
-func readState(data []byte) (s state, rest []byte, err error) {
+func decodeState(data []byte) (s state, rest []byte, err error) {
 	if len(data) > 0 && data[0] == 0 {
 		return s, data[1:], nil
 	}
-	if len(data) < stateSize || gap(data[1]) > unsaved {
+	if len(data) < stateSize || skipReason(data[1]) > unsaved {
 		return s, nil, errDamaged
 	}
 	short := func(i int) uint32 { return binary.LittleEndian.Uint32(data[2+4*i:]) }
 	long := func(i int) uint64 { return binary.LittleEndian.Uint64(data[2+3*4+8*i:]) }
-	s = state{racy: data[0] == 2, gap: gap(data[1]), mode: short(0), owner: owner{short(1), short(2)}}
+	s = state{racy: data[0] == 2, skipReason: skipReason(data[1]), mode: short(0), owner: owner{short(1), short(2)}}
 	s.stamp = stamp{long(0), int64(long(1)), int64(long(2)), int64(long(3))}
 	copy(s.hash[:], data[stateSize-len(s.hash):])
 	return s, data[stateSize:], nil

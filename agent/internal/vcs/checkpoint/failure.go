@@ -10,7 +10,8 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// reason words an error of the store without its paths, which lie outside the roots.
+// reason describes an error of the store. It leaves out the store's paths, which a
+// client should not see.
 func reason(err error) string {
 	if errno, ok := errors.AsType[unix.Errno](err); ok && fault.CodeOf(err) == fault.Internal {
 		return fmt.Sprintf("the checkpoints' directory cannot be used (%v)", errno)
@@ -26,7 +27,7 @@ func unusable(err error) error {
 	return fault.New(Unusable, "%s", reason(err)).Next("Check that the state directory is writable and has room, then try again.")
 }
 
-// obstacle words why one path could not be read or restored.
+// obstacle says briefly why one path could not be read or restored.
 func obstacle(err error) string {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return errno.Error()

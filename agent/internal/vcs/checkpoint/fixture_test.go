@@ -39,11 +39,11 @@ func agentIn(t *testing.T, w rootstest.Workspace, options Options) *agent {
 	if options.MaxFileSize == 0 {
 		options.MaxFileSize = 4 << 20
 	}
-	if options.Patience == 0 {
-		options.Patience = time.Minute
+	if options.MaxWait == 0 {
+		options.MaxWait = time.Minute
 	}
-	if options.Brief == 0 {
-		options.Brief = time.Hour
+	if options.ShortRun == 0 {
+		options.ShortRun = time.Hour
 	}
 	options.Names = fault.Names{RestoreStep: "restore_checkpoint", ListSteps: "list_checkpoints"}
 	tools := files.New(w.Set, files.Options{MaxFileSize: options.MaxFileSize, RecursiveDelete: true, StateDir: options.StateDir})

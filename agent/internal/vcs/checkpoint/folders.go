@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// fullEvery is how many commands may pass before every directory is listed
-	// again. Only that finds a folder deep in the tree that has become ignored.
-	fullEvery = 16
-	// maxCheckers bounds the threads of the check.
+	// fullScanEvery is how many commands may run before every directory is listed again.
+	// Only a full listing notices that a deep folder has become ignored.
+	fullScanEvery = 16
+	// maxCheckers limits the threads of checkFolders.
 	maxCheckers = 12
 )
 
-// folder is a directory of the index, with its entries at hand. A directory
-// whose stamp has not changed has the same names, so it need not be listed:
-// a stat of each file shows whether a walk could find anything in it.
+// folder is a directory of the index, linked to its entries. If its stamp has not
+// changed it still has the same names, so a stat of each of them shows whether
+// anything in it changed. That is cheaper than listing it.
 type folder struct {
 	path    string
 	entry   *entry
@@ -30,12 +30,13 @@ type folder struct {
 	names   []string
 	entries []*entry
 	inner   []*folder
-	// stirredIn is the last scan that has to walk into it.
-	stirredIn atomic.Uint64
+	// changedInScan is the last scan that found a change in it or below it.
+	changedInScan atomic.Uint64
 }
 
-// arrange builds the folders anew if a path has come or gone. It needs the ledger.
-func (x *index) arrange() map[string]*folder {
+// folderTree returns the folders by path, and rebuilds them if a path was added or
+// removed. It needs txLock.
+func (x *index) folderTree() map[string]*folder {
 	if x.folders != nil {
 		return x.folders
 	}
@@ -59,7 +60,8 @@ func (x *index) arrange() map[string]*folder {
 	return x.folders
 }
 
-// trustedDevices lists the roots' file systems on which a folder's times vouch for its names.
+// trustedDevices lists the roots' file systems that update a directory's times
+// whenever its names change.
 func (h *History) trustedDevices() (devices []uint64) {
 	for _, top := range h.tops {
 		var stat unix.Stat_t
@@ -70,7 +72,7 @@ func (h *History) trustedDevices() (devices []uint64) {
 	return devices
 }
 
-// checkFolders marks those that have changed, and the folders above them.
+// checkFolders marks the folders that have changed, and those above them.
 func (s *scan) checkFolders() {
 	devices := s.trustedDevices()
 	if len(devices) == 0 {
@@ -82,20 +84,21 @@ func (s *scan) checkFolders() {
 	}
 	inParallel(len(all), maxCheckers, func(i int) {
 		if !s.unchanged(all[i], devices) {
-			for f := all[i]; f != nil && f.stirredIn.Swap(s.serial) != s.serial; {
+			for f := all[i]; f != nil && f.changedInScan.Swap(s.serial) != s.serial; {
 				f = f.parent
 			}
 		}
 	})
 }
 
-// unchanged only stats, and compares inodes, so it may open by name.
+// unchanged reports whether a folder and its files match the index. It may open the
+// folder by its absolute path, since it reads no content and compares inodes.
 func (s *scan) unchanged(f *folder, devices []uint64) bool {
 	var stat unix.Stat_t
 	holds := func(e *entry) bool {
 		s.index.mu.RLock()
 		defer s.index.mu.RUnlock()
-		return e.gap == covered && e.vouchesFor(stateOf(&stat, s.began))
+		return e.skipReason == covered && e.stillDescribes(stateOf(&stat, s.began))
 	}
 	fd, err := unix.Open(f.path, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -113,24 +116,24 @@ func (s *scan) unchanged(f *folder, devices []uint64) bool {
 	return true
 }
 
-// skips reports whether nothing has changed at any depth of a directory, and
-// if so counts all that it holds as met.
-func (s *scan) skips(dir string) bool {
+// canSkip reports whether nothing has changed at any depth of a directory. If so, it
+// marks everything in it as seen.
+func (s *scan) canSkip(dir string) bool {
 	f := s.folders[dir]
-	if f == nil || f.stirredIn.Load() == s.serial {
+	if f == nil || f.changedInScan.Load() == s.serial {
 		return false
 	}
-	f.meetAll(s.serial)
+	f.markAllSeen(s.serial)
 	return true
 }
 
-func (f *folder) meetAll(scan uint64) {
-	f.entry.seenBy = scan
+func (f *folder) markAllSeen(scan uint64) {
+	f.entry.seenInScan = scan
 	for _, e := range f.entries {
-		e.seenBy = scan
+		e.seenInScan = scan
 	}
 	for _, inner := range f.inner {
-		inner.meetAll(scan)
+		inner.markAllSeen(scan)
 	}
 }
 

@@ -41,7 +41,9 @@ func gitDirHash(dir string) (hash plumbing.Hash) {
 	return hash
 }
 
-func (c change) inGitDir() bool { return c.before.gap == gitDirectory && c.after.gap == gitDirectory }
+func (c change) inGitDir() bool {
+	return c.before.skipReason == gitDirectory && c.after.skipReason == gitDirectory
+}
 
 // gitConfigChanged reports whether a repository's config or hooks changed.
 func (c change) gitConfigChanged() bool {

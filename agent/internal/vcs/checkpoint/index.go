@@ -7,11 +7,10 @@ import (
 	"sync"
 )
 
-// index is the roots as they were last seen, by whichever agent. Its file is a
-// log of frames, of which only the states after are used. Each agent keeps a
-// copy in memory, and reads what the others have added when it takes the ledger.
-//
-// Methods that change it need the ledger. A scan reads it without.
+// index holds the state of each path as any agent last saw it. Its file is a log of
+// frames, in which only the "after" states are used. Each agent keeps a copy in
+// memory, and calls catchUp to read what the others have appended. Methods that change
+// it need txLock. A scan reads it without that lock.
 type index struct {
 	path string
 	file *os.File
@@ -22,17 +21,18 @@ type index struct {
 
 	mu      sync.RWMutex
 	entries map[string]*entry
-	// folders arranges the entries for a scan, and is nil when out of date.
+	// folders is the cached result of folderTree, or nil.
 	folders map[string]*folder
-	// touched, during a scan, has the paths that a file tool has updated, and
-	// so knows better than the scan.
+	// touched is set during a scan. It has the paths that a file tool has updated since
+	// the scan began, whose state is newer than the scan's.
 	touched map[string]bool
 }
 
 type entry struct {
 	state
-	// seenBy is the last scan that met the path. Only one worker does.
-	seenBy uint64
+	// seenInScan is the last scan that found the path. Only one goroutine of a scan visits
+	// each path, so writing it needs no lock.
+	seenInScan uint64
 }
 
 func (x *index) get(path string) state {
@@ -44,26 +44,26 @@ func (x *index) get(path string) state {
 	return state{}
 }
 
-// meet is get for a scan.
-func (x *index) meet(path string, scan uint64) state {
+// markSeen returns the state of a path, and notes that this scan has found it.
+func (x *index) markSeen(path string, scan uint64) state {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if e := x.entries[path]; e != nil {
-		e.seenBy = scan
+		e.seenInScan = scan
 		return e.state
 	}
 	return state{}
 }
 
-// knows reports whether the index would hold path if it existed. It would not
-// below a closed directory, nor in a root that has never been scanned.
+// knows reports whether the index would hold path if it existed. That is not so below
+// a skipped directory, or in a root that has never been scanned.
 func (x *index) knows(path string, root string) bool {
-	return x.get(root).exists() && !x.underClosed(path)
+	return x.get(root).exists() && !x.underSkippedDir(path)
 }
 
-func (x *index) underClosed(path string) bool {
+func (x *index) underSkippedDir(path string) bool {
 	for dir := range ancestors(path) {
-		if x.get(dir).closed() {
+		if x.get(dir).isSkippedDir() {
 			return true
 		}
 	}
@@ -93,7 +93,7 @@ func (x *index) catchUp() error {
 		return err
 	}
 	for len(data) > 0 {
-		updates, rest, err := readFrame(data)
+		updates, rest, err := decodeFrame(data)
 		if err != nil { // Its writer was killed, or met a full disk.
 			return x.file.Truncate(x.read)
 		}
@@ -146,8 +146,8 @@ func (x *index) apply(updates []change, size int) {
 	x.records += len(updates)
 }
 
-// compact rewrites a log that is mostly out of date. It needs the scanner too,
-// so that no scan has its copy replaced.
+// compact rewrites the log if most of it is out of date. It also needs scanLock, since
+// it replaces the entries that a scan would be reading.
 func (x *index) compact(s store) error {
 	if x.records < 2*len(x.entries)+1024 {
 		return nil

@@ -11,10 +11,10 @@ import (
 
 // List returns the steps that are kept, newest first.
 func (h *History) List(ctx context.Context) ([]Step, error) {
-	if err := h.enterSettled(ctx); err != nil {
+	if err := h.lockTxUpToDate(ctx); err != nil {
 		return nil, unusable(err)
 	}
-	defer h.leave()
+	defer h.unlockTx()
 	ids, err := h.store.ids()
 	var steps []Step
 	for _, id := range slices.Backward(ids) {

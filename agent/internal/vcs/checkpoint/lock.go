@@ -1,71 +1,66 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 )
 
-// lock excludes this process's goroutines and other processes alike. The
-// kernel releases it when its holder dies.
+// lockRetry is how often a lock that another process holds is tried again. A
+// blocking flock could not be cancelled.
+const lockRetry = 500 * time.Microsecond
+
+// lock excludes other goroutines and other processes alike. The kernel releases
+// it when its holder dies.
 type lock struct {
 	store store
-	path  string
-	turn  chan struct{}
-	file  *os.File // while it is held
+	file  *flock.Flock
+	turn  chan struct{} // has an element while a goroutine holds the lock
 }
 
 func newLock(s store, name string) *lock {
-	return &lock{store: s, path: s.join(name), turn: make(chan struct{}, 1)}
+	return &lock{store: s, file: flock.New(s.join(name)), turn: make(chan struct{}, 1)}
 }
 
 // acquire creates the store if it is missing, as it is at first and after a
 // user has deleted it.
-func (l *lock) acquire(ctx context.Context) (err error) {
+func (l *lock) acquire(ctx context.Context) error {
 	select {
 	case l.turn <- struct{}{}:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	l.file, err = os.OpenFile(l.path, os.O_RDWR, 0)
+	_, err := os.Stat(l.store.join(rootsFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = l.store.create(); err == nil {
-			l.file, err = os.OpenFile(l.path, os.O_RDWR|os.O_CREATE, 0o600)
-		}
+		err = l.store.create()
+	}
+	if err == nil {
+		_, err = l.file.TryLockContext(ctx, lockRetry)
 	}
 	if err != nil {
 		<-l.turn
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	// It polls, because a waiting flock cannot be cancelled.
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
-		if err = tryLock(l.file); errors.Is(err, unix.EWOULDBLOCK) {
-			time.Sleep(pause)
-			if err = context.Cause(ctx); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			l.release()
-		}
-		return err
-	}
+	return nil
 }
 
 func (l *lock) release() {
-	unlock(l.file)
+	_ = l.file.Unlock() // It cannot fail on a file that is open and locked.
 	<-l.turn
 }
 
-func tryLock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
-
-// unlock does not leave it to Close, since a child that is being started holds
-// a copy of the descriptor.
-func unlock(file *os.File) {
-	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
-	_ = file.Close()
+// read returns what the last holder wrote in the lock's file.
+func (l *lock) read() []byte {
+	content, _ := os.ReadFile(l.file.Path()) // An unreadable file has nothing to recover.
+	return content
 }
+
+// write puts content in the lock's file, which must be empty.
+func (l *lock) write(content []byte) error { return overwrite(l.file.Path(), content) }
+
+func (l *lock) clear() error { return os.Truncate(l.file.Path(), 0) }

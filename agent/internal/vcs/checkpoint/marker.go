@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -22,7 +20,7 @@ const (
 	background                             // It runs, and no call waits for it.
 	foreground                             // It runs, and its call waits for it.
 	ended                                  // It waits for the scan that its reply describes.
-	endedLongBackground                    // The same, after longer than Options.Brief in the background.
+	endedLongBackground                    // The same, after longer than Options.ShortRun in the background.
 	endedBackground                        // The same, after a short time in the background.
 )
 
@@ -63,16 +61,9 @@ func (s store) createMarker(m marker) (*lockfile.File, error) {
 
 // setPhase overwrites one byte, which needs no room on the disk and is never
 // seen in part.
-func setPhase(m *lockfile.File, next phase) error {
-	file, err := os.OpenFile(m.Path(), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write([]byte{byte(next)})
-	return errors.Join(err, file.Close())
-}
+func setPhase(m *lockfile.File, next phase) error { return overwrite(m.Path(), []byte{byte(next)}) }
 
-// markers lists the commands of every agent. It needs the ledger.
+// markers lists the commands of every agent. It needs txLock.
 func (h *History) markers() (all []marker, err error) {
 	files, err := lockfile.List(h.store.join(markersDir))
 	anyAbandoned := sync.OnceValue(h.options.AnyAbandoned)
@@ -102,7 +93,7 @@ func (h *History) stepOf(markers []marker) (Step, bool) {
 	step := Step{
 		Tool: owner.Tool, Subject: owner.Subject,
 		Unattended:  owner.phase != foreground && owner.phase != ended,
-		LongRunning: time.Since(owner.Began) >= h.options.Brief,
+		LongRunning: time.Since(owner.Began) >= h.options.ShortRun,
 	}
 	if owner.file.Stale {
 		step.Doubt, step.Unattended = Interrupted, true

@@ -20,21 +20,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxReserve is the space that contents leave free, on a disk where it is
-// under a twentieth. It is for the user, and for the records of steps.
+// maxReserve is the most space that objects leave free on the disk. On a small disk
+// they leave a twentieth. That space is for the user and for the files of steps.
 const maxReserve = 64 << 20
 
 var (
-	errLost    = errors.New("its saved content is missing or damaged")
-	errShifted = errors.New("it changed while it was read")
+	errLost              = errors.New("its saved content is missing or damaged")
+	errChangedDuringRead = errors.New("it changed while it was read")
 )
 
-// objects holds contents as git's loose blobs. Nothing is borrowed from the
-// user's repository, whose blobs are filtered and whose gc deletes them.
+// objects holds contents as git's loose blobs. It borrows none from the user's
+// repository, because git filters those and its gc deletes them.
 type objects struct {
 	store       store
 	compressors sync.Pool
-	litter      litter
+	gcCounter   gcCounter
 }
 
 // repository is new for each use, as go-git's is not safe for concurrent use.
@@ -45,8 +45,8 @@ func (o *objects) path(hash plumbing.Hash) string {
 	return o.store.join(objectsDir, name[:2], name[2:])
 }
 
-// size is the room that an object takes, and 0 if it is missing or if a power
-// cut left it empty.
+// size is the size of an object on disk. It is 0 if the object is missing, or if a
+// power cut left it empty.
 func (o *objects) size(hash plumbing.Hash) int64 {
 	var stat unix.Stat_t
 	if unix.Stat(o.path(hash), &stat) != nil {
@@ -55,7 +55,7 @@ func (o *objects) size(hash plumbing.Hash) int64 {
 	return stat.Size
 }
 
-// put stores the first size bytes of content. It returns errShifted if there
+// put stores the first size bytes of content. It returns errChangedDuringRead if there
 // are fewer, or if they change under it.
 func (o *objects) put(content io.ReaderAt, size int64) (plumbing.Hash, error) {
 	// Most contents are known already, so it reads once to hash and again to
@@ -71,11 +71,11 @@ func (o *objects) put(content io.ReaderAt, size int64) (plumbing.Hash, error) {
 	if !o.hasRoom(size) {
 		return hash, unix.ENOSPC
 	}
-	o.litter.add(size)
-	return hash, o.store.write(o.path(hash), func(draft io.Writer) error {
-		err := o.compress(draft, io.TeeReader(io.NewSectionReader(content, 0, size), second), size)
+	o.gcCounter.add(size)
+	return hash, o.store.write(o.path(hash), func(temp io.Writer) error {
+		err := o.compress(temp, io.TeeReader(io.NewSectionReader(content, 0, size), second), size)
 		if err == nil && first.Sum32() != second.Sum32() {
-			return errShifted
+			return errChangedDuringRead
 		}
 		return err
 	})
@@ -109,8 +109,9 @@ func (o *objects) compress(out io.Writer, content io.Reader, size int64) error {
 	return cmp.Or(copyExactly(c.zlib, content, size), c.zlib.Close(), c.buffer.Flush())
 }
 
-// copyTo writes an object's content to out, and only then can say whether it
-// was whole. A damaged object is removed, so that it can be stored anew.
+// copyTo writes an object's content to out. Damage is only found at the end, so the
+// caller must discard the output after an error. A damaged object is removed, so that
+// it can be stored again.
 func (o *objects) copyTo(out io.Writer, hash plumbing.Hash) error {
 	file, err := os.Open(o.path(hash))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -142,7 +143,7 @@ func copyExactly(out io.Writer, in io.Reader, size int64) error {
 	defer gitsync.PutByteSlice(buffer)
 	n, err := io.CopyBuffer(out, io.LimitReader(in, size), *buffer)
 	if err == nil && n < size {
-		return errShifted
+		return errChangedDuringRead
 	}
 	return err
 }

@@ -185,12 +185,12 @@ func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
 					c.settle()
 				}
 				before := c.picture()
-				switch move := c.IntN(10); {
-				case move < 3:
+				switch choice := c.IntN(10); {
+				case choice < 3:
 					c.useTool()
-				case move < 6 || len(steps) == 0:
+				case choice < 6 || len(steps) == 0:
 					c.runCommand()
-				case move < 8:
+				case choice < 8:
 					c.meddle()
 					continue
 				case c.undoSome(steps):

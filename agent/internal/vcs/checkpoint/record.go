@@ -18,13 +18,14 @@ func (s Step) continues(earlier Step) bool {
 	return s.ID == earlier.ID || len(s.Spans) > 0 && slices.Equal(s.Spans, earlier.Spans) && s.Unattended == earlier.Unattended
 }
 
-// worthKeeping reports whether something could be undone, or was lost.
+// worthKeeping reports whether the changes deserve a step: something can be undone, or
+// something was lost.
 func worthKeeping(changes []change) bool {
 	return slices.ContainsFunc(changes, func(c change) bool { return c.undoable() || c.destroys() })
 }
 
-// record adds a step, with the ledger held, and returns its id, or 0 if it is
-// not worth keeping. Changes that continue the newest step join it.
+// record adds a step and returns its id, or 0 if it is not worth keeping. Changes that
+// continue the newest step are merged into it. It needs txLock.
 func (h *History) record(step Step, changes []change) (int, error) {
 	if !worthKeeping(changes) {
 		return 0, nil
@@ -40,14 +41,14 @@ func (h *History) record(step Step, changes []change) (int, error) {
 		}
 	}
 	if step.ID != 0 && step.ID == last && step.Doubt == "" && h.store.hasStep(last) {
-		h.objects.litter.add(weight - stepWeight)
+		h.objects.gcCounter.add(weight - stepWeight)
 		return last, h.store.extend(last, changes)
 	}
 	earlier, done, continues := h.continued(step, last)
 	// Changes that cancel the earlier step out stay apart from it, so that an id
 	// which has been listed keeps its meaning.
 	if continues {
-		done = net(append(done, changes...))
+		done = netChanges(append(done, changes...))
 	}
 	if worthKeeping(done) {
 		step.ID, step.Doubt, changes = earlier.ID, cmp.Or(step.Doubt, earlier.Doubt), done
@@ -55,23 +56,24 @@ func (h *History) record(step Step, changes []change) (int, error) {
 		step.ID = last + 1
 	}
 	step.Time, step.Summary = time.Now().Truncate(time.Second), ""
-	// A file tool's step, which has no subject, may yet be extended.
+	// A file tool's step has no subject and may still be extended, so its summary is not
+	// stored.
 	if summary, namesPaths := h.summarize(step, changes); !namesPaths && step.Subject != "" {
 		step.Summary = summary
 	}
 	if err := h.store.writeBytes(h.store.stepPath(step.ID), encodeStep(step, changes)); err != nil {
 		return 0, err
 	}
-	h.recent = step.ID
+	h.lastWritten = step.ID
 	for old := step.ID - h.options.MaxSteps; old > 0 && unix.Unlink(h.store.stepPath(old)) == nil; {
-		old-- // A kill has left more than one.
+		old-- // After a kill there may be more than one.
 	}
-	h.objects.litter.add(weight)
+	h.objects.gcCounter.add(weight)
 	return step.ID, nil
 }
 
-// extend adds to a step in time that does not depend on what it holds, since a
-// tool may delete thousands of paths one by one.
+// extend appends changes to a step without rewriting it, since a tool may delete
+// thousands of paths one by one.
 func (s store) extend(id int, changes []change) error {
 	file, err := os.OpenFile(s.stepPath(id), os.O_WRONLY, 0)
 	if err != nil {
@@ -88,16 +90,16 @@ func (s store) extend(id int, changes []change) error {
 
 // newestID is the highest id that has been given out, even if its step has since
 // expired or been deleted. It lists the steps only if another agent has added
-// one. It needs the ledger.
+// one. It needs txLock.
 func (h *History) newestID() (int, error) {
-	if h.store.hasStep(h.recent) && !h.store.hasStep(h.recent+1) {
-		return h.recent, nil
+	if h.store.hasStep(h.lastWritten) && !h.store.hasStep(h.lastWritten+1) {
+		return h.lastWritten, nil
 	}
 	ids, err := h.store.ids()
-	return max(newest(ids), h.recent, h.store.expiredID()), err
+	return max(newest(ids), h.lastWritten, h.store.expiredID()), err
 }
 
-// continued reads the step id, if step continues it.
+// continued returns the step with the given id and its changes, if step continues it.
 func (h *History) continued(step Step, id int) (Step, []change, bool) {
 	if step.ID == 0 && len(step.Spans) == 0 {
 		return Step{}, nil, false

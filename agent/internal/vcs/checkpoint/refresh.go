@@ -6,36 +6,38 @@ import (
 	"time"
 )
 
-// outcome is what a scan recorded.
-type outcome struct {
+// scanResult is what a scan recorded.
+type scanResult struct {
 	serial uint64
-	// spans are the commands that were running, and unrecorded their changes
-	// that made no step.
+	// spans names the commands that were running. unrecorded has their changes, if those
+	// made no step.
 	spans      []string
 	unrecorded []change
 	err        error
 }
 
-// refresh brings the index up to date, and gives what has changed to a command
-// that was running. Callers that wait together share the next scan.
-func (h *History) refresh(ctx context.Context) outcome {
+// refresh scans the roots and updates the index. If commands are running, what has
+// changed becomes a step of one of them. Callers that wait at the same time share the
+// next scan.
+func (h *History) refresh(ctx context.Context) scanResult {
 	asked := h.scans.Load()
-	if err := h.scanner.acquire(ctx); err != nil {
-		return outcome{err: err}
+	if err := h.scanLock.acquire(ctx); err != nil {
+		return scanResult{err: err}
 	}
 	defer h.sweepIfDue()
-	defer h.scanner.release()
+	defer h.scanLock.release()
 	if h.lastScan.serial <= asked {
 		s := &scan{History: h, serial: h.scans.Add(1), found: tree{}}
-		h.lastScan = outcome{serial: s.serial}
-		h.lastScan.err = s.perform(&h.lastScan)
+		h.lastScan = scanResult{serial: s.serial}
+		h.lastScan.err = s.scanAndCommit(&h.lastScan)
 	}
 	return h.lastScan
 }
 
-// perform outlives the caller's patience, so that a slow first snapshot ends.
-func (s *scan) perform(result *outcome) error {
-	if err := s.enter(s.life); err != nil {
+// scanAndCommit goes on after its caller has stopped waiting, so that a slow first
+// snapshot is finished.
+func (s *scan) scanAndCommit(result *scanResult) error {
+	if err := s.lockTx(s.life); err != nil {
 		return err
 	}
 	early, err := s.markers()
@@ -43,21 +45,21 @@ func (s *scan) perform(result *outcome) error {
 		err = s.index.catchUp()
 	}
 	s.began, s.entries, s.index.touched = time.Now(), len(s.index.entries), map[string]bool{}
-	s.sticky = slices.ContainsFunc(early, marker.started)
-	if !s.sticky {
-		s.openings++
+	s.keepCovered = slices.ContainsFunc(early, marker.started)
+	if !s.keepCovered {
+		s.idleScans++
 	}
-	if s.sticky || s.openings%fullEvery != 1 {
-		s.folders = s.index.arrange()
+	if s.keepCovered || s.idleScans%fullScanEvery != 1 {
+		s.folders = s.index.folderTree()
 	}
-	s.ledger.release()
+	s.txLock.release()
 	if err == nil {
 		err = s.run(s.life)
 	}
-	if enterErr := s.enter(s.life); enterErr != nil {
+	if enterErr := s.lockTx(s.life); enterErr != nil {
 		return enterErr
 	}
-	defer s.ledger.release()
+	defer s.txLock.release()
 	defer func() { s.index.touched = nil }()
 	if err != nil {
 		return err
@@ -65,9 +67,9 @@ func (s *scan) perform(result *outcome) error {
 	return s.commit(early, result)
 }
 
-// commit writes the step, then the index, and only then forgets the commands
-// of dead agents. A kill between two of these repeats a step and loses none.
-func (s *scan) commit(early []marker, result *outcome) error {
+// commit writes the step, then updates the index, and then removes the markers of dead
+// agents. In that order, a kill can repeat a step but cannot lose one.
+func (s *scan) commit(early []marker, result *scanResult) error {
 	running, err := s.markers()
 	if err == nil {
 		err = s.index.catchUp()
@@ -77,7 +79,7 @@ func (s *scan) commit(early []marker, result *outcome) error {
 	}
 	updates := s.updates()
 	if step, ok := s.stepOf(running); ok {
-		changes := s.witnessed(updates, s.found)
+		changes := s.realChanges(updates, s.found)
 		_, err := s.record(step, changes)
 		if result.spans = step.Spans; err != nil || !worthKeeping(changes) {
 			result.unrecorded = changes
@@ -88,7 +90,7 @@ func (s *scan) commit(early []marker, result *outcome) error {
 	}
 	s.found, s.index.touched = nil, nil
 	if err := s.index.update(updates); err != nil {
-		s.objects.litter.add(s.options.MaxBytes) // Give back the room that the scan took.
+		s.objects.gcCounter.add(s.options.MaxBytes) // A sweep then removes the objects that this scan stored.
 		return err
 	}
 	for _, m := range early {

@@ -110,7 +110,7 @@ func (r *Report) Text(budget int) string {
 	if len(steps) == 1 {
 		fmt.Fprintf(&out, "%s checkpoint %s\n", r.verdict(), steps[0])
 	} else {
-		fmt.Fprintf(&out, "%s %s.\n", r.verdict(), runOf(r.Steps))
+		fmt.Fprintf(&out, "%s %s.\n", r.verdict(), nameStepsOf(r.Steps))
 	}
 	section("Conflicts, which stop the restore unless it is forced", r.Conflicts)
 	section("Left as they are", r.Left)
@@ -128,7 +128,7 @@ func (r *Report) Text(budget int) string {
 	return out.String() + footer
 }
 
-func runOf(steps []Step) string {
+func nameStepsOf(steps []Step) string {
 	ids := make([]int, len(steps))
 	for i, step := range steps {
 		ids[i] = step.ID
@@ -148,5 +148,5 @@ func nameSteps(ids []int) string {
 	for i, id := range ids {
 		names[i] = strconv.Itoa(id)
 	}
-	return "checkpoints " + some(names)
+	return "checkpoints " + listSome(names)
 }

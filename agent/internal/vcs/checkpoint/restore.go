@@ -25,56 +25,56 @@ type Request struct {
 	Force bool
 }
 
-// Restore takes back a step and those after it. With a conflict and no force it
-// changes nothing. The report is nil only if there could be no plan; it comes
-// with a Conflict or an Incomplete fault too, and names the paths.
+// Restore takes back a step and those after it. If there is a conflict and no force,
+// it changes nothing. It also returns a report with a Conflict or an Incomplete fault,
+// to name the paths. After any other error the report is nil.
 func (h *History) Restore(ctx context.Context, request Request) (*Report, error) {
-	if err := h.enterSettled(ctx); err != nil {
+	if err := h.lockTxUpToDate(ctx); err != nil {
 		return nil, unusable(err)
 	}
-	defer h.leave()
+	defer h.unlockTx()
 	p, err := h.plan(request)
 	if err != nil {
 		return nil, unusable(err)
 	}
-	moves := slices.DeleteFunc(p.ordered(), func(m *move) bool { return !p.due(m) })
-	report := p.announce(moves)
+	actions := slices.DeleteFunc(p.ordered(), func(a *action) bool { return !p.isNeeded(a) })
+	report := p.newReport(actions)
 	if len(report.Conflicts) > 0 && !request.DryRun {
-		return report, fault.New(Conflict, "nothing was restored, because of a conflict at %s", count(len(report.Conflicts), "path")).
+		return report, fault.New(Conflict, "nothing was restored, because of a conflict at %s", plural(len(report.Conflicts), "path")).
 			Next("Choose the other paths, or use force, which saves what it overwrites as a new checkpoint.")
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	if !request.DryRun {
-		if report.ID, err = p.carryOut(moves); err != nil {
+		if report.ID, err = p.apply(actions); err != nil {
 			report.Notice = cannotUndo(err)
 		}
-		callIn(ctx).made(report.ID)
+		callIn(ctx).noteStep(report.ID)
 	}
-	return report, p.conclude(report, moves)
+	return report, p.addResults(report, actions)
 }
 
-// announce reports what is known before any move is made.
-func (p *plan) announce(moves []*move) *Report {
+// newReport reports what is known before any action is made.
+func (p *plan) newReport(actions []*action) *Report {
 	report := &Report{Steps: p.steps, DryRun: p.request.DryRun, maxFileSize: p.options.MaxFileSize}
 	for _, path := range slices.Sorted(maps.Keys(p.uncovered)) {
-		report.Uncovered = append(report.Uncovered, p.gapLine(p.uncovered[path]))
+		report.Uncovered = append(report.Uncovered, p.skippedLine(p.uncovered[path]))
 	}
 	if p.gitRefsChanged {
 		report.Uncovered = append(report.Uncovered, Line{"git's HEAD, branches, tags and stash", "changed; use git reflog"})
 	}
-	for _, m := range moves {
-		if p.blocks(m) {
-			report.Conflicts = append(report.Conflicts, Line{p.name(m.path.Abs, m.now), m.conflict})
+	for _, a := range actions {
+		if p.blocks(a) {
+			report.Conflicts = append(report.Conflicts, Line{p.name(a.path.Abs, a.now), a.conflict})
 		}
 	}
-	markers, _ := p.markers() // Only the remark depends on it.
+	markers, _ := p.markers() // Only a remark in the report depends on it.
 	for _, m := range slices.DeleteFunc(markers, func(m marker) bool { return !m.started() }) {
 		report.Running = append(report.Running, Line{Path: m.Subject})
 	}
 	if first := p.steps[0]; len(first.Spans) > 0 {
-		ids, _ := p.store.ids() // Only the remark depends on it.
+		ids, _ := p.store.ids() // Only a remark in the report depends on it.
 		if i := slices.IndexFunc(ids, func(id int) bool {
 			head, _ := p.store.readHead(id)
 			return slices.Contains(head.Spans, first.Spans[0])
@@ -85,103 +85,105 @@ func (p *plan) announce(moves []*move) *Report {
 	return report
 }
 
-func (p *plan) blocks(m *move) bool { return m.conflict != "" && !p.request.Force }
+func (p *plan) blocks(a *action) bool { return a.conflict != "" && !p.request.Force }
 
-// conclude adds what became of each move. A directory that is only kept for
-// its other files is no failure.
-func (p *plan) conclude(report *Report, moves []*move) error {
+// addResults adds what became of each action to the report. A directory that stays
+// because it holds other files is not a failure.
+func (p *plan) addResults(report *Report, actions []*action) error {
 	failed := 0
-	for _, m := range moves {
-		shown := m.want
+	for _, a := range actions {
+		shown := a.want
 		if !shown.exists() {
-			shown = m.now
+			shown = a.now
 		}
-		line := Line{Path: p.name(m.path.Abs, shown), Note: m.obstacle}
-		if m.mayBeOthers && m.obstacle == "" && !p.blocks(m) && m.now.exists() {
+		line := Line{Path: p.name(a.path.Abs, shown), Note: a.obstacle}
+		if a.mayBeOthers && a.obstacle == "" && !p.blocks(a) && a.now.exists() {
 			report.MayBeOthers = append(report.MayBeOthers, line)
 		}
 		switch {
-		case p.blocks(m):
-		case m.obstacle != "":
+		case p.blocks(a):
+		case a.obstacle != "":
 			report.Left = append(report.Left, line)
-			if m.want.exists() || m.obstacle != holdsOthers {
+			if a.want.exists() || a.obstacle != holdsOthers {
 				failed++
 			}
-		case m.want.exists():
+		case a.want.exists():
 			report.Restored = append(report.Restored, line)
 		default:
 			report.Removed = append(report.Removed, line)
 		}
 	}
 	if failed > 0 && !report.DryRun {
-		return fault.New(Incomplete, "%s could not be restored", count(failed, "path")).
+		return fault.New(Incomplete, "%s could not be restored", plural(failed, "path")).
 			Next("Remove the cause, then restore checkpoint %d again.", p.first)
 	}
 	return nil
 }
 
-// carryOut makes the moves as a step of its own. One that fails gets an obstacle.
-func (p *plan) carryOut(moves []*move) (id int, err error) {
-	moves = slices.DeleteFunc(slices.Clone(moves), func(m *move) bool { return m.obstacle != "" })
+// apply does the actions, and records them as a new step. An action that fails gets an
+// obstacle.
+func (p *plan) apply(actions []*action) (id int, err error) {
+	actions = slices.DeleteFunc(slices.Clone(actions), func(a *action) bool { return a.obstacle != "" })
 	before := tree{}
-	for _, m := range moves {
-		before[m.path.Abs] = m.now
+	for _, a := range actions {
+		before[a.path.Abs] = a.now
 	}
-	t := p.transact(Step{Tool: p.request.Tool, Subject: "undid " + runOf(p.steps), Exact: true}, before)
-	try := func(m *move, action func(*move) error) {
-		if m.obstacle != "" {
+	t := p.beginTransaction(Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}, before)
+	try := func(a *action, action func(*action) error) {
+		if a.obstacle != "" {
 			return
 		}
-		if err := action(m); err != nil {
-			m.obstacle = obstacle(err)
+		if err := action(a); err != nil {
+			a.obstacle = obstacle(err)
 		}
 	}
-	// Directories stay open to their owner until their entries are in place.
-	for _, m := range moves {
-		if m.now.isDir() && m.now.mode&0o700 != 0o700 {
-			try(m, func(m *move) error { return chmod(m.path, m.now.mode|0o700) })
+	// Directories are kept writable until their entries are in place.
+	for _, a := range actions {
+		if a.now.isDir() && a.now.mode&0o700 != 0o700 {
+			try(a, func(a *action) error { return chmod(a.path, a.now.mode|0o700) })
 		}
 	}
-	for _, m := range slices.Backward(moves) {
-		if m.now.exists() && (!m.want.exists() || m.now.isDir() != m.want.isDir()) {
-			try(m, remove)
+	for _, a := range slices.Backward(actions) {
+		if a.now.exists() && (!a.want.exists() || a.now.isDir() != a.want.isDir()) {
+			try(a, remove)
 		}
 	}
-	for _, m := range moves {
-		if m.want.exists() {
-			try(m, p.place)
+	for _, a := range actions {
+		if a.want.exists() {
+			try(a, p.place)
 		}
 	}
 	after := tree{}
-	for _, m := range slices.Backward(moves) {
-		if m.want.isDir() {
-			try(m, func(m *move) error { return chmod(m.path, m.want.mode) })
+	for _, a := range slices.Backward(actions) {
+		if a.want.isDir() {
+			try(a, func(a *action) error { return chmod(a.path, a.want.mode) })
 		}
-		after[m.path.Abs] = p.result(m)
+		after[a.path.Abs] = p.result(a)
 	}
 	id, _, err = t.commit(after)
 	return id, err
 }
 
-// result is the state that a move left, with no second reading of its content.
-// Its stamp is marked racy, so it will not vouch for a write that came between.
-func (p *plan) result(m *move) state {
-	if m.obstacle != "" {
-		return m.left()
+// result is the state after an action, without reading the content again. It is marked
+// racy, so the next scan reads the file and notices any write in between.
+func (p *plan) result(a *action) state {
+	if a.obstacle != "" {
+		return a.stateAfterFailure()
 	}
-	s := m.want
-	if s.racy, s.gap = true, covered; s.stored() {
-		if stat, err := m.path.Lstat(); err == nil {
+	s := a.want
+	if s.racy, s.skipReason = true, covered; s.stored() {
+		if stat, err := a.path.Lstat(); err == nil {
 			s.stamp = stateOf(&stat, time.Now()).stamp
 		}
 	}
 	return s
 }
 
-// left is what a failed move left. Another program's change is not the restore's.
-func (m *move) left() state {
-	if _, err := m.path.Lstat(); errors.Is(err, fs.ErrNotExist) && m.now.isDir() != m.want.isDir() {
+// stateAfterFailure is the state that a failed action left. It ignores changes by
+// other programs, which are not part of the restore's step.
+func (a *action) stateAfterFailure() state {
+	if _, err := a.path.Lstat(); errors.Is(err, fs.ErrNotExist) && a.now.isDir() != a.want.isDir() {
 		return state{}
 	}
-	return m.now
+	return a.now
 }

@@ -165,7 +165,7 @@ func TestACommandStaysOneStepThoughOthersScanWhileItRuns(t *testing.T) {
 }
 
 func TestAnEditDuringALongJobIsNotUndoneUnaskedOnceItHasEnded(t *testing.T) {
-	a := newAgent(t, layout{"a": "0", "b": "0"}, Options{Brief: 1})
+	a := newAgent(t, layout{"a": "0", "b": "0"}, Options{ShortRun: 1})
 	a.write("a", "1")
 	end := a.job("serve")
 	a.sh("printf mine > b")

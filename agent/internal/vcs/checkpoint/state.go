@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// gap is why the content of an entry is not in the store. The values are stored.
-type gap uint8
+// skipReason is why the content of an entry is not in the store. The values are stored.
+type skipReason uint8
 
 const (
-	covered gap = iota
+	covered skipReason = iota
 	ignoredFolder
 	gitDirectory
 	tooLarge
@@ -24,7 +24,7 @@ const (
 	unsaved
 )
 
-func (g gap) String() string {
+func (g skipReason) String() string {
 	return [...]string{"covered", "ignored folder", "git directory", "too large", "pipe, socket or device", "unreadable", "no room to save it"}[g]
 }
 
@@ -35,18 +35,18 @@ type stamp struct {
 	size, modified, changed int64
 }
 
-// state is what is at a path. The zero state is nothing.
+// state is what is at a path. The zero state means that nothing is there.
 type state struct {
 	stamp
 	// hash names the content of a file or the target of a link. For a git
 	// directory it is gitDirHash.
 	hash plumbing.Hash
 	mode uint32
-	// owner is given to an entry that is made anew. It is not compared.
-	owner owner
-	gap   gap
-	// racy says that the entry was read in the tick in which it changed, so
-	// that its stamp vouches for nothing.
+	// owner is set on an entry that a restore creates. Comparisons ignore it.
+	owner      owner
+	skipReason skipReason
+	// racy means that the entry was read within a clock tick of its last change, so it
+	// could change again and keep its stamp. Git uses the word in the same way.
 	racy bool
 }
 
@@ -57,11 +57,11 @@ const permBits = 0o7777
 func stateOf(stat *unix.Stat_t, now time.Time) state {
 	s := state{mode: stat.Mode, owner: owner{stat.Uid, stat.Gid}, stamp: stamp{stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}}
 	if !s.isFile() && !s.isDir() && !s.isLink() {
-		return state{mode: stat.Mode, gap: special}
+		return state{mode: stat.Mode, skipReason: special}
 	}
-	tick := 20 * time.Millisecond // twice the longest of Linux's own
+	tick := 20 * time.Millisecond // This is twice the longest tick of Linux's clock.
 	if stat.Ctim.Nsec == 0 {
-		tick = 2 * time.Second // FAT's
+		tick = 2 * time.Second // FAT keeps times to two seconds.
 	}
 	s.racy = s.changed > now.Add(-tick).UnixNano()
 	return s
@@ -74,18 +74,19 @@ func (s state) isDir() bool  { return s.kind() == unix.S_IFDIR }
 func (s state) isLink() bool { return s.kind() == unix.S_IFLNK }
 
 // stored reports whether hash names an object.
-func (s state) stored() bool { return s.gap == covered && (s.isFile() || s.isLink()) }
+func (s state) stored() bool { return s.skipReason == covered && (s.isFile() || s.isLink()) }
 
-// closed reports whether s is a directory whose entries are unknown.
-func (s state) closed() bool { return s.isDir() && s.gap != covered }
+// isSkippedDir reports whether s is a directory whose entries are unknown.
+func (s state) isSkippedDir() bool { return s.isDir() && s.skipReason != covered }
 
-// vouchesFor reports whether what was learnt in s still holds for a new stat.
-func (s state) vouchesFor(now state) bool {
+// stillDescribes reports whether a new stat proves that the entry has not changed
+// since s.
+func (s state) stillDescribes(now state) bool {
 	return !s.racy && s.mode == now.mode && s.stamp == now.stamp
 }
 
-// unwritten reports whether two states are of one file, with no write between.
-func (s state) unwritten(other state) bool {
+// sameUnmodifiedFile reports whether two states are of one file, with no write between.
+func (s state) sameUnmodifiedFile(other state) bool {
 	return s.inode == other.inode && s.size == other.size && s.modified == other.modified
 }
 
@@ -97,8 +98,8 @@ func (s state) same(other state) bool {
 		return false
 	case s.isDir() || !s.exists():
 		return true
-	case s.gap != covered || other.gap != covered:
-		return s.unwritten(other)
+	case s.skipReason != covered || other.skipReason != covered:
+		return s.sameUnmodifiedFile(other)
 	}
 	return s.hash == other.hash
 }
@@ -106,10 +107,10 @@ func (s state) same(other state) bool {
 // tree holds states by their absolute path.
 type tree map[string]state
 
-// underClosed reports whether a directory above path is closed.
-func (t tree) underClosed(path string) bool {
+// underSkippedDir reports whether a directory above path is closed.
+func (t tree) underSkippedDir(path string) bool {
 	for dir := range ancestors(path) {
-		if t[dir].closed() {
+		if t[dir].isSkippedDir() {
 			return true
 		}
 	}
@@ -132,58 +133,61 @@ type change struct {
 	before, after state
 }
 
-// changesBetween lists, in the order of their paths, the differences of two
-// looks at the same paths.
+// changesBetween lists the differences between two readings of the same paths, sorted
+// by path.
 func changesBetween(before, after tree) (changes []change) {
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		c := change{path, before[path], after[path]}
-		if !c.before.same(c.after) && !before.underClosed(path) && !after.underClosed(path) {
+		if !c.before.same(c.after) && !before.underSkippedDir(path) && !after.underSkippedDir(path) {
 			changes = append(changes, c)
 		}
 	}
 	return changes
 }
 
-// undoable reports whether the state before can be brought back. Something new
-// that is not covered stays, since it may be the only copy of what was moved.
+// undoable reports whether the earlier state can be brought back. A new entry that is
+// not covered is never removed, since it may be the only copy of something that was
+// moved.
 func (c change) undoable() bool {
 	switch {
 	case c.before.isDir() && c.after.isDir():
 		return c.before.mode != c.after.mode
 	case !c.before.exists():
-		return c.after.gap == covered
+		return c.after.skipReason == covered
 	}
-	return c.before.gap == covered
+	return c.before.skipReason == covered
 }
 
 // uncovered reports whether the change is one to files that cannot be undone.
 func (c change) uncovered() bool { return !c.undoable() && !c.inGitDir() }
 
 // destroys reports whether something that was not covered is gone.
-func (c change) destroys() bool { return c.before.gap != covered && c.before.kind() != c.after.kind() }
+func (c change) destroys() bool {
+	return c.before.skipReason != covered && c.before.kind() != c.after.kind()
+}
 
-// stirs reports whether an ignored folder gained or lost an entry of its own,
-// which is all that a scan sees of it.
-func (c change) stirs() bool {
+// ignoredDirChanged reports whether an ignored folder gained or lost a direct entry. A
+// scan sees nothing deeper in it.
+func (c change) ignoredDirChanged() bool {
 	return c.before.isDir() && c.after.isDir() && c.before.modified != c.after.modified &&
-		(c.before.gap == ignoredFolder || c.after.gap == ignoredFolder)
+		(c.before.skipReason == ignoredFolder || c.after.skipReason == ignoredFolder)
 }
 
 // visible reports whether there is anything to say about the change.
 func (c change) visible() bool {
-	return !c.before.same(c.after) || c.stirs() || c.inGitDir() && c.before.hash != c.after.hash
+	return !c.before.same(c.after) || c.ignoredDirChanged() || c.inGitDir() && c.before.hash != c.after.hash
 }
 
 // awaitsRoom reports whether only the full disk is in the way of undoing the
 // change: a restore overwrites nothing that it cannot save.
-func (c change) awaitsRoom() bool { return c.undoable() && c.after.gap == unsaved }
+func (c change) awaitsRoom() bool { return c.undoable() && c.after.skipReason == unsaved }
 
-// gap is why the change is not undoable.
-func (c change) gap() gap {
-	if c.before.gap != covered {
-		return c.before.gap
+// skipReason is why the change is not undoable.
+func (c change) skipReason() skipReason {
+	if c.before.skipReason != covered {
+		return c.before.skipReason
 	}
-	return c.after.gap
+	return c.after.skipReason
 }

@@ -21,8 +21,8 @@ type Step struct {
 	ID   int       `json:"-"`
 	Time time.Time `json:"time"`
 	Tool string    `json:"tool"`
-	// Summary is stored only where it names no path, since what is hidden
-	// depends on who reads it.
+	// Summary is stored only if it names no path, since which paths are hidden depends on
+	// the reader.
 	Summary string `json:"summary,omitempty"`
 
 	// Subject is the command's line, or what a restore took back.
@@ -30,13 +30,14 @@ type Step struct {
 	// Doubt, if set, is why these changes may well be a person's.
 	Doubt Doubt `json:"doubt,omitempty"`
 	// Unattended says that no call was waiting for the command, and LongRunning
-	// that it had run for longer than Options.Brief.
+	// that it had run for longer than Options.ShortRun.
 	Unattended  bool `json:"unattended,omitempty"`
 	LongRunning bool `json:"longRunning,omitempty"`
 	// Spans names the commands that ran while the changes were made, the
 	// step's own first.
 	Spans []string `json:"spans,omitempty"`
-	// Exact says that a directory among the changes does not stand for its entries.
+	// Exact means that each changed path is listed, so recovery must not look below the
+	// directories among them.
 	Exact bool `json:"exact,omitempty"`
 }
 
@@ -44,8 +45,9 @@ type Step struct {
 // the step was under way. Such edits cannot be told from the step's own.
 func (s Step) mayIncludeOthers() bool { return s.Doubt != "" || s.Unattended || s.LongRunning }
 
-// Doubt marks a step that nobody was waiting for, and that may therefore span
-// hours of a person's work. It is undone only when named, or by force.
+// Doubt marks a step that no call was waiting for, and that may therefore include
+// hours of a person's work. Its files are undone only if the step is named, or by
+// force.
 type Doubt string
 
 // The reasons for doubt.
@@ -67,9 +69,10 @@ func decodeStep(data []byte) (step Step, changes []change, err error) {
 	if json.Unmarshal(head, &step) != nil {
 		return step, nil, errDamaged
 	}
-	changes, frame, err = readFrame(frame)
-	// A later frame that is not whole is still in the ledger, for recovery.
-	for more, rest, torn := readFrame(frame); torn == nil; more, rest, torn = readFrame(rest) {
+	changes, frame, err = decodeFrame(frame)
+	// A later frame that is incomplete is ignored. Recovery finds its changes in txLock's
+	// file.
+	for more, rest, torn := decodeFrame(frame); torn == nil; more, rest, torn = decodeFrame(rest) {
 		changes = append(changes, more...)
 	}
 	return step, changes, err
@@ -96,7 +99,8 @@ func (s store) ids() (ids []int, err error) {
 	return ids, err
 }
 
-// idsFrom lists the step first, or for 0 the newest, and those after it.
+// idsFrom lists the id first and the ids after it. If first is 0, it lists only the
+// newest.
 func (s store) idsFrom(first int) ([]int, error) {
 	ids, err := s.ids()
 	if err != nil {

@@ -18,23 +18,22 @@ import (
 	"bulkhead/agent/internal/fs/roots"
 )
 
-// storesDir, in the state directory, has a store for each set of roots. Its
-// last element is the version of all that a store holds, so agents of two
-// formats never read each other's.
+// storesDir is the folder of the state directory that has a store for each set of
+// roots. Its last element is the version of the format.
 const storesDir = "checkpoints/v1"
 
 // What a store holds.
 const (
-	rootsFile   = "roots"   // the roots, each ended by a NUL
-	objectsDir  = "objects" // git's loose objects
-	stepsDir    = "steps"   // a file for each step, named by its id
-	markersDir  = "running" // a file for each command that has not been recorded
-	draftsDir   = "drafts"  // files that are being written
-	indexFile   = "index"   // the roots as they were last seen
-	litterFile  = "litter"  // its length is how near the next sweep is
-	ledgerFile  = "ledger"  // a lock, and the step that its holder has begun
-	expiredFile = "expired" // the newest id of the steps that expired
-	scannerFile = "scanner" // a lock
+	rootsFile     = "roots"   // the roots, each ended by a NUL
+	objectsDir    = "objects" // git's loose objects
+	stepsDir      = "steps"   // a file for each step, named by its id
+	markersDir    = "running" // a file for each command that has not been recorded
+	tempDir       = "drafts"  // files that are being written
+	indexFile     = "index"   // the roots as they were last seen
+	gcCounterFile = "litter"  // see gcCounter
+	txLockFile    = "ledger"  // a lock, which also holds the open transaction
+	expiredFile   = "expired" // the newest id of the steps that expired
+	scanLockFile  = "scanner" // a lock
 )
 
 type store struct {
@@ -58,7 +57,7 @@ func (s store) rootList() []byte { return []byte(strings.Join(s.roots, "\x00") +
 func (s store) join(names ...string) string { return s.dir + "/" + strings.Join(names, "/") }
 
 func (s store) create() error {
-	for _, dir := range []string{objectsDir, stepsDir, markersDir, draftsDir} {
+	for _, dir := range []string{objectsDir, stepsDir, markersDir, tempDir} {
 		if err := os.MkdirAll(s.join(dir), 0o700); err != nil {
 			return err
 		}
@@ -67,28 +66,39 @@ func (s store) create() error {
 }
 
 func (s store) writeBytes(path string, content []byte) error {
-	return s.write(path, func(draft io.Writer) error {
-		_, err := draft.Write(content)
+	return s.write(path, func(temp io.Writer) error {
+		_, err := temp.Write(content)
 		return err
 	})
 }
 
-// write gives path all that fill writes, or leaves it as it was.
+// write replaces the file at path with what fill writes. After an error the file is
+// unchanged.
 func (s store) write(path string, fill func(io.Writer) error) error {
-	draft, err := os.CreateTemp(s.join(draftsDir), "")
+	temp, err := os.CreateTemp(s.join(tempDir), "")
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(draft), draft.Close()); err == nil {
-		if err = unix.Rename(draft.Name(), path); errors.Is(err, fs.ErrNotExist) {
+	if err = errors.Join(fill(temp), temp.Close()); err == nil {
+		if err = unix.Rename(temp.Name(), path); errors.Is(err, fs.ErrNotExist) {
 			_ = os.Mkdir(filepath.Dir(path), 0o700) // Another writer may have made it.
-			err = unix.Rename(draft.Name(), path)
+			err = unix.Rename(temp.Name(), path)
 		}
 	}
 	if err != nil {
-		_ = os.Remove(draft.Name()) // Failing that, a sweep does.
+		_ = os.Remove(temp.Name()) // If this fails, a sweep removes it.
 	}
 	return err
+}
+
+// overwrite writes at the start of an existing file, and does not truncate it.
+func overwrite(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
 }
 
 // stores lists those in a state directory.

@@ -184,7 +184,7 @@ func TestAKilledAgentsEditIsRecordedByTheNext(t *testing.T) {
 	_, call := a.Begin(t.Context(), "write_file")
 	call.Before(a.paths("a"))
 	a.sh("printf 1 > a; touch " + files.TemporaryName())
-	a.ledger.release()
+	a.txLock.release()
 	a.wantSteps("modified a [interrupted]")
 	a.refused(Request{}, Conflict)
 	a.undo(Request{ID: 1})
@@ -192,18 +192,18 @@ func TestAKilledAgentsEditIsRecordedByTheNext(t *testing.T) {
 }
 
 func TestACallRunsAndSaysSoWhenItCannotWait(t *testing.T) {
-	a := newAgent(t, layout{"a": "0"}, Options{Patience: 50 * time.Millisecond})
+	a := newAgent(t, layout{"a": "0"}, Options{MaxWait: 50 * time.Millisecond})
 	other := a.twin()
-	rootstest.Must(t, other.scanner.acquire(t.Context()))
+	rootstest.Must(t, other.scanLock.acquire(t.Context()))
 	says(t, a.command("rm a"), "This call cannot be undone: scanning the workspace is taking too long.")
 	if notices := a.write("b", "1"); notices != "" {
 		t.Errorf("a file tool waited for the scan: %s", notices)
 	}
-	other.scanner.release()
+	other.scanLock.release()
 
-	rootstest.Must(t, other.ledger.acquire(t.Context()))
+	rootstest.Must(t, other.txLock.acquire(t.Context()))
 	says(t, a.write("b", "2"), "This call cannot be undone: another call or agent")
-	other.ledger.release()
+	other.txLock.release()
 	a.wantLayout(layout{"b": "2"})
 }
 
@@ -212,11 +212,11 @@ func TestASlowLastScanIsStillRecorded(t *testing.T) {
 	says(t, a.call("shell_exec", func(ctx context.Context) {
 		defer Watch(ctx, "rm a")()
 		a.sh("rm a")
-		rootstest.Must(t, a.scanner.acquire(ctx))
-		a.options.Patience = time.Millisecond
+		rootstest.Must(t, a.scanLock.acquire(ctx))
+		a.options.MaxWait = time.Millisecond
 	}), "still being recorded")
-	a.options.Patience = time.Minute
-	a.scanner.release()
+	a.options.MaxWait = time.Minute
+	a.scanLock.release()
 	a.wantSteps("rm a (deleted a)")
 }
 

@@ -18,10 +18,11 @@ const (
 	sweepGrace = 2 * time.Second
 )
 
-// sweepIfDue starts a sweep once a sixteenth of the store may be garbage. A
-// sweep takes time in the size of the tree, which no single step should pay.
+// sweepIfDue starts a sweep in the background once a sixteenth of the store may be
+// garbage. A sweep takes time in proportion to the tree, so no single call waits for
+// it.
 func (h *History) sweepIfDue() {
-	if !h.objects.litter.due() || !h.sweeping.CompareAndSwap(false, true) {
+	if !h.objects.gcCounter.due() || !h.sweeping.CompareAndSwap(false, true) {
 		return
 	}
 	h.background(func() {
@@ -30,23 +31,23 @@ func (h *History) sweepIfDue() {
 			h.options.Log.Warn("old checkpoints were not removed", "error", err)
 		}
 		if h.sweeping.Store(false); err == nil {
-			h.sweepIfDue() // Steps may have come since it let go of the ledger.
+			h.sweepIfDue() // Steps may have come since it let go of txLock.
 		}
 	})
 }
 
-// sweep drops the oldest steps beyond the size limit, and then the objects
-// that nothing refers to. With both locks held, nothing is about to.
+// sweep drops the oldest steps beyond the size limit, and then the objects that
+// nothing refers to. It holds both locks, so no new reference can appear meanwhile.
 func (h *History) sweep() error {
-	if err := h.scanner.acquire(h.sweepLife); err != nil {
+	if err := h.scanLock.acquire(h.sweepLife); err != nil {
 		return err
 	}
-	defer h.scanner.release()
-	if err := h.enter(h.sweepLife); err != nil {
+	defer h.scanLock.release()
+	if err := h.lockTx(h.sweepLife); err != nil {
 		return err
 	}
-	defer h.ledger.release()
-	return h.objects.litter.sweep(h.collect)
+	defer h.txLock.release()
+	return h.objects.gcCounter.sweep(h.collect)
 }
 
 func (h *History) collect() error {
@@ -67,9 +68,9 @@ func (h *History) collect() error {
 		}
 		return repository.ObjectDelete(hash)
 	})
-	drafts, _ := os.ReadDir(h.store.join(draftsDir))
-	for _, draft := range drafts {
-		_ = os.Remove(h.store.join(draftsDir, draft.Name())) // It may just have been renamed.
+	temps, _ := os.ReadDir(h.store.join(tempDir))
+	for _, temp := range temps {
+		_ = os.Remove(h.store.join(tempDir, temp.Name())) // It may just have been renamed.
 	}
 	for _, other := range stores(h.options.StateDir) {
 		if other.dir != h.store.dir && time.Since(other.lastUsed()) > maxIdle {
@@ -86,13 +87,13 @@ func (h *History) prune(live map[plumbing.Hash]bool) error {
 	if err != nil {
 		return err
 	}
-	room := h.options.MaxBytes - sweepAt*h.objects.litter.share // The rest is for the steps until the next sweep.
+	room := h.options.MaxBytes - sweepAtUnits*h.objects.gcCounter.unit // The rest is for the steps until the next sweep.
 	for i, id := range slices.Backward(ids) {
 		data, err := os.ReadFile(h.store.stepPath(id))
 		if err != nil {
 			return err
 		}
-		_, changes, _ := decodeStep(data) // A damaged step holds on to nothing.
+		_, changes, _ := decodeStep(data) // A damaged step refers to no object.
 		own := map[plumbing.Hash]bool{}
 		room -= int64(len(data))
 		for _, c := range changes {
@@ -113,7 +114,7 @@ func (h *History) prune(live map[plumbing.Hash]bool) error {
 	return nil
 }
 
-// drop goes oldest first, so that a kill leaves no hole in the history.
+// drop removes steps oldest first, so that a kill leaves no hole in the history.
 func (h *History) drop(ids []int) error {
 	for _, id := range ids {
 		if err := os.Remove(h.store.stepPath(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -2,7 +2,7 @@
 // takes code to run: a protected file, a repository's configuration or a hook.
 //
 // Landlock cannot withhold a path inside one that it grants, so commands can
-// change these files, and the next best thing is to say so. Looking costs a few
+// change these files, and all that can be done is to say so. A check costs a few
 // system calls, because only the top of each root is searched. Package
 // checkpoint, which scans the rest anyway, warns of what lies deeper.
 package protectwatch
@@ -25,13 +25,14 @@ import (
 )
 
 const (
-	// depth keeps the search out of whole checkouts, as in .claude/worktrees.
-	depth = 3
-	// named is how many files a notice lists.
-	named = 8
+	// maxDepth keeps the search out of whole checkouts, as in .claude/worktrees.
+	maxDepth = 3
+	// maxNamed is how many files a notice lists.
+	maxNamed = 8
 )
 
-// version differs after any change to a file, since no program can set ctime.
+// version identifies the state of a file. It differs after any change, since no
+// program can set ctime.
 type version struct {
 	inode   uint64
 	size    int64
@@ -40,8 +41,9 @@ type version struct {
 
 func versionOf(stat *unix.Stat_t) version { return version{stat.Ino, stat.Size, stat.Ctim} }
 
-// file has a target if it is a link to a regular file. A git config file has only
-// a checksum, since git often rewrites it with nothing of note changed.
+// file is what is compared of one file. A link to a regular file also has its
+// target's version. A git config file has only a checksum, since git often
+// rewrites it with no change that matters.
 type file struct {
 	own, target version
 	configSum   uint64
@@ -52,143 +54,143 @@ type snapshot map[string]file
 // Observer warns of the protected files that change while a command runs.
 // gitDirs are the git directories that the roots keep outside themselves.
 func Observer(set *roots.Set, gitDirs []string) jobs.Observer {
-	var latest atomic.Pointer[look]
-	latest.Store(&look{})
+	var latest atomic.Pointer[scan]
+	latest.Store(&scan{})
 	global := sync.OnceValue(globalHooksPaths)
-	take := func() snapshot {
-		l := newLook(latest.Load().listings)
-		l.hooksPaths = global()
+	takeSnapshot := func() snapshot {
+		s := newScan(latest.Load().listings)
+		s.hooksPaths = global()
 		for _, dir := range gitDirs {
-			l.addRepository(dir)
+			s.addRepository(dir)
 		}
-		l.addRoots(set)
-		latest.Store(l)
-		return l.files
+		s.addRoots(set)
+		latest.Store(s)
+		return s.files
 	}
 	return func(context.Context, jobs.Start) jobs.Listener {
-		last := take()
+		last := takeSnapshot()
 		return func(jobs.Event) []string {
 			before := last
-			last = take()
+			last = takeSnapshot()
 			return notices(before.differences(last))
 		}
 	}
 }
 
-// Sees reports whether an Observer warns of a change to the protected path p.
-func Sees(p roots.Path) bool {
+// Covers reports whether an Observer warns of a change to the protected path p.
+func Covers(p roots.Path) bool {
 	top, _, _ := strings.Cut(p.Rel, "/")
-	return strings.Count(p.Rel, "/") <= depth && p.Root.Top().Join(top).Protected()
+	return strings.Count(p.Rel, "/") <= maxDepth && p.Root.Top().Join(top).Protected()
 }
 
 // Inspect returns a checksum of the files of a git directory that name programs
 // to run. It also lists that directory and those of its submodules and worktrees.
 func Inspect(gitDir string) (checksum []byte, gitDirs []string) {
-	l, sum := newLook(nil), fnv.New128a()
-	l.addRepository(gitDir)
-	l.addHooksPaths(filepath.Dir(gitDir))
-	for _, path := range slices.Sorted(maps.Keys(l.files)) {
-		fmt.Fprintln(sum, path, l.files[path])
+	s, sum := newScan(nil), fnv.New128a()
+	s.addRepository(gitDir)
+	s.addHooksPaths(filepath.Dir(gitDir))
+	for _, path := range slices.Sorted(maps.Keys(s.files)) {
+		fmt.Fprintln(sum, path, s.files[path])
 	}
-	return sum.Sum(nil), slices.Sorted(slices.Values(l.gitDirs))
+	return sum.Sum(nil), slices.Sorted(slices.Values(s.gitDirs))
 }
 
-// look is one pass over the protected files.
-type look struct {
+// scan is one pass over the protected files.
+type scan struct {
 	files             snapshot
 	listings, earlier listings
 	gitDirs           []string
 	hooksPaths        []string // the values of core.hooksPath that were met
 }
 
-func newLook(earlier listings) *look {
-	return &look{files: snapshot{}, listings: listings{}, earlier: earlier}
+func newScan(earlier listings) *scan {
+	return &scan{files: snapshot{}, listings: listings{}, earlier: earlier}
 }
 
-func (l *look) addRoots(set *roots.Set) {
+func (s *scan) addRoots(set *roots.Set) {
 	for _, top := range set.Tops() {
-		for _, name := range l.list(top.Abs) {
+		for _, name := range s.list(top.Abs) {
 			switch entry := top.Join(name); {
 			case name == ".git":
-				l.addRepository(entry.Abs)
+				s.addRepository(entry.Abs)
 			case entry.Protected():
-				l.add(entry.Abs, depth)
+				s.add(entry.Abs, maxDepth)
 			}
 		}
-		l.addHooksPaths(top.Abs)
+		s.addHooksPaths(top.Abs)
 	}
 }
 
-func (l *look) addRepository(dir string) {
-	names := l.list(dir)
+func (s *scan) addRepository(dir string) {
+	names := s.list(dir)
 	if len(names) == 0 {
-		l.add(dir, 0) // in a linked worktree it is a file, which says where the configuration is
+		s.add(dir, 0) // In a linked worktree, .git is a file that names the real directory.
 	}
-	l.addWiring(dir, names)
+	s.addConfigAndHooks(dir, names)
 }
 
-// addWiring picks, from the names in a git directory, those that lead to programs.
-func (l *look) addWiring(dir string, names []string) {
-	l.gitDirs = append(l.gitDirs, dir)
+// addConfigAndHooks adds the entries of a git directory that can name programs to run.
+func (s *scan) addConfigAndHooks(dir string, names []string) {
+	s.gitDirs = append(s.gitDirs, dir)
 	for _, name := range names {
 		switch name {
 		case "config", "config.worktree":
-			l.addConfig(dir + "/" + name)
+			s.addConfig(dir + "/" + name)
 		case "commondir":
-			l.add(dir+"/"+name, 0)
+			s.add(dir+"/"+name, 0)
 		case "hooks":
-			l.addHooks(dir + "/hooks")
+			s.addHooks(dir + "/hooks")
 		case "modules", "worktrees":
-			l.addRepositoriesIn(dir + "/" + name)
+			s.addRepositoriesIn(dir + "/" + name)
 		}
 	}
 }
 
-func (l *look) addConfig(path string) {
+func (s *scan) addConfig(path string) {
 	c := loadConfig(path)
 	if len(c.contents) == 0 {
-		l.add(path, 0)
+		s.add(path, 0)
 	}
 	for path, content := range c.contents {
-		l.files[path] = file{configSum: configSum(content)}
+		s.files[path] = file{configSum: configSum(content)}
 	}
-	l.hooksPaths = slices.Concat(l.hooksPaths, c.hooksPaths)
+	s.hooksPaths = slices.Concat(s.hooksPaths, c.hooksPaths)
 }
 
 // addHooksPaths adds the hooks that core.hooksPath names for a working tree.
-func (l *look) addHooksPaths(worktree string) {
-	for _, hooks := range l.hooksPaths {
-		l.addHooks(resolve(worktree, hooks))
+func (s *scan) addHooksPaths(worktree string) {
+	for _, hooks := range s.hooksPaths {
+		s.addHooks(resolve(worktree, hooks))
 	}
 }
 
-func (l *look) addHooks(dir string) {
-	for _, hook := range l.list(dir) {
+func (s *scan) addHooks(dir string) {
+	for _, hook := range s.list(dir) {
 		if !strings.HasSuffix(hook, ".sample") {
-			l.add(dir+"/"+hook, 0)
+			s.add(dir+"/"+hook, 0)
 		}
 	}
 }
 
 // addRepositoriesIn finds git directories at any depth, since a submodule's
 // name may have slashes. It follows no link, which could lead in a circle.
-func (l *look) addRepositoriesIn(dir string) {
+func (s *scan) addRepositoriesIn(dir string) {
 	var stat unix.Stat_t
 	if unix.Lstat(dir, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		l.add(dir, 0)
+		s.add(dir, 0)
 		return
 	}
-	names := l.list(dir)
+	names := s.list(dir)
 	if slices.Contains(names, "HEAD") {
-		l.addWiring(dir, names)
+		s.addConfigAndHooks(dir, names)
 		return
 	}
 	for _, name := range names {
-		l.addRepositoriesIn(dir + "/" + name)
+		s.addRepositoriesIn(dir + "/" + name)
 	}
 }
 
-func (l *look) add(path string, below int) {
+func (s *scan) add(path string, below int) {
 	var stat unix.Stat_t
 	if unix.Lstat(path, &stat) != nil {
 		return
@@ -197,18 +199,18 @@ func (l *look) add(path string, below int) {
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		if below > 0 {
-			for _, name := range l.list(path) {
-				l.add(path+"/"+name, below-1)
+			for _, name := range s.list(path) {
+				s.add(path+"/"+name, below-1)
 			}
 		}
-	case unix.S_IFLNK: // as a hook often is, to a script in the project
+	case unix.S_IFLNK: // A hook is often a link to a script in the project.
 		var target version
 		if unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			target = versionOf(&stat)
 		}
-		l.files[path] = file{own: own, target: target}
+		s.files[path] = file{own: own, target: target}
 	default:
-		l.files[path] = file{own: own}
+		s.files[path] = file{own: own}
 	}
 }
 
@@ -228,9 +230,9 @@ func notices(changed []string) []string {
 	if len(changed) == 0 {
 		return nil
 	}
-	files := fmt.Sprintf("%q", changed[:min(named, len(changed))])
-	if len(changed) > named {
-		files += fmt.Sprintf(" and %d more", len(changed)-named)
+	files := fmt.Sprintf("%q", changed[:min(maxNamed, len(changed))])
+	if len(changed) > maxNamed {
+		files += fmt.Sprintf(" and %d more", len(changed)-maxNamed)
 	}
 	return []string{"Protected files changed while the command ran: " + files + ". Git or the editor can run code from them outside the sandbox, so tell the user if this was not asked for."}
 }

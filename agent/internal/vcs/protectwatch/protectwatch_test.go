@@ -12,7 +12,7 @@ import (
 
 func TestOnlyChangesToProtectedFilesAreReported(t *testing.T) {
 	t.Run("in a new project", func(t *testing.T) { tryChanges(t, 0) })
-	t.Run("in one whose listings are kept", func(t *testing.T) { tryChanges(t, settling) })
+	t.Run("in one whose listings are kept", func(t *testing.T) { tryChanges(t, settleTime) })
 }
 
 func tryChanges(t *testing.T, age time.Duration) {

@@ -9,11 +9,11 @@ import (
 	"bulkhead/agent/internal/fs/roots"
 )
 
-// settling outlasts the coarsest times on a local disk. A directory that
+// settleTime is longer than the coarsest timestamps on a local disk. A directory that
 // changed more recently could change again and keep its version.
-const settling = 1100 * time.Millisecond
+const settleTime = 1100 * time.Millisecond
 
-// listings are the names in directories that have settled, by path.
+// listings caches the names in directories that are older than settleTime, by path.
 type listings map[string]listing
 
 type listing struct {
@@ -21,23 +21,23 @@ type listing struct {
 	names []string
 }
 
-// list reads a directory only if it may have changed since the earlier look.
-// Reading is most of what a look costs.
-func (l *look) list(dir string) []string {
+// list reads a directory only if it may have changed since the previous scan,
+// because reading directories is most of a scan's cost.
+func (s *scan) list(dir string) []string {
 	var stat unix.Stat_t
 	if unix.Stat(dir, &stat) != nil {
 		return nil
 	}
-	found, known := l.earlier[dir]
+	found, known := s.earlier[dir]
 	if !known || found.of != versionOf(&stat) {
-		settled := time.Since(time.Unix(stat.Ctim.Unix())) > settling && roots.DirTimesAreReliable(dir)
+		settled := time.Since(time.Unix(stat.Ctim.Unix())) > settleTime && roots.DirTimesAreReliable(dir)
 		names, err := readNames(dir)
 		if err != nil || !settled {
 			return names
 		}
 		found = listing{versionOf(&stat), names}
 	}
-	l.listings[dir] = found
+	s.listings[dir] = found
 	return found.names
 }
 

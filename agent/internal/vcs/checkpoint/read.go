@@ -16,23 +16,24 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// sight is how to look at one path.
-type sight struct {
+// readOptions say how to read one path.
+type readOptions struct {
 	// limit is the largest file to store.
 	limit int64
 	// was is an earlier state of the path, if one is known.
 	was state
-	// memo, which may be nil, spares reading a file twice.
-	memo *memo
+	// cache, if not nil, saves reading the same file twice.
+	cache *stateCache
 }
 
-// memo remembers files by their stamp, which a move of their directory keeps.
-type memo struct {
+// stateCache remembers the states of files by their stamp, which stays the same when
+// their directory is moved.
+type stateCache struct {
 	mu    sync.Mutex
 	known map[stamp]state
 }
 
-func (m *memo) recall(s stamp) state {
+func (m *stateCache) get(s stamp) state {
 	if m == nil {
 		return state{}
 	}
@@ -41,7 +42,7 @@ func (m *memo) recall(s stamp) state {
 	return m.known[s]
 }
 
-func (m *memo) note(s state) {
+func (m *stateCache) note(s state) {
 	if m != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -49,58 +50,58 @@ func (m *memo) note(s state) {
 	}
 }
 
-// look returns the state of p, and stores its content. A path that leads
-// through a link or a file holds nothing.
-func (h *History) look(p roots.Path, how sight) state {
+// readPath returns the state of p, and stores its content. A path whose parent is a
+// link or a file counts as missing.
+func (h *History) readPath(p roots.Path, how readOptions) state {
 	dir, err := p.Parent().OpenDir()
 	if err != nil {
-		return unseen(err)
+		return stateAfterError(err)
 	}
 	defer dir.Close()
-	return h.lookIn(dir, p.Name(), how)
+	return h.readEntry(dir, p.Name(), how)
 }
 
-func unseen(err error) state {
+func stateAfterError(err error) state {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) ||
 		fault.CodeOf(roots.Explain("open", "", err)) == roots.Changed {
 		return state{}
 	}
-	return state{mode: unix.S_IFREG, gap: unreadable}
+	return state{mode: unix.S_IFREG, skipReason: unreadable}
 }
 
-func (h *History) lookIn(dir roots.Dir, name string, how sight) (s state) {
-	// A file that is cut short or replaced under us gets further tries.
+func (h *History) readEntry(dir roots.Dir, name string, how readOptions) (s state) {
+	// A file that is truncated or replaced while it is read gets further tries.
 	for range 3 {
 		now := time.Now()
 		stat, err := dir.Lstat(name)
 		if err != nil {
-			return unseen(err)
+			return stateAfterError(err)
 		}
 		if s = stateOf(&stat, now); !s.stored() {
 			return s
 		}
-		for _, known := range [...]state{how.was, how.memo.recall(s.stamp)} {
-			if known.stored() && known.vouchesFor(s) && h.objects.size(known.hash) > 0 {
+		for _, known := range [...]state{how.was, how.cache.get(s.stamp)} {
+			if known.stored() && known.stillDescribes(s) && h.objects.size(known.hash) > 0 {
 				return known
 			}
 		}
 		if s.isFile() && s.size > how.limit {
-			s.gap = tooLarge
+			s.skipReason = tooLarge
 			return s
 		}
 		switch err := h.save(dir, name, &s); {
 		case err == nil:
-			how.memo.note(s)
+			how.cache.note(s)
 			return s
-		case errors.Is(err, fs.ErrPermission) && how.was.stored() && how.was.unwritten(s):
-			s.hash = how.was.hash // Only a chmod has closed it to us.
+		case errors.Is(err, fs.ErrPermission) && how.was.stored() && how.was.sameUnmodifiedFile(s):
+			s.hash = how.was.hash // A chmod has made it unreadable, but its content is the same.
 			return s
 		case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
-			s.gap = unsaved
+			s.skipReason = unsaved
 			return s
 		}
 	}
-	s.gap = unreadable
+	s.skipReason = unreadable
 	return s
 }
 
@@ -119,42 +120,42 @@ func (h *History) save(dir roots.Dir, name string, s *state) error {
 	}
 	defer file.Close()
 	if stat.Ino != s.inode {
-		return errShifted
+		return errChangedDuringRead
 	}
 	s.hash, err = h.objects.put(file, s.size)
 	return err
 }
 
-// capture looks at a file tool's targets, with all that lies below them. They
-// are covered whether ignored or not, and up to the size of the whole store.
-func (h *History) capture(targets []roots.Path, known *memo) tree {
-	seen, how := tree{}, sight{limit: h.options.MaxBytes, memo: known}
+// capture reads a file tool's targets and everything below them. It stores them even
+// if they are ignored, and up to the size of the whole store.
+func (h *History) capture(targets []roots.Path, known *stateCache) tree {
+	seen, how := tree{}, readOptions{limit: h.options.MaxBytes, cache: known}
 	var mu sync.Mutex
 	for _, target := range targets {
 		if _, done := seen[target.Abs]; done {
 			continue
 		}
-		if seen[target.Abs] = h.look(target, how); !seen[target.Abs].isDir() {
+		if seen[target.Abs] = h.readPath(target, how); !seen[target.Abs].isDir() {
 			continue
 		}
-		closeDir := func(p roots.Path, _ error) {
+		markUnreadable := func(p roots.Path, _ error) {
 			mu.Lock()
 			defer mu.Unlock()
-			seen[p.Abs] = state{mode: seen[p.Abs].mode, gap: unreadable}
+			seen[p.Abs] = state{mode: seen[p.Abs].mode, skipReason: unreadable}
 		}
 		// The tool goes ahead even if its client has gone, so this must too.
-		err := walk.Walker{Hidden: true, Unreadable: closeDir, Visit: func(e *walk.Entry) bool {
-			s := h.lookIn(e.Dir(), e.Name, how)
+		err := walk.Walker{Hidden: true, Unreadable: markUnreadable, Visit: func(e *walk.Entry) bool {
+			s := h.readEntry(e.Dir(), e.Name, how)
 			if s.isDir() && e.IsGit() {
-				s.gap = gitDirectory
+				s.skipReason = gitDirectory
 			}
 			mu.Lock()
 			defer mu.Unlock()
 			seen[e.Path.Abs] = s
-			return s.gap == covered
+			return s.skipReason == covered
 		}}.Walk(context.Background(), target)
 		if err != nil {
-			closeDir(target, err)
+			markUnreadable(target, err)
 		}
 	}
 	return seen

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 
@@ -15,82 +14,84 @@ import (
 
 var errBusy = errors.New("another call or agent has held the checkpoints for too long")
 
-func (h *History) patiently(ctx context.Context, cause error) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, h.options.Patience, cause)
+func (h *History) withMaxWait(ctx context.Context, cause error) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, h.options.MaxWait, cause)
 }
 
-// enter takes the ledger, and records the step of a holder that was killed.
-func (h *History) enter(ctx context.Context) error {
-	if err := h.ledger.acquire(ctx); err != nil {
+// lockTx takes txLock. If the last holder was killed in a transaction, it records that
+// step first.
+func (h *History) lockTx(ctx context.Context) error {
+	if err := h.txLock.acquire(ctx); err != nil {
 		return err
 	}
-	if begun, _ := io.ReadAll(h.ledger.file); len(begun) > 0 {
+	if begun := h.txLock.read(); len(begun) > 0 {
 		h.recoverStep(begun)
 	}
 	return nil
 }
 
-// enterSettled is enter for a reader of the history, who must also see the
-// commands that have ended and not been recorded.
-func (h *History) enterSettled(ctx context.Context) error {
-	enter := func() error {
-		ctx, cancel := h.patiently(ctx, errBusy)
+// lockTxUpToDate is lockTx for those who read the history. It first records the
+// changes of any command that has ended without recording them.
+func (h *History) lockTxUpToDate(ctx context.Context) error {
+	lockTx := func() error {
+		ctx, cancel := h.withMaxWait(ctx, errBusy)
 		defer cancel()
-		return h.enter(ctx)
+		return h.lockTx(ctx)
 	}
-	if err := enter(); err != nil {
+	if err := lockTx(); err != nil {
 		return err
 	}
 	if markers, _ := h.markers(); !slices.ContainsFunc(markers, marker.overdue) {
 		return nil
 	}
-	h.ledger.release()
-	if err := h.await(ctx, func() outcome { return h.refresh(ctx) }).err; err != nil {
+	h.txLock.release()
+	if err := h.await(ctx, func() scanResult { return h.refresh(ctx) }).err; err != nil {
 		h.options.Log.Warn("an interrupted command was not recorded", "error", err)
 	}
-	return enter()
+	return lockTx()
 }
 
-func (h *History) leave() {
-	h.ledger.release()
+func (h *History) unlockTx() {
+	h.txLock.release()
 	h.sweepIfDue()
 }
 
-// transaction is a change to known paths, made with the ledger held.
+// transaction is a change to known paths, made with txLock held.
 type transaction struct {
 	*History
 	step   Step
 	before tree
-	// watched says that a command is running, so the index must be kept true.
-	watched bool
+	// commandRunning means that the index must follow this transaction, or the command's
+	// next scan would record the same change again.
+	commandRunning bool
 }
 
-// transact begins a transaction. What a running command has done to the paths
-// becomes a step of that command's first, which keeps each path's steps in order.
-func (h *History) transact(step Step, before tree) *transaction {
+// beginTransaction writes the paths' present states into the lock's file, for recovery
+// after a kill. If a running command has changed those paths, that becomes a step of
+// the command's first, so that each path's steps stay in order.
+func (h *History) beginTransaction(step Step, before tree) *transaction {
 	t := &transaction{History: h, step: step, before: before}
 	markers, err := h.markers()
-	if t.watched = len(markers) > 0; t.watched {
+	if t.commandRunning = len(markers) > 0; t.commandRunning {
 		if err = h.index.catchUp(); err == nil {
-			err = t.cut(markers)
+			err = t.recordCommandChanges(markers)
 		}
 	}
 	begun := make([]change, 0, len(before))
 	for path, s := range before {
 		begun = append(begun, change{path: path, before: s})
 	}
-	_, writeErr := h.ledger.file.WriteAt(encodeStep(step, begun), 0)
-	if err = errors.Join(err, writeErr); err != nil {
+	if err = errors.Join(err, h.txLock.write(encodeStep(step, begun))); err != nil {
 		// The step itself may still be recorded, and says so if it is not.
 		h.options.Log.Warn("the start of a step was not recorded", "error", err)
 	}
 	return t
 }
 
-func (t *transaction) cut(markers []marker) error {
+func (t *transaction) recordCommandChanges(markers []marker) error {
 	updates := t.updatesFor(t.before)
 	if step, ok := t.stepOf(markers); ok {
-		changes := slices.DeleteFunc(t.witnessed(updates, t.before), func(c change) bool { return c.before.same(c.after) })
+		changes := slices.DeleteFunc(t.realChanges(updates, t.before), func(c change) bool { return c.before.same(c.after) })
 		if _, err := t.record(step, changes); err != nil {
 			return err
 		}
@@ -98,15 +99,16 @@ func (t *transaction) cut(markers []marker) error {
 	return t.index.update(updates)
 }
 
-// updatesFor leaves closed what a scan has closed, though a tool has seen into it.
+// updatesFor turns the states that a tool has read into updates of the index. A
+// directory that scans skip stays skipped, and its entries stay out of the index.
 func (t *transaction) updatesFor(seen tree) (updates []change) {
 	for path, now := range seen {
 		was := t.index.get(path)
-		now.racy = now.racy || now.isDir() // Only a scan vouches for a directory's names.
-		if was.closed() && now.isDir() {
-			now.gap, now.hash = was.gap, was.hash
+		now.racy = now.racy || now.isDir() // The tool has not listed it, so the next scan must.
+		if was.isSkippedDir() && now.isDir() {
+			now.skipReason, now.hash = was.skipReason, was.hash
 		}
-		if !t.index.underClosed(path) {
+		if !t.index.underSkippedDir(path) {
 			updates = append(updates, change{path, was, now})
 		}
 	}
@@ -117,7 +119,7 @@ func (t *transaction) updatesFor(seen tree) (updates []change) {
 func (t *transaction) commit(after tree) (id int, changes []change, err error) {
 	changes = changesBetween(t.before, after)
 	id, err = t.record(t.step, changes)
-	if t.watched {
+	if t.commandRunning {
 		for path := range t.before {
 			if _, still := after[path]; !still {
 				after[path] = state{}
@@ -127,21 +129,21 @@ func (t *transaction) commit(after tree) (id int, changes []change, err error) {
 			t.options.Log.Warn("the checkpoints' index was not updated", "error", err)
 		}
 	}
-	return id, changes, errors.Join(err, t.ledger.file.Truncate(0))
+	return id, changes, errors.Join(err, t.txLock.clear())
 }
 
-// recoverStep ends a transaction from what its process wrote on beginning it.
-// If that is not whole, the process had yet to change anything.
+// recoverStep finishes the transaction of a killed process, from what beginTransaction
+// wrote. If that is incomplete, the process had not changed anything yet.
 func (h *History) recoverStep(data []byte) {
 	step, begun, err := decodeStep(data)
 	if err != nil {
-		_ = h.ledger.file.Truncate(0) // Failing that, it is ignored again.
+		_ = h.txLock.clear() // If this fails, it is ignored again next time.
 		return
 	}
 	step.Doubt = Interrupted
 	t := &transaction{History: h, step: step, before: tree{}}
 	if markers, _ := h.markers(); len(markers) > 0 {
-		t.watched = h.index.catchUp() == nil
+		t.commandRunning = h.index.catchUp() == nil
 	}
 	for _, c := range begun {
 		t.before[c.path] = c.before
@@ -154,12 +156,12 @@ func (h *History) recoverStep(data []byte) {
 		}
 	}
 	for _, dir := range parents {
-		removeDrafts(dir)
+		removeTempFiles(dir)
 	}
 	after := tree{}
 	if step.Exact {
 		for _, p := range paths {
-			after[p.Abs] = h.look(p, sight{limit: h.options.MaxBytes, was: t.before[p.Abs]})
+			after[p.Abs] = h.readPath(p, readOptions{limit: h.options.MaxBytes, was: t.before[p.Abs]})
 		}
 	} else {
 		after = h.capture(paths, nil)
@@ -169,9 +171,9 @@ func (h *History) recoverStep(data []byte) {
 	}
 }
 
-// removeDrafts deletes the files that a killed writer had yet to rename. One
-// that stays is only litter.
-func removeDrafts(p roots.Path) {
+// removeTempFiles deletes the temporary files that a killed writer left in a
+// directory. One that cannot be deleted does no harm.
+func removeTempFiles(p roots.Path) {
 	dir, err := p.OpenDir()
 	if err != nil {
 		return
