@@ -69,7 +69,7 @@ type Work struct {
 // listUnsaved prints the changes, a line of "--", and the commits. Its options override any
 // setting in the repository that would hide some of them.
 const listUnsaved = findRepository + `set -e
-git() { command git -c safe.directory="$top" -c core.fsmonitor=false "$@"; }
+git() { command git --no-optional-locks -c safe.directory="$top" -c core.fsmonitor=false "$@"; }
 git worktree list --porcelain | while IFS= read -r line; do
   tree=${line#worktree }
   [ "$tree" = "$line" ] || [ ! -d "$tree" ] ||

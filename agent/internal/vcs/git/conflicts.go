@@ -72,7 +72,7 @@ func (s *session) checkResolved(status string, fromWorkTree bool) error {
 	for line := range strings.Lines(status) {
 		for _, name := range unmerged(line) {
 			bothChanged := line[:2] == "UU" || line[:2] == "AA"
-			if !fromWorkTree || !bothChanged || s.isHidden(name) || s.fileMatches(name, conflictMarker) || s.fileMatches(name, binaryContent) {
+			if !fromWorkTree || !bothChanged || s.isHidden(name) || s.fileMatches(name, binaryContent) || s.fileMatches(name, conflictMarker) {
 				unresolved = append(unresolved, name)
 			}
 		}

@@ -83,7 +83,7 @@ type Call struct {
 	Names    fault.Names // for the terms in notices and in advice after git's own message
 }
 
-// Output is what git printed, with notices such as that some of it was cut.
+// Output holds what git printed, with notices such as that some of it was cut.
 type Output struct {
 	Text    string
 	Notices []string
