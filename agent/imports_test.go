@@ -1,7 +1,14 @@
 package main
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -88,6 +95,51 @@ func TestTheAgentLinksNoDockerClientAndNoTestCode(t *testing.T) {
 	for _, linked := range graph(t, "Deps")["bulkhead/agent"] {
 		if under(linked, "github.com/docker/docker", "github.com/docker/cli", "bulkhead/hostctl", "bulkhead/test", "testing") {
 			t.Errorf("the agent links %s", linked)
+		}
+	}
+}
+
+// publicNames matches the flags and tools in the generated reference. Tools whose
+// names are ordinary words, such as "read", cannot be told from prose.
+func publicNames(t *testing.T) *regexp.Regexp {
+	var names []string
+	for file, pattern := range map[string]string{
+		"../docs/settings.md":                   "(?m)^\\| `(--[a-z-]+)",
+		"internal/app/cli/testdata/tools.jsonl": `"name":"([a-z]+_[a-z_]+)"`,
+	} {
+		content, err := os.ReadFile(file)
+		found := regexp.MustCompile(pattern).FindAllStringSubmatch(string(content), -1)
+		if err != nil || len(found) < 20 {
+			t.Fatalf("%s has %d names: %v", file, len(found), err)
+		}
+		for _, match := range found {
+			names = append(names, match[1])
+		}
+	}
+	return regexp.MustCompile(`(^|[^\w-])(` + strings.Join(names, "|") + `)($|[^\w-])`)
+}
+
+// The layers below observe use a fault.Term, which tools.Names turns into a name.
+func TestDomainPackagesNameNoFlagAndNoTool(t *testing.T) {
+	names, files := publicNames(t), token.NewFileSet()
+	for _, layer := range []string{"vcs", "proc", "fs"} {
+		err := filepath.WalkDir("internal/"+layer, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+				return err
+			}
+			file, err := parser.ParseFile(files, path, nil, 0)
+			if err != nil {
+				return err
+			}
+			for node := range ast.Preorder(file) {
+				if text, ok := node.(*ast.BasicLit); ok && names.MatchString(text.Value) {
+					t.Errorf("%s names %s", files.Position(text.Pos()), names.FindStringSubmatch(text.Value)[2])
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
 		}
 	}
 }

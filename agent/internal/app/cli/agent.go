@@ -28,15 +28,15 @@ import (
 
 // Entries of the state directory.
 const (
-	guardRegistry = "guards" // where guards find each other
-	jobsDir       = "jobs"   // the runners' locks and logs
+	guardRegistry = "guards" // The memory guards register here to find each other.
+	jobsDir       = "jobs"   // The job runners keep their locks and logs here.
 )
 
-func anyAbandoned(dir statedir.Dir) func() bool {
+func abandonedJobsCheck(dir statedir.Dir) func() bool {
 	return func() bool { return jobs.AnyAbandoned(dir.Join(jobsDir)) }
 }
 
-// agent is the domain packages, wired into one server.
+// agent holds one instance of each domain package, and the MCP server that is built on them.
 type agent struct {
 	settings config.Settings
 	state    statedir.Dir
@@ -57,8 +57,9 @@ type agent struct {
 	closers []func()
 }
 
-// withAgent lends run a foreground agent, and a context that a signal ends.
-func withAgent(cmd *cobra.Command, settings config.Settings, mode newMode, run func(context.Context, *agent) error) error {
+// withAgent opens a foreground agent, calls run with it and closes it. The context that run
+// gets is cancelled by SIGINT, SIGTERM or SIGHUP.
+func withAgent(cmd *cobra.Command, settings config.Settings, mode newModeSwitch, run func(context.Context, *agent) error) error {
 	ctx, stop := untilSignalled(cmd)
 	defer stop()
 	a, err := openForeground(settings, mode)
@@ -70,27 +71,27 @@ func withAgent(cmd *cobra.Command, settings config.Settings, mode newMode, run f
 }
 
 // openForeground opens an agent that is not the daemon.
-func openForeground(settings config.Settings, mode newMode) (*agent, error) {
+func openForeground(settings config.Settings, mode newModeSwitch) (*agent, error) {
 	settings, err := settings.WithRoots()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := ownState(settings)
+	dir, err := userStateDir(settings)
 	if err != nil {
 		return nil, err
 	}
 	return openAgent(settings, dir, mode(settings, dir))
 }
 
-// openAgent opens each part after those that it uses, and close goes the other
-// way. So the history is still there to record the jobs that the runner ends,
-// and the audit log to record the guard's last action.
+// openAgent opens each part after the parts that it uses, and close closes them in reverse
+// order. The history is therefore still open when the runner ends its jobs, and the audit log
+// when the guard takes its last action.
 func openAgent(settings config.Settings, dir statedir.Dir, mode *mcpserver.Switch) (*agent, error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		keepHeapSmall()
 	}
 	a := &agent{settings: settings, state: dir, log: logger(settings.LogLevel), mode: mode}
-	for _, open := range []func() error{dir.Prepare, a.openFiles, a.openRecords, a.openGuard, a.openRunner, a.openServer} {
+	for _, open := range []func() error{dir.Prepare, a.openFiles, a.openAuditAndHistory, a.openGuard, a.openRunner, a.openServer} {
 		if err := open(); err != nil {
 			a.close()
 			return nil, err
@@ -113,7 +114,7 @@ func (a *agent) openFiles() (err error) {
 	if err != nil {
 		return err
 	}
-	a.onClose(func() { _ = a.roots.Close() }) // They were only read.
+	a.onClose(func() { _ = a.roots.Close() }) // Closing a directory loses no data.
 
 	a.files = files.New(a.roots, files.Options{MaxFileSize: int64(s.MaxFileSize), RecursiveDelete: s.RecursiveDelete, StateDir: string(a.state)})
 	for _, rescue := range a.files.Rescues() {
@@ -122,7 +123,7 @@ func (a *agent) openFiles() (err error) {
 	return nil
 }
 
-func (a *agent) openRecords() error {
+func (a *agent) openAuditAndHistory() error {
 	s := a.settings
 	a.audit = audit.New(audit.Options{Dir: string(a.state), Workspace: a.roots.Dirs()[0], Token: s.Token, Log: a.log})
 	a.onClose(a.audit.Close)
@@ -131,7 +132,7 @@ func (a *agent) openRecords() error {
 	}
 	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
 		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log,
-		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: anyAbandoned(a.state), Names: tools.Names(),
+		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: abandonedJobsCheck(a.state), Names: tools.Names(),
 	})
 	a.onClose(a.history.Close)
 	if s.Shell && !s.ReadOnly {
@@ -141,7 +142,7 @@ func (a *agent) openRecords() error {
 }
 
 func (a *agent) openGuard() error {
-	g, closeGuard, err := newGuard(a.settings, a.state.Join(guardRegistry), a.recordAction)
+	g, closeGuard, err := newGuard(a.settings, a.state.Join(guardRegistry), a.recordGuardAction)
 	if err != nil {
 		return err
 	}
@@ -150,14 +151,14 @@ func (a *agent) openGuard() error {
 	return nil
 }
 
-// newGuard also serves `bulkhead run`, which has no agent around its guard.
+// newGuard creates the memory guard, for an agent or for `bulkhead run`.
 func newGuard(settings config.Settings, registry string, observe func(memguard.Event)) (_ *memguard.Guard, closeGuard func(), _ error) {
 	meter, err := resources.Open(resources.System)
 	if err != nil {
 		return nil, nil, err
 	}
 	g := memguard.New(memguard.Options{
-		Meter: meter, Budget: int64(settings.MemoryBudget), Pace: settings.Pace, Registry: registry, Observe: observe,
+		Meter: meter, Budget: int64(settings.MemoryBudget), Pace: settings.Pace, Registry: registry, Observe: observe, Names: tools.Names(),
 	})
 	return g, func() { g.Close(); meter.Close() }, nil
 }
@@ -176,7 +177,7 @@ func (a *agent) openRunner() (err error) {
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join(jobsDir), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
-		SavedEnv: a.state.Join(savedEnvironment), AdjustEnv: func(env []string) []string { return git.TrustRoots(a.roots, env) },
+		SavedEnv: a.state.Join(savedEnvFile), AdjustEnv: func(env []string) []string { return git.TrustRoots(a.roots, env) },
 	})
 	if err != nil {
 		return err
@@ -190,8 +191,7 @@ func (a *agent) openRunner() (err error) {
 	return nil
 }
 
-// openServer puts the two faces on the parts: the tools, and the dashboard,
-// whose buttons call them.
+// openServer creates the MCP server and the dashboard, whose buttons call the server's tools.
 func (a *agent) openServer() error {
 	options, err := a.serverOptions()
 	if err != nil {
@@ -200,9 +200,9 @@ func (a *agent) openServer() error {
 	a.server = mcpserver.New(options)
 	a.dashboard = dashboard.New(dashboard.Options{
 		Log: a.audit, Guard: a.guard, Sandbox: a.sandbox, Runner: a.runner, History: a.history,
-		Roots: a.roots.Dirs(), Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly,
+		Roots: a.roots.Dirs(), Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly, Names: tools.Names(),
 		Mode: func() string { return string(a.mode.Mode()) },
-		Call: a.callFromPage,
+		Call: a.callFromDashboard,
 	})
 	a.onClose(a.dashboard.Close)
 	a.runner.Observe(a.dashboard.Observe)

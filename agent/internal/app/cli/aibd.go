@@ -20,24 +20,26 @@ const aibdHelp = `With no command, bulkhead takes the aibd server's command line
 --allowedDirectories=DIR (required, repeatable), --enableShellExecTool and
 --initialMode=MODE, in camelCase or kebab-case. It also takes the flags of serve.`
 
-// aibd is that server's command line, apart from the flags that are ours under other names.
-type aibd struct {
+// aibdFlags are the flags of aibd, an older MCP server that Bulkhead replaces. Its other flags
+// are aliases of our settings.
+type aibdFlags struct {
 	stdio, http, rest  bool
 	httpPort, restPort uint16
 }
 
-// acceptAibd makes the root command itself a server when it is given flags.
-func acceptAibd(root *cobra.Command) {
-	var line aibd
-	flags := withSettings(root, line.run).Flags()
-	root.Args = nil // so that cobra suggests a command for a mistyped one
+// addAibdFlags makes the root command accept aibd's command line, and serve if it is given any
+// flag.
+func addAibdFlags(root *cobra.Command) {
+	var aibd aibdFlags
+	flags := withSettings(root, aibd.run).Flags()
+	root.Args = nil // This lets cobra suggest a command for a mistyped one.
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 
-	flags.BoolVar(&line.stdio, "enableStdioTransport", true, "Serve MCP on stdin and stdout")
-	flags.BoolVar(&line.http, "enableHttpTransport", false, "Serve MCP over HTTP, at /sse and /mcp")
-	flags.Uint16Var(&line.httpPort, "mcpHttpPort", contract.DefaultPort, "The loopback `PORT` for MCP")
-	flags.BoolVar(&line.rest, "enableRestServer", false, "Serve the REST API")
-	flags.Uint16Var(&line.restPort, "restHttpPort", contract.DefaultPort+1, "The loopback `PORT` for REST")
+	flags.BoolVar(&aibd.stdio, "enableStdioTransport", true, "Serve MCP on stdin and stdout")
+	flags.BoolVar(&aibd.http, "enableHttpTransport", false, "Serve MCP over HTTP, at /sse and /mcp")
+	flags.Uint16Var(&aibd.httpPort, "mcpHttpPort", contract.DefaultPort, "The loopback `PORT` for MCP")
+	flags.BoolVar(&aibd.rest, "enableRestServer", false, "Serve the REST API")
+	flags.Uint16Var(&aibd.restPort, "restHttpPort", contract.DefaultPort+1, "The loopback `PORT` for REST")
 
 	spellings := map[string]string{"alloweddirectories": "root", "enableshellexectool": "shell", "initialmode": "mode"}
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -61,7 +63,7 @@ func acceptAibd(root *cobra.Command) {
 	}
 }
 
-func (l *aibd) run(cmd *cobra.Command, settings config.Settings) error {
+func (l *aibdFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	if len(settings.Roots) == 0 {
 		return fault.New(fault.InvalidSetting, "no directory is allowed").Next("Give --allowedDirectories=DIR, or a command such as `bulkhead serve`.")
 	}
@@ -74,11 +76,11 @@ func (l *aibd) run(cmd *cobra.Command, settings config.Settings) error {
 	return withAgent(cmd, settings, serverMode, l.serve)
 }
 
-func (l *aibd) serve(ctx context.Context, a *agent) error {
+func (l *aibdFlags) serve(ctx context.Context, a *agent) error {
 	servers, ctx := errgroup.WithContext(ctx)
 	mcpOnly, restOnly := a.httpOptions(), a.httpOptions()
 	mcpOnly.REST, restOnly.NoMCP = nil, true
-	host, _, _ := net.SplitHostPort(a.settings.Listen) // validated
+	host, _, _ := net.SplitHostPort(a.settings.Listen) // Package config has validated the address.
 	for _, web := range []struct {
 		on      bool
 		port    uint16
@@ -90,14 +92,15 @@ func (l *aibd) serve(ctx context.Context, a *agent) error {
 		}
 		listener, err := mcpserver.Listen(net.JoinHostPort(host, strconv.Itoa(int(web.port))), web.flag)
 		if err != nil {
-			servers.Go(func() error { return err }) // ends the other port's server before the agent closes
+			servers.Go(func() error { return err }) // This stops the other port's server before the agent closes.
 			return servers.Wait()
 		}
 		a.log.Info("serving; `bulkhead url` prints the token", "address", listener.Addr().String(), "mcp", !web.options.NoMCP, "rest", web.options.REST != nil)
 		servers.Go(func() error { return a.server.ServeListener(ctx, listener, web.options) })
 	}
 	if l.stdio {
-		// The ports outlive stdin, which is closed when a container starts this in the background.
+		// The HTTP servers keep running after stdin ends, because stdin is closed when a
+		// container starts this command in the background.
 		servers.Go(func() error { return a.server.ServeStdio(ctx) })
 	}
 	return servers.Wait()

@@ -1,9 +1,9 @@
-// Package cli is the agent's command line. It loads the settings, wires the
-// domain packages into a server, and words what people see.
+// Package cli is the agent's command line. It loads the settings, wires the domain packages
+// into a server, and formats the output for people.
 //
-// The wiring is in four files: agent.go opens and closes the parts, offer.go
-// makes tools of them, http.go adds the routes, and record.go feeds the audit
-// log and the metrics. Most of the others hold a command each.
+// The wiring is in four files: agent.go opens and closes the parts, mcp.go builds the tools
+// from them, http.go adds the routes, and record.go feeds the audit log and the metrics. Most
+// of the other files hold one command each.
 package cli
 
 import (
@@ -26,7 +26,7 @@ import (
 	"bulkhead/internal/contract"
 )
 
-// exitUsage is the exit code of a command line that cannot be read.
+// exitUsage is the exit code for a command line that cannot be parsed.
 const exitUsage = 2
 
 // exitCode ends the program with that code and no message.
@@ -41,7 +41,7 @@ func Main(args []string) int {
 	}
 	root := rootCommand()
 	root.SetArgs(args[1:])
-	understood := false // cobra runs no hook if it cannot read the command line
+	understood := false // Cobra runs no hook if it cannot parse the command line.
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -75,12 +75,12 @@ func rootCommand() *cobra.Command {
 		runCommand(), undoCommand(), logCommand(), doctorCommand(),
 		relayCommand(), superviseCommand(), workerCommand(),
 	)
-	acceptAibd(root)
+	addAibdFlags(root)
 	return root
 }
 
-// withSettings gives cmd the named settings' flags, or all of them, and runs
-// it with what they resolve to.
+// withSettings adds the flags of the named settings to cmd, or those of all settings if none
+// is named. When cmd runs, it loads the settings and passes them to run.
 func withSettings(cmd *cobra.Command, run func(*cobra.Command, config.Settings) error, only ...string) *cobra.Command {
 	config.AddFlags(cmd.Flags(), only...)
 	cmd.Flags().SortFlags = false
@@ -104,8 +104,8 @@ func logger(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
-// untilSignalled gives a context that ends when the process is asked to. It
-// also keeps a closed stdout from killing the process before it has cleaned up.
+// untilSignalled returns a context that is cancelled by SIGINT, SIGTERM or SIGHUP. It also
+// catches SIGPIPE, so that a closed stdout does not kill the process before it has cleaned up.
 func untilSignalled(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

@@ -26,11 +26,11 @@ func connectCommand() *cobra.Command {
 		}
 		defer conn.Close()
 		// A client that asks for --read-only must not get a daemon that writes.
-		if unmet := config.Unmet(cmd.Flags(), settings, conn.Settings); len(unmet) > 0 {
+		if unmet := config.DifferingFlags(cmd.Flags(), settings, conn.Settings); len(unmet) > 0 {
 			return fault.New(fault.InvalidSetting, "the daemon is already running with a different setting of %s", strings.Join(unmet, ", ")).
 				Next("Run `bulkhead stop` first, or use `bulkhead stdio` for a server of this client's own.")
 		}
-		if !bridge(conn) {
+		if !copyStdio(conn) {
 			return fault.New(daemon.NotRunning, "the daemon hung up").Next("Connect again; `bulkhead status` says whether it runs.")
 		}
 		return nil
@@ -39,22 +39,22 @@ func connectCommand() *cobra.Command {
 
 // dialDaemon connects to the daemon, starting it first if need be.
 func dialDaemon(cmd *cobra.Command, settings config.Settings) (*daemon.Conn, error) {
-	dir, err := daemonState(settings)
+	dir, err := daemonStateDir(settings)
 	if err == nil && !daemon.Running(dir) {
-		err = startApart(cmd, io.Discard)
+		err = startInSubprocess(cmd, io.Discard)
 	}
 	if err == nil {
-		dir, err = enterDaemonState(settings)
+		dir, err = becomeDaemonUser(settings)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return daemon.Dial(dir, credentials(os.Environ()))
+	return daemon.Dial(dir, credentialVariables(os.Environ()))
 }
 
-// credentials picks the variables through which git and ssh reach the user's
+// credentialVariables picks the variables through which git and ssh reach the user's
 // credentials. An editor sets them up in its terminals, after the daemon has started.
-func credentials(environ []string) []string {
+func credentialVariables(environ []string) []string {
 	names := []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "REMOTE_CONTAINERS_IPC", "GITHUB_TOKEN", "GITHUB_SERVER_URL"}
 	return slices.DeleteFunc(environ, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -62,18 +62,19 @@ func credentials(environ []string) []string {
 	})
 }
 
-// bridge copies both ways until the far end closes, and reports whether stdin
-// had ended by then. The process is about to exit, which ends the copy from stdin.
-func bridge(far interface {
+// copyStdio copies stdin to conn and conn to stdout until the peer closes, and reports whether
+// stdin had ended by then. The goroutine that reads stdin ends with the process, which is
+// about to exit.
+func copyStdio(conn interface {
 	io.ReadWriter
 	CloseWrite() error
 }) (inputEnded bool) {
 	var ended atomic.Bool
 	go func() {
-		_, err := io.Copy(far, os.Stdin)
+		_, err := io.Copy(conn, os.Stdin)
 		ended.Store(err == nil)
-		_ = far.CloseWrite() // if it fails, the far end has closed
+		_ = conn.CloseWrite() // If this fails, the peer has already closed.
 	}()
-	_, _ = io.Copy(os.Stdout, far) // whichever side broke, the bridge is over
+	_, _ = io.Copy(os.Stdout, conn) // An error on either side ends the copy just as EOF does.
 	return ended.Load()
 }

@@ -26,13 +26,13 @@ func doctorCommand() *cobra.Command {
 Run it with the agent's flags, as its user or, beside a daemon, as root. It exits
 with 1 only if commands could not run at all.`,
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		// What holds for root says little about the daemon's user.
-		if dir, common := commonState(settings); common && daemon.Running(dir) {
-			if _, err := enterDaemonState(settings); err != nil {
+		// The checks run as the daemon's user, because the results for root would differ.
+		if dir, shared := sharedStateDir(settings); shared && daemon.Running(dir) {
+			if _, err := becomeDaemonUser(settings); err != nil {
 				return err
 			}
 		}
-		settings.Checkpoints = false // its trials are nothing to undo
+		settings.Checkpoints = false // The doctor's test commands must not appear in the undo history.
 		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
 			report := doctor.Run(ctx, doctor.Agent{
 				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell, Names: tools.Names(),

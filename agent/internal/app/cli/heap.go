@@ -7,23 +7,23 @@ import (
 	"time"
 )
 
-// softHeapLimit makes the collector work harder before the agent takes much of
-// the memory that it is there to guard. It is no cap.
+// softHeapLimit makes the garbage collector work harder before the agent takes much of the
+// memory that it guards. The heap may still grow beyond it.
 const softHeapLimit = 40 << 20
 
-// keepHeapSmall sets that limit, and moves it after each collection to stay
-// above what is live. The index of a huge tree outgrows a fixed limit, and the
-// collector would then run without pause and slow every call.
+// keepHeapSmall sets the soft limit, and after each collection raises it to stay above the
+// live heap. The index of a huge tree would outgrow a fixed limit, and the collector would
+// then run without pause and slow every call.
 //
-// It also gives back what a burst of work has left in the heap. The runtime
-// would take minutes, since an idle program does not collect.
+// It also returns free memory to the system after a burst of work. The runtime would take
+// minutes to do so, because an idle program does not collect.
 func keepHeapSmall() {
 	const (
-		outsideHeap = 5 << 20         // the runtime's own tables count too
-		burst       = 1 << 20         // between two collections
-		quiet       = 2 * time.Second // a burst is over when nothing is collected for so long
+		outsideHeap = 5 << 20         // The runtime's own tables count toward the limit too.
+		burstBytes  = 1 << 20         // Allocating this much between two collections counts as a burst.
+		quietPeriod = 2 * time.Second // A burst is over after this long without another.
 	)
-	release := time.AfterFunc(quiet, func() {
+	release := time.AfterFunc(quietPeriod, func() {
 		runtime.GC() // A pool keeps its buffers through one collection.
 		debug.FreeOSMemory()
 	})
@@ -39,8 +39,8 @@ func keepHeapSmall() {
 		metrics.Read(samples)
 		live, stacks, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
 		debug.SetMemoryLimit(max(softHeapLimit, int64(live*4/3+stacks+outsideHeap)))
-		if allocated-allocatedBefore > burst {
-			release.Reset(quiet)
+		if allocated-allocatedBefore > burstBytes {
+			release.Reset(quietPeriod)
 		}
 		runtime.AddCleanup(new([64]byte), afterCollection, allocated)
 	}

@@ -33,12 +33,13 @@ func (a *agent) httpOptions() mcpserver.HTTPOptions {
 		TokenHelp:    "Run `bulkhead url` where the agent runs, and use the URL that it prints.",
 		AllowOrigins: a.settings.AllowOrigins,
 		REST:         &mcpserver.RESTOptions{DataTools: []string{"shell_exec"}},
-		Wrap:         a.pages,
+		Wrap:         a.addRoutes,
 	}
 }
 
-// pages adds routes, behind the token, to those of the server.
-func (a *agent) pages(server http.Handler) http.Handler {
+// addRoutes adds the metrics and the dashboard to the MCP server's routes. All of them require
+// the token.
+func (a *agent) addRoutes(server http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", server)
 	mux.Handle("GET /metrics", a.counters.Handler(func() metrics.Gauges {
@@ -48,7 +49,7 @@ func (a *agent) pages(server http.Handler) http.Handler {
 	return mux
 }
 
-func (a *agent) callFromPage(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
-	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: pageTransport}})
+func (a *agent) callFromDashboard(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
+	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: dashboardTransport}})
 	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
 }

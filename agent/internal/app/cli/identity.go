@@ -14,13 +14,14 @@ import (
 // daemon's directory whoever owns it, and becomes that user before it touches
 // anything there.
 
-// ownState is the directory of an agent that this user runs.
-func ownState(settings config.Settings) (statedir.Dir, error) {
+// userStateDir returns the state directory for an agent that the current user runs.
+func userStateDir(settings config.Settings) (statedir.Dir, error) {
 	return statedir.Locate(settings.StateDir, contract.StateVolume)
 }
 
-// commonState is the directory that root shares with the daemon's user.
-func commonState(settings config.Settings) (_ statedir.Dir, ok bool) {
+// sharedStateDir returns the state directory that root shares with the daemon's user. ok is
+// false if this process is not root or there is no such directory.
+func sharedStateDir(settings config.Settings) (_ statedir.Dir, ok bool) {
 	if os.Geteuid() != 0 {
 		return "", false
 	}
@@ -30,16 +31,17 @@ func commonState(settings config.Settings) (_ statedir.Dir, ok bool) {
 	return statedir.Shared(contract.StateVolume)
 }
 
-func daemonState(settings config.Settings) (statedir.Dir, error) {
-	if dir, ok := commonState(settings); ok {
+func daemonStateDir(settings config.Settings) (statedir.Dir, error) {
+	if dir, ok := sharedStateDir(settings); ok {
 		return dir, nil
 	}
-	return ownState(settings)
+	return userStateDir(settings)
 }
 
-// enterDaemonState finds the daemon's directory and becomes its owner.
-func enterDaemonState(settings config.Settings) (statedir.Dir, error) {
-	dir, err := daemonState(settings)
+// becomeDaemonUser returns the daemon's state directory. If this process is root, it first
+// switches to the user who owns that directory.
+func becomeDaemonUser(settings config.Settings) (statedir.Dir, error) {
+	dir, err := daemonStateDir(settings)
 	if uid, gid, exists := statedir.Owner(string(dir)); err == nil && exists && os.Geteuid() == 0 {
 		err = daemon.UserByID(uid, gid).Become()
 	}
@@ -49,7 +51,7 @@ func enterDaemonState(settings config.Settings) (statedir.Dir, error) {
 // becomeWorkspaceUser prepares a new daemon's directory, and drops from root
 // to the user that it is to run as.
 func becomeWorkspaceUser(settings config.Settings) (statedir.Dir, error) {
-	dir, common := commonState(settings)
+	dir, shared := sharedStateDir(settings)
 	var user daemon.User
 	var err error
 	switch {
@@ -57,18 +59,18 @@ func becomeWorkspaceUser(settings config.Settings) (statedir.Dir, error) {
 		user.UID = os.Geteuid()
 	case settings.User != "":
 		user, err = daemon.LookupUser(settings.User)
-	case common:
-		uid, gid, _ := statedir.Owner(settings.Roots[0]) // a missing root is refused later, by name
+	case shared:
+		uid, gid, _ := statedir.Owner(settings.Roots[0]) // A missing root is reported later, with its name.
 		user = daemon.UserByID(uid, gid)
 	}
-	if err == nil && common {
-		err = dir.HandTo(user.UID, user.GID)
+	if err == nil && shared {
+		err = dir.ChownAll(user.UID, user.GID)
 	}
 	if err == nil {
 		err = user.Become()
 	}
-	if err == nil && !common {
-		dir, err = ownState(settings)
+	if err == nil && !shared {
+		dir, err = userStateDir(settings)
 	}
 	if err != nil {
 		return "", err

@@ -18,7 +18,7 @@ import (
 	"bulkhead/internal/fault"
 )
 
-const followEvery = 200 * time.Millisecond
+const followInterval = 200 * time.Millisecond
 
 type logFlags struct {
 	follow, json bool
@@ -57,7 +57,7 @@ func (f *logFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	ctx, stop := untilSignalled(cmd)
 	defer stop()
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	for first := true; first || f.follow && stillRead(ctx); first = false {
+	for first := true; first || f.follow && waitToFollow(ctx); first = false {
 		var skipped int
 		cursor, skipped, err = audit.Read(string(dir), cursor, func(entry audit.Entry, line []byte) { fmt.Fprintln(out, f.format(entry, line)) })
 		if err != nil {
@@ -85,20 +85,21 @@ func (f *logFlags) format(entry audit.Entry, line []byte) string {
 	return entry.String()
 }
 
-// findLog gives the daemon's state directory. Root's own `bulkhead stdio` keeps
-// its state apart, and that is meant where the daemon has logged nothing.
+// findLog returns the state directory whose audit log to show. That is the daemon's, unless
+// the daemon has logged nothing and root has a separate log from running `bulkhead stdio`.
 func findLog(settings config.Settings) (statedir.Dir, error) {
-	if common, ok := commonState(settings); ok && !audit.Exists(string(common)) {
-		if own, err := ownState(settings); err == nil && own != common && audit.Exists(string(own)) {
+	if shared, ok := sharedStateDir(settings); ok && !audit.Exists(string(shared)) {
+		if own, err := userStateDir(settings); err == nil && own != shared && audit.Exists(string(own)) {
 			return own, nil
 		}
 	}
-	return enterDaemonState(settings)
+	return becomeDaemonUser(settings)
 }
 
-// stillRead waits a moment, and reports whether to go on. A quiet log writes
-// nothing, so only poll can tell that the reader of stdout has left.
-func stillRead(ctx context.Context) bool {
-	gone, _ := unix.Poll([]unix.PollFd{{Fd: int32(os.Stdout.Fd())}}, int(followEvery.Milliseconds()))
+// waitToFollow waits for one interval, and reports whether to keep following the log. It polls
+// stdout because, while there is nothing to write, no EPIPE would tell it that the reader has
+// gone.
+func waitToFollow(ctx context.Context) bool {
+	gone, _ := unix.Poll([]unix.PollFd{{Fd: int32(os.Stdout.Fd())}}, int(followInterval.Milliseconds()))
 	return gone <= 0 && ctx.Err() == nil
 }

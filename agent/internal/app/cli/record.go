@@ -17,8 +17,8 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// commandKey is the context key of the *jobs.Result in which a call's command
-// leaves its outcome, for the call's record.
+// commandKey is the context key of a *jobs.Result. A command that a call starts stores its
+// result there, so that the call's audit entry can include it.
 type commandKey struct{}
 
 // observeCall records each call when it ends.
@@ -27,8 +27,8 @@ func (a *agent) observeCall(ctx context.Context) (context.Context, func(mcpserve
 	return context.WithValue(ctx, commandKey{}, &command), func(record mcpserver.Record) { a.recordCall(record, command) }
 }
 
-// recordCommand is a jobs.Observer. What a command has done when its call
-// returns goes into that call's record. A job that ends later gets a record of its own.
+// recordCommand is a jobs.Observer. The state of a command at the time when its call returns
+// goes into that call's audit entry. A job that ends later gets an entry of its own.
 func (a *agent) recordCommand(ctx context.Context, _ jobs.Start) jobs.Listener {
 	waiting, _ := ctx.Value(commandKey{}).(*jobs.Result)
 	return func(event jobs.Event) []string {
@@ -37,13 +37,13 @@ func (a *agent) recordCommand(ctx context.Context, _ jobs.Start) jobs.Listener {
 		case waiting != nil:
 			*waiting, waiting = event.Result, nil
 		case event.Kind == jobs.Ended:
-			a.audit.JobEnded(event.Result.Job.Line, event.Result.Duration, ending(event.Result))
+			a.audit.JobEnded(event.Result.Job.Line, event.Result.Duration, commandEnd(event.Result))
 		}
 		return nil
 	}
 }
 
-func ending(result jobs.Result) audit.Ending {
+func commandEnd(result jobs.Result) audit.Ending {
 	e := audit.Ending{EndedBy: string(result.EndedBy), Peak: result.Peak}
 	if result.EndedBy != "" && result.ExitCode >= 0 {
 		e.ExitCode = &result.ExitCode
@@ -58,7 +58,7 @@ func ending(result jobs.Result) audit.Ending {
 func (a *agent) recordCall(record mcpserver.Record, command jobs.Result) {
 	call := audit.Call{
 		Client: record.Client, Transport: record.Transport, Tool: record.Tool, Arguments: record.Args,
-		Outcome: record.Outcome, Checkpoint: record.Checkpoint, Ending: ending(command),
+		Outcome: record.Outcome, Checkpoint: record.Checkpoint, Ending: commandEnd(command),
 	}
 	a.audit.Call(record.Began, record.Took, call)
 
@@ -69,8 +69,9 @@ func (a *agent) recordCall(record mcpserver.Record, command jobs.Result) {
 	a.counters.Call(series, record.Took)
 }
 
-// recordAction does the same for the memory guard, and tells stderr too.
-func (a *agent) recordAction(event memguard.Event) {
+// recordGuardAction passes an action of the memory guard to stderr, the audit log and the
+// metrics.
+func (a *agent) recordGuardAction(event memguard.Event) {
 	level := slog.LevelWarn
 	if event.Action == memguard.Paused || event.Action == memguard.Resumed {
 		level = slog.LevelDebug
@@ -80,7 +81,8 @@ func (a *agent) recordAction(event memguard.Event) {
 	a.counters.Guard(event.Action)
 }
 
-// recordUndo logs `bulkhead undo`, which goes through no server, as the call that it stands for.
+// recordUndo writes `bulkhead undo` to the audit log as a call to restore_checkpoint. The
+// command bypasses the server, which records all other calls.
 func recordUndo(dir statedir.Dir, workspace string, began time.Time, request checkpoint.Request, report *checkpoint.Report, failure error) {
 	args := struct {
 		ID     int      `json:"id,omitempty"`
@@ -92,7 +94,7 @@ func recordUndo(dir statedir.Dir, workspace string, began time.Time, request che
 		args.Paths = append(args.Paths, path.Abs)
 	}
 	call := audit.Call{Client: "bulkhead undo", Transport: "terminal", Tool: "restore_checkpoint", Outcome: "ok"}
-	call.Arguments, _ = json.Marshal(args) // It has no type that could fail.
+	call.Arguments, _ = json.Marshal(args) // These types always encode.
 	if failure != nil {
 		call.Outcome = string(fault.CodeOf(failure))
 	} else if report.Partial() && !request.DryRun {

@@ -75,8 +75,8 @@ func TestTheSettingsReferenceIsCurrent(t *testing.T) {
 		if o.Flag != "" {
 			name = strings.TrimSpace("--" + o.Flag + " " + o.Arg)
 		}
-		if o.Older != "" {
-			variables += ", " + code(o.Older)
+		if o.LegacyVariable != "" {
+			variables += ", " + code(o.LegacyVariable)
 		}
 		if o.List != "" {
 			variables += " (split at " + code(o.List) + ")"

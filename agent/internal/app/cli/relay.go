@@ -24,7 +24,7 @@ func relayCommand() *cobra.Command {
 				}
 			}
 			defer conn.Close()
-			bridge(conn.(*net.TCPConn))
+			copyStdio(conn.(*net.TCPConn))
 			return nil
 		},
 	}

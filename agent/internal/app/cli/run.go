@@ -23,7 +23,8 @@ import (
 // argument, as CLAUDE_CODE_SHELL_PREFIX needs.
 const shellName = "bulkhead-shell"
 
-// The exit codes of a command that never started, as env(1) and sysexits.h have them.
+// These are the exit codes for a command that never started. They follow env(1) and
+// sysexits.h.
 const (
 	exitTryLater    = 75
 	exitNotRunnable = 126
@@ -42,13 +43,14 @@ command that cannot fit is stopped (exit 137) and explained on stderr.
 		Example: "  bulkhead run -- make -j8\n  bulkhead run --memory-budget 2g -- npm test",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	cmd.Flags().SetInterspersed(false) // what follows the command's name is the command's
+	cmd.Flags().SetInterspersed(false) // Flags after the command's name belong to the command.
 	return withSettings(cmd, func(cmd *cobra.Command, settings config.Settings) error {
 		return runGuarded(cmd.Context(), settings, cmd.Flags().Args())
 	}, "memory-budget", "pace", "state-dir", "log-level")
 }
 
-// runShell also takes a shell's own -c, so that it can be make's SHELL or npm's script-shell.
+// runShell is the main function of bulkhead-shell. It takes a script, or a shell's usual -c
+// arguments so that it can serve as make's SHELL or npm's script-shell.
 func runShell(args []string) int {
 	switch {
 	case len(args) == 1 && args[0] != "--help" && args[0] != "-c":
@@ -65,28 +67,29 @@ func runShell(args []string) int {
 }
 
 func runGuarded(ctx context.Context, settings config.Settings, argv []string) error {
-	outcome, err := underGuard(ctx, settings, argv)
+	outcome, err := runWithGuard(ctx, settings, argv)
 	if err != nil {
-		return notStarted(err)
+		return reportStartFailure(err)
 	}
 	if outcome.Advice != "" {
 		fmt.Fprintln(os.Stderr, "bulkhead:", outcome.Advice)
 	}
 	if outcome.Signal == syscall.SIGINT {
-		dieOfInterrupt()
+		exitBySIGINT()
 	}
-	if outcome.EndedBy == jobs.MemoryGuard { // even if its first process ended in another way
+	if outcome.EndedBy == jobs.MemoryGuard { // The command's first process may have exited with another code.
 		return exitCode(128 + syscall.SIGKILL)
 	}
 	return exitCode(outcome.ExitCode)
 }
 
-// underGuard has closed the guard and its log when it returns, since this
-// process may be about to die of the command's signal.
-func underGuard(ctx context.Context, settings config.Settings, argv []string) (jobs.Result, error) {
-	// Without a state directory the guard works alone, which beats refusing to run.
+// runWithGuard runs the command and closes the guard and the audit log. It is separate from
+// its caller because that may end this process with a signal, which skips deferred calls.
+func runWithGuard(ctx context.Context, settings config.Settings, argv []string) (jobs.Result, error) {
+	// Without a usable state directory the guard cannot find other guards or write the audit
+	// log, but the command still runs.
 	registry, record := "", func(memguard.Event) {}
-	if dir, err := ownState(settings); err == nil && dir.Prepare() == nil {
+	if dir, err := userStateDir(settings); err == nil && dir.Prepare() == nil {
 		actions := audit.New(audit.Options{Dir: string(dir)})
 		defer actions.Close()
 		registry, record = dir.Join(guardRegistry), actions.Guard
@@ -111,7 +114,7 @@ func underGuard(ctx context.Context, settings config.Settings, argv []string) (j
 	return runner.Run(ctx, jobs.Command{Args: argv, Streams: jobs.Inherited})
 }
 
-func notStarted(err error) error {
+func reportStartFailure(err error) error {
 	code := fault.CodeOf(err)
 	fmt.Fprintf(os.Stderr, "bulkhead: %s: %v\n", code, err)
 	switch code {
@@ -124,11 +127,11 @@ func notStarted(err error) error {
 	}
 }
 
-// dieOfInterrupt ends this process as the command ended. A shell leaves its
-// loop on Ctrl-C only if the child died of the signal; exit 130 is not enough.
-func dieOfInterrupt() {
+// exitBySIGINT kills this process with SIGINT. A shell leaves its loop on Ctrl-C only if the
+// child died of that signal; exit code 130 is not enough.
+func exitBySIGINT() {
 	signal.Reset(syscall.SIGINT)
 	if syscall.Kill(os.Getpid(), syscall.SIGINT) == nil {
-		time.Sleep(100 * time.Millisecond) // it lands on another thread, unless it is ignored
+		time.Sleep(100 * time.Millisecond) // The signal may be delivered to another thread, so wait for it.
 	}
 }

@@ -39,7 +39,7 @@ func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) err
 		return err
 	}
 	address := listener.Addr().String()
-	announcement, err := a.state.Announce(statedir.Server{Address: address, Roots: a.settings.Roots, NoAuth: a.settings.NoAuth, OwnToken: a.settings.Token != ""})
+	announcement, err := a.state.RegisterServer(statedir.Server{Address: address, Roots: a.settings.Roots, NoAuth: a.settings.NoAuth, CustomToken: a.settings.Token != ""})
 	if err != nil {
 		a.log.Warn("`bulkhead url` will not find this server", "error", err)
 	}

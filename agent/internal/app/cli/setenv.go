@@ -11,8 +11,8 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// savedEnvironment is the entry of the state directory that setenv writes.
-const savedEnvironment = "environment.json"
+// savedEnvFile is the file in the state directory that setenv writes.
+const savedEnvFile = "environment.json"
 
 func setenvCommand() *cobra.Command {
 	return withSettings(&cobra.Command{
@@ -34,14 +34,14 @@ The feature and hostctl run this to pass on the remoteEnv of devcontainer.json.`
 		if replace {
 			vars = os.Environ()
 		}
-		dir, err := enterDaemonState(settings)
+		dir, err := becomeDaemonUser(settings)
 		if err == nil {
 			err = dir.Prepare()
 		}
 		if err != nil {
 			return err
 		}
-		if err := loginenv.Save(dir.Join(savedEnvironment), vars, replace); err != nil {
+		if err := loginenv.Save(dir.Join(savedEnvFile), vars, replace); err != nil {
 			return fault.New(fault.Internal, "the variables could not be saved: %w", err).Next("Free some disk space, then try again.")
 		}
 		return nil

@@ -34,13 +34,13 @@ func startCommand() *cobra.Command {
 }
 
 func startDaemon(out io.Writer, settings config.Settings, needPort bool) error {
-	dir, err := daemonState(settings)
+	dir, err := daemonStateDir(settings)
 	if err != nil {
 		return err
 	}
 	running := daemon.Running(dir)
 	if running {
-		dir, err = enterDaemonState(settings)
+		dir, err = becomeDaemonUser(settings)
 	} else if settings, err = settings.WithRoots(); err == nil {
 		dir, err = becomeWorkspaceUser(settings)
 	}
@@ -58,14 +58,14 @@ func startDaemon(out io.Writer, settings config.Settings, needPort bool) error {
 	return nil
 }
 
-// startApart runs `bulkhead start` with this command's flags in a process of
-// its own, so that this one keeps its user.
-func startApart(cmd *cobra.Command, out io.Writer) error {
+// startInSubprocess runs `bulkhead start` with this command's flags in a child process.
+// Starting the daemon drops root, and this process must keep its user.
+func startInSubprocess(cmd *cobra.Command, out io.Writer) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	start := exec.Command(self, append([]string{"start", "--port-optional"}, config.Given(cmd.Flags())...)...)
+	start := exec.Command(self, append([]string{"start", "--port-optional"}, config.FlagArgs(cmd.Flags())...)...)
 	start.Stdout, start.Stderr = out, os.Stderr
 	err = start.Run()
 	if _, explained := errors.AsType[*exec.ExitError](err); explained {
@@ -77,8 +77,9 @@ func startApart(cmd *cobra.Command, out io.Writer) error {
 func holdDaemon(cmd *cobra.Command, settings config.Settings) error {
 	ctx, stop := untilSignalled(cmd)
 	defer stop()
-	// The container stays up even if the daemon does not, so that it can be mended.
-	if err := startApart(cmd, cmd.OutOrStdout()); err != nil {
+	// The container stays up even if the daemon fails to start, so that the user can log in
+	// and fix it.
+	if err := startInSubprocess(cmd, cmd.OutOrStdout()); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "bulkhead: holding without a daemon:", err)
 	}
 	<-ctx.Done()
@@ -90,7 +91,7 @@ func stopCommand() *cobra.Command {
 }
 
 func stopDaemon(cmd *cobra.Command, settings config.Settings) error {
-	dir, err := enterDaemonState(settings)
+	dir, err := becomeDaemonUser(settings)
 	if err != nil {
 		return err
 	}
@@ -109,10 +110,10 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Say whether the daemon runs, and how; exit 3 if it does not",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
-		dir, err := enterDaemonState(settings)
+		dir, err := becomeDaemonUser(settings)
 		var status contract.Status
 		if err == nil && daemon.Running(dir) {
-			status, err = daemon.Ask(dir)
+			status, err = daemon.QueryStatus(dir)
 		}
 		if err != nil {
 			return err

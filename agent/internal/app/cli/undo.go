@@ -25,7 +25,7 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// maxPrinted bounds what undo prints, which a pager can take.
+// maxPrinted is the most bytes of a diff or a report that undo prints.
 const maxPrinted = 16 << 20
 
 type undoFlags struct {
@@ -60,7 +60,8 @@ func undoCommand() *cobra.Command {
 	return cmd
 }
 
-// run works on the store itself, whose locks keep it in step with any agent.
+// run opens the checkpoint store directly. The store's locks make that safe while an agent is
+// running.
 func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Settings, id string) error {
 	dir, dirs, err := findHistory(settings)
 	if err != nil {
@@ -74,12 +75,12 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 	workspace := files.New(set, files.Options{MaxFileSize: int64(settings.MaxFileSize), StateDir: string(dir)})
 	history := checkpoint.New(set, workspace, checkpoint.Options{
 		StateDir: string(dir), MaxFileSize: int64(settings.MaxFileSize), ShowHidden: true, Log: logger(settings.LogLevel),
-		GitDirs: git.LinkedDirs(set), AnyAbandoned: anyAbandoned(dir),
+		GitDirs: git.LinkedDirs(set), AnyAbandoned: abandonedJobsCheck(dir),
 	})
 	defer history.Close()
 
 	request := checkpoint.Request{Tool: "bulkhead undo", DryRun: f.dryRun, Force: f.force}
-	if request.ID, request.Paths, err = checkpoint.Select(set, id, fromHere(set, f.paths)); err != nil {
+	if request.ID, request.Paths, err = checkpoint.Select(set, id, relativeToCwd(set, f.paths)); err != nil {
 		return err
 	}
 	switch {
@@ -91,7 +92,7 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 			return err
 		}
 		if term.IsTerminal(int(os.Stdout.Fd())) {
-			diff = inert(diff)
+			diff = escapeDiff(diff)
 		}
 		fmt.Fprintln(out, diff)
 		return nil
@@ -109,9 +110,9 @@ func (f undoFlags) run(ctx context.Context, out io.Writer, settings config.Setti
 	return err
 }
 
-// inert keeps the escape codes in a file from acting on the terminal that shows
-// its diff, where they could hide a line. Tabs and line ends stay.
-func inert(diff string) string {
+// escapeDiff makes the control characters in a diff visible, except for tabs and line ends. A
+// terminal would otherwise act on a file's escape codes, which could hide a line.
+func escapeDiff(diff string) string {
 	lines := strings.Split(diff, "\n")
 	for i, line := range lines {
 		cells := strings.Split(strings.TrimSuffix(line, "\r"), "\t")
@@ -123,57 +124,57 @@ func inert(diff string) string {
 	return strings.Join(lines, "\n")
 }
 
-// fromHere makes relative names start at the current directory, if that is in
+// relativeToCwd makes relative names start at the current directory, if that is in
 // the workspace.
-func fromHere(set *roots.Set, names []string) []string {
-	here, _ := os.Getwd() // Without one, they start at the first root.
-	if _, err := set.Resolve(here); err != nil {
+func relativeToCwd(set *roots.Set, names []string) []string {
+	cwd, _ := os.Getwd() // If this fails, the names start at the first root.
+	if _, err := set.Resolve(cwd); err != nil {
 		return names
 	}
 	for i, name := range names {
 		if name != "" && !filepath.IsAbs(name) {
-			names[i] = here + "/" + name
+			names[i] = cwd + "/" + name
 		}
 	}
 	return names
 }
 
-// findHistory gives the state directory and the roots of the workspace that a
-// person means. Run by root, it becomes the owner of that state directory.
+// findHistory returns the state directory and the roots of the workspace to undo in. If this
+// process is root, it switches to the owner of the daemon's state directory.
 func findHistory(settings config.Settings) (statedir.Dir, []string, error) {
-	place := "."
+	target := "."
 	if len(settings.Roots) > 0 {
-		place = settings.Roots[0]
+		target = settings.Roots[0]
 	}
-	place, err := filepath.Abs(place)
+	target, err := filepath.Abs(target)
 	if err == nil {
-		place, err = filepath.EvalSymlinks(place)
+		target, err = filepath.EvalSymlinks(target)
 	}
 	if err != nil {
 		return "", nil, fault.New(fault.NotFound, "cannot find the workspace: %w", err).Next("Name it with --root.")
 	}
 	// Root's own `bulkhead stdio` keeps its state apart from the daemon's.
-	own, _ := ownState(settings) // A failure is met again below.
-	if common, ok := commonState(settings); ok && common != own && !daemon.Running(common) {
-		if dirs := checkpoint.Find(string(own), place); dirs != nil {
+	own, _ := userStateDir(settings) // If this fails, becomeDaemonUser reports it below.
+	if shared, ok := sharedStateDir(settings); ok && shared != own && !daemon.Running(shared) {
+		if dirs := checkpoint.Find(string(own), target); dirs != nil {
 			return own, dirs, nil
 		}
 	}
-	dir, err := enterDaemonState(settings)
+	dir, err := becomeDaemonUser(settings)
 	if err != nil {
 		return "", nil, err
 	}
-	dirs := checkpoint.Find(string(dir), place)
+	dirs := checkpoint.Find(string(dir), target)
 	if dirs == nil && len(settings.Roots) == 0 && daemon.Running(dir) {
-		status, err := daemon.Ask(dir)
+		status, err := daemon.QueryStatus(dir)
 		if err != nil {
 			return "", nil, err
 		}
-		place = cmp.Or(status.Roots...)
-		dirs = checkpoint.Find(string(dir), place)
+		target = cmp.Or(status.Roots...)
+		dirs = checkpoint.Find(string(dir), target)
 	}
 	if dirs == nil {
-		return "", nil, fault.New(fault.NotFound, "there are no checkpoints for %s in %s", place, dir).
+		return "", nil, fault.New(fault.NotFound, "there are no checkpoints for %s in %s", target, dir).
 			Next("If a tool has changed files, run this in its workspace, with the --state-dir that the agent was given.")
 	}
 	return dir, dirs, dir.Prepare()

@@ -46,16 +46,16 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	if u, err := url.Parse(f.base); f.base != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery+u.Fragment != "") {
 		return fault.New(fault.InvalidArgument, "--base cannot be %q", f.base).Next("Give a URL such as http://localhost:3001.")
 	}
-	if f.client != "" { // before a rotation, which cannot be taken back
+	if f.client != "" { // Check the name before rotating the token, which cannot be undone.
 		if _, err := contract.Client(f.client).Snippet(contract.Connection{URL: "any"}); err != nil {
 			return err
 		}
 	}
-	dir, err := enterDaemonState(settings)
+	dir, err := becomeDaemonUser(settings)
 	if err != nil {
 		return err
 	}
-	address, token, err := reach(cmd, settings, dir)
+	address, token, err := findEndpoint(cmd, settings, dir)
 	if err == nil && f.rotate {
 		token, err = rotate(dir, token)
 	}
@@ -87,9 +87,10 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	return nil
 }
 
-// reach gives the running daemon's address and token. With no daemon it gives
-// those of a running `bulkhead serve`, or else those that these settings would give one.
-func reach(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (address, token string, err error) {
+// findEndpoint returns the address and the token of the running daemon. Failing that, it
+// returns those of a running `bulkhead serve`, or else those that a server would have with
+// these settings.
+func findEndpoint(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (address, token string, err error) {
 	if !daemon.Running(dir) {
 		if err := dir.Prepare(); err != nil {
 			return "", "", err
@@ -98,7 +99,7 @@ func reach(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (addr
 			token, err = serverToken(server, settings, dir)
 			return server.Address, token, err
 		}
-		if token, err = httpToken(settings, dir); err == nil { // what may not read the state cannot see a daemon either
+		if token, err = httpToken(settings, dir); err == nil { // A user who cannot read the token cannot tell whether a daemon runs.
 			fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
 		}
 		return settings.Listen, token, err
@@ -124,9 +125,9 @@ func findServer(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) 
 	if len(servers) == 0 {
 		return statedir.Server{}, false
 	}
-	here, _ := filepath.Abs(".") // Without a current directory, any server will do.
+	cwd, _ := filepath.Abs(".") // Without a current directory, any server will do.
 	chosen := servers[max(0, slices.IndexFunc(servers, func(s statedir.Server) bool {
-		return slices.ContainsFunc(s.Roots, func(root string) bool { return roots.Within(root, here) })
+		return slices.ContainsFunc(s.Roots, func(root string) bool { return roots.Within(root, cwd) })
 	}))]
 	if len(servers) > 1 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "%d servers are running, and this is the one for %s. Choose another with --listen.\n", len(servers), text.QuoteAll(chosen.Roots))
@@ -135,12 +136,12 @@ func findServer(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) 
 }
 
 func portOf(address string) string {
-	_, port, _ := net.SplitHostPort(address) // It is validated, or from a listener.
+	_, port, _ := net.SplitHostPort(address) // The address was validated, or came from a listener.
 	return port
 }
 
 func serverToken(server statedir.Server, settings config.Settings, dir statedir.Dir) (string, error) {
-	if settings.NoAuth = server.NoAuth; !server.OwnToken {
+	if settings.NoAuth = server.NoAuth; !server.CustomToken {
 		settings.Token = ""
 	} else if settings.Token == "" && !server.NoAuth {
 		return "", fault.New(fault.InvalidSetting, "the server at %s was given its token, which is not stored", server.Address).
@@ -161,9 +162,9 @@ func rotate(dir statedir.Dir, inUse string) (string, error) {
 	return file.Load()
 }
 
-// baseURL is how a client on this machine reaches a listening address.
+// baseURL returns the URL at which a client on this machine reaches a listening address.
 func baseURL(address string) string {
-	host, port, _ := net.SplitHostPort(address) // validated, or from a listener
+	host, port, _ := net.SplitHostPort(address) // The address was validated, or came from a listener.
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
@@ -171,13 +172,13 @@ func baseURL(address string) string {
 }
 
 func printAccess(out io.Writer, access contract.Access) {
-	claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP}) // it takes any URL
+	claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP}) // This cannot fail for Claude Code.
 	fmt.Fprintf(out, "Connect Claude Code:\n\n  %s\n\nStreamable HTTP  %s\nHTTP+SSE         %s\nDashboard        %s\n", claude.Text, access.MCP, access.SSE, access.Dashboard)
 	if access.Token != "" {
 		fmt.Fprintf(out, "Token            %s\n", access.Token)
 	}
 	self := "bulkhead"
-	if _, err := exec.LookPath(self); err != nil { // as under `make run`
+	if _, err := exec.LookPath(self); err != nil { // It is not on the PATH under `make run`, for example.
 		self = os.Args[0]
 	}
 	fmt.Fprintf(out, "\nFor other clients: %s url --client vscode|cursor|codex|gemini\n", self)

@@ -49,7 +49,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 		status.Listen = in.HTTP.Addr().String()
 		servers.Go(func() error { return a.server.ServeListener(ctx, in.HTTP, web) })
 	}
-	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, Adopt: a.runner.Refresh, Status: func() contract.Status {
+	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, UpdateEnv: a.runner.Refresh, Status: func() contract.Status {
 		now := status
 		now.Mode = string(mode.Mode())
 		return now

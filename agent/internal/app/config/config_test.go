@@ -137,7 +137,7 @@ func TestABadSettingIsNamedWhereItWasGiven(t *testing.T) {
 
 func TestGivenFlagsMeanTheSameWhenPassedOn(t *testing.T) {
 	from := sources{flags: []string{"--root", "/a b", "--root=/c", "--shell", "--tools", "x,y", "--pace=false"}}
-	if again := (sources{flags: config.Given(from.parse(t))}); !reflect.DeepEqual(again.mustLoad(t), from.mustLoad(t)) {
+	if again := (sources{flags: config.FlagArgs(from.parse(t))}); !reflect.DeepEqual(again.mustLoad(t), from.mustLoad(t)) {
 		t.Errorf("passed on as %q", again.flags)
 	}
 }

@@ -18,12 +18,12 @@ import (
 )
 
 // setFile reads the config file, whose format package contract describes.
-func (l layers) setFile(path string, options []Option) error {
+func (l rawSettings) setFile(path string, options []Option) error {
 	lines, err := readLines(path)
 	if err != nil {
 		return err
 	}
-	var flags given
+	var flags rawValue
 	for i, line := range lines {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
@@ -41,13 +41,14 @@ func (l layers) setFile(path string, options []Option) error {
 					Next("Install the agent that wrote it, or rebuild the container.")
 			}
 		case name == contract.ConfigFlagsName:
-			flags = given{value, where}
+			flags = rawValue{value, where}
 		case known < 0:
 			return fault.New(fault.InvalidSetting, "%q is not a setting%s", name, where).Next("Use a flag's name from `bulkhead serve --help`, as BULKHEAD_MAX_REPLY is for --max-reply.")
 		case isQuoted(value):
 			return fault.New(fault.InvalidSetting, "the value of %s is in quotes%s", name, where).Next("Remove them: a value is the rest of its line.")
 		case options[known].Arg == "GLOB" && (strings.Contains(value, " #") || strings.Contains(value, "\t#")):
-			// It would be a valid glob that hides or protects nothing.
+			// With the comment in it, the value would be a valid glob that hides or protects
+			// nothing.
 			return fault.New(fault.InvalidSetting, "a comment follows the value of %s%s", name, where).Next(`Give it a line of its own, or write \# for a # in a name.`)
 		default:
 			l.setText(options[known], value, name+where)
@@ -59,7 +60,7 @@ func (l layers) setFile(path string, options []Option) error {
 	return l.setFlagLine(flags)
 }
 
-// readLines gives none for a file that does not exist.
+// readLines returns the lines of a file. A file that does not exist is treated as empty.
 func readLines(path string) ([]string, error) {
 	raw, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -76,7 +77,7 @@ func isQuoted(value string) bool {
 	return len(value) > 1 && (value[0] == '"' || value[0] == '\'') && value[len(value)-1] == value[0]
 }
 
-func (l layers) setFlagLine(line given) error {
+func (l rawSettings) setFlagLine(line rawValue) error {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	AddFlags(flags)

@@ -12,37 +12,38 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// Sources are where settings come from, strongest first.
+// Sources are where settings come from. Flags override variables, which override the file.
 type Sources struct {
 	Flags  *pflag.FlagSet
 	Getenv func(string) string
-	File   string // need not exist
+	File   string // The file need not exist.
 }
 
-// given is the text of a setting, a line for each item of a list, and the
-// place that it came from.
-type given struct{ text, origin string }
+// rawValue is the unparsed text of a setting, with one line for each item of a list, and the
+// flag, variable or line of the file that it came from.
+type rawValue struct{ text, origin string }
 
-// layers holds the strongest value so far of each variable.
-type layers map[string]given
+// rawSettings maps each variable's name to its value. Sources are applied from lowest to
+// highest precedence, so a later value replaces an earlier one.
+type rawSettings map[string]rawValue
 
-func (l layers) set(o Option, value given) {
-	if weaker, ok := l[o.Variable]; ok && o.field.Tag.Get("adds") == "true" {
-		value.text = weaker.text + "\n" + value.text
+func (l rawSettings) set(o Option, value rawValue) {
+	if earlier, ok := l[o.Variable]; ok && o.field.Tag.Get("adds") == "true" {
+		value.text = earlier.text + "\n" + value.text
 	}
 	l[o.Variable] = value
 }
 
-func (l layers) setText(o Option, text, origin string) {
+func (l rawSettings) setText(o Option, text, origin string) {
 	if text = strings.TrimSpace(text); text != "" {
-		l.set(o, given{strings.Join(o.split(text), "\n"), origin})
+		l.set(o, rawValue{strings.Join(o.split(text), "\n"), origin})
 	}
 }
 
-func (l layers) setFlags(flags *pflag.FlagSet, where string) {
+func (l rawSettings) setFlags(flags *pflag.FlagSet, where string) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if v, ok := flag.Value.(*flagValue); ok && flag.Changed {
-			l.set(v.option, given{v.String(), "--" + v.option.Flag + where})
+			l.set(v.option, rawValue{v.String(), "--" + v.option.Flag + where})
 		}
 	})
 }
@@ -50,13 +51,13 @@ func (l layers) setFlags(flags *pflag.FlagSet, where string) {
 // Load reads and validates the settings. Paths in the result are absolute.
 // Roots is empty if none was named: see WithRoots.
 func Load(from Sources) (Settings, error) {
-	options, values := Options(), layers{}
+	options, values := Options(), rawSettings{}
 	if err := values.setFile(from.File, options); err != nil {
 		return Settings{}, err
 	}
 	for _, o := range options {
-		if o.Older != "" {
-			values.setText(o, from.Getenv(o.Older), o.Older)
+		if o.LegacyVariable != "" {
+			values.setText(o, from.Getenv(o.LegacyVariable), o.LegacyVariable)
 		}
 		values.setText(o, from.Getenv(o.Variable), o.Variable)
 	}
@@ -66,7 +67,7 @@ func Load(from Sources) (Settings, error) {
 	for name, value := range values {
 		environment[name] = value.text
 	}
-	// The resource guard's levels are Python's.
+	// CONTEXT_GUARD_LOG_LEVEL uses Python's names for the levels.
 	environment[prefix+"LOG_LEVEL"] = strings.NewReplacer("WARNING", "WARN", "CRITICAL", "ERROR").Replace(strings.ToUpper(environment[prefix+"LOG_LEVEL"]))
 
 	settings, err := env.ParseAsWithOptions[Settings](env.Options{
@@ -74,9 +75,9 @@ func Load(from Sources) (Settings, error) {
 		Environment: environment,
 		FuncMap:     map[reflect.Type]env.ParserFunc{reflect.TypeFor[Size](): parseSize, reflect.TypeFor[bool](): parseBool},
 	})
-	var bad *problem
+	var bad *invalidSetting
 	if parse, ok := errors.AsType[env.ParseError](err); ok {
-		bad = &problem{field: parse.Name}
+		bad = &invalidSetting{field: parse.Name}
 	} else if err != nil {
 		return Settings{}, err
 	} else if bad = settings.validate(); bad == nil {
@@ -85,16 +86,17 @@ func Load(from Sources) (Settings, error) {
 	return Settings{}, bad.fault(options, values)
 }
 
-// problem is a setting that is wrong, and a sentence on what would be right.
-type problem struct{ field, next string }
+// invalidSetting names a field of Settings whose value is wrong, with a sentence that says
+// what would be right.
+type invalidSetting struct{ field, next string }
 
-func (p problem) fault(options []Option, values layers) error {
+func (p invalidSetting) fault(options []Option, values rawSettings) error {
 	o := options[slices.IndexFunc(options, func(o Option) bool { return o.field.Name == p.field })]
 	value := values[o.Variable]
 	if p.next == "" {
-		p.next = "Give " + o.expects() + "."
+		p.next = "Give " + o.expectedValue() + "."
 	}
-	if o.Flag == "" { // a secret
+	if o.Flag == "" { // Only the token has no flag, and its value must not be printed.
 		return fault.New(fault.InvalidSetting, "%s is not valid", value.origin).Next("%s", p.next)
 	}
 	return fault.New(fault.InvalidSetting, "%s cannot be %q", value.origin, value.text).Next("%s", p.next)

@@ -15,25 +15,25 @@ const prefix = "BULKHEAD_"
 
 // Option describes one setting.
 type Option struct {
-	Flag     string // without dashes; empty where there is none
-	Variable string
-	Older    string // a predecessor's variable, if any
-	Arg      string // empty for a switch
-	Default  string
-	List     string // the separator in a variable, if it is a list
-	Help     string
+	Flag           string // without dashes; empty where there is none
+	Variable       string
+	LegacyVariable string // an older server's variable for the same setting, if any
+	Arg            string // empty for a switch
+	Default        string
+	List           string // the separator in a variable, if it is a list
+	Help           string
 
 	field reflect.StructField
 }
 
-// Options describes every setting, in the order of Settings. Each command asks
-// at every start, so the answer is shared and must not be changed.
+// Options describes every setting, in the order of the fields of Settings. The result is
+// computed once and shared, so callers must not change it.
 var Options = sync.OnceValue(func() []Option {
 	var options []Option
 	for f := range reflect.TypeFor[Settings]().Fields() {
 		name := f.Tag.Get("env")
 		option := Option{
-			Variable: prefix + name, Older: f.Tag.Get("older"), Arg: f.Tag.Get("arg"),
+			Variable: prefix + name, LegacyVariable: f.Tag.Get("older"), Arg: f.Tag.Get("arg"),
 			Default: f.Tag.Get("envDefault"), List: f.Tag.Get("list"), Help: f.Tag.Get("help"), field: f,
 		}
 		if f.Tag.Get("flag") != "-" {
@@ -44,8 +44,8 @@ var Options = sync.OnceValue(func() []Option {
 	return options
 })
 
-// expects says what a valid value looks like.
-func (o Option) expects() string {
+// expectedValue says what a valid value looks like.
+func (o Option) expectedValue() string {
 	switch o.field.Type {
 	case reflect.TypeFor[bool]():
 		return "true or false"
@@ -74,14 +74,14 @@ func AddFlags(flags *pflag.FlagSet, only ...string) {
 	}
 }
 
-// flagValue only collects text. It is parsed with the variables, so that a
-// flag and its variable accept exactly the same.
+// flagValue only collects a flag's text. Load parses it together with the variables, so that a
+// flag and its variable accept exactly the same values.
 type flagValue struct {
 	option Option
-	given  []string
+	values []string
 }
 
-func (v *flagValue) String() string { return strings.Join(v.given, "\n") }
+func (v *flagValue) String() string { return strings.Join(v.values, "\n") }
 
 func (v *flagValue) Type() string {
 	if v.option.Arg == "" {
@@ -98,11 +98,11 @@ func (v *flagValue) Set(text string) error {
 	}
 	switch v.option.List {
 	case "":
-		v.given = []string{text}
+		v.values = []string{text}
 	case ",":
-		v.given = append(v.given, v.option.split(text)...)
-	default: // a path or a glob may hold its variable's separator
-		v.given = append(v.given, text)
+		v.values = append(v.values, v.option.split(text)...)
+	default: // A path or a glob may contain the variable's separator, so it is not split.
+		v.values = append(v.values, text)
 	}
 	return nil
 }
@@ -120,12 +120,12 @@ func (o Option) split(text string) []string {
 	return items
 }
 
-// Given returns the settings' flags that were set, as arguments for another command.
-func Given(flags *pflag.FlagSet) []string {
+// FlagArgs returns the settings' flags that were set, as arguments for another command.
+func FlagArgs(flags *pflag.FlagSet) []string {
 	var args []string
 	flags.Visit(func(flag *pflag.Flag) {
 		if v, ok := flag.Value.(*flagValue); ok {
-			for _, text := range v.given {
+			for _, text := range v.values {
 				args = append(args, "--"+v.option.Flag+"="+text)
 			}
 		}
@@ -133,8 +133,9 @@ func Given(flags *pflag.FlagSet) []string {
 	return args
 }
 
-// Unmet names the flags that were given for which actual differs from wanted.
-func Unmet(flags *pflag.FlagSet, wanted, actual Settings) []string {
+// DifferingFlags returns the flags that were set on the command line and whose setting differs
+// between wanted and actual.
+func DifferingFlags(flags *pflag.FlagSet, wanted, actual Settings) []string {
 	var names []string
 	flags.Visit(func(flag *pflag.Flag) {
 		v, ok := flag.Value.(*flagValue)

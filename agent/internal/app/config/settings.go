@@ -19,8 +19,8 @@ import (
 //
 //	arg    what the flag's value is called in help
 //	list   the separator in a variable; the flag repeats instead
-//	adds   "true" where a list adds to that of a weaker source
-//	older  a predecessor's variable for the same thing
+//	adds   "true" where a list extends the one from a source of lower precedence
+//	older  an older server's variable for the same setting
 //	flag   "-" where there is no flag
 type Settings struct {
 	Roots []string `env:"ROOT" envSeparator:"\n" list:":" arg:"DIR" help:"A directory that tools may work in; relative paths start at the first (default: the feature's workspace folder, else the current directory)"`

@@ -14,8 +14,8 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// validate checks what a type alone does not, and puts values in one form.
-func (s *Settings) validate() *problem {
+// validate checks the rules that parsing does not, and normalizes addresses and paths.
+func (s *Settings) validate() *invalidSetting {
 	if !strings.Contains(s.Listen, ":") {
 		s.Listen = net.JoinHostPort("127.0.0.1", s.Listen)
 	}
@@ -25,34 +25,34 @@ func (s *Settings) validate() *problem {
 		s.AllowOrigins[i] = strings.ToLower(strings.TrimSuffix(origin, "/"))
 	}
 
-	if slices.Contains(s.AllowedExtensions, "all") { // devout's way to say so
+	if slices.Contains(s.AllowedExtensions, "all") { // The devout server's configuration says "all" for no restriction.
 		s.AllowedExtensions = nil
 	}
 
 	// Far beyond this, a number of seconds or of mebibytes overflows.
-	const most = 1e9
+	const maxNumber = 1e9
 	const positive, notNegative = "Give a number above zero, up to 1000000000.", "Give a number from 0 to 1000000000."
 	for _, rule := range []struct {
-		holds bool
-		problem
+		valid bool
+		invalidSetting
 	}{
-		{portErr == nil, problem{"Listen", "Give a port, or a host and a port such as 127.0.0.1:3001."}},
-		{s.Token == "" || mcpserver.ValidToken(s.Token), problem{"Token", "It goes in URLs, so use only letters, digits and -_.~+=."}},
-		{!s.NoAuth || mcpserver.IsLoopback(s.Listen), problem{"Listen", "With --no-auth, anyone who reached that address could use the tools: listen on 127.0.0.1, or keep the token."}},
-		{!slices.ContainsFunc(s.AllowOrigins, notOrigin), problem{"AllowOrigins", "Give a scheme and a host, such as http://localhost:6274, with no path or wildcard."}},
-		{s.Mode == mcpserver.Act || s.Mode == mcpserver.Plan, problem{"Mode", "Give mcpAct or mcpPlan."}},
-		{slices.Contains([]sandbox.Mode{sandbox.Auto, sandbox.Require, sandbox.Off}, s.Sandbox), problem{"Sandbox", "Give auto, require or off."}},
-		{s.MaxFileSize > 0 && s.MaxFileSize <= 1<<30, problem{"MaxFileSize", "Give a size from 1 byte to 1GiB."}},
-		{s.MaxReply >= 2<<10 && s.MaxReply <= 1<<30, problem{"MaxReply", "Give at least 2KiB, and at most 1GiB."}},
-		{s.MemoryBudget == 0 || s.MemoryBudget >= 16<<20, problem{"MemoryBudget", "Give at least 16MiB, with its unit, or none."}},
-		{s.LowMemoryMB >= 0 && s.LowMemoryMB <= most, problem{"LowMemoryMB", notNegative}},
-		{s.LowDiskMB >= 0 && s.LowDiskMB <= most, problem{"LowDiskMB", notNegative}},
-		{s.HighCPUPercent > 0 && s.HighCPUPercent <= most, problem{"HighCPUPercent", positive}},
-		{s.ScanMaxFiles > 0 && s.ScanMaxFiles <= most, problem{"ScanMaxFiles", positive}},
-		{s.ScanMaxSeconds > 0 && s.ScanMaxSeconds <= most, problem{"ScanMaxSeconds", positive}},
+		{portErr == nil, invalidSetting{"Listen", "Give a port, or a host and a port such as 127.0.0.1:3001."}},
+		{s.Token == "" || mcpserver.ValidToken(s.Token), invalidSetting{"Token", "It goes in URLs, so use only letters, digits and -_.~+=."}},
+		{!s.NoAuth || mcpserver.IsLoopback(s.Listen), invalidSetting{"Listen", "With --no-auth, anyone who reached that address could use the tools: listen on 127.0.0.1, or keep the token."}},
+		{!slices.ContainsFunc(s.AllowOrigins, notOrigin), invalidSetting{"AllowOrigins", "Give a scheme and a host, such as http://localhost:6274, with no path or wildcard."}},
+		{s.Mode == mcpserver.Act || s.Mode == mcpserver.Plan, invalidSetting{"Mode", "Give mcpAct or mcpPlan."}},
+		{slices.Contains([]sandbox.Mode{sandbox.Auto, sandbox.Require, sandbox.Off}, s.Sandbox), invalidSetting{"Sandbox", "Give auto, require or off."}},
+		{s.MaxFileSize > 0 && s.MaxFileSize <= 1<<30, invalidSetting{"MaxFileSize", "Give a size from 1 byte to 1GiB."}},
+		{s.MaxReply >= 2<<10 && s.MaxReply <= 1<<30, invalidSetting{"MaxReply", "Give at least 2KiB, and at most 1GiB."}},
+		{s.MemoryBudget == 0 || s.MemoryBudget >= 16<<20, invalidSetting{"MemoryBudget", "Give at least 16MiB, with its unit, or none."}},
+		{s.LowMemoryMB >= 0 && s.LowMemoryMB <= maxNumber, invalidSetting{"LowMemoryMB", notNegative}},
+		{s.LowDiskMB >= 0 && s.LowDiskMB <= maxNumber, invalidSetting{"LowDiskMB", notNegative}},
+		{s.HighCPUPercent > 0 && s.HighCPUPercent <= maxNumber, invalidSetting{"HighCPUPercent", positive}},
+		{s.ScanMaxFiles > 0 && s.ScanMaxFiles <= maxNumber, invalidSetting{"ScanMaxFiles", positive}},
+		{s.ScanMaxSeconds > 0 && s.ScanMaxSeconds <= maxNumber, invalidSetting{"ScanMaxSeconds", positive}},
 	} {
-		if !rule.holds {
-			return &rule.problem
+		if !rule.valid {
+			return &rule.invalidSetting
 		}
 	}
 
@@ -72,8 +72,9 @@ func notOrigin(origin string) bool {
 	return err != nil || u.Host == "" || strings.Contains(u.Host, "*") || origin != u.Scheme+"://"+u.Host
 }
 
-// absolute also expands ~, which no shell has done when a path comes from a
-// client's JSON. A path that it cannot resolve is left for its user to refuse.
+// absolute makes a path absolute and expands ~, because no shell has done so when the path
+// comes from a client's JSON. A path that cannot be resolved is returned unchanged, and fails
+// where it is used.
 func absolute(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		path = home + path[1:]

@@ -1,10 +1,10 @@
 // Package daemon keeps one agent running in the background, as the workspace's
 // user, and lets commands talk to it.
 //
-// Start takes the lock and binds the sockets, so that it can report a failure
-// itself, and hands them to a detached supervisor. The supervisor keeps them
-// open while it runs and reruns the worker, which is the agent proper; a client
-// that connects between two workers just waits.
+// Start takes the lock and binds the sockets, so that it can report a failure itself, and
+// passes them to a detached supervisor. The supervisor keeps them open and runs the worker,
+// which is the agent itself, restarting it if it dies. A client that connects during a restart
+// waits for the new worker.
 package daemon
 
 import (
@@ -21,7 +21,7 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// The hidden subcommands that must lead to Supervise and Inherit.
+// These are the names of the hidden subcommands that call Supervise and Inherit.
 const (
 	SuperviseCommand = "supervise"
 	WorkerCommand    = "worker"
@@ -35,11 +35,11 @@ const (
 
 // The daemon's files in the state directory.
 const (
-	lockFile   = "daemon.lock" // locked while a supervisor lives, and holds its pid
-	startLock  = "start.lock"  // serialises Start and Stop
-	socketFile = "daemon.sock"
-	logFile    = "daemon.log"
-	tokenFile  = "token"
+	daemonLockFile = "daemon.lock" // It is locked while a supervisor lives, and holds the supervisor's pid.
+	startLockFile  = "start.lock"  // It keeps Start and Stop from running at the same time.
+	socketFile     = "daemon.sock"
+	logFile        = "daemon.log"
+	tokenFile      = "token"
 )
 
 // TokenFile holds the generated token, which also guards the socket.
@@ -49,13 +49,13 @@ func TokenFile(dir statedir.Dir) mcpserver.TokenFile { return mcpserver.TokenFil
 const (
 	socketFD = 3 + iota
 	httpFD
-	lockFD // the supervisor's only
+	lockFD // The worker does not inherit this one.
 )
 
-// Running reports whether a supervisor holds the lock. Root may ask it of a
-// directory that another user controls.
+// Running reports whether a supervisor holds the lock. Root may call it on a directory that
+// another user controls, so it follows no link and does not block on a FIFO.
 func Running(dir statedir.Dir) bool {
-	file, err := os.OpenFile(dir.Join(lockFile), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	file, err := os.OpenFile(dir.Join(daemonLockFile), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return false
 	}
@@ -64,9 +64,11 @@ func Running(dir statedir.Dir) bool {
 	return unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
 }
 
-// lock waits for a lock that lasts until the file's last descriptor closes, in
-// whichever process that is.
-func lock(path string) (*os.File, error) {
+// lockInheritable waits for the daemon's lock, which lasts until the last descriptor of the
+// file is closed in any process. gofrs/flock cannot serve here: it does not expose its
+// descriptor for the supervisor to inherit, and flock(2) has no way for Running to test a lock
+// without taking it.
+func lockInheritable(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -80,14 +82,15 @@ func lock(path string) (*os.File, error) {
 	return file, nil
 }
 
-// atSocket calls use with an address for the socket. The address goes through
-// an open descriptor, because one is limited to 107 bytes and a path is not.
-func atSocket[T any](dir statedir.Dir, use func(*net.UnixAddr) (T, error)) (T, error) {
-	held, err := os.Open(string(dir))
+// withSocketAddress calls use with the address of the daemon's socket. A socket address is
+// limited to 107 bytes, so this one names the directory by an open descriptor and not by its
+// path.
+func withSocketAddress[T any](dir statedir.Dir, use func(*net.UnixAddr) (T, error)) (T, error) {
+	dirFile, err := os.Open(string(dir))
 	if err != nil {
 		var none T
 		return none, err
 	}
-	defer held.Close()
-	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(held.Fd())) + "/" + socketFile})
+	defer dirFile.Close()
+	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(dirFile.Fd())) + "/" + socketFile})
 }

@@ -30,20 +30,20 @@ func TestTheSocketWorksInADirectoryOfAnyDepth(t *testing.T) {
 	socket, err := bindSocket(dir)
 	rootstest.Must(t, err)
 	defer socket.Close()
-	conn, err := atSocket(dir, func(at *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, at) })
+	conn, err := withSocketAddress(dir, func(at *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, at) })
 	rootstest.Must(t, err)
 	rootstest.Must(t, conn.Close())
 }
 
 func TestAStartBeginsANewLogOnlyPastItsSize(t *testing.T) {
-	for size, kept := range map[int]int64{maxLog: maxLog, maxLog + 1: 0} {
+	for size, kept := range map[int]int64{maxLogSize: maxLogSize, maxLogSize + 1: 0} {
 		dir := statedir.Dir(t.TempDir())
 		rootstest.Must(t, os.WriteFile(dir.Join(logFile), make([]byte, size), 0o600))
-		log, logged, err := openLog(dir)
+		log, logSize, err := openLog(dir)
 		rootstest.Must(t, err)
 		rootstest.Must(t, log.Close())
-		if _, err := os.Stat(dir.Join(logFile + ".1")); logged != kept || (err == nil) != (kept == 0) {
-			t.Errorf("of %d bytes, %d are still in the log; the older log: %v", size, logged, err)
+		if _, err := os.Stat(dir.Join(logFile + ".1")); logSize != kept || (err == nil) != (kept == 0) {
+			t.Errorf("of %d bytes, %d are still in the log; the older log: %v", size, logSize, err)
 		}
 	}
 }

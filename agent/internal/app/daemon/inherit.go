@@ -11,36 +11,36 @@ import (
 	"bulkhead/agent/internal/app/statedir"
 )
 
-// Orders are what a worker is told, on its stdin: a command line or an
-// environment would show the token to other processes.
-type Orders struct {
+// WorkerConfig is sent to the supervisor and the worker on stdin. On a command line or in the
+// environment, other processes could read the token in it.
+type WorkerConfig struct {
 	Settings    config.Settings
 	Dir         statedir.Dir
 	ListenError string // why there is no HTTP listener
 }
 
-func readOrders() ([]byte, Orders, error) {
-	var orders Orders
+func readWorkerConfig() ([]byte, WorkerConfig, error) {
+	var workerConfig WorkerConfig
 	raw, err := io.ReadAll(os.Stdin)
 	if err == nil {
-		err = json.Unmarshal(raw, &orders)
+		err = json.Unmarshal(raw, &workerConfig)
 	}
 	if err != nil {
-		return nil, orders, fmt.Errorf("this command is for `bulkhead start` to run: %w", err)
+		return nil, workerConfig, fmt.Errorf("this command is for `bulkhead start` to run: %w", err)
 	}
-	return raw, orders, nil
+	return raw, workerConfig, nil
 }
 
-// Inheritance is what a worker gets from its supervisor.
-type Inheritance struct {
-	Orders
+// Inherited is the configuration and the listeners that a worker gets from its supervisor.
+type Inherited struct {
+	WorkerConfig
 	Socket net.Listener
 	HTTP   net.Listener // nil if ListenError is set
 }
 
 // Inherit takes over what the supervisor passed to this process.
-func Inherit() (in Inheritance, err error) {
-	if _, in.Orders, err = readOrders(); err != nil {
+func Inherit() (in Inherited, err error) {
+	if _, in.WorkerConfig, err = readWorkerConfig(); err != nil {
 		return in, err
 	}
 	// FileListener's copy is close-on-exec, so no command inherits a socket.

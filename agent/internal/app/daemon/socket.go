@@ -17,9 +17,9 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// A connection to the socket begins with a line of JSON each way, a hello and
-// a welcome. After that it carries MCP, as on stdio. The hello holds the token
-// because Landlock does not keep a command from connecting to a Unix socket.
+// A connection to the socket begins with a handshake of one JSON line each way: the client's
+// hello and the daemon's welcome. After that it carries MCP, as on stdio. The hello holds the
+// token because Landlock does not keep a sandboxed command from connecting to a Unix socket.
 type (
 	hello struct {
 		Token string   `json:"token"`
@@ -34,8 +34,8 @@ type (
 )
 
 const (
-	greetingTimeout = 10 * time.Second
-	maxGreeting     = 64 << 10
+	handshakeTimeout = 10 * time.Second
+	maxHandshakeLine = 64 << 10
 )
 
 // Service is what a worker offers on the socket.
@@ -45,8 +45,8 @@ type Service struct {
 	Status   func() contract.Status
 	// HTTPToken gives the token that HTTP needs, which is empty with --no-auth.
 	HTTPToken func() (string, error)
-	// Adopt takes the NAME=value pairs that a client hands over.
-	Adopt func(env []string)
+	// UpdateEnv receives the NAME=value pairs that a client sends for later commands.
+	UpdateEnv func(env []string)
 }
 
 // Serve answers on the socket until ctx ends and its calls have finished.
@@ -61,18 +61,19 @@ func (s Service) Serve(ctx context.Context, dir statedir.Dir, socket net.Listene
 			clients.Go(func() { s.serve(ctx, dir, conn) })
 		case errors.Is(err, net.ErrClosed):
 			return nil
-		default: // out of descriptors, which passes
+		default: // The process is probably out of descriptors, which is temporary.
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
 }
 
-// serve reports no failure: each is the client's, which sees the connection close.
+// serve handles one connection. It logs no errors, because the client sees the connection
+// close and reports that.
 func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var greeting hello
-	rest, err := readGreeting(conn, &greeting)
+	rest, err := readHandshake(conn, &greeting)
 	if err != nil {
 		return
 	}
@@ -82,7 +83,7 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 		return
 	}
 	if len(greeting.Env) > 0 {
-		s.Adopt(greeting.Env)
+		s.UpdateEnv(greeting.Env)
 	}
 	answer := welcome{Status: s.Status(), Settings: s.Settings}
 	if answer.HTTPToken, err = s.HTTPToken(); err != nil {
@@ -93,12 +94,12 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 	}
 }
 
-// readGreeting decodes the first line, and returns a reader of what follows.
-func readGreeting[T hello | welcome](conn net.Conn, greeting *T) (io.Reader, error) {
-	if err := conn.SetReadDeadline(time.Now().Add(greetingTimeout)); err != nil {
+// readHandshake decodes the first line, and returns a reader of what follows.
+func readHandshake[T hello | welcome](conn net.Conn, greeting *T) (io.Reader, error) {
+	if err := conn.SetReadDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return nil, err
 	}
-	rest := bufio.NewReaderSize(conn, maxGreeting)
+	rest := bufio.NewReaderSize(conn, maxHandshakeLine)
 	line, err := rest.ReadSlice('\n')
 	if err != nil {
 		return nil, err
@@ -131,14 +132,14 @@ func dial(dir statedir.Dir, env []string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := atSocket(dir, func(at *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, at) })
+	socket, err := withSocketAddress(dir, func(at *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, at) })
 	if err != nil {
 		return nil, err
 	}
 	var answer welcome
 	var rest io.Reader
 	if err = json.NewEncoder(socket).Encode(hello{Token: token, Env: env}); err == nil {
-		rest, err = readGreeting(socket, &answer)
+		rest, err = readHandshake(socket, &answer)
 	}
 	if err == nil && answer.Error != "" {
 		err = errors.New(answer.Error)
@@ -155,11 +156,11 @@ func (c *Conn) Write(p []byte) (int, error) { return c.socket.Write(p) }
 // CloseWrite tells the daemon that no more requests will come.
 func (c *Conn) CloseWrite() error { return c.socket.CloseWrite() }
 
-// Close hangs up.
+// Close closes the connection.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-// Ask returns the status of the daemon.
-func Ask(dir statedir.Dir) (contract.Status, error) {
+// QueryStatus returns the status of the daemon.
+func QueryStatus(dir statedir.Dir) (contract.Status, error) {
 	conn, err := Dial(dir, nil)
 	if err != nil {
 		return contract.Status{}, err

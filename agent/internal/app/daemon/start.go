@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/gofrs/flock"
+
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/statedir"
 	"bulkhead/internal/contract"
@@ -18,48 +20,49 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// maxLog is the size past which Start begins a new log.
-const maxLog = 1 << 20
+// maxLogSize is the size past which Start begins a new log.
+const maxLogSize = 1 << 20
 
-// Start makes sure that a daemon runs, and returns when it answers. With
-// needPort a port that is taken is an error; without, the daemon serves its
-// socket alone.
+// Start starts a daemon unless one is running, and returns when it answers. If the HTTP port
+// is taken and needPort is true, Start fails. If needPort is false, the daemon then serves
+// only its Unix socket.
 func Start(dir statedir.Dir, settings config.Settings, needPort bool) (contract.Status, error) {
-	turn, err := lock(dir.Join(startLock))
-	if err != nil {
+	startLock := flock.New(dir.Join(startLockFile))
+	if err := startLock.Lock(); err != nil {
 		return contract.Status{}, cannotStart(err)
 	}
-	defer turn.Close()
+	defer startLock.Close()
 	if Running(dir) {
-		return Ask(dir)
+		return QueryStatus(dir)
 	}
 	if _, err := TokenFile(dir).Load(); err != nil {
 		return contract.Status{}, err
 	}
 
-	// A model's switch to plan mode outlasts a restart of the container, and its switch back does not.
+	// If a model switched to plan mode, that survives a restart of the container. If it
+	// switched to act mode, the configured mode applies again.
 	if dir.DaemonMode().Load(string(settings.Mode)) != string(mcpserver.Plan) {
-		if err := dir.DaemonMode().Reset(); err != nil {
+		if err := dir.DaemonMode().RemoveUnlessSetByPerson(); err != nil {
 			return contract.Status{}, cannotStart(err)
 		}
 	}
 
-	orders := Orders{Settings: settings, Dir: dir}
+	workerConfig := WorkerConfig{Settings: settings, Dir: dir}
 	web, err := mcpserver.Listen(settings.Listen, "--listen")
 	if err != nil && needPort {
 		return contract.Status{}, err
 	} else if err != nil {
-		orders.ListenError = err.Error()
+		workerConfig.ListenError = err.Error()
 	}
-	logged, err := spawn(orders, web)
+	logSize, err := spawn(workerConfig, web)
 	if err != nil {
 		return contract.Status{}, cannotStart(err)
 	}
-	status, err := Ask(dir)
+	status, err := QueryStatus(dir)
 	if err != nil {
-		// A worker that cannot start has said why, and what to do.
-		if log, _ := os.ReadFile(dir.Join(logFile)); int64(len(log)) > logged {
-			lines := strings.Split(strings.TrimSpace(string(log[logged:])), "\n")
+		// A worker that cannot start logs the reason as its last line.
+		if log, _ := os.ReadFile(dir.Join(logFile)); int64(len(log)) > logSize {
+			lines := strings.Split(strings.TrimSpace(string(log[logSize:])), "\n")
 			return status, fault.New(CannotStart, "the daemon did not start: %s", strings.TrimSuffix(strings.TrimPrefix(lines[len(lines)-1], "bulkhead: "), ".")).
 				Next("Its log is %s.", dir.Join(logFile))
 		}
@@ -71,13 +74,13 @@ func cannotStart(err error) error {
 	return fault.New(CannotStart, "cannot start the daemon: %w", err).Next("Run `bulkhead serve` to see the agent work in the foreground.")
 }
 
-// spawn starts the supervisor, and keeps no copy of what it hands over. It
-// returns the size of the log beforehand.
-func spawn(orders Orders, web net.Listener) (logged int64, err error) {
+// spawn starts the supervisor, and closes this process's copies of the lock and the sockets.
+// It returns the size that the log had before the start.
+func spawn(workerConfig WorkerConfig, web net.Listener) (logSize int64, err error) {
 	files := make([]*os.File, lockFD-socketFD+1)
 	defer func() {
 		for _, file := range files {
-			_ = file.Close() // nothing was written, or the supervisor has it
+			_ = file.Close() // The supervisor has its own copy.
 		}
 	}()
 	if web != nil {
@@ -86,15 +89,15 @@ func spawn(orders Orders, web net.Listener) (logged int64, err error) {
 			return 0, err
 		}
 	}
-	held, err := lock(orders.Dir.Join(lockFile))
+	daemonLock, err := lockInheritable(workerConfig.Dir.Join(daemonLockFile))
 	if err != nil {
 		return 0, err
 	}
-	files[lockFD-socketFD] = held
-	if files[0], err = bindSocket(orders.Dir); err != nil {
+	files[lockFD-socketFD] = daemonLock
+	if files[0], err = bindSocket(workerConfig.Dir); err != nil {
 		return 0, err
 	}
-	log, logged, err := openLog(orders.Dir)
+	log, logSize, err := openLog(workerConfig.Dir)
 	if err != nil {
 		return 0, err
 	}
@@ -116,18 +119,18 @@ func spawn(orders Orders, web net.Listener) (logged int64, err error) {
 	if err := supervisor.Start(); err != nil {
 		return 0, err
 	}
-	_, err = held.WriteAt(fmt.Appendf(nil, "%-10d\n", supervisor.Process.Pid), 0)
+	_, err = daemonLock.WriteAt(fmt.Appendf(nil, "%-10d\n", supervisor.Process.Pid), 0)
 	if err == nil {
-		err = json.NewEncoder(stdin).Encode(orders)
+		err = json.NewEncoder(stdin).Encode(workerConfig)
 	}
-	return logged, errors.Join(err, stdin.Close(), supervisor.Process.Release())
+	return logSize, errors.Join(err, stdin.Close(), supervisor.Process.Release())
 }
 
 func bindSocket(dir statedir.Dir) (*os.File, error) {
 	if err := os.RemoveAll(dir.Join(socketFile)); err != nil {
 		return nil, err
 	}
-	listener, err := atSocket(dir, func(at *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", at) })
+	listener, err := withSocketAddress(dir, func(at *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", at) })
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +141,7 @@ func bindSocket(dir statedir.Dir) (*os.File, error) {
 
 func openLog(dir statedir.Dir) (*os.File, int64, error) {
 	path, size := dir.Join(logFile), int64(0)
-	if info, err := os.Stat(path); err == nil && (info.Size() <= maxLog || os.Rename(path, path+".1") != nil) {
+	if info, err := os.Stat(path); err == nil && (info.Size() <= maxLogSize || os.Rename(path, path+".1") != nil) {
 		size = info.Size()
 	}
 	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)

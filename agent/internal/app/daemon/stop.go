@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"bulkhead/agent/internal/app/statedir"
 	"bulkhead/internal/fault"
 )
@@ -19,20 +21,21 @@ func Stop(dir statedir.Dir) (bool, error) {
 	if !Running(dir) {
 		return false, nil
 	}
-	turn, err := lock(dir.Join(startLock))
-	if err != nil {
+	startLock := flock.New(dir.Join(startLockFile))
+	if err := startLock.Lock(); err != nil {
 		return true, err
 	}
-	defer turn.Close()
-	content, err := os.ReadFile(dir.Join(lockFile))
+	defer startLock.Close()
+	content, err := os.ReadFile(dir.Join(daemonLockFile))
 	if err != nil {
 		return true, err
 	}
 	pid, err := strconv.Atoi(string(bytes.TrimSpace(content)))
 	if err != nil || pid <= 1 {
-		return true, fmt.Errorf("%s holds no process id", dir.Join(lockFile))
+		return true, fmt.Errorf("%s holds no process id", dir.Join(daemonLockFile))
 	}
-	// FindProcess pins the process; the lock, seen after that, shows it is still ours.
+	// FindProcess holds a pidfd. If the lock is still held after that, the pid has not been
+	// reused.
 	supervisor, err := os.FindProcess(pid)
 	if err == nil && Running(dir) {
 		err = supervisor.Signal(syscall.SIGTERM)
@@ -45,5 +48,5 @@ func Stop(dir statedir.Dir) (bool, error) {
 			return true, fault.New(fault.Internal, "cannot stop the daemon: %w", err).Next("Kill process %d.", pid)
 		}
 	}
-	return true, dir.DaemonMode().Reset()
+	return true, dir.DaemonMode().RemoveUnlessSetByPerson()
 }

@@ -18,63 +18,63 @@ import (
 const (
 	// stopGrace is how long a worker has to end its commands before it is killed.
 	stopGrace = 5 * time.Second
-	// A worker that dies sooner than steady is restarted after a doubling pause.
-	steady             = 10 * time.Second
-	minPause, maxPause = 50 * time.Millisecond, 5 * time.Second
+	// A worker that dies within stableUptime is restarted with exponential backoff.
+	stableUptime           = 10 * time.Second
+	minBackoff, maxBackoff = 50 * time.Millisecond, 5 * time.Second
 )
 
-// Supervise runs workers until ctx ends. It gives up only if the first one
-// refuses its settings, since Start is then waiting to say so.
+// Supervise runs the worker, and restarts it until ctx ends. It gives up only if the first
+// worker rejects its settings, because Start is then waiting to report that.
 func Supervise(ctx context.Context, log *slog.Logger) error {
 	// Pdeathsig follows the thread that forked, not its process.
 	runtime.LockOSThread()
-	raw, orders, err := readOrders()
+	raw, workerConfig, err := readWorkerConfig()
 	if err != nil {
 		return err
 	}
-	// The orders may hold the token, so commands must not read this process's memory.
+	// The configuration may hold the token, so commands must not read this process's memory.
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return fmt.Errorf("prctl: %w", err)
 	}
-	// Started from a guarded command, the daemon would be the kernel's first
-	// victim. Where the score is already lower, this is refused or harmless.
+	// A daemon that was started from a guarded command inherits the highest OOM score, and
+	// would be the kernel's first victim. The kernel may refuse the reset, which is harmless.
 	if score, _ := os.ReadFile("/proc/self/oom_score_adj"); bytes.HasPrefix(score, []byte("1000")) {
 		_ = os.WriteFile("/proc/self/oom_score_adj", []byte("0"), 0)
 	}
 	syscall.CloseOnExec(lockFD)
 	sockets := []*os.File{os.NewFile(socketFD, "socket")}
-	if orders.ListenError == "" {
+	if workerConfig.ListenError == "" {
 		sockets = append(sockets, os.NewFile(httpFD, "http"))
 	}
 
-	for first, pause := true, minPause; ; first = false {
+	for first, backoff := true, minBackoff; ; first = false {
 		began := time.Now()
 		err := runWorker(ctx, raw, sockets)
-		endStrays(log)
-		brief := time.Since(began) < steady
+		killOrphans(log)
+		shortLived := time.Since(began) < stableUptime
 		exit, _ := errors.AsType[*exec.ExitError](err)
-		if ctx.Err() != nil || (first && brief && exit != nil && exit.ExitCode() == 1) {
+		if ctx.Err() != nil || (first && shortLived && exit != nil && exit.ExitCode() == 1) {
 			return nil //nolint:nilerr // it was asked to stop, or the worker has logged why it cannot start
 		}
-		if pause = min(2*pause, maxPause); !brief {
-			pause = minPause
+		if backoff = min(2*backoff, maxBackoff); !shortLived {
+			backoff = minBackoff
 		}
-		log.Warn("the agent ended and will be restarted", "how", err, "after", pause)
+		log.Warn("the agent ended and will be restarted", "how", err, "after", backoff)
 		select {
-		case <-time.After(pause):
+		case <-time.After(backoff):
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
-func runWorker(ctx context.Context, orders []byte, sockets []*os.File) error {
+func runWorker(ctx context.Context, workerConfig []byte, sockets []*os.File) error {
 	path, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	worker := exec.CommandContext(ctx, path, WorkerCommand)
-	worker.Stdin, worker.Stdout, worker.Stderr, worker.ExtraFiles = bytes.NewReader(orders), os.Stdout, os.Stderr, sockets
+	worker.Stdin, worker.Stdout, worker.Stderr, worker.ExtraFiles = bytes.NewReader(workerConfig), os.Stdout, os.Stderr, sockets
 	worker.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
 	worker.WaitDelay = stopGrace

@@ -44,15 +44,16 @@ func LookupUser(spec string) (User, error) {
 	return found, nil
 }
 
-// UserByID describes a uid. gid serves where the system does not know the user.
+// UserByID returns the user with that uid. If the system does not know the uid, the user gets
+// the given gid and no name.
 func UserByID(uid, gid int) User {
 	known, err := user.LookupId(strconv.Itoa(uid))
 	if err != nil {
 		return User{UID: uid, GID: gid}
 	}
 	found := User{UID: uid, Name: known.Username, Home: known.HomeDir}
-	found.GID, _ = strconv.Atoi(known.Gid) // os/user has checked these
-	groups, _ := known.GroupIds()          // none without /etc/group
+	found.GID, _ = strconv.Atoi(known.Gid) // Package os/user has checked that the ids are numbers.
+	groups, _ := known.GroupIds()          // There are none if /etc/group is missing.
 	for _, group := range groups {
 		id, _ := strconv.Atoi(group)
 		found.groups = append(found.groups, id)
@@ -60,7 +61,7 @@ func UserByID(uid, gid int) User {
 	return found
 }
 
-// String is the name, or else the uid.
+// String returns the user's name, or the uid if there is no name.
 func (u User) String() string {
 	if u.Name == "" {
 		return strconv.Itoa(u.UID)
@@ -68,7 +69,7 @@ func (u User) String() string {
 	return u.Name
 }
 
-// Become drops this process from root to the user, for good.
+// Become permanently switches this process from root to the user.
 func (u User) Become() error {
 	if u.UID == os.Geteuid() {
 		return nil

@@ -37,10 +37,10 @@ func (d Dir) ServerMode(roots []string) ModeFile {
 // Save records a mode.
 func (f ModeFile) Save(mode SavedMode) error {
 	content, _ := json.Marshal(mode) // Strings always encode.
-	draft := string(f) + ".new"
-	err := os.WriteFile(draft, content, 0o600)
+	temp := string(f) + ".new"
+	err := os.WriteFile(temp, content, 0o600)
 	if err == nil {
-		err = os.Rename(draft, string(f))
+		err = os.Rename(temp, string(f))
 	}
 	if err != nil {
 		return fault.New(Unusable, "the mode was not changed, because it cannot be saved: %w", err).Next("Free some disk space, then try again.")
@@ -49,7 +49,7 @@ func (f ModeFile) Save(mode SavedMode) error {
 }
 
 func (f ModeFile) read() (saved SavedMode) {
-	content, _ := os.ReadFile(string(f)) // A missing or damaged file saves no mode.
+	content, _ := os.ReadFile(string(f)) // A missing or damaged file means that no mode is saved.
 	if json.Unmarshal(content, &saved) != nil {
 		return SavedMode{}
 	}
@@ -73,8 +73,9 @@ func (f ModeFile) Remove() error {
 	return nil
 }
 
-// Reset is Remove, unless a person set the mode.
-func (f ModeFile) Reset() error {
+// RemoveUnlessSetByPerson removes a mode that a model set, and keeps one that was set on the
+// dashboard.
+func (f ModeFile) RemoveUnlessSetByPerson() error {
 	if f.read().ByPerson {
 		return nil
 	}

@@ -16,19 +16,19 @@ type Server struct {
 	Address string   `json:"address"`
 	Roots   []string `json:"roots"`
 	NoAuth  bool     `json:"noAuth,omitempty"`
-	// OwnToken means that the user chose its token, which is not stored.
-	OwnToken bool `json:"ownToken,omitempty"`
+	// CustomToken means that the user chose the server's token, which is not stored.
+	CustomToken bool `json:"ownToken,omitempty"`
 }
 
-// Announce lists a server among Servers until the returned file is removed.
-func (d Dir) Announce(server Server) (*lockfile.File, error) {
+// RegisterServer makes Servers report the server until the returned file is removed.
+func (d Dir) RegisterServer(server Server) (*lockfile.File, error) {
 	content, _ := json.Marshal(server) // Strings always encode.
 	return lockfile.Create(filepath.Join(d.Join(serversDir), rand.Text()), content)
 }
 
 // Servers lists the foreground servers that are running.
 func (d Dir) Servers() (servers []Server) {
-	files, _ := lockfile.List(d.Join(serversDir)) // An unreadable directory shows none.
+	files, _ := lockfile.List(d.Join(serversDir)) // An unreadable directory is treated as empty.
 	for _, file := range files {
 		var server Server
 		if file.Stale {

@@ -19,9 +19,9 @@ import (
 // Unusable is the code of a state directory that cannot be opened.
 const Unusable fault.Code = "STATE_UNUSABLE"
 
-// format is the version of the directory's layout. Stores within it that have
+// formatVersion is the version of the directory's layout. Stores within it that have
 // a format of their own also have their own version.
-const format = "1"
+const formatVersion = "1"
 
 // Dir is the path of a state directory.
 type Dir string
@@ -45,8 +45,8 @@ func Shared(volume string) (_ Dir, ok bool) {
 	return Dir(filepath.Join(volume, "state")), ok
 }
 
-// Locate gives this user's directory: the one named, else one on the volume,
-// else the XDG one.
+// Locate returns this user's state directory. It prefers the named one, then one on the
+// volume, and then the one under XDG_STATE_HOME.
 func Locate(named, volume string) (Dir, error) {
 	if named != "" {
 		return Dir(named), nil
@@ -69,19 +69,20 @@ func Locate(named, volume string) (Dir, error) {
 
 // Prepare creates the directory if need be, makes it private and checks its format.
 func (d Dir) Prepare() error {
-	found, err := d.stamp()
+	found, err := d.initialize()
 	if err != nil {
 		return fault.New(Unusable, "cannot use the state directory: %w", err).Next("Name a new or empty directory of your own with --state-dir.")
 	}
-	// An empty file is a stamp that another agent is writing, or that a crash cut short.
-	if found != format && found != "" {
-		return fault.New(Unusable, "the state directory %s has format %q, and this agent reads format %s", d, found, format).
+	// The version file is empty while another agent is writing it, or if a crash interrupted
+	// that.
+	if found != formatVersion && found != "" {
+		return fault.New(Unusable, "the state directory %s has format %q, and this agent reads format %s", d, found, formatVersion).
 			Next("Use the newer agent that wrote it, or name another directory with --state-dir.")
 	}
 	return nil
 }
 
-func (d Dir) stamp() (string, error) {
+func (d Dir) initialize() (string, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return "", err
 	}
@@ -102,13 +103,14 @@ func (d Dir) stamp() (string, error) {
 	}
 	found, err := os.ReadFile(d.Join("version"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return format, os.WriteFile(d.Join("version"), []byte(format+"\n"), 0o600)
+		return formatVersion, os.WriteFile(d.Join("version"), []byte(formatVersion+"\n"), 0o600)
 	}
 	return strings.TrimSpace(string(found)), err
 }
 
-// checkUnused keeps a mistyped --state-dir from taking over a folder of other
-// files. The stamp is written before anything else, so it is looked for last.
+// checkUnused fails if dir has files but no version file, so that a mistyped --state-dir does
+// not take over a folder. An agent writes the version file first, so looking for it after the
+// listing is safe while another agent sets up the directory.
 func checkUnused(dir string) error {
 	entries, _ := os.ReadDir(dir)
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" })
@@ -118,16 +120,16 @@ func checkUnused(dir string) error {
 	return nil
 }
 
-// HandTo makes a user the owner of the directory and all in it. Root calls it
+// ChownAll makes a user the owner of the directory and all in it. Root calls it
 // before it drops to that user, whose id may differ from the last container's.
-func (d Dir) HandTo(uid, gid int) error {
-	if err := d.handTo(uid, gid); err != nil {
+func (d Dir) ChownAll(uid, gid int) error {
+	if err := d.chownAll(uid, gid); err != nil {
 		return fault.New(Unusable, "cannot hand the state directory to uid %d: %w", uid, err).Next("Start the agent as that user, or name another directory with --state-dir.")
 	}
 	return nil
 }
 
-func (d Dir) handTo(uid, gid int) error {
+func (d Dir) chownAll(uid, gid int) error {
 	if err := os.MkdirAll(filepath.Dir(string(d)), 0o755); err != nil {
 		return err
 	}
@@ -140,24 +142,24 @@ func (d Dir) handTo(uid, gid int) error {
 		return err
 	}
 	defer dir.Close()
-	held := "/proc/self/fd/" + strconv.Itoa(int(dir.Fd()))
-	previous, _, _ := Owner(held)
+	fdPath := "/proc/self/fd/" + strconv.Itoa(int(dir.Fd()))
+	previous, _, _ := Owner(fdPath)
 	if previous == uid {
 		return nil
 	}
-	root, err := os.OpenRoot(held)
+	root, err := os.OpenRoot(fdPath)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := checkUnused(held); err != nil {
+	if err := checkUnused(fdPath); err != nil {
 		return fmt.Errorf("%s %w", d, err)
 	}
 	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == "." {
 			return err
 		}
-		// A hard link to another user's file stays that user's.
+		// A hard link to another user's file keeps its owner.
 		if info, err := entry.Info(); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != previous {
 			return err
 		}
@@ -166,6 +168,7 @@ func (d Dir) handTo(uid, gid int) error {
 	if err != nil {
 		return err
 	}
-	// Last, so that a handover that was cut short is done again.
+	// The directory itself comes last, so that an interrupted change is repeated at the next
+	// start.
 	return dir.Chown(uid, gid)
 }

@@ -53,8 +53,8 @@ func TestASavedModeHoldsUntilTheConfigurationChanges(t *testing.T) {
 	if same, changed := file.Load("mcpPlan"), file.Load("other"); same != "mcpAct" || changed != "other" {
 		t.Errorf("modes = %s, %s", same, changed)
 	}
-	must(t, file.Reset())
-	must(t, file.Reset())
+	must(t, file.RemoveUnlessSetByPerson())
+	must(t, file.RemoveUnlessSetByPerson())
 	if got := file.Load("mcpPlan"); got != "mcpPlan" {
 		t.Errorf("mode = %s", got)
 	}
@@ -71,9 +71,9 @@ func TestAHandoverFollowsNoLinkAndTakesNoOtherDirectory(t *testing.T) {
 	must(t, os.Symlink(outside, dir.Join("link")))
 	must(t, os.Symlink(outside, volume+"/planted"))
 
-	must(t, dir.HandTo(1234, 1234))
+	must(t, dir.ChownAll(1234, 1234))
 	for _, other := range []string{volume + "/planted", outside} {
-		if statedir.Dir(other).HandTo(1234, 1234) == nil {
+		if statedir.Dir(other).ChownAll(1234, 1234) == nil {
 			t.Errorf("%s was handed over", other)
 		}
 	}

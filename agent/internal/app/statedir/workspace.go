@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// Workspace gives the folder that the feature's entrypoint recorded on the
-// volume, as the target of a link named after its uid. Anyone may write there,
-// so only this user's own link and root's are believed.
+// Workspace returns the workspace folder that the feature's entrypoint recorded on the volume.
+// The record is a symbolic link named workspace-UID. Anyone may write to the volume, so only a
+// link that belongs to this user or to root is trusted.
 func Workspace(volume string) (dir string, ok bool) {
 	for _, uid := range []int{os.Geteuid(), 0} {
 		link := filepath.Join(volume, "workspace-"+strconv.Itoa(uid))

@@ -26,8 +26,8 @@ type restoreCheckpointArgs struct {
 	Force  bool     `json:"force,omitempty" doc:"Also overwrite later changes, which may be the user's"`
 }
 
-// Checkpoints declares list_checkpoints and restore_checkpoint. With no history
-// they are withheld.
+// Checkpoints declares list_checkpoints and restore_checkpoint. If history is nil, both tools
+// are disabled.
 func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 	list := mcpserver.Declare(mcpserver.Spec{
 		Name:        "list_checkpoints",
@@ -55,7 +55,7 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 		if request.ID, request.Paths, err = checkpoint.Select(set, args.ID, args.Paths); err != nil {
 			return mcpserver.Reply{}, err
 		}
-		// An empty list, as a filter may yield, must not come to mean everything.
+		// A client that filtered its list down to nothing must not restore every file.
 		if args.Paths != nil && len(args.Paths) == 0 {
 			return mcpserver.Reply{}, fault.New(fault.InvalidArgument, "paths is empty").Next("Name a path, or leave it out to undo the whole step.")
 		}
@@ -64,7 +64,7 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 		case report == nil:
 			return mcpserver.Reply{}, err
 		case err != nil:
-			return mcpserver.Reply{}, withReport{err, report.Text(call.Budget - len(err.Error()) - 32)}
+			return mcpserver.Reply{}, errorWithReport{err, report.Text(call.Budget - len(err.Error()) - 32)}
 		}
 		return mcpserver.Reply{Text: report.Text(call.Budget), Partial: report.Partial() && !args.DryRun}, nil
 	})
@@ -77,8 +77,9 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 	return []mcpserver.Tool{list, restore}
 }
 
-// AsStep runs each call that may change files as a step of history.
-func AsStep(history *checkpoint.History) func(context.Context, *mcpserver.Call, func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
+// CheckpointCalls returns the server hook that records each call that may change files as one
+// step of history.
+func CheckpointCalls(history *checkpoint.History) func(context.Context, *mcpserver.Call, func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
 	return func(ctx context.Context, call *mcpserver.Call, run func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
 		ctx, step := history.Begin(ctx, call.Tool.Name)
 		reply, err := run(ctx)
@@ -90,14 +91,14 @@ func AsStep(history *checkpoint.History) func(context.Context, *mcpserver.Call, 
 	}
 }
 
-// withReport is a failure that is followed by the paths that it concerns.
-type withReport struct {
+// errorWithReport is an error whose text is followed by a report on the affected paths.
+type errorWithReport struct {
 	error
 	report string
 }
 
-func (w withReport) Error() string { return w.error.Error() + "\n" + w.report }
-func (w withReport) Unwrap() error { return w.error }
+func (w errorWithReport) Error() string { return w.error.Error() + "\n" + w.report }
+func (w errorWithReport) Unwrap() error { return w.error }
 
 type listedCheckpoint struct {
 	ID      string    `json:"id"`
@@ -136,7 +137,7 @@ func listCheckpoints(ctx context.Context, history *checkpoint.History, before st
 		return whole, err
 	}
 	return page(sort.Search(len(all)-1, func(omitted int) bool {
-		reply, _ := page(omitted) // The whole list has encoded.
+		reply, _ := page(omitted) // A part of the list encodes if the whole list did.
 		return len(reply.Text) <= budget
 	}))
 }

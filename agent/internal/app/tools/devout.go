@@ -18,31 +18,32 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// devout adapts the tools to that server's names, arguments and wording.
-type devout struct {
+// devoutAdapter offers our tools under the names, arguments and wording of devout, an older
+// MCP server that Bulkhead replaces.
+type devoutAdapter struct {
 	roots *roots.Set
 	files *files.Workspace
 	git   *git.Client
 
-	// cwd is server-wide, since newer clients keep no session. Only these
-	// names follow it, so that it cannot surprise a client that uses the others.
+	// cwd is shared by all clients, because newer clients keep no session. Only devout's tools
+	// use it, so changing it cannot surprise a client of the other tools.
 	cwd atomic.Pointer[string]
 }
 
-// Devout declares devout's tools, unlisted.
+// Devout declares devout's tools. They can be called, but are not listed by default.
 func Devout(set *roots.Set, workspace *files.Workspace, client *git.Client) []mcpserver.Tool {
-	d := &devout{roots: set, files: workspace, git: client}
+	d := &devoutAdapter{roots: set, files: workspace, git: client}
 	d.cwd.Store(&set.Dirs()[0])
-	tools := slices.Concat(d.changingTools(), d.readingTools(), d.cwdTools(), d.gitTools())
+	tools := slices.Concat(d.writeTools(), d.readTools(), d.cwdTools(), d.gitTools())
 	for i := range tools {
 		tools[i].Unlisted = true
 	}
 	return tools
 }
 
-// at puts name in the current directory. It does not clean the result, because ".." after a
-// symbolic link must be resolved by package roots.
-func (d *devout) at(name string) string {
+// inCwd makes a relative name start at the current directory. It does not clean the result,
+// because ".." after a symbolic link must be resolved by package roots.
+func (d *devoutAdapter) inCwd(name string) string {
 	if name == "" || filepath.IsAbs(name) {
 		return name
 	}
@@ -54,22 +55,22 @@ type devoutMoveArgs struct {
 	Destination string `json:"destination"`
 }
 
-func (d *devout) changingTools() []mcpserver.Tool {
+func (d *devoutAdapter) writeTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "new-dir", Description: "Create a directory and its parents.", Effect: mcpserver.Adds, Idempotent: true,
 		}, func(ctx context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
-			dirs, err := d.files.MakeDirectories(ctx, d.at(args.Path), nil)
+			dirs, err := d.files.MakeDirectories(ctx, d.inCwd(args.Path), nil)
 			if err != nil {
 				return mcpserver.Reply{}, err
 			}
-			return mcpserver.Reply{Text: "Directory created successfully: " + text.OneLine(args.Path), Notices: respelledNotice(dirs[0].Path)}, nil
+			return mcpserver.Reply{Text: "Directory created successfully: " + text.OneLine(args.Path), Notices: unicodeSpellingNotice(dirs[0].Path)}, nil
 		}),
 
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "new-dirs", Description: "Create a directory, and others inside it.", Effect: mcpserver.Adds, Idempotent: true,
 		}, func(ctx context.Context, call *mcpserver.Call, args createDirectoryArgs) (mcpserver.Reply, error) {
-			if _, err := d.files.MakeDirectories(ctx, d.at(args.Path), args.Children); err != nil {
+			if _, err := d.files.MakeDirectories(ctx, d.inCwd(args.Path), args.Children); err != nil {
 				return mcpserver.Reply{}, err
 			}
 			lines := []string{"Directory structure created successfully:"}
@@ -82,7 +83,7 @@ func (d *devout) changingTools() []mcpserver.Tool {
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "move", Description: "Move or rename a file or directory, replacing a file that is there.", Effect: mcpserver.Changes,
 		}, func(ctx context.Context, _ *mcpserver.Call, args devoutMoveArgs) (mcpserver.Reply, error) {
-			_, err := d.files.Move(ctx, d.at(args.Source), d.at(args.Destination), true)
+			_, err := d.files.Move(ctx, d.inCwd(args.Source), d.inCwd(args.Destination), true)
 			return mcpserver.Text(fmt.Sprintf("Moved successfully: %s -> %s", text.OneLine(args.Source), text.OneLine(args.Destination))), err
 		}),
 
@@ -93,9 +94,9 @@ func (d *devout) changingTools() []mcpserver.Tool {
 			if args.Mode == "append" {
 				write, verb = d.files.Append, "appended"
 			}
-			written, err := write(ctx, d.at(args.Path), args.Content)
+			written, err := write(ctx, d.inCwd(args.Path), args.Content)
 			report := fmt.Sprintf("Content %s to file successfully: %s (%d bytes)", verb, text.OneLine(args.Path), len(args.Content))
-			return mcpserver.Reply{Text: report, Notices: respelledNotice(written.Path)}, err
+			return mcpserver.Reply{Text: report, Notices: unicodeSpellingNotice(written.Path)}, err
 		}),
 	}
 }
@@ -111,19 +112,19 @@ type listFilesArgs struct {
 	After string `json:"after,omitempty" doc:"From a cut reply"`
 }
 
-func (d *devout) readingTools() []mcpserver.Tool {
+func (d *devoutAdapter) readTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "read", Description: "Read a file.",
 		}, func(ctx context.Context, call *mcpserver.Call, args devoutReadArgs) (mcpserver.Reply, error) {
 			const heading = "Content of %s (%d bytes):\n\n%s"
-			r := reading{
+			r := multiFileReader{
 				workspace: d.files, args: readArgs{Offset: args.Offset, Column: args.Column},
-				room: call.Budget - len(heading) - len(args.Path), imageRoom: maxImages,
+				textBudget: call.Budget - len(heading) - len(args.Path), imageBudget: maxReplyImageBytes,
 			}
-			name := d.at(args.Path)
+			name := d.inCwd(args.Path)
 			file := r.read(ctx, name, 1)
-			reply := joinSections([]section{file}, []string{name})
+			reply := joinSections([]fileSection{file}, []string{name})
 			body := strings.TrimPrefix(reply.Text, text.OneLine(name)+":\n")
 			switch {
 			case file.failed:
@@ -141,7 +142,7 @@ func (d *devout) readingTools() []mcpserver.Tool {
 		}, func(ctx context.Context, call *mcpserver.Call, args listFilesArgs) (mcpserver.Reply, error) {
 			lines := []string{fmt.Sprintf("Contents of %s:", text.OneLine(args.Path))}
 			listing, err := search.Tree(ctx, d.roots, search.TreeQuery{
-				Path: d.at(cmp.Or(args.Path, ".")), Levels: 1, Sizes: true, After: text.FromLine(args.After),
+				Path: d.inCwd(cmp.Or(args.Path, ".")), Levels: 1, Sizes: true, After: text.FromLine(args.After),
 				Budget: call.Budget - len(lines[0]), Size: func(n *search.Node) int { return len(entryLine(n)) + 1 },
 			})
 			for _, node := range listing.Nodes {
@@ -169,7 +170,7 @@ func entryLine(n *search.Node) string {
 	}
 }
 
-func (d *devout) cwdTools() []mcpserver.Tool {
+func (d *devoutAdapter) cwdTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "show-cwd", Description: "Show the directory where relative paths start.",
@@ -180,7 +181,7 @@ func (d *devout) cwdTools() []mcpserver.Tool {
 		mcpserver.Declare(mcpserver.Spec{
 			Name: "change-cwd", Description: "Change the directory where relative paths start, for every client.", Effect: mcpserver.Controls,
 		}, func(_ context.Context, _ *mcpserver.Call, args pathArgs) (mcpserver.Reply, error) {
-			dir, err := d.roots.ResolveDir(d.at(cmp.Or(args.Path, ".")))
+			dir, err := d.roots.ResolveDir(d.inCwd(cmp.Or(args.Path, ".")))
 			if err != nil {
 				return mcpserver.Reply{}, err
 			}

@@ -9,7 +9,7 @@ import (
 
 // devoutGit declares a git tool that runs in the current directory, and puts a
 // heading over git's output.
-func devoutGit[A any](d *devout, spec mcpserver.Spec, heading string, operate gitOperation[A]) mcpserver.Tool {
+func devoutGit[A any](d *devoutAdapter, spec mcpserver.Spec, heading string, operate gitOperation[A]) mcpserver.Tool {
 	return mcpserver.Declare(spec, func(ctx context.Context, call *mcpserver.Call, args A) (mcpserver.Reply, error) {
 		out, err := operate(ctx, gitCall(call, *d.cwd.Load(), call.Budget-len(heading)-1), args)
 		return mcpserver.Reply{Text: heading + "\n" + out.Text, Notices: out.Notices}, err
@@ -33,7 +33,7 @@ type gitBranch struct {
 	Branch string `json:"branch"`
 }
 
-func (d *devout) gitTools() []mcpserver.Tool {
+func (d *devoutAdapter) gitTools() []mcpserver.Tool {
 	return []mcpserver.Tool{
 		devoutGit(d, mcpserver.Spec{
 			Name: "git-status", Description: "Show the changed files, in git's short format.",

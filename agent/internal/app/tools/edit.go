@@ -38,7 +38,7 @@ func editFile(workspace *files.Workspace) mcpserver.Tool {
 			return mcpserver.Text("No change: the edits leave the file as it is."), nil
 		}
 		diff := edited.Diff(edited.Path.Rel, call.Budget)
-		reply := mcpserver.Reply{Notices: respelledNotice(edited.Path)}
+		reply := mcpserver.Reply{Notices: unicodeSpellingNotice(edited.Path)}
 		if len(diff) > call.Budget {
 			if abridged := edited.AbridgedDiff(edited.Path.Rel, call.Budget); abridged != diff {
 				diff = abridged

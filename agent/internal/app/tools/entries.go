@@ -32,7 +32,7 @@ func createDirectory(workspace *files.Workspace) mcpserver.Tool {
 			}
 		}
 		reply := fitLines(lines, call.Budget, "All the directories exist; directory_tree shows them.")
-		reply.Notices = append(reply.Notices, respelledNotice(dirs[0].Path)...)
+		reply.Notices = append(reply.Notices, unicodeSpellingNotice(dirs[0].Path)...)
 		return reply, nil
 	})
 }

@@ -13,12 +13,12 @@ import (
 // gitOperation does the work of a git tool, given its arguments.
 type gitOperation[A any] func(context.Context, git.Call, A) (git.Output, error)
 
-// inRepository is the argument that every git tool takes.
-type inRepository struct {
+// repositoryArg is the argument that tells every git tool which repository to use.
+type repositoryArg struct {
 	Cwd string `json:"cwd,omitempty" doc:"Default: the first root"`
 }
 
-func (r inRepository) dir() string { return r.Cwd }
+func (r repositoryArg) dir() string { return r.Cwd }
 
 func gitCall(call *mcpserver.Call, dir string, budget int) git.Call {
 	return git.Call{Dir: dir, Planning: call.Planning, Budget: budget, Names: Names()}
@@ -52,7 +52,7 @@ type gitDiffArgs struct {
 	gitDiffRefs
 	Staged bool     `json:"staged,omitempty"`
 	Paths  []string `json:"paths,omitempty"`
-	inRepository
+	repositoryArg
 }
 
 type gitLogOptions struct {
@@ -61,7 +61,7 @@ type gitLogOptions struct {
 
 type gitLogArgs struct {
 	gitLogOptions
-	inRepository
+	repositoryArg
 }
 
 type gitFiles struct {
@@ -70,14 +70,14 @@ type gitFiles struct {
 
 type gitAddArgs struct {
 	gitFiles
-	inRepository
+	repositoryArg
 }
 
 type gitCommitArgs struct {
 	Message string   `json:"message"`
 	Files   []string `json:"files,omitempty" doc:"Commit only these"`
 	All     bool     `json:"all,omitempty" doc:"Commit every changed tracked file"`
-	inRepository
+	repositoryArg
 }
 
 type gitRemote struct {
@@ -91,24 +91,24 @@ type gitRemoteBranch struct {
 
 type gitPullArgs struct {
 	gitRemoteBranch
-	inRepository
+	repositoryArg
 }
 
 type gitPushArgs struct {
 	gitRemote
-	inRepository
+	repositoryArg
 }
 
 type gitCloneArgs struct {
 	URL       string `json:"url"`
 	Directory string `json:"directory,omitempty"`
-	inRepository
+	repositoryArg
 }
 
 type gitCheckoutArgs struct {
 	Branch string `json:"branch"`
 	Create bool   `json:"create,omitempty" default:"true"`
-	inRepository
+	repositoryArg
 }
 
 // Git declares the git tools.
@@ -116,7 +116,7 @@ func Git(client *git.Client) []mcpserver.Tool {
 	return []mcpserver.Tool{
 		declareGit(mcpserver.Spec{
 			Name: "git_status", Description: "Show the branch and the changed files, in git's short format.",
-		}, "", func(ctx context.Context, call git.Call, _ inRepository) (git.Output, error) {
+		}, "", func(ctx context.Context, call git.Call, _ repositoryArg) (git.Output, error) {
 			return client.Status(ctx, call, true)
 		}),
 

@@ -33,7 +33,7 @@ type jobState struct {
 	JobID   string `json:"jobId"`
 	Command string `json:"command"`
 	State   string `json:"state"`
-	outcome
+	commandOutcome
 	Processes int      `json:"processes,omitempty"`
 	Ports     []uint16 `json:"ports,omitempty"`
 	Addresses []string `json:"addresses,omitempty"`
@@ -73,9 +73,9 @@ func jobTools(runner *jobs.Runner) []mcpserver.Tool {
 			awaitJob(ctx, job, cursor, args)
 		}
 		if err := ctx.Err(); err != nil {
-			return mcpserver.Reply{}, err // the output stays unread for the next call
+			return mcpserver.Reply{}, err // The output stays unread for the next call.
 		}
-		return pageOf(job, cursor, call.Budget)
+		return jobOutputReply(job, cursor, call.Budget)
 	})
 
 	input := mcpserver.Declare(mcpserver.Spec{
@@ -110,7 +110,7 @@ func jobTools(runner *jobs.Runner) []mcpserver.Tool {
 		}
 		job.Stop()
 		<-job.Done()
-		return pageOf(job, job.Cursor(), call.Budget)
+		return jobOutputReply(job, job.Cursor(), call.Budget)
 	})
 	return []mcpserver.Tool{output, input, stop}
 }
@@ -133,7 +133,7 @@ func awaitJob(ctx context.Context, job *jobs.Job, cursor int64, args jobOutputAr
 
 func stateOf(job *jobs.Job) (jobState, jobs.Result) {
 	result, ended := job.Result()
-	state := jobState{JobID: job.ID, Command: fmt.Sprintf("%.120s", job.Line), State: "ended", outcome: outcomeOf(result)}
+	state := jobState{JobID: job.ID, Command: fmt.Sprintf("%.120s", job.Line), State: "ended", commandOutcome: outcomeOf(result)}
 	if !ended {
 		processes := job.Processes()
 		state.State, state.Processes = "running", len(processes)
@@ -146,8 +146,9 @@ func stateOf(job *jobs.Job) (jobState, jobs.Result) {
 	return state, result
 }
 
-func pageOf(job *jobs.Job, cursor int64, budget int) (mcpserver.Reply, error) {
-	// The state is read first, so "ended" never comes with output still to arrive.
+func jobOutputReply(job *jobs.Job, cursor int64, budget int) (mcpserver.Reply, error) {
+	// The state is read before the output, so a job that is reported as ended has no output
+	// still to arrive.
 	state, result := stateOf(job)
 	var page jobs.Page
 	reply, err := shrinkToFit(budget, func(room int) (mcpserver.Reply, error) {
@@ -157,7 +158,7 @@ func pageOf(job *jobs.Job, cursor int64, budget int) (mcpserver.Reply, error) {
 			advice = job.Explain(page.Text)
 		}
 		if page.Skipped > 0 {
-			advice = sentences(advice, fmt.Sprintf("A log keeps its first %d KiB and its last %d MiB. To keep everything, redirect the command to a file.", jobs.LogHead>>10, jobs.LogTail>>20))
+			advice = joinSentences(advice, fmt.Sprintf("A log keeps its first %d KiB and its last %d MiB. To keep everything, redirect the command to a file.", jobs.LogHead>>10, jobs.LogTail>>20))
 		}
 		return mcpserver.JSON(jobPage{state, page.Text, page.Next, page.Skipped, page.Left, advice})
 	})

@@ -46,9 +46,9 @@ type optimizeResult struct {
 		EstimatedTokensSaved int64                          `json:"estimated_tokens_saved"`
 		ByKind               map[contextscan.Kind]kindTotal `json:"by_kind"`
 	} `json:"summary"`
-	ExcludeGlobs []string       `json:"exclude_globs"`
-	Findings     []bloatFinding `json:"findings"`
-	Guidance     string         `json:"guidance"`
+	ExcludeGlobs []string      `json:"exclude_globs"`
+	Findings     []scanFinding `json:"findings"`
+	Guidance     string        `json:"guidance"`
 }
 
 type kindTotal struct {
@@ -56,7 +56,7 @@ type kindTotal struct {
 	SizeBytes int64 `json:"size_bytes"`
 }
 
-type bloatFinding struct {
+type scanFinding struct {
 	Path            string           `json:"path"`
 	Kind            contextscan.Kind `json:"kind"`
 	Reason          string           `json:"reason"`
@@ -93,7 +93,7 @@ func Optimizer(scanner contextscan.Scanner) mcpserver.Tool {
 
 // summarizeScan totals all the findings and lists the largest few.
 func summarizeScan(report contextscan.Report, listed int) optimizeResult {
-	r := optimizeResult{Status: "ok", Workspace: report.Workspace.Abs, ExcludeGlobs: []string{}, Findings: []bloatFinding{}}
+	r := optimizeResult{Status: "ok", Workspace: report.Workspace.Abs, ExcludeGlobs: []string{}, Findings: []scanFinding{}}
 	r.Scan.FilesScanned, r.Scan.TotalSize, r.Scan.TotalSizeBytes = report.Files, resources.Size(report.Size), report.Size
 	r.Scan.ElapsedSeconds = float64(report.Elapsed/time.Millisecond) / 1000
 	r.Scan.Truncated, r.Scan.IgnorePatternsLoaded = report.Truncated, report.IgnorePatterns
@@ -107,7 +107,7 @@ func summarizeScan(report contextscan.Report, listed int) optimizeResult {
 	s.ExcludableSize, s.EstimatedTokensSaved = resources.Size(s.ExcludableSizeBytes), s.ExcludableSizeBytes/bytesPerToken
 
 	for _, f := range report.Findings[:listed] {
-		r.Findings = append(r.Findings, bloatFinding{f.Path, f.Kind, f.Reason, resources.Size(f.Size), f.Size, f.Files, f.Size / bytesPerToken, f.Ignored})
+		r.Findings = append(r.Findings, scanFinding{f.Path, f.Kind, f.Reason, resources.Size(f.Size), f.Size, f.Files, f.Size / bytesPerToken, f.Ignored})
 		if !slices.Contains(r.ExcludeGlobs, f.Glob) {
 			r.ExcludeGlobs = append(r.ExcludeGlobs, f.Glob)
 		}

@@ -12,18 +12,18 @@ import (
 )
 
 const (
-	// maxImage is the largest image that model APIs take, which is 5 MB in base64. maxImages
-	// is the most image data in one reply.
-	maxImage  = 3_750_000
-	maxImages = 2 * maxImage
+	// maxImageBytes is the largest image that model APIs take, which is 5 MB in base64.
+	// maxReplyImageBytes is the most image data in one reply.
+	maxImageBytes      = 3_750_000
+	maxReplyImageBytes = 2 * maxImageBytes
 	// maxImageCount is the most images that such an API takes at their full size.
 	maxImageCount = 20
 
 	fileSeparator = "\n---\n"
-	// cutRoom is reserved for the line that says how to read on.
-	cutRoom = 128
-	// minShare is the least room in which a file is worth reading.
-	minShare = 512
+	// cutNoticeBytes is reserved for the line that says how to read on.
+	cutNoticeBytes = 128
+	// minFileBytes is the smallest share of a reply for which a file is worth reading.
+	minFileBytes = 512
 )
 
 type readArgs struct {
@@ -38,20 +38,20 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 		Name:        "read_multiple_files",
 		Description: "Read text files of any size, whole or by lines, and images. A file that is cut says how to read on.",
 	}, func(ctx context.Context, call *mcpserver.Call, args readArgs) (mcpserver.Reply, error) {
-		r := reading{workspace: workspace, args: args, room: call.Budget, imageRoom: maxImages}
+		r := multiFileReader{workspace: workspace, args: args, textBudget: call.Budget, imageBudget: maxReplyImageBytes}
 		// Each file gets an equal share, and then those that were cut share
 		// what the others left.
-		var sections []section
+		var sections []fileSection
 		for i, name := range args.Paths {
-			if i > 0 && r.room < len(name)+minShare {
+			if i > 0 && r.textBudget < len(name)+minFileBytes {
 				break
 			}
 			sections = append(sections, r.read(ctx, name, len(args.Paths)-i))
 		}
-		var cut []*section
+		var cut []*fileSection
 		for i := range sections {
 			if sections[i].page.Cut && len(sections) > 1 {
-				cut, r.room = append(cut, &sections[i]), r.room+len(sections[i].text)
+				cut, r.textBudget = append(cut, &sections[i]), r.textBudget+len(sections[i].text)
 			}
 		}
 		for i, s := range cut {
@@ -61,29 +61,30 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 	})
 }
 
-// reading is the state of one call: its arguments, and the room that is left in its reply.
-type reading struct {
-	workspace       *files.Workspace
-	args            readArgs
-	room, imageRoom int
-	images          int
+// multiFileReader reads the files of one call, and tracks how many bytes of text and of images
+// still fit in the reply.
+type multiFileReader struct {
+	workspace               *files.Workspace
+	args                    readArgs
+	textBudget, imageBudget int
+	images                  int
 }
 
-// section is one file's part of the reply.
-type section struct {
+// fileSection is one file's part of the reply.
+type fileSection struct {
 	name, text string
 	page       files.Page
 	failed     bool
 }
 
-func (r *reading) read(ctx context.Context, name string, filesLeft int) section {
+func (r *multiFileReader) read(ctx context.Context, name string, filesLeft int) fileSection {
 	heading := text.OneLine(name) + ":\n"
-	share := max(r.room/filesLeft, min(r.room, len(heading)+minShare))
+	share := max(r.textBudget/filesLeft, min(r.textBudget, len(heading)+minFileBytes))
 	page, err := r.workspace.Read(ctx, name, files.Window{
 		From:       files.Position{Line: r.args.Offset, Column: r.args.Column},
 		Lines:      r.args.Limit,
-		Bytes:      max(share-len(heading)-len(fileSeparator)-cutRoom, utf8.UTFMax),
-		ImageBytes: min(maxImage, r.imageRoom),
+		Bytes:      max(share-len(heading)-len(fileSeparator)-cutNoticeBytes, utf8.UTFMax),
+		ImageBytes: min(maxImageBytes, r.imageBudget),
 	})
 	body := page.Text
 	switch {
@@ -96,21 +97,21 @@ func (r *reading) read(ctx context.Context, name string, filesLeft int) section 
 		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown, since a model's API would refuse it: %v. Read a smaller or repaired copy.]", page.MediaType, page.Size, page.BadImage)
 	case page.IsImage():
 		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown. One image may have %d bytes, and one call %d in %d images.]",
-			page.MediaType, page.Size, maxImage, maxImages, maxImageCount)
+			page.MediaType, page.Size, maxImageBytes, maxReplyImageBytes, maxImageCount)
 	case page.MediaType != "":
 		body = fmt.Sprintf("[A binary file, %s, of %d bytes, not shown. UTF-16 is read as text only with a byte order mark.]", page.MediaType, page.Size)
 	case page.Cut:
-		body = fmt.Sprintf("%s\n[Cut to fit the reply; the file has %d bytes. Read on with %s.]", strings.TrimSuffix(body, "\n"), page.Size, position(page.Next))
+		body = fmt.Sprintf("%s\n[Cut to fit the reply; the file has %d bytes. Read on with %s.]", strings.TrimSuffix(body, "\n"), page.Size, positionArguments(page.Next))
 	}
-	s := section{name: name, text: heading + body, page: page, failed: err != nil}
-	r.room, r.imageRoom = r.room-len(s.text)-len(fileSeparator), r.imageRoom-len(page.Image)
+	s := fileSection{name: name, text: heading + body, page: page, failed: err != nil}
+	r.textBudget, r.imageBudget = r.textBudget-len(s.text)-len(fileSeparator), r.imageBudget-len(page.Image)
 	if r.images == maxImageCount {
-		r.imageRoom = 0
+		r.imageBudget = 0
 	}
 	return s
 }
 
-func joinSections(sections []section, asked []string) mcpserver.Reply {
+func joinSections(sections []fileSection, asked []string) mcpserver.Reply {
 	reply := mcpserver.Reply{Failed: true}
 	if n := len(sections); n < len(asked) {
 		reply.Notices = append(reply.Notices, fmt.Sprintf("The reply is full: the last %d paths, from %s on, were not read. Ask for them in another call.",
@@ -123,7 +124,7 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 		if s.page.Image != nil {
 			reply.Images = append(reply.Images, mcpserver.Image{MIME: s.page.MediaType, Data: s.page.Image})
 		}
-		reply.Notices = append(reply.Notices, respelledNotice(s.page.Path)...)
+		reply.Notices = append(reply.Notices, unicodeSpellingNotice(s.page.Path)...)
 		if s.page.Replaced {
 			reply.Notices = append(reply.Notices, text.OneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
 		}
@@ -131,14 +132,14 @@ func joinSections(sections []section, asked []string) mcpserver.Reply {
 			reply.Notices = append(reply.Notices, loneCRNotice(s.name))
 		}
 		if s.page.Next != nil && !s.page.Cut {
-			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", text.OneLine(s.name), position(s.page.Next)))
+			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", text.OneLine(s.name), positionArguments(s.page.Next)))
 		}
 	}
 	reply.Text = strings.Join(texts, fileSeparator)
 	return reply
 }
 
-func position(p *files.Position) string {
+func positionArguments(p *files.Position) string {
 	if p.Column > 0 {
 		return fmt.Sprintf("offset=%d column=%d", p.Line, p.Column)
 	}

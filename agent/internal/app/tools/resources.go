@@ -1,201 +1,69 @@
 package tools
 
 import (
-	"context"
-	"math"
-	"os"
-	"path/filepath"
-	"runtime"
-	"time"
-
-	"bulkhead/agent/internal/proc/memguard"
-	"bulkhead/agent/internal/proc/procfs"
-	"bulkhead/agent/internal/proc/resources"
+	"bulkhead/internal/contract"
 	"bulkhead/internal/mcpserver"
 )
 
-const (
-	// cpuWindow spans two periods of a container's CPU quota.
-	cpuWindow = 200 * time.Millisecond
-	// jobSize is what one compiler or test worker is taken to need.
-	jobSize = 512 << 20
-)
-
-type resourcesArgs struct {
-	DiskPath string `json:"disk_path,omitempty" doc:"A path on the file system to check for space (default: the first root)"`
+// ServerSettings are the settings that the status resource reports.
+type ServerSettings struct {
+	Roots           []string
+	Mode            *mcpserver.Switch
+	Shell           bool
+	MaxFileSize     int64
+	Extensions      []string // An empty list allows all extensions.
+	RecursiveDelete bool
 }
 
-type resourceReport struct {
-	Status    string          `json:"status"`
-	Timestamp time.Time       `json:"timestamp"`
-	Alert     *resourceAlert  `json:"alert,omitempty"`
-	Alerts    []resourceAlert `json:"alerts"`
-	SafeJobs  int             `json:"safe_parallel_jobs"`
-	Memory    memoryReport    `json:"memory"`
-	Largest   []processReport `json:"largest_processes"`
-	Pids      pidsReport      `json:"pids"`
-	Disk      diskReport      `json:"disk"`
-	Host      hostReport      `json:"host"`
-	CPU       cpuReport       `json:"cpu"`
+type statusResource struct {
+	Status  string `json:"status"`
+	BaseDir string `json:"base_dir"`
+	Config  struct {
+		MaxFileSize     int64      `json:"max_file_size"`
+		Extensions      extensions `json:"allowed_extensions"`
+		RecursiveDelete bool       `json:"enable_recursive_delete"`
+		Operations      []string   `json:"allowed_operations"`
+	} `json:"config"`
+	Version string         `json:"version"`
+	Roots   []string       `json:"roots"`
+	Mode    mcpserver.Mode `json:"mode"`
+	Shell   bool           `json:"shell"`
 }
 
-type hostReport struct {
-	Platform string `json:"platform"`
-	Logical  int    `json:"logical_cpus"`
-	Physical int    `json:"physical_cpus"`
-}
+// extensions encodes as a list or, if it is empty, as the string "all", which is how devout's
+// configuration has it.
+type extensions []string
 
-// memoryReport's total, available and percentages describe the host, and the
-// figures from effective_available to shared describe the tightest limit.
-type memoryReport struct {
-	Total           string          `json:"total"`
-	TotalBytes      int64           `json:"total_bytes"`
-	Available       string          `json:"available"`
-	AvailableBytes  int64           `json:"available_bytes"`
-	UsedPercent     float64         `json:"used_percent"`
-	SwapUsedPercent float64         `json:"swap_used_percent"`
-	Effective       string          `json:"effective_available"`
-	EffectiveBytes  int64           `json:"effective_available_bytes"`
-	LimitedBy       resources.Bound `json:"limited_by"`
-	Cache           string          `json:"reclaimable_cache"`
-	CacheBytes      int64           `json:"reclaimable_cache_bytes"`
-	Shared          string          `json:"shared"`
-	SharedBytes     int64           `json:"shared_bytes"`
-	CgroupVersion   *int            `json:"cgroup_version"`
-	Limit           *string         `json:"cgroup_limit"`
-	LimitBytes      *int64          `json:"cgroup_limit_bytes"`
-	Usage           *string         `json:"cgroup_usage"`
-	UsageBytes      *int64          `json:"cgroup_usage_bytes"`
-	Peak            *string         `json:"cgroup_peak"`
-	PeakBytes       *int64          `json:"cgroup_peak_bytes"`
-	Stalls          *stallsReport   `json:"pressure_stalls"`
-	Kills           *int64          `json:"oom_kills"`
-	Server          string          `json:"this_server_rss"`
-	ServerBytes     int64           `json:"this_server_rss_bytes"`
-}
-
-type stallsReport struct {
-	Some float64 `json:"some_percent"`
-	Full float64 `json:"full_percent"`
-}
-
-type processReport struct {
-	PID   int    `json:"pid"`
-	Name  string `json:"name"`
-	Size  string `json:"memory"`
-	Bytes int64  `json:"memory_bytes"`
-}
-
-type pidsReport struct {
-	Current *int64 `json:"current"`
-	Limit   *int   `json:"limit"`
-}
-
-type cpuReport struct {
-	Percent float64    `json:"percent"`
-	Quota   float64    `json:"quota_cpus"`
-	Load    [3]float64 `json:"load_average_1_5_15"`
-	PerCPU  []float64  `json:"per_cpu_percent"`
-}
-
-type diskReport struct {
-	Path        string  `json:"path"`
-	Total       string  `json:"total"`
-	TotalBytes  int64   `json:"total_bytes"`
-	Free        string  `json:"free"`
-	FreeBytes   int64   `json:"free_bytes"`
-	UsedPercent float64 `json:"used_percent"`
-}
-
-// Resources declares inspect_resource_limits. A relative disk_path starts at workspace.
-func Resources(g *memguard.Guard, workspace string, thresholds Thresholds) mcpserver.Tool {
-	return mcpserver.Declare(mcpserver.Spec{
-		Name: "inspect_resource_limits",
-		Description: "Report the memory, CPU and disk that this container can really use, its largest processes and a safe number of parallel jobs. " +
-			"Call it before a heavy build or test run. If status is not ok, follow the alerts' recommended_actions.",
-		JSONErrors: true,
-	}, func(ctx context.Context, _ *mcpserver.Call, args resourcesArgs) (mcpserver.Reply, error) {
-		path := args.DiskPath
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(workspace, path)
-		}
-		disk, err := resources.DiskAt(path)
-		if err != nil {
-			return mcpserver.Reply{}, err
-		}
-		survey, err := g.Meter().Survey(ctx, cpuWindow)
-		if err != nil {
-			return mcpserver.Reply{}, err
-		}
-		tightest := g.Memory()
-		report := resourceReport{
-			Timestamp: time.Now().UTC().Truncate(time.Second),
-			SafeJobs:  memguard.SafeJobs(tightest, survey.CPU.Quota, jobSize),
-			Memory:    reportMemory(g.Meter(), survey, tightest),
-			Largest:   []processReport{},
-			Pids:      pidsReport{survey.Account.Tasks, unlessZero(g.Meter().ProcessLimit())},
-			Disk:      diskReport{path, resources.Size(disk.Total), disk.Total, resources.Size(disk.Free), disk.Free, percentOf(disk.Used, disk.Used+disk.Free)},
-			Host:      hostReport{runtime.GOOS, survey.CPU.Logical, survey.CPU.Physical},
-			CPU:       cpuReport{tenths(survey.CPU.Percent), survey.CPU.Quota, survey.CPU.Load, survey.CPU.PerCPU},
-		}
-		for i, percent := range report.CPU.PerCPU {
-			report.CPU.PerCPU[i] = tenths(percent)
-		}
-		for _, p := range g.Largest(5) {
-			report.Largest = append(report.Largest, processReport{p.PID, p.Name, resources.Size(p.Size), p.Size})
-		}
-		report.judge(thresholds, tightest)
-		return mcpserver.JSON(report)
-	})
-}
-
-func reportMemory(meter *resources.Meter, survey resources.Survey, tightest resources.Memory) memoryReport {
-	host := survey.Host
-	self, _ := procfs.System.Read(os.Getpid()) // zero where /proc hides even that
-	report := memoryReport{
-		Total: resources.Size(host.Limit), TotalBytes: host.Limit,
-		Available: resources.Size(host.Headroom()), AvailableBytes: host.Headroom(),
-		UsedPercent:     percentOf(host.Used, host.Limit),
-		SwapUsedPercent: percentOf(survey.SwapTotal-survey.SwapFree, survey.SwapTotal),
-		Effective:       resources.Size(tightest.Headroom()), EffectiveBytes: tightest.Headroom(), LimitedBy: tightest.Bound,
-		Cache: resources.Size(tightest.Cache), CacheBytes: tightest.Cache,
-		Shared: resources.Size(tightest.Shared), SharedBytes: tightest.Shared,
-		CgroupVersion: unlessZero(meter.CgroupVersion()),
-		UsageBytes:    survey.Account.Charged, PeakBytes: survey.Account.Peak,
-		Server: resources.Size(self.RSS), ServerBytes: self.RSS,
+func (e extensions) MarshalJSON() ([]byte, error) {
+	if len(e) == 0 {
+		return []byte(`"all"`), nil
 	}
-	if cgroup := survey.Cgroup; cgroup != nil {
-		report.LimitBytes = &cgroup.Limit
-		if cgroup.Bound == resources.Parent || report.UsageBytes == nil { // a limit is shown with its own usage
-			report.UsageBytes = new(cgroup.Used + cgroup.Cache)
+	list, err := mcpserver.JSON([]string(e))
+	return []byte(list.Text), err
+}
+
+// Resources declares the MCP resources "status" and "help", each under both bulkhead:// and
+// devout://.
+func Resources(settings ServerSettings, tools []mcpserver.Tool) []mcpserver.Resource {
+	status := func() (string, error) {
+		s := statusResource{Status: "running", BaseDir: settings.Roots[0], Version: contract.Version, Roots: settings.Roots, Mode: settings.Mode.Mode(), Shell: settings.Shell}
+		s.Config.MaxFileSize, s.Config.Extensions, s.Config.RecursiveDelete = settings.MaxFileSize, settings.Extensions, settings.RecursiveDelete
+		for _, tool := range tools {
+			if tool.Withheld == nil {
+				s.Config.Operations = append(s.Config.Operations, tool.Name)
+			}
 		}
+		reply, err := mcpserver.JSON(s)
+		return reply.Text, err
 	}
-	report.Limit, report.Usage, report.Peak = sizeOf(report.LimitBytes), sizeOf(report.UsageBytes), sizeOf(report.PeakBytes)
-	if stalls := survey.Account.Stalls; stalls != nil {
-		report.Stalls = &stallsReport{stalls.Some, stalls.Full}
-	}
-	if kills, counted := meter.KernelKills(); counted {
-		report.Kills = &kills
-	}
-	return report
-}
+	help := func() (string, error) { return "# Bulkhead's tools\n" + Reference(tools, mcpserver.Tool.Listed), nil }
 
-func sizeOf(bytes *int64) *string {
-	if bytes == nil {
-		return nil
+	var resources []mcpserver.Resource
+	for _, scheme := range []string{"bulkhead", "devout"} {
+		resources = append(resources,
+			mcpserver.Resource{URI: scheme + "://status", Name: scheme + " status", Description: "The server's roots, mode and limits", MIME: "application/json", Read: status},
+			mcpserver.Resource{URI: scheme + "://help", Name: scheme + " help", Description: "The listed tools and their arguments", MIME: "text/markdown", Read: help},
+		)
 	}
-	return new(resources.Size(*bytes))
+	return resources
 }
-
-func unlessZero(n int) *int {
-	if n == 0 {
-		return nil
-	}
-	return &n
-}
-
-func percentOf(part, whole int64) float64 {
-	return tenths(100 * float64(part) / float64(max(whole, 1)))
-}
-
-func tenths(n float64) float64 { return math.Round(n*10) / 10 }

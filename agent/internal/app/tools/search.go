@@ -31,7 +31,7 @@ func searchFiles(set *roots.Set) mcpserver.Tool {
 		answer, err := search.Names(ctx, set, search.NameQuery{
 			Path: args.Path, Pattern: args.Pattern, Exclude: args.ExcludePatterns, IncludeIgnored: args.IncludeIgnored,
 			Paging: search.Paging[string]{
-				After:  walk.Key{Path: absolute(set.Dirs()[0], args.After)},
+				After:  walk.Key{Path: cursorPath(set.Dirs()[0], args.After)},
 				Budget: call.Budget,
 				Size:   func(name string) int { return len(text.OneLine(name)) + 1 },
 			},
@@ -56,14 +56,14 @@ func searchContent(set *roots.Set) mcpserver.Tool {
 	prefix := strings.TrimSuffix(base, "/") + "/"
 	// A path under the first root is shown relative to it, which is how every tool takes a
 	// relative path.
-	place := func(l search.Line, separator string) string {
+	location := func(l search.Line, separator string) string {
 		return text.OneLine(strings.TrimPrefix(l.Path, prefix)) + separator + strconv.Itoa(l.Number)
 	}
 	show := func(l search.Line) string {
 		if l.Match {
-			return place(l, ":") + ":" + l.Text
+			return location(l, ":") + ":" + l.Text
 		}
-		return place(l, "-") + "-" + l.Text
+		return location(l, "-") + "-" + l.Text
 	}
 	return mcpserver.Declare(mcpserver.Spec{
 		Name:        "search_content",
@@ -78,7 +78,7 @@ func searchContent(set *roots.Set) mcpserver.Tool {
 			Glob: args.Glob, Context: args.Context, IncludeIgnored: args.IncludeIgnored,
 			Paging: search.Paging[search.Line]{After: after, Budget: call.Budget, Size: func(l search.Line) int { return len(show(l)) + 1 }},
 		})
-		reply := searchReply(answer, args.IncludeIgnored, show, func(l search.Line) string { return place(l, ":") })
+		reply := searchReply(answer, args.IncludeIgnored, show, func(l search.Line) string { return location(l, ":") })
 		if answer.NoneSelected {
 			reply.Notices = append(reply.Notices, fmt.Sprintf("No file was searched, because the glob %q selects none. "+
 				"Without a slash it is matched against names, as *.go is; with one, against the whole path, as src/**/*.go is.", args.Glob))
@@ -104,14 +104,15 @@ func searchReply[T any](answer search.Answer[T], withIgnored bool, show, cursor 
 	case len(lines) == 0:
 		reply.Text = "No matches found. Set includeIgnored to look in ignored files as well."
 	}
-	// Which failures a cut search met depends on its workers' timing.
+	// A search that was cut short meets different unreadable paths on each run, so they are
+	// reported only for a complete one.
 	if answer.Unreadable > 0 && !answer.More {
 		reply.Notices = append(reply.Notices, fmt.Sprintf("Paths that could not be searched: %d. The first: %s", answer.Unreadable, itemError(answer.FirstUnreadable)))
 	}
 	return reply
 }
 
-func absolute(base, shown string) string {
+func cursorPath(base, shown string) string {
 	name := text.FromLine(shown)
 	if name == "" || path.IsAbs(name) {
 		return name
@@ -128,5 +129,5 @@ func lineCursor(base, after string) (walk.Key, error) {
 	if colon < 0 || err != nil {
 		return walk.Key{}, fault.New(fault.InvalidArgument, "after is %q, which is not path:line", after).Next("Copy it from the reply that was cut, or leave it out.")
 	}
-	return walk.Key{Path: absolute(base, after[:colon]), Line: line}, nil
+	return walk.Key{Path: cursorPath(base, after[:colon]), Line: line}, nil
 }

@@ -8,7 +8,7 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// presets are the tools of the older servers, by the server's name.
+// presets maps the name of each older server that Bulkhead replaces to the tools that it had.
 func presets() map[string][]string {
 	return map[string][]string{
 		"aibd": {
@@ -22,8 +22,9 @@ func presets() map[string][]string {
 	}
 }
 
-// Select applies --tools. A preset only chooses what is listed. A list of
-// names also withholds every other tool, so no alias gets around it.
+// Select applies --tools. A preset only chooses which tools are listed. A list of names also
+// disables every other tool, so that a forbidden operation cannot be reached under an older
+// name.
 func Select(all []mcpserver.Tool, choice []string) ([]mcpserver.Tool, error) {
 	all = slices.Clone(all)
 	word := strings.Join(choice, ",")

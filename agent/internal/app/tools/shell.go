@@ -20,7 +20,7 @@ import (
 
 const defaultTimeout = 5 * time.Second
 
-// Shell declares shell_exec and the job tools. Unless enabled, they are withheld.
+// Shell declares shell_exec and the job tools. If enabled is false, calls to them are refused.
 func Shell(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, enabled bool) []mcpserver.Tool {
 	s := shell{set, runner, box}
 	exec := mcpserver.Declare(mcpserver.Spec{
@@ -55,8 +55,9 @@ type shellArgs struct {
 	Pace       bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause parallel workers"`
 }
 
-// outcome is how a command or a job went, in every tool's result.
-type outcome struct {
+// commandOutcome says how a command ended and what it used. The results of shell_exec and the
+// job tools share it.
+type commandOutcome struct {
 	ExitCode *int           `json:"exitCode,omitempty"`
 	EndedBy  jobs.EndReason `json:"endedBy,omitempty"`
 	Signal   string         `json:"signal,omitempty"`
@@ -65,8 +66,8 @@ type outcome struct {
 	Paused   int64          `json:"pausedMs,omitempty"`
 }
 
-func outcomeOf(r jobs.Result) outcome {
-	o := outcome{EndedBy: r.EndedBy, Signal: unix.SignalName(r.Signal), Duration: r.Duration.Milliseconds(), Peak: r.Peak, Paused: r.Paused.Milliseconds()}
+func outcomeOf(r jobs.Result) commandOutcome {
+	o := commandOutcome{EndedBy: r.EndedBy, Signal: unix.SignalName(r.Signal), Duration: r.Duration.Milliseconds(), Peak: r.Peak, Paused: r.Paused.Milliseconds()}
 	if r.EndedBy != "" && r.ExitCode >= 0 {
 		o.ExitCode = &r.ExitCode
 	}
@@ -76,7 +77,7 @@ func outcomeOf(r jobs.Result) outcome {
 type shellResult struct {
 	Stdout string `json:"stdout"`
 	Stderr string `json:"stderr"`
-	outcome
+	commandOutcome
 	Omitted int64  `json:"omittedBytes,omitempty"`
 	JobID   string `json:"jobId,omitempty"`
 	Advice  string `json:"advice,omitempty"`
@@ -103,14 +104,14 @@ func (s shell) exec(ctx context.Context, call *mcpserver.Call, args shellArgs) (
 	}
 	if args.Background {
 		reply, err := mcpserver.JSON(shellResult{JobID: result.Job.ID, Advice: "It runs in the background. Follow it with job_output and end it with job_stop."})
-		reply.Notices = slices.Concat(result.Notices, s.caveats(ctx, result))
+		reply.Notices = slices.Concat(result.Notices, s.environmentNotices(ctx, result))
 		return reply, err
 	}
-	if strays := s.runner.Untraced(result.Job.Started); len(strays) > 0 {
-		result.Advice = sentences(result.Advice, fmt.Sprintf("A process that may be this command's has detached itself and still runs, as %s. End it with job_stop.", strays[0].ID))
+	if untraced := s.runner.Untraced(result.Job.Started); len(untraced) > 0 {
+		result.Advice = joinSentences(result.Advice, fmt.Sprintf("A process that may be this command's has detached itself and still runs, as %s. End it with job_stop.", untraced[0].ID))
 	}
 	reply, err := shellReply(result, command.Timeout, call.Budget)
-	reply.Notices = append(append(reply.Notices, result.Notices...), s.caveats(ctx, result)...)
+	reply.Notices = append(append(reply.Notices, result.Notices...), s.environmentNotices(ctx, result)...)
 	return reply, err
 }
 
@@ -128,8 +129,9 @@ func (s shell) directory(cwd string) (string, error) {
 	return path.Abs, nil
 }
 
-// caveats are what the caller would otherwise take for granted.
-func (s shell) caveats(ctx context.Context, result jobs.Result) (notices []string) {
+// environmentNotices warn if a command ran without the sandbox, or may have failed for lack of
+// the user's login environment.
+func (s shell) environmentNotices(ctx context.Context, result jobs.Result) (notices []string) {
 	if !result.Confined && s.sandbox.Mode() != sandbox.Off {
 		notices = append(notices, "This command was not sandboxed: "+s.sandbox.Status().Reason+".")
 	}
@@ -145,21 +147,21 @@ func (s shell) caveats(ctx context.Context, result jobs.Result) (notices []strin
 func shellReply(result jobs.Result, timeout time.Duration, budget int) (mcpserver.Reply, error) {
 	advice := result.Advice
 	if result.EndedBy == jobs.Timeout {
-		advice = sentences(fmt.Sprintf("Its process tree was ended after %d ms. Raise timeout (up to 300000), or use background: true and follow it with job_output.", timeout.Milliseconds()), advice)
+		advice = joinSentences(fmt.Sprintf("Its process tree was ended after %d ms. Raise timeout (up to 300000), or use background: true and follow it with job_output.", timeout.Milliseconds()), advice)
 	}
 	if n := len(result.Leftover); n > 0 {
-		advice = sentences(advice, fmt.Sprintf("It left %q running as a job (%d in all). Follow it with job_output and end it with job_stop.", result.Leftover[0], n))
+		advice = joinSentences(advice, fmt.Sprintf("It left %q running as a job (%d in all). Follow it with job_output and end it with job_stop.", result.Leftover[0], n))
 	}
 
 	var body shellResult
 	reply, err := shrinkToFit(budget, func(room int) (mcpserver.Reply, error) {
-		body = shellResult{outcome: outcomeOf(result), Advice: advice}
-		// Each stream gets half, and what the other does not need.
+		body = shellResult{commandOutcome: outcomeOf(result), Advice: advice}
+		// Each stream gets half of the room, plus whatever the other leaves unused.
 		errRoom := int(min(result.Stderr.Size(), max(int64(room)/2, int64(room)-result.Stdout.Size())))
 		body.Stdout = body.excerpt(result.Stdout, room-errRoom)
 		body.Stderr = body.excerpt(result.Stderr, errRoom)
 		if body.Omitted > 0 {
-			body.Advice = sentences(advice, "Page through the output with job_output, this jobId and cursor 0; a negative cursor counts from the end.")
+			body.Advice = joinSentences(advice, "Page through the output with job_output, this jobId and cursor 0; a negative cursor counts from the end.")
 		}
 		if body.Omitted > 0 || len(result.Leftover) > 0 {
 			body.JobID = result.Job.ID
@@ -186,4 +188,4 @@ func encodingNotices(output string) []string {
 	return []string{"Some output is not UTF-8 and is shown as replacement characters. Pipe it through iconv or od to see it."}
 }
 
-func sentences(first, second string) string { return strings.TrimSpace(first + " " + second) }
+func joinSentences(first, second string) string { return strings.TrimSpace(first + " " + second) }

@@ -1,6 +1,5 @@
-// Package tools declares the agent's tools. A declaration decodes nothing and
-// touches nothing itself: it names the arguments, calls a domain package and
-// words the result.
+// Package tools declares the agent's tools. A declaration names the arguments, calls a domain
+// package and formats the result. It neither decodes JSON nor touches files itself.
 package tools
 
 import (
@@ -40,8 +39,9 @@ func fitLines(lines []string, budget int, rest string) mcpserver.Reply {
 	return mcpserver.Text(strings.Join(lines, "\n"))
 }
 
-// shrinkToFit finds how many raw bytes leave a JSON reply within the budget,
-// since escaping makes text up to six times as long.
+// shrinkToFit calls render with less and less room for raw output until the JSON reply fits
+// the budget. The room cannot be computed in advance, because escaping makes text up to six
+// times as long.
 func shrinkToFit(budget int, render func(room int) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
 	for room := budget; ; {
 		reply, err := render(room)
@@ -65,8 +65,9 @@ func loneCRNotice(name string) string {
 	return text.OneLine(name) + ` has lone CRs for line ends, so it counts as one line. To convert it, use edit_file to replace all \r with \n.`
 }
 
-// respelledNotice names the existing path that was taken for one that only looks the same.
-func respelledNotice(p roots.Path) []string {
+// unicodeSpellingNotice tells the client when its path was matched to an existing one that
+// looks the same but has different Unicode characters.
+func unicodeSpellingNotice(p roots.Path) []string {
 	if !p.Respelled {
 		return nil
 	}

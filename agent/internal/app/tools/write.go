@@ -37,7 +37,7 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 		if written.Created {
 			verb = "Created"
 		}
-		return mcpserver.Reply{Text: fmt.Sprintf("%s %s (%d bytes)", verb, text.OneLine(written.Path.Abs), written.Size), Notices: append(notices, respelledNotice(written.Path)...)}, nil
+		return mcpserver.Reply{Text: fmt.Sprintf("%s %s (%d bytes)", verb, text.OneLine(written.Path.Abs), written.Size), Notices: append(notices, unicodeSpellingNotice(written.Path)...)}, nil
 	})
 }
 

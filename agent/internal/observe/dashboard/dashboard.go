@@ -45,6 +45,7 @@ type Options struct {
 
 	Roots           []string
 	Shell, ReadOnly bool
+	Names           fault.Names
 
 	Mode func() string
 	// Call runs a tool as any client would.

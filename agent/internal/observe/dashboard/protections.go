@@ -38,7 +38,7 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 	for _, check := range d.guardChecks() {
 		if check.Name == "memory guard" { // Its detail is a reading that has since gone stale.
 			memory := d.options.Guard.Memory()
-			check.Detail = fmt.Sprintf("Commands are kept within %s, the limit of %s.", resources.Size(memory.Limit), memory.Bound)
+			check.Detail = d.options.Names.Sprintf("Commands are kept within %s, the limit of %s.", resources.Size(memory.Limit), memory.LimitedBy)
 		}
 		if check.Name != "kernel kill reports" {
 			list = append(list, doctor.Check(check))

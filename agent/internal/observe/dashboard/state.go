@@ -11,7 +11,6 @@ import (
 	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/procfs"
-	"bulkhead/agent/internal/proc/resources"
 )
 
 // How much of the past one answer holds.
@@ -28,13 +27,13 @@ type stateQuery struct {
 }
 
 type state struct {
-	Mode    string          `json:"mode"`
-	Memory  sample          `json:"memory"`
-	Bound   resources.Bound `json:"bound"`
-	Samples []sample        `json:"samples"`
-	Jobs    []job           `json:"jobs"`
-	Entries []audit.Entry   `json:"entries"`
-	Log     audit.Cursor    `json:"log"`
+	Mode    string        `json:"mode"`
+	Memory  sample        `json:"memory"`
+	Bound   string        `json:"bound"`
+	Samples []sample      `json:"samples"`
+	Jobs    []job         `json:"jobs"`
+	Entries []audit.Entry `json:"entries"`
+	Log     audit.Cursor  `json:"log"`
 	// Torn counts the lines among Entries that could not be read.
 	Torn int `json:"torn"`
 	// LogTrouble is why the timeline is incomplete, if it is.
@@ -60,8 +59,8 @@ type job struct {
 func (d *Dashboard) state(_ context.Context, query stateQuery) (state, error) {
 	memory := d.options.Guard.Memory()
 	s := state{
-		Mode: d.options.Mode(), Samples: d.chart.after(query.Sampled), Memory: sampleOf(memory, time.Now()), Bound: memory.Bound,
-		Jobs: []job{}, Entries: []audit.Entry{},
+		Mode: d.options.Mode(), Samples: d.chart.after(query.Sampled), Memory: sampleOf(memory, time.Now()),
+		Bound: d.options.Names.Sprintf("%s", memory.LimitedBy), Jobs: []job{}, Entries: []audit.Entry{},
 	}
 	for _, j := range d.jobs() {
 		s.Jobs = append(s.Jobs, d.describe(j, slices.Contains(query.Outputs, j.ID)))

@@ -27,8 +27,8 @@ func (g *Guard) Warning() string {
 		g.calmUntil.Store(int64(now + min(policy.TimeToUse(above), 250*time.Millisecond)))
 		return ""
 	}
-	return fmt.Sprintf("Memory is low: %s.%s Stop what you no longer need before starting more; inspect_resource_limits shows what holds it.",
-		describe(memory), blameShared(memory))
+	return g.options.Names.Sprintf("Memory is low: %s.%s Stop what you no longer need before starting more; %s shows what holds it.",
+		describe(memory, g.options.Names), blameShared(memory), InspectLimits)
 }
 
 func (g *Guard) calm() bool { return g.age() < time.Duration(g.calmUntil.Load()) }
@@ -50,12 +50,12 @@ func (g *Guard) Admit(ctx context.Context, line string) error {
 	for !ok {
 		select {
 		case <-ctx.Done():
-			return fault.New(fault.Cancelled, "cancelled while waiting for memory: %s", describe(memory)).
+			return fault.New(fault.Cancelled, "cancelled while waiting for memory: %s", describe(memory, g.options.Names)).
 				Next("Free some memory, then run the command again.")
 		case <-deadline:
 			g.emit(Refused, "", Holder{}, memory)
 			return fault.New(LowMemory, "the command was not started, because after %v there was still only %s.%s The largest processes are %s",
-				g.patience, describe(memory), blameShared(memory), list(g.Largest(3))).
+				g.patience, describe(memory, g.options.Names), blameShared(memory), list(g.Largest(3))).
 				Next("Stop a job or a process that you no longer need, then try again. Commands with rm or kill are always let in.")
 		case <-poll.C:
 			memory, ok = g.room()
@@ -87,12 +87,12 @@ func words(line string) []string {
 	return found
 }
 
-func describe(m resources.Memory) string {
-	return fmt.Sprintf("%s free under %s", resources.Size(m.Headroom()), limitOf(m))
+func describe(m resources.Memory, names fault.Names) string {
+	return fmt.Sprintf("%s free under %s", resources.Size(m.Headroom()), limitOf(m, names))
 }
 
-func limitOf(m resources.Memory) string {
-	return fmt.Sprintf("the %s limit of %s", resources.Size(m.Limit), m.Bound)
+func limitOf(m resources.Memory, names fault.Names) string {
+	return names.Sprintf("the %s limit of %s", resources.Size(m.Limit), m.LimitedBy)
 }
 
 func blameShared(m resources.Memory) string {

@@ -8,16 +8,17 @@ import (
 
 	"bulkhead/agent/internal/proc/memguard/policy"
 	"bulkhead/agent/internal/proc/resources"
+	"bulkhead/internal/fault"
 )
 
 // advice explains a record to the model or the person who ran the command.
-func (r record) advice() string {
+func (r record) advice(names fault.Names) string {
 	var says []string
-	say := func(format string, args ...any) { says = append(says, fmt.Sprintf(format, args...)) }
-	limit := limitOf(r.memory)
+	say := func(format string, args ...any) { says = append(says, names.Sprintf(format, args...)) }
+	limit := limitOf(r.memory, names)
 	switch {
 	case r.endedBy == ByGuard:
-		say("The memory guard stopped this command before it ran out of memory, with %s.", describe(r.memory))
+		say("The memory guard stopped this command before it ran out of memory, with %s.", describe(r.memory, names))
 	case r.endedBy == ByKernel:
 		say("The kernel's OOM killer ended a process of this command at %s.", limit)
 	case r.spared:
@@ -32,10 +33,10 @@ func (r record) advice() string {
 	if r.paused > 0 {
 		say("Some of its processes were paused for %v in all, to stay under %s.", max(r.paused.Round(time.Millisecond), time.Millisecond), limit)
 		if r.failed && !short {
-			say("Paused time counts toward timeouts, the command's own included. If that is why it failed, allow more time, or turn pausing off with pace: false (--pace=false).")
+			say("Paused time counts toward timeouts, the command's own included. If that is why it failed, allow more time, or turn pausing off with %s (%s).", PacingOffArgument, PacingOffSetting)
 		}
 	}
-	if remedy := r.remedy(short); remedy != "" {
+	if remedy := r.remedy(short, names); remedy != "" {
 		say("%s", remedy)
 	}
 	return strings.Join(says, " ")
@@ -58,7 +59,7 @@ func (r record) evidence() string {
 
 // remedy says what would fit. Short means that the command ran out of memory,
 // so its processes wanted more than they were seen to hold.
-func (r record) remedy(short bool) string {
+func (r record) remedy(short bool, names fault.Names) string {
 	if r.tmpfs != "" {
 		return fmt.Sprintf("It was writing %q, which is kept in memory. Delete that file, and write to a disk instead.", r.tmpfs)
 	}
@@ -78,12 +79,11 @@ func (r record) remedy(short bool) string {
 		return ""
 	}
 	raise := "raise the container's memory limit"
-	switch r.memory.Bound {
+	switch r.memory.LimitedBy {
 	case resources.Budget:
-		raise = "raise --memory-budget"
+		raise = names.Sprintf("raise %s", resources.Budget)
 	case resources.Host:
 		raise = "use a machine with more memory"
-	case resources.Container, resources.Parent:
 	}
 	if room < r.memory.Limit/8 {
 		return fmt.Sprintf("There was little room to begin with. Stop other jobs and processes, or %s.", raise)

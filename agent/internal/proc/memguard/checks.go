@@ -27,8 +27,8 @@ func (g *Guard) Checks() []Check {
 // Summary is a sentence or two for a model that is about to start work.
 func (g *Guard) Summary() string {
 	memory := g.Memory()
-	return fmt.Sprintf("Memory: %s has a limit of %s. Call inspect_resource_limits before a heavy build or test run.",
-		memory.Bound, resources.Size(memory.Limit))
+	return g.options.Names.Sprintf("Memory: %s has a limit of %s. Call %s before a heavy build or test run.",
+		memory.LimitedBy, resources.Size(memory.Limit), InspectLimits)
 }
 
 // SafeJobs is how many parallel jobs of the given size fit now, from 1 to the
@@ -40,19 +40,19 @@ func SafeJobs(memory resources.Memory, cpus float64, each int64) int {
 
 func (g *Guard) checkLimit() Check {
 	memory := g.Memory()
-	detail := describe(memory)
+	detail := describe(memory, g.options.Names)
 	if version := g.options.Meter.CgroupVersion(); version != 0 {
 		detail += fmt.Sprintf(" (cgroup v%d)", version)
 	}
-	if memory.Bound == resources.Host {
-		detail += ". Nothing tighter applies, so commands may use nearly all of it: set a container limit or --memory-budget to keep some back"
+	if memory.LimitedBy == resources.Host {
+		detail += g.options.Names.Sprintf(". Nothing tighter applies, so commands may use nearly all of it: set a container limit or %s to keep some back", resources.Budget)
 	}
 	return Check{"memory guard", memory.Limit > 0, detail + "."}
 }
 
 func (g *Guard) checkPacing() Check {
 	if !g.options.Pace {
-		return Check{"pacing", false, "It is turned off, so workers that do not fit together are stopped. Remove --pace=false to have them take turns."}
+		return Check{"pacing", false, g.options.Names.Sprintf("It is turned off, so workers that do not fit together are stopped. Remove %s to have them take turns.", PacingOffSetting)}
 	}
 	if err := g.tryPausing(); err != nil {
 		return Check{"pacing", false, fmt.Sprintf("A trial failed: %v. Lower a build's parallelism yourself.", err)}

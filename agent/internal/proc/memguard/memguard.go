@@ -16,6 +16,14 @@ import (
 
 	"bulkhead/agent/internal/proc/procfs"
 	"bulkhead/agent/internal/proc/resources"
+	"bulkhead/internal/fault"
+)
+
+// These terms appear in the guard's advice. Options.Names says what users call them.
+const (
+	InspectLimits     fault.Term = "the resource report"
+	PacingOffSetting  fault.Term = "the setting that turns pacing off"
+	PacingOffArgument fault.Term = "the call's own option"
 )
 
 // Options configure a Guard. Only Meter is required.
@@ -31,6 +39,8 @@ type Options struct {
 	// Observe receives every action, on the goroutine that took it. It must
 	// return quickly, and not call the guard.
 	Observe func(Event)
+	// Names translates the terms in warnings, advice and checks.
+	Names fault.Names
 }
 
 // Guard watches over any number of commands. It is safe for concurrent use.
@@ -87,7 +97,7 @@ func (g *Guard) budgeted(memory resources.Memory) resources.Memory {
 	if g.options.Budget == 0 {
 		return memory
 	}
-	return memory.Tighter(resources.Memory{Bound: resources.Budget, Limit: g.options.Budget, Used: g.held.Load()})
+	return memory.Tighter(resources.Memory{LimitedBy: resources.Budget, Limit: g.options.Budget, Used: g.held.Load()})
 }
 
 // age is the guard's clock.

@@ -40,6 +40,7 @@ func newBench(t *testing.T, options Options) *bench {
 	b := &bench{t: t}
 	options.Meter, b.root = resourcestest.V2("/").With(resourcestest.Cgroup("/", 512, 10, 0, 0)).Open(t)
 	options.Observe = func(e Event) { b.events = append(b.events, e.Action) }
+	options.Names = fault.Names{resources.Budget: "--memory-budget", PacingOffArgument: "pace: false"}
 	b.Guard = New(options)
 	b.proc, b.patience = procfs.FS(filepath.Join(b.root, "proc")), 100*time.Millisecond
 	b.signal = func(id procfs.ID, sig syscall.Signal) error {
@@ -220,7 +221,7 @@ func TestAdviceCountsTheWorkersThatWaitedAndNotOnlyThoseAtThePeak(t *testing.T) 
 		}
 		r.note(c, resources.Memory{Limit: 512 * mib, Used: total(c)}, false)
 	}
-	contains(t, r.advice(), "make -j3")
+	contains(t, r.advice(nil), "make -j3")
 }
 
 func TestARunawayIsEndedAndExplained(t *testing.T) {
@@ -342,7 +343,7 @@ func TestAdviceFitsTheToolThatRan(t *testing.T) {
 		b := newBench(t, Options{})
 		b.use(500)
 		r := record{line: line, endedBy: ByGuard, memory: b.Memory(), size: 480 * mib, workers: 8, biggest: Holder{Size: 120 * mib}}
-		contains(t, r.advice(), want)
+		contains(t, r.advice(nil), want)
 	}
 }
 

@@ -61,7 +61,7 @@ func (r *record) note(c policy.Command, memory resources.Memory, ending bool) {
 			r.biggest = holders[i]
 		}
 	}
-	if memory.Bound != resources.Budget { // pages that processes share are in each one's size
+	if memory.LimitedBy != resources.Budget { // pages that processes share are in each one's size
 		size = min(size, memory.Limit)
 	}
 	if size <= r.peak && !ending {

@@ -110,7 +110,7 @@ func (w *Watch) Report() Report {
 		r.paused += w.guard.age() - w.since
 	}
 	w.guard.mu.Unlock()
-	return Report{Peak: r.peak, Paused: r.paused, EndedBy: r.endedBy, Advice: r.advice()}
+	return Report{Peak: r.peak, Paused: r.paused, EndedBy: r.endedBy, Advice: r.advice(w.guard.options.Names)}
 }
 
 // Finish ends the watch and gives the last word on the command.

@@ -1,22 +1,24 @@
 package resources
 
-import "path/filepath"
+import (
+	"path/filepath"
 
-// Bound names what limits memory.
-type Bound string
+	"bulkhead/internal/fault"
+)
 
-// The bounds, each a phrase that fits "the limit of ...".
+// These are the things that can limit memory. Each fits the phrase "the limit of ...".
 const (
-	Container Bound = "the container"
-	Parent    Bound = "a parent cgroup"
-	Host      Bound = "the machine"
-	Budget    Bound = "--memory-budget"
+	Container fault.Term = "the container"
+	Parent    fault.Term = "a parent cgroup"
+	Host      fault.Term = "the machine"
+	Budget    fault.Term = "the memory budget"
 )
 
 // Memory is one limit and what stands against it, in bytes.
 type Memory struct {
-	Bound Bound
-	Limit int64
+	// LimitedBy is Container, Parent, Host or Budget.
+	LimitedBy fault.Term
+	Limit     int64
 	// Used is what the kernel cannot take back. It leaves Cache out.
 	Used int64
 	// Cache is file cache, active and inactive, and the kernel's own caches.
@@ -58,11 +60,11 @@ func (m *Meter) bounds() (host, tightest Memory, limited bool) {
 	defer m.mu.Unlock()
 	info := m.meminfo.read()
 	host = Memory{
-		Bound:  Host,
-		Limit:  info.field("MemTotal:") << 10,
-		Cache:  (info.field("Active(file):") + info.field("Inactive(file):") + info.field("SReclaimable:")) << 10,
-		Shared: info.field("Shmem:") << 10,
-		Swap:   info.field("SwapFree:") << 10,
+		LimitedBy: Host,
+		Limit:     info.field("MemTotal:") << 10,
+		Cache:     (info.field("Active(file):") + info.field("Inactive(file):") + info.field("SReclaimable:")) << 10,
+		Shared:    info.field("Shmem:") << 10,
+		Swap:      info.field("SwapFree:") << 10,
 	}
 	host.Used = host.Limit - info.field("MemAvailable:")<<10
 
@@ -77,7 +79,7 @@ func (m *Meter) bounds() (host, tightest Memory, limited bool) {
 		}
 		memory := l.measure(limit)
 		if i > 0 {
-			memory.Bound = Parent
+			memory.LimitedBy = Parent
 		}
 		if !limited {
 			tightest, limited = memory, true
@@ -160,7 +162,7 @@ func (l level) ceiling() (int64, bool) {
 }
 
 func (l level) measure(limit int64) Memory {
-	memory := Memory{Bound: Container, Limit: limit}
+	memory := Memory{LimitedBy: Container, Limit: limit}
 	// The total and its parts are separate files. If a large file is cached or
 	// deleted between the two readings, the difference looks like used memory.
 	const steady, tries = 2 << 20, 3

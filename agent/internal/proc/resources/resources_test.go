@@ -32,7 +32,7 @@ func TestMemoryIsTheTightestBound(t *testing.T) {
 	const unlimitedV1, hostLimit, hostRoom = "9223372036854771712", 16384, 12288
 	for name, c := range map[string]struct {
 		files           files
-		bound           resources.Bound
+		bound           fault.Term
 		limit, headroom int64
 	}{
 		"no cgroups":                {resourcestest.Machine(), resources.Host, hostLimit, hostRoom},
@@ -54,7 +54,7 @@ func TestMemoryIsTheTightestBound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			meter, _ := c.files.Open(t)
-			if got := meter.Memory(); got.Bound != c.bound || got.Limit != c.limit*mib || got.Headroom() != c.headroom*mib {
+			if got := meter.Memory(); got.LimitedBy != c.bound || got.Limit != c.limit*mib || got.Headroom() != c.headroom*mib {
 				t.Errorf("got %+v with %d MiB free; want %s, %d MiB, %d MiB free", got, got.Headroom()/mib, c.bound, c.limit, c.headroom)
 			}
 		})

@@ -13,7 +13,8 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// serverOptions is all that a client is offered, and what surrounds its calls.
+// serverOptions collects the tools, prompts and resources that clients are offered, and the
+// hooks that run around each call.
 func (a *agent) serverOptions() (mcpserver.Options, error) {
 	s := a.settings
 	chosen, err := tools.Select(a.tools(), s.Tools)
@@ -25,7 +26,7 @@ func (a *agent) serverOptions() (mcpserver.Options, error) {
 		Instructions: a.instructions(),
 		Tools:        chosen,
 		Prompts:      tools.Prompts(),
-		Resources: tools.Library(tools.Setup{
+		Resources: tools.Resources(tools.ServerSettings{
 			Roots: a.roots.Dirs(), Mode: a.mode, Shell: s.Shell, RecursiveDelete: s.RecursiveDelete,
 			MaxFileSize: int64(s.MaxFileSize), Extensions: s.AllowedExtensions,
 		}, chosen),
@@ -40,12 +41,12 @@ func (a *agent) serverOptions() (mcpserver.Options, error) {
 		Log:        a.log,
 	}
 	if a.history != nil {
-		options.Step = tools.AsStep(a.history)
+		options.Step = tools.CheckpointCalls(a.history)
 	}
 	return options, nil
 }
 
-// tools lists every family, in the order in which clients see them.
+// tools returns all tools, in the order in which clients see them.
 func (a *agent) tools() []mcpserver.Tool {
 	s := a.settings
 	client := git.New(a.roots, a.runner, a.sandbox, s.Shell)
@@ -55,7 +56,7 @@ func (a *agent) tools() []mcpserver.Tool {
 	thresholds := tools.Thresholds{Memory: int64(s.LowMemoryMB * (1 << 20)), Disk: int64(s.LowDiskMB * (1 << 20)), CPUPercent: s.HighCPUPercent}
 	return slices.Concat(
 		tools.Files(a.roots, a.files),
-		[]mcpserver.Tool{tools.Optimizer(scanner), tools.Resources(a.guard, s.Roots[0], thresholds)},
+		[]mcpserver.Tool{tools.Optimizer(scanner), tools.ResourceLimits(a.guard, s.Roots[0], thresholds)},
 		tools.Shell(a.roots, a.runner, a.sandbox, s.Shell),
 		tools.Git(client),
 		tools.Devout(a.roots, a.files, client),
@@ -67,7 +68,7 @@ func (a *agent) tools() []mcpserver.Tool {
 // instructions are what the model is told when it connects.
 func (a *agent) instructions() string {
 	lines := []string{
-		"Bulkhead's tools work in: " + summarize(a.settings.Roots) + ". A relative path starts at the first.",
+		"Bulkhead's tools work in: " + listRoots(a.settings.Roots) + ". A relative path starts at the first.",
 		"File tools do not show .env files or private keys, and do not change .git or the editor's and container's settings, unless the user allows it.",
 		a.guard.Summary(),
 	}
@@ -82,8 +83,8 @@ func (a *agent) instructions() string {
 	return strings.Join(lines, "\n")
 }
 
-// summarize names as many roots as leave the instructions under 2 KB.
-func summarize(roots []string) string {
+// listRoots quotes the roots, leaving out any that would push the instructions over 2 KB.
+func listRoots(roots []string) string {
 	var named []string
 	room := 600
 	for _, root := range roots {

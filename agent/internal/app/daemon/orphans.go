@@ -9,9 +9,9 @@ import (
 	"bulkhead/agent/internal/proc/procfs"
 )
 
-// endStrays ends what a dead worker's commands left running, which the kernel
-// has made the supervisor's children. No worker would guard or list them.
-func endStrays(log *slog.Logger) {
+// killOrphans kills the commands that a dead worker left running, because no new worker would
+// guard or list them. The supervisor is a subreaper, so they have become its children.
+func killOrphans(log *slog.Logger) {
 	self, err := procfs.System.Read(os.Getpid())
 	if err != nil {
 		log.Warn("cannot look for the agent's commands", "error", err)
@@ -26,8 +26,8 @@ func endStrays(log *slog.Logger) {
 			continue
 		}
 		tree := procfs.System.Tree()
-		for _, stray := range tree.Family(tree.Children(self)...) {
-			_ = procfs.Signal(stray.ID, syscall.SIGKILL) // it may have just ended
+		for _, orphan := range tree.Family(tree.Children(self)...) {
+			_ = procfs.Signal(orphan.ID, syscall.SIGKILL) // It may have just ended.
 		}
 		time.Sleep(5 * time.Millisecond)
 	}

@@ -19,6 +19,7 @@ func TestResourceStatusFollowsTheAlerts(t *testing.T) {
 	for name, c := range map[string]struct {
 		files   resourcestest.Files
 		minDisk int64
+		budget  int64
 		args    string
 		wants   []string
 	}{
@@ -32,6 +33,7 @@ func TestResourceStatusFollowsTheAlerts(t *testing.T) {
 		"stalls and no kills": {files: container(4096, 100, 0, 0).With(stalled), wants: []string{
 			`"status":"warning"`, `"alert":{"code":"MEMORY_PRESSURE","severity":"critical"`, `"oom_kills":0`, `"full_percent":55`,
 		}},
+		"a budget":     {files: resourcestest.Machine(), budget: 300 << 20, wants: []string{`"limited_by":"--memory-budget"`, "The limit of --memory-budget is"}},
 		"no limit":     {files: resourcestest.Machine(), wants: []string{`"status":"ok"`, `"cgroup_limit":null`, `"cgroup_limit_bytes":null`, `"total":"16.0 GiB"`}},
 		"a full disk":  {files: resourcestest.Machine(), minDisk: 1 << 62, wants: []string{`"status":"degraded"`, `"code":"LOW_DISK_SPACE","severity":"high"`, `"free_bytes"`}},
 		"no such disk": {files: resourcestest.Machine(), args: `"disk_path":"missing"`, wants: []string{`"status":"error"`, `"code":"RESOURCE_PROBE_FAILED"`}},
@@ -39,7 +41,7 @@ func TestResourceStatusFollowsTheAlerts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			meter, root := c.files.Open(t)
-			tool := tools.Resources(memguard.New(memguard.Options{Meter: meter}), root, tools.Thresholds{Memory: 500 << 20, Disk: c.minDisk, CPUPercent: 90})
+			tool := tools.ResourceLimits(memguard.New(memguard.Options{Meter: meter, Budget: c.budget}), root, tools.Thresholds{Memory: 500 << 20, Disk: c.minDisk, CPUPercent: 90})
 			reply, _ := mcpserver.New(mcpserver.Options{Tools: []mcpserver.Tool{tool}}).
 				Call(t.Context(), mcpserver.Request{Tool: "inspect_resource_limits", Args: json.RawMessage("{" + c.args + "}")})
 			for _, want := range c.wants {

@@ -6,14 +6,14 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// Thresholds are where inspect_resource_limits raises its alerts.
+// Thresholds are the levels at which inspect_resource_limits raises its alerts.
 type Thresholds struct {
 	Memory, Disk int64 // bytes left
 	CPUPercent   float64
 }
 
-// Past either share of time lost to waiting for memory, a container is
-// thrashing. The kernel may never kill, since reclaim keeps succeeding.
+// A container that spends either percentage of its time waiting for memory is thrashing. The
+// kernel may never kill anything then, because reclaim keeps succeeding.
 const fullStallPercent, someStallPercent = 20, 50
 
 type resourceAlert struct {
@@ -27,19 +27,19 @@ type resourceAlert struct {
 	Actions       []string `json:"recommended_actions"`
 }
 
-// judge adds the alerts, gravest first, and the status that follows from them.
-func (r *resourceReport) judge(thresholds Thresholds, tightest resources.Memory) {
+// addAlerts adds the alerts, most severe first, and sets the status that follows from them.
+func (r *resourceReport) addAlerts(thresholds Thresholds, tightest resources.Memory) {
 	r.Alerts = []resourceAlert{}
-	relief := []string{
+	freeMemoryActions := []string{
 		fmt.Sprintf("Run at most %[1]d heavy job(s) at once (-j%[1]d, -p %[1]d, --maxWorkers=%[1]d).", r.SafeJobs),
 		"Stop the servers, watchers and jobs that you no longer need; see largest_processes.",
 	}
 	if tightest.Headroom() < thresholds.Memory {
-		r.Alerts = append(r.Alerts, lowMemoryAlert(tightest, thresholds.Memory, relief))
+		r.Alerts = append(r.Alerts, lowMemoryAlert(tightest, thresholds.Memory, freeMemoryActions))
 	}
 	if stalls := r.Memory.Stalls; stalls != nil && (stalls.Full >= fullStallPercent || stalls.Some >= someStallPercent) {
 		r.Alerts = append(r.Alerts, resourceAlert{
-			Code: "MEMORY_PRESSURE", Severity: "critical", Actions: relief,
+			Code: "MEMORY_PRESSURE", Severity: "critical", Actions: freeMemoryActions,
 			Message: fmt.Sprintf("Processes waited for memory during %.0f%% of the last 10 seconds, and all of them at once during %.0f%%. Work is being slowed even if nothing is killed.", stalls.Some, stalls.Full),
 		})
 	}
@@ -68,19 +68,19 @@ func (r *resourceReport) judge(thresholds Thresholds, tightest resources.Memory)
 	}
 }
 
-func lowMemoryAlert(m resources.Memory, threshold int64, relief []string) resourceAlert {
+func lowMemoryAlert(m resources.Memory, threshold int64, freeMemoryActions []string) resourceAlert {
 	alert := resourceAlert{
 		Code: "NEAR_OOM_THRESHOLD", Severity: "critical", Available: new(m.Headroom()), Threshold: &threshold,
-		CgroupLimited: new(m.Bound == resources.Container || m.Bound == resources.Parent), Actions: relief,
+		CgroupLimited: new(m.LimitedBy == resources.Container || m.LimitedBy == resources.Parent), Actions: freeMemoryActions,
 		Message: fmt.Sprintf("Only %s of memory is available (threshold %s).", resources.Size(m.Headroom()), resources.Size(threshold)),
 	}
 	if m.Limit < threshold+threshold/2 {
-		alert.Message += fmt.Sprintf(" The limit of %s is itself only %s, so this alert shows even under a light load; %s of it is in use.",
-			m.Bound, resources.Size(m.Limit), resources.Size(m.Used))
+		alert.Message += Names().Sprintf(" The limit of %s is itself only %s, so this alert shows even under a light load; %s of it is in use.",
+			m.LimitedBy, resources.Size(m.Limit), resources.Size(m.Used))
 	}
 	if m.MuchIsShared() {
 		alert.Message += fmt.Sprintf(" Shared memory and tmpfs files hold %s.", resources.Size(m.Shared))
-		alert.Actions = append([]string{"Delete what you no longer need from /dev/shm and other tmpfs mounts."}, relief...)
+		alert.Actions = append([]string{"Delete what you no longer need from /dev/shm and other tmpfs mounts."}, freeMemoryActions...)
 	}
 	return alert
 }
