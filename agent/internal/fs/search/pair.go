@@ -13,7 +13,7 @@ type pair struct {
 // index gives the least i at which rares has the rare byte and partners has the partner. The
 // two slices have the same length, which is the result if there is no such i.
 func (p pair) index(rares, partners []byte) int {
-	for at := 0; ; at++ {
+	for at := skipBlocks(rares, partners, p.rare, p.partner, p.caseMask); ; at++ {
 		i := bytes.IndexByte(rares[at:], p.rare)
 		if i < 0 {
 			return len(rares)
