@@ -103,7 +103,7 @@ func resolve(dir, name string) string {
 func IsHooksPath(dir roots.Path) bool {
 	for top := dir; ; top = top.Parent() {
 		if unix.Access(top.Abs+"/.git", unix.F_OK) == nil {
-			hooksPaths := append(loadConfig(top.Abs+"/.git/config").hooksPaths, globalHooksPaths()...)
+			hooksPaths := slices.Concat(loadConfig(top.Abs+"/.git/config").hooksPaths, globalHooksPaths())
 			return slices.ContainsFunc(hooksPaths, func(hooks string) bool { return resolve(top.Abs, hooks) == dir.Abs })
 		}
 		if top.Rel == "." {
