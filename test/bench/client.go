@@ -16,7 +16,7 @@ import (
 // Client speaks MCP to a server's standard streams, one request at a time. The
 // official client's own cost per call would hide the differences between servers.
 type Client struct {
-	// PID is the server's.
+	// PID is the server's process id.
 	PID int
 	// Close ends the server. It is also called when the benchmark ends.
 	Close func()
@@ -27,7 +27,7 @@ type Client struct {
 	lastID   int
 }
 
-// Dial starts cmd and shakes hands.
+// Dial starts cmd and performs the MCP handshake.
 func Dial(t testing.TB, cmd *exec.Cmd) *Client {
 	t.Helper()
 	stdin, err := cmd.StdinPipe()

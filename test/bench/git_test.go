@@ -10,10 +10,10 @@ import (
 	"bulkhead/test/rig"
 )
 
-// atWork gives a clone enough commits to fill a log, and some changed files.
+// prepareClone gives a clone enough commits to fill a log, and some changed files.
 // Git rereads every file that is as new as its index, until the index is
 // written in a later second, hence the waits.
-const atWork = `git clone -q "$1" "$2"; cd "$2"
+const prepareClone = `git clone -q "$1" "$2"; cd "$2"
 for i in $(seq 10); do git -c user.name=bench -c user.email=bench@example.invalid commit -q --allow-empty -m "Step $i"; done
 for file in $(git ls-files '*/http/server.go' '*/fmt/print.go'); do echo // changed >>$file; done
 sleep 2; git status; sleep 2; git status`
@@ -26,14 +26,14 @@ func BenchmarkGit(b *testing.B) {
 			cmd.Dir, cmd.Env = dir, env
 			return rig.Output(b, cmd)
 		}
-		run("", "sh", "-ec", atWork, "sh", GoTree(b, copies), root)
+		run("", "sh", "-ec", prepareClone, "sh", GoTree(b, copies), root)
 		agent, peer := Dial(b, rig.Command(b, root, "stdio")), Dial(b, GitServer(b, root))
 
 		for _, c := range []struct {
 			tool  string
 			burst int
 			argv  []string
-			// The peer has its own arguments and its own format, which must show this.
+			// args are the peer's arguments, and its reply must contain shows.
 			args  rig.Args
 			shows string
 		}{

@@ -9,17 +9,17 @@ import (
 	"bulkhead/test/rig"
 )
 
-// onEngine is a workspace from the plain Debian image, beside a container that
+// dockerFixture is a workspace from the plain Debian image, beside a container that
 // docker itself made with the same mount, limit, network and init.
-type onEngine struct {
+type dockerFixture struct {
 	b                   *testing.B
 	hostctl             string
 	env                 []string
 	name, folder, image string
 }
 
-func newOnEngine(b *testing.B) onEngine {
-	e := onEngine{
+func newDockerFixture(b *testing.B) dockerFixture {
+	e := dockerFixture{
 		b: b, hostctl: rig.Hostctl(b), name: "bench-" + strings.ToLower(rand.Text()[:8]),
 		env:    append(rig.Offline(b), "HOSTCTL_PULL=never", "HOSTCTL_DEVPOD=none"),
 		folder: rig.Tree(b, map[string]string{"note.txt": "here"}), image: rig.Debian(b).Name,
@@ -28,25 +28,25 @@ func newOnEngine(b *testing.B) onEngine {
 	return e
 }
 
-func (e onEngine) command(args ...string) *exec.Cmd {
+func (e dockerFixture) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(e.hostctl, args...)
 	cmd.Env = e.env
 	return cmd
 }
 
-func (e onEngine) run(args ...string) { rig.Output(e.b, e.command(args...)) }
+func (e dockerFixture) run(args ...string) { rig.Output(e.b, e.command(args...)) }
 
-func (e onEngine) create() {
+func (e dockerFixture) create() {
 	e.run("create", e.folder, "--name", e.name, "--image", e.image, "--memory=512m", "--network=none")
 }
 
-func (e onEngine) dockerRun() {
+func (e dockerFixture) dockerRun() {
 	rig.Docker(e.b, "run", "--detach", "--init", "--pull=never", "--name", e.name, "--memory=512m", "--network=none",
 		"--volume", e.folder+":/work", e.image, "sleep", "3600")
 }
 
 func BenchmarkHostctlCreate(b *testing.B) {
-	e := newOnEngine(b)
+	e := newDockerFixture(b)
 	Compare(b, "From a plain image to the first tool reply", Milliseconds, 11,
 		Contender{"hostctl create, mcp", func() float64 {
 			defer e.run("delete", e.name)
@@ -62,7 +62,7 @@ func BenchmarkHostctlCreate(b *testing.B) {
 }
 
 func BenchmarkHostctlRunning(b *testing.B) {
-	e := newOnEngine(b)
+	e := newDockerFixture(b)
 	e.create()
 	e.dockerRun()
 	Compare(b, "Start a stopped workspace, until its agent answers", Milliseconds, 11,

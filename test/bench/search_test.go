@@ -11,17 +11,17 @@ import (
 	"bulkhead/test/rig"
 )
 
-// searches is an agent in some copies of Go's tree.
-type searches struct {
+// searchFixture is an agent whose root holds some copies of Go's source tree.
+type searchFixture struct {
 	b      *testing.B
 	client *Client
 	root   string
 	copies int
 }
 
-// besideRipgrep compares a tool with ripgrep, which must print the same lines.
+// compareWithRipgrep compares a tool with ripgrep, which must print the same lines.
 // The last of the flags takes the pattern.
-func (s searches) besideRipgrep(tool, pattern string, flags ...string) {
+func (s searchFixture) compareWithRipgrep(tool, pattern string, flags ...string) {
 	b, root, ripgrep, env := s.b, s.root, rig.Apt(s.b, "ripgrep", "rg"), rig.Environment(s.b)
 	var ours, theirs string
 	Compare(b, fmt.Sprintf("%s for %s in %d of Go's tree", tool, pattern, s.copies), Milliseconds, 21,
@@ -52,13 +52,13 @@ func BenchmarkSearch(b *testing.B) {
 	for _, copies := range []int{1, 10} {
 		root := GoTree(b, copies)
 		// Replies are large enough that no search stops early.
-		s := searches{b, Dial(b, rig.Command(b, root, "stdio", "--max-reply", "4MiB")), root, copies}
-		s.besideRipgrep("search_files", "*server*.go", "--files", "--iglob")
+		s := searchFixture{b, Dial(b, rig.Command(b, root, "stdio", "--max-reply", "4MiB")), root, copies}
+		s.compareWithRipgrep("search_files", "*server*.go", "--files", "--iglob")
 		for _, pattern := range []string{
 			"SetReadDeadline", "connection reset", "(?i)deadline exceeded", "ErrShortWrite|ErrNoProgress|ErrClosedPipe",
 			`\w+Deadline\(`, `^\s*[a-z]{12,} [a-z]{12,}`,
 		} {
-			s.besideRipgrep("search_content", pattern, "--line-number", "--regexp")
+			s.compareWithRipgrep("search_content", pattern, "--line-number", "--regexp")
 		}
 		fmt.Printf("\nThe agent's peak after those searches: %.1f MiB\n", Memory(b, s.client.PID, "VmHWM"))
 		s.client.Close()

@@ -11,7 +11,7 @@ import (
 	"bulkhead/test/rig"
 )
 
-// server is a server of files, and its spelling of the calls that are compared.
+// server is an MCP file server, with functions that make the compared calls in its own syntax.
 type server struct {
 	name  string
 	start func(t testing.TB, root string) *exec.Cmd
@@ -19,8 +19,8 @@ type server struct {
 	edit  func(c *Client, path, old, next string) string
 }
 
-// eachServer makes the same contender of the agent and of its peers, each with
-// its default settings.
+// eachServer builds a contender for the agent and for each of its peers, all with their
+// default settings.
 func eachServer(contender func(server) Contender) []Contender {
 	agent := func(t testing.TB, root string) *exec.Cmd { return rig.Command(t, root, "stdio") }
 	read := func(c *Client, path string) string {

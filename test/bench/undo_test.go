@@ -11,8 +11,8 @@ import (
 	"bulkhead/test/rig"
 )
 
-// snapshotted returns an agent whose first snapshot of root is complete.
-func snapshotted(b *testing.B, root string) *Client {
+// agentWithSnapshot returns an agent whose first snapshot of root is complete.
+func agentWithSnapshot(b *testing.B, root string) *Client {
 	client := Dial(b, rig.Command(b, root, "stdio", "--shell"))
 	probe := filepath.Join(root, "checkpoint-probe")
 	for range 30 {
@@ -31,7 +31,7 @@ func snapshotted(b *testing.B, root string) *Client {
 func BenchmarkCheckpointOfACommand(b *testing.B) {
 	for _, copies := range []int{1, 10} {
 		root := GoTree(b, copies)
-		on, off := snapshotted(b, root), Dial(b, rig.Command(b, root, "stdio", "--shell", "--checkpoints=false"))
+		on, off := agentWithSnapshot(b, root), Dial(b, rig.Command(b, root, "stdio", "--shell", "--checkpoints=false"))
 		added := func(name, line string) Contender {
 			args := rig.Args{"command": line}
 			return Contender{name, func() float64 {
@@ -69,9 +69,9 @@ func BenchmarkCheckpointOfAnEdit(b *testing.B) {
 	}
 	large, small, empty := GoTree(b, 10), GoTree(b, 1), b.TempDir()
 	Compare(b, "edit_file of one line in 4 KiB, with its checkpoint", Milliseconds, 21,
-		edits("10 of Go's tree", large, snapshotted(b, large)),
-		edits("Go's tree", small, snapshotted(b, small)),
-		edits("an empty folder", empty, snapshotted(b, empty)),
+		edits("10 of Go's tree", large, agentWithSnapshot(b, large)),
+		edits("Go's tree", small, agentWithSnapshot(b, small)),
+		edits("an empty folder", empty, agentWithSnapshot(b, empty)),
 		edits("no checkpoint", empty, Dial(b, rig.Command(b, empty, "stdio", "--checkpoints=false"))))
 }
 
@@ -85,7 +85,7 @@ func BenchmarkCheckpointMemory(b *testing.B) {
 		fmt.Printf("  %-22s %6.0f ms, peak so far %.1f MiB\n", name, took, Memory(b, client.PID, "VmHWM"))
 	}
 	fmt.Println("\nThe agent on Go's tree")
-	stage("first snapshot", func() { client = snapshotted(b, root) })
+	stage("first snapshot", func() { client = agentWithSnapshot(b, root) })
 	stage("rm -rf *", func() { client.Call("shell_exec", rig.Args{"command": "rm -rf *", "timeout": 60000}) })
 	stage("restore_checkpoint", func() { client.Call("restore_checkpoint", nil) })
 	stage("the next command", func() { client.Call("shell_exec", rig.Args{"command": "true"}) })

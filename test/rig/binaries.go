@@ -12,21 +12,21 @@ import (
 // Agent returns the static Linux agent, built from the checkout as it is now.
 func Agent(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(made(t, "agent", "agent", "internal"), "linux-"+runtime.GOARCH, "bulkhead")
+	return filepath.Join(makeTarget(t, "agent", "agent", "internal"), "linux-"+runtime.GOARCH, "bulkhead")
 }
 
 // Feature returns the installable feature's folder, with the agent for this
 // machine's architecture only.
 func Feature(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(made(t, "feature", "agent", "internal", "devcontainer-feature/src"), "feature", "bulkhead")
+	return filepath.Join(makeTarget(t, "feature", "agent", "internal", "devcontainer-feature/src"), "feature", "bulkhead")
 }
 
 // Prefix returns a folder that `make install` has filled. Tests share it, and
 // must not change it.
 func Prefix(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(made(t, "install", "agent", "internal", "hostctl", "devcontainer-feature/src"), "prefix")
+	return filepath.Join(makeTarget(t, "install", "agent", "internal", "hostctl", "devcontainer-feature/src"), "prefix")
 }
 
 // Hostctl returns the hostctl in Prefix, which finds the agent and the feature by itself.
@@ -48,9 +48,9 @@ func Program(t testing.TB, pkg string) string {
 	}), name)
 }
 
-// made runs a target of the Makefile, once for each state of its sources, so
+// makeTarget runs a target of the Makefile, once for each state of its sources, so
 // that tests get what users get.
-func made(t testing.TB, target string, sources ...string) string {
+func makeTarget(t testing.TB, target string, sources ...string) string {
 	t.Helper()
 	state := digest(t, append(sources, "Makefile", "go.mod", "go.sum")...)
 	return Cached(t, "builds/"+target+"-"+state, func(dir string) {

@@ -7,9 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 func cachePath(t testing.TB, name string) string {
@@ -24,16 +25,14 @@ func cachePath(t testing.TB, name string) string {
 // Lock waits until no other test, in this process or another, holds name.
 func Lock(t testing.TB, name string) (unlock func()) {
 	t.Helper()
-	file, err := os.Create(cachePath(t, filepath.Join("locks", name)))
-	must(t, err)
-	must(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
-	return func() { _ = file.Close() }
+	lock := flock.New(cachePath(t, filepath.Join("locks", name)))
+	must(t, lock.Lock())
+	return func() { _ = lock.Close() }
 }
 
-// Cached returns the cache's folder called name, such as "tools/node-22",
-// after having fill make it if no earlier call has. A fill that fails, skips
-// or is killed counts for nothing. It works in the folder's final place,
-// because installers record their own path.
+// Cached returns the cache's folder called name, such as "tools/node-22". If no earlier call
+// has completed the folder, it calls fill first. A fill that fails, skips or is killed is
+// discarded. fill works in the folder's final place, because installers record their own path.
 func Cached(t testing.TB, name string, fill func(dir string)) string {
 	t.Helper()
 	defer Lock(t, name)()
@@ -62,9 +61,8 @@ func prune(t testing.TB, group string, unused time.Duration) {
 	}
 }
 
-// digest names the present content of some paths in the repository, leaving
-// out tests. Reading them here also tells `go test` that a cached pass is void
-// once they change.
+// digest hashes the files under some paths of the repository, except for tests. Reading them
+// here also makes `go test` rerun a cached test when they change.
 func digest(t testing.TB, paths ...string) string {
 	t.Helper()
 	repository := os.DirFS(Repository(t))

@@ -79,7 +79,7 @@ func Start(t testing.TB, spec Spec) *Container {
 	if spec.User != "" {
 		Chown(t, spec.Image, spec.Workspace, spec.User)
 	}
-	t.Cleanup(func() { reclaim(t, spec.Image, spec.Workspace) })
+	t.Cleanup(func() { restoreOwnership(t, spec.Image, spec.Workspace) })
 	container := &Container{ID: Docker(t, args...), Workspace: spec.Workspace}
 	t.Cleanup(func() { Docker(t, "rm", "--force", "--volumes", container.ID) })
 	Docker(t, "start", container.ID)
@@ -97,9 +97,9 @@ func Chown(t testing.TB, image Image, dir, owner string) {
 	Docker(t, "run", "--rm", "--pull=never", "--network=none", "--user=0", "--volume", dir+":"+Work, image.Name, "chown", "-R", owner, Work)
 }
 
-// reclaim lets a test that is not root remove what a container wrote,
+// restoreOwnership lets a test that is not root remove what a container wrote,
 // read-only folders included.
-func reclaim(t testing.TB, image Image, dir string) {
+func restoreOwnership(t testing.TB, image Image, dir string) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		Chown(t, image, dir, fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid()))

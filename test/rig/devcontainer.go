@@ -31,7 +31,7 @@ func DevcontainerEnvironment(t testing.TB) []string {
 	// The CLI downloads a manifest of banned features unless its copy is fresh.
 	me, err := user.Current()
 	must(t, err)
-	temp := scratch(t)
+	temp := shortTempDir(t)
 	manifest := filepath.Join(temp, "devcontainercli-"+me.Username, "control-manifest.json")
 	must(t, os.Mkdir(filepath.Dir(manifest), 0o755))
 	must(t, os.WriteFile(manifest, []byte(`{"disallowedFeatures":[],"featureAdvisories":[]}`), 0o644))

@@ -15,7 +15,7 @@ import (
 // Image is an image in the local engine. Each has the user dev (1000:1000).
 type Image struct {
 	Name string
-	// Flags are the flags of `docker run` that complete it.
+	// Flags must be given to `docker run` with this image.
 	Flags []string
 }
 
@@ -112,28 +112,28 @@ func Build(t testing.TB, args ...string) {
 // wherever they are installed. It requires the programs that are named.
 func Compilers(t testing.TB, programs ...string) Image {
 	t.Helper()
-	lent := Debian(t)
-	if Docker(t, "run", "--rm", "--pull=never", "--network=none", lent.Name, "sh", "-c", printRelease) !=
+	image := Debian(t)
+	if Docker(t, "run", "--rm", "--pull=never", "--network=none", image.Name, "sh", "-c", printRelease) !=
 		strings.TrimSpace(Run(t, exec.Command("sh", "-c", printRelease)).Stdout) {
 		Lacks(t, "a test image of its own Debian release, to lend compilers to")
 	}
-	lend := func(from, to string) {
+	mount := func(from, to string) {
 		if _, err := os.Stat(from); err == nil {
-			lent.Flags = append(lent.Flags, "--volume", from+":"+to+":ro")
+			image.Flags = append(image.Flags, "--volume", from+":"+to+":ro")
 		}
 	}
 	// All of /usr would also cover /usr/sbin, where the engine puts its init.
 	for _, dir := range []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/include", "/usr/share", "/etc/alternatives"} {
-		lend(dir, dir)
+		mount(dir, dir)
 	}
 	path := "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-	lend(Output(t, exec.Command("go", "env", "GOROOT")), "/usr/local/go")
+	mount(Output(t, exec.Command("go", "env", "GOROOT")), "/usr/local/go")
 	path += ":/usr/local/go/bin"
 	if sysroot, err := exec.Command("rustc", "--print", "sysroot").Output(); err == nil {
-		lend(strings.TrimSpace(string(sysroot)), "/opt/rust")
+		mount(strings.TrimSpace(string(sysroot)), "/opt/rust")
 		path += ":/opt/rust/bin"
 	}
-	lent.Flags = append(lent.Flags, "--env", "PATH="+path)
+	image.Flags = append(image.Flags, "--env", "PATH="+path)
 	for _, program := range programs {
 		switch {
 		case program == "go", (program == "cargo" || program == "rustc") && locate("rustc") != "":
@@ -143,7 +143,7 @@ func Compilers(t testing.TB, programs ...string) Image {
 			Apt(t, program, "/usr/bin/"+program)
 		}
 	}
-	return lent
+	return image
 }
 
 const printRelease = `. /etc/os-release && echo "$VERSION_CODENAME"`

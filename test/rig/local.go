@@ -18,11 +18,11 @@ import (
 // the user's settings or state reaches a program. Append to it to add more.
 func Environment(t testing.TB) []string {
 	t.Helper()
-	return []string{"HOME=" + scratch(t), "PATH=" + os.Getenv("PATH")}
+	return []string{"HOME=" + shortTempDir(t), "PATH=" + os.Getenv("PATH")}
 }
 
-// scratch is like t.TempDir, with a path short enough to hold a Unix socket.
-func scratch(t testing.TB) string {
+// shortTempDir is like t.TempDir, with a path short enough to hold a Unix socket.
+func shortTempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "rig") //nolint:usetesting // t.TempDir puts the test's name in the path
 	must(t, err)
@@ -39,7 +39,7 @@ func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(Agent(t), args...)
 	cmd.Dir = dir
-	cmd.Env = append(Environment(t), "BULKHEAD_STATE_DIR="+scratch(t))
+	cmd.Env = append(Environment(t), "BULKHEAD_STATE_DIR="+shortTempDir(t))
 	return cmd
 }
 

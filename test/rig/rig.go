@@ -21,8 +21,8 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is long because tests share loaded machines,
-// and only a failing test ever spends it.
+// Patience is the timeout of every wait. It is long because tests share loaded machines, and
+// only a failing test waits that long.
 const Patience = 2 * time.Minute
 
 // Repository returns the top of the checkout.
@@ -112,8 +112,8 @@ func FreeAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// patiently bounds one step of a test.
-func patiently(t testing.TB) (context.Context, context.CancelFunc) {
+// withTimeout returns a context for one step of a test.
+func withTimeout(t testing.TB) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(t.Context(), Patience)
 }
 

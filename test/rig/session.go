@@ -58,8 +58,8 @@ func HTTP(t testing.TB, url string) *Session {
 	return Connect(t, &mcp.StreamableClientTransport{Endpoint: url}, nil)
 }
 
-// logOnFailure is a file, not a pipe, so that waiting for cmd does not also
-// wait for a daemon that inherited it.
+// logOnFailure returns a file whose content is logged if the test fails. With a pipe, waiting
+// for cmd would also wait for any daemon that inherited it.
 func logOnFailure(t testing.TB, cmd *exec.Cmd) *os.File {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
@@ -111,7 +111,7 @@ func (s *Session) Try(ctx context.Context, tool string, args Args) (Reply, error
 // Call calls a tool, whose reply may have IsError set.
 func (s *Session) Call(t testing.TB, tool string, args Args) Reply {
 	t.Helper()
-	ctx, cancel := patiently(t)
+	ctx, cancel := withTimeout(t)
 	defer cancel()
 	reply, err := s.Try(ctx, tool, args)
 	if err != nil {

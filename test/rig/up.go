@@ -43,7 +43,7 @@ func TryUp(t testing.TB, folder string, flags ...string) Result {
 		defer Lock(t, "devcontainer")()
 		removeDevContainers(t, folder)
 		removeBuildStages(t, result.Stderr)
-		reclaim(t, helper, folder)
+		restoreOwnership(t, helper, folder)
 	})
 	defer Lock(t, "devcontainer")()
 	result = Run(t, cmd)

@@ -13,7 +13,7 @@ import (
 
 const mib = 1 << 20
 
-// result is shell_exec's.
+// result is the result of shell_exec.
 type result struct {
 	Stdout, Stderr, EndedBy, Advice, JobID string
 	ExitCode, PeakMemoryBytes, PausedMs    int64
@@ -76,8 +76,8 @@ func (a agent) inspect(t *testing.T) limits {
 	return rig.JSON[limits](t, a.OK(t, "inspect_resource_limits", nil).Text)
 }
 
-// finishes runs a command that must succeed, in which workers print "done".
-func (a agent) finishes(t *testing.T, command string, workers int) result {
+// mustFinish runs a command that must succeed, in which workers print "done".
+func (a agent) mustFinish(t *testing.T, command string, workers int) result {
 	t.Helper()
 	r := a.run(t, command)
 	if r.ExitCode != 0 || r.EndedBy != "exit" || strings.Count(r.Stdout, "done") != workers {
@@ -86,8 +86,8 @@ func (a agent) finishes(t *testing.T, command string, workers int) result {
 	return r
 }
 
-// isStopped runs a command that the guard must end, and explain with each of wants.
-func (a agent) isStopped(t *testing.T, command string, wants ...string) result {
+// mustBeStopped runs a command that the guard must end, and explain with each of wants.
+func (a agent) mustBeStopped(t *testing.T, command string, wants ...string) result {
 	t.Helper()
 	r := a.run(t, command)
 	if r.EndedBy != "memory_guard" {
@@ -97,34 +97,34 @@ func (a agent) isStopped(t *testing.T, command string, wants ...string) result {
 	return r
 }
 
-// kills is the kernel's own count, read without the agent.
-func kills(t *testing.T, c *rig.Container) string {
+// kernelKills reads the kernel's count of OOM kills, without asking the agent.
+func kernelKills(t *testing.T, c *rig.Container) string {
 	t.Helper()
 	return c.Sh(t, loads.KernelKills)
 }
 
-func noKills(t *testing.T, c *rig.Container) {
+func checkNoKernelKills(t *testing.T, c *rig.Container) {
 	t.Helper()
-	if n := kills(t, c); n != "0" {
+	if n := kernelKills(t, c); n != "0" {
 		t.Errorf("the kernel killed %s processes", n)
 	}
 }
 
-// bystander starts a process that the guard knows nothing of, like an editor's
+// startBystander starts a process that the guard knows nothing of, like an editor's
 // server, and checks at the end of the test that it and all else was spared.
-func bystander(t *testing.T, c *rig.Container, size string) {
+func startBystander(t *testing.T, c *rig.Container, size string) {
 	t.Helper()
 	pid := c.Sh(t, "load -mib "+size+" -hold 1h -ready /tmp/ready >/dev/null 2>&1 & echo $!; until [ -e /tmp/ready ]; do sleep 0.05; done")
 	t.Cleanup(func() {
 		if state := c.Sh(t, "ps -o state= -p "+pid+" || true"); state != "S" {
 			t.Errorf("the bystander's state is %q", state)
 		}
-		noKills(t, c)
+		checkNoKernelKills(t, c)
 	})
 }
 
-// frozen counts the container's stopped processes.
-func frozen(t *testing.T, c *rig.Container) int {
+// countStopped counts the container's stopped processes.
+func countStopped(t *testing.T, c *rig.Container) int {
 	t.Helper()
 	return strings.Count(c.Sh(t, "ps -e -o state="), "T")
 }

@@ -10,27 +10,27 @@ import (
 func TestEightWorkersFinishBesideTheBystander(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
-	bystander(t, c, "200")
-	r := a.finishes(t, loads.Workers(8, "load -mib 60 -hold 1s"), 8)
+	startBystander(t, c, "200")
+	r := a.mustFinish(t, loads.Workers(8, "load -mib 60 -hold 1s"), 8)
 	if r.PausedMs == 0 {
 		t.Errorf("no pause was reported: %+v", r)
 	}
 	rig.Contains(t, r.Advice, "paused for", "at a time")
 }
 
-// They would leave the guard no processor, if it were only their equal.
+// At the guard's own priority, this many workers would leave it no processor time.
 func TestFortyWorkersThatAllocateAtOnceAllFinish(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
-	a.finishes(t, loads.Workers(40, "load -mib 60 -hold 100ms"), 40)
-	noKills(t, c)
+	a.mustFinish(t, loads.Workers(40, "load -mib 60 -hold 100ms"), 40)
+	checkNoKernelKills(t, c)
 }
 
 func TestFourWorkersThatGrowSlowlyAllFinish(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
-	a.finishes(t, loads.Workers(4, "load -mib 300 -over 1500ms"), 4)
-	noKills(t, c)
+	a.mustFinish(t, loads.Workers(4, "load -mib 300 -over 1500ms"), 4)
+	checkNoKernelKills(t, c)
 }
 
 func TestAnOverParallelBuildFinishes(t *testing.T) {
@@ -39,13 +39,13 @@ func TestAnOverParallelBuildFinishes(t *testing.T) {
 		t.Run(build.Name, func(t *testing.T) {
 			t.Parallel()
 			c := build.Container(t)
-			r := connect(t, c).finishes(t, build.Command(8), 0)
+			r := connect(t, c).mustFinish(t, build.Command(8), 0)
 			rig.Contains(t, r.Advice, "paused for", build.Advice)
-			noKills(t, c)
+			checkNoKernelKills(t, c)
 
 			// The control: unguarded, the same build loses a compiler to the kernel.
 			rig.Background(t, bash(c, build.Command(8)+" >/dev/null 2>&1"))
-			rig.Until(t, "a kernel kill", func() bool { return kills(t, c) != "0" })
+			rig.Until(t, "a kernel kill", func() bool { return kernelKills(t, c) != "0" })
 		})
 	}
 }
@@ -53,12 +53,12 @@ func TestAnOverParallelBuildFinishes(t *testing.T) {
 func TestWhatFitsFinishes(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
-	a.finishes(t, loads.Workers(8, "load -mib 40 -work 100ms"), 8)
-	a.finishes(t, loads.Pipeline, 1)
-	if r := a.finishes(t, loads.Workers(4, "load -mib 20 -over 300ms"), 4); r.PausedMs != 0 || r.Advice != "" {
+	a.mustFinish(t, loads.Workers(8, "load -mib 40 -work 100ms"), 8)
+	a.mustFinish(t, loads.Pipeline, 1)
+	if r := a.mustFinish(t, loads.Workers(4, "load -mib 20 -over 300ms"), 4); r.PausedMs != 0 || r.Advice != "" {
 		t.Errorf("under a quarter of the limit: %+v", r)
 	}
-	noKills(t, c)
+	checkNoKernelKills(t, c)
 }
 
 func TestAJobControlShellGivesItsTrueExitCode(t *testing.T) {
@@ -85,14 +85,14 @@ func TestPacingCanBeTurnedOff(t *testing.T) {
 	}
 }
 
-// stuck is a pair of which the second is paused for as long as the first computes.
-const stuck = "load -mib 300 -work 1h -ready /tmp/ready & until [ -e /tmp/ready ]; do sleep 0.05; done; load -mib 300 -over 1s & wait"
+// pausedPair starts two workers. The second stays paused for as long as the first computes.
+const pausedPair = "load -mib 300 -work 1h -ready /tmp/ready & until [ -e /tmp/ready ]; do sleep 0.05; done; load -mib 300 -over 1s & wait"
 
 func TestStoppingAJobEndsItsPausedWorkers(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
-	job := a.exec(t, rig.Args{"command": stuck, "background": true})
-	rig.Until(t, "a worker to be paused", func() bool { return frozen(t, c) > 0 })
+	job := a.exec(t, rig.Args{"command": pausedPair, "background": true})
+	rig.Until(t, "a worker to be paused", func() bool { return countStopped(t, c) > 0 })
 	rig.Contains(t, a.OK(t, "job_stop", rig.Args{"jobId": job.JobID}).String(), "paused for")
 	if left := c.Sh(t, "pgrep -cx load || true"); left != "0" {
 		t.Errorf("%s workers are left", left)
@@ -102,13 +102,14 @@ func TestStoppingAJobEndsItsPausedWorkers(t *testing.T) {
 func TestNoWorkerStaysFrozenWhenTheAgentIsKilled(t *testing.T) {
 	t.Parallel()
 	c := loads.Container(t, rig.Debian(t), "1g", nil)
-	// Under a budget the pair does fit the container, so that both live to be seen.
-	connect(t, c, "--memory-budget=512m").exec(t, rig.Args{"command": "setsid bash -c '" + stuck + "'", "background": true})
-	rig.Until(t, "a worker to be paused", func() bool { return frozen(t, c) > 0 })
+	// The pair exceeds the budget but fits the container, so both survive once the guard is
+	// gone.
+	connect(t, c, "--memory-budget=512m").exec(t, rig.Args{"command": "setsid bash -c '" + pausedPair + "'", "background": true})
+	rig.Until(t, "a worker to be paused", func() bool { return countStopped(t, c) > 0 })
 	worker := c.Sh(t, "pgrep -nx load")
 	c.Sh(t, "kill -KILL $(pgrep -ox bulkhead)")
 	rig.Until(t, "the worker to finish", func() bool { return c.Sh(t, "ps -o state= -p "+worker+" || true") == "" })
-	if n := frozen(t, c); n != 0 {
+	if n := countStopped(t, c); n != 0 {
 		t.Errorf("%d processes are frozen", n)
 	}
 }

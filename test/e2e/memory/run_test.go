@@ -67,7 +67,7 @@ func TestShellTakesOneScript(t *testing.T) {
 func TestRunStopsARunawayAndItsOrphans(t *testing.T) {
 	t.Parallel()
 	c := loads.Container(t, rig.Debian(t), "512m", nil)
-	bystander(t, c, "200")
+	startBystander(t, c, "200")
 	got := rig.Run(t, c.Command("bulkhead", "run", "sh", "-c", "(setsid load -mib 2048 -over 4s &); sleep 1000"))
 	if got.Code != 137 || got.Stdout != "" || c.Sh(t, "pgrep -cx load") != "1" {
 		t.Errorf("got %s", got)
@@ -87,7 +87,7 @@ func TestSeveralRunsShareOneView(t *testing.T) {
 	if got.Stdout != "137\n143\n" {
 		t.Errorf("a runaway beside a larger, quiet command: %s", got)
 	}
-	noKills(t, c)
+	checkNoKernelKills(t, c)
 }
 
 // CLAUDE_CODE_SHELL_PREFIX wraps stdio servers too, the agent among them.
@@ -95,6 +95,6 @@ func TestAnAgentUnderRunOutlivesItsOwnRunaway(t *testing.T) {
 	t.Parallel()
 	c := loads.Container(t, rig.Debian(t), "512m", nil)
 	a := agent{rig.Stdio(t, c.Command("bulkhead", "run", "bulkhead", "stdio", "--shell"))}
-	a.isStopped(t, "load -mib 2048 -over 4s")
-	a.finishes(t, "load", 1)
+	a.mustBeStopped(t, "load -mib 2048 -over 4s")
+	a.mustFinish(t, "load", 1)
 }

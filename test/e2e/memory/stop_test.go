@@ -13,9 +13,9 @@ var runaways = flag.Int("runaways", 20, "how many runaways to stop beside the by
 
 func TestARunawayIsStoppedAndExplainedEveryTime(t *testing.T) {
 	c, a := start(t)
-	bystander(t, c, "200")
+	startBystander(t, c, "200")
 	for range *runaways {
-		r := a.isStopped(t, "load -mib 2048", "512.0 MiB limit", "peak was", `"load"`, "Other processes held", "raise the container's memory limit")
+		r := a.mustBeStopped(t, "load -mib 2048", "512.0 MiB limit", "peak was", `"load"`, "Other processes held", "raise the container's memory limit")
 		if r.PeakMemoryBytes < 200*mib || r.PeakMemoryBytes > 312*mib {
 			t.Fatalf("the peak was %d MiB", r.PeakMemoryBytes/mib)
 		}
@@ -27,12 +27,12 @@ func TestTheRunawayIsStoppedAndNotTheJobBesideIt(t *testing.T) {
 	c, a := start(t)
 	job := a.exec(t, rig.Args{"command": "load -mib 300 -hold 1h -ready /tmp/ready", "background": true})
 	c.Sh(t, "until [ -e /tmp/ready ]; do sleep 0.05; done; cp /usr/local/bin/load /tmp/hog")
-	a.isStopped(t, "/tmp/hog -shared -mib 2048 -over 10s; echo went on", `"hog"`)
+	a.mustBeStopped(t, "/tmp/hog -shared -mib 2048 -over 10s; echo went on", `"hog"`)
 	if left := c.Sh(t, "ps -o comm= -C load,hog"); left != "load" {
 		t.Errorf("still running: %q", left)
 	}
 	a.OK(t, "job_stop", rig.Args{"jobId": job.JobID})
-	noKills(t, c)
+	checkNoKernelKills(t, c)
 }
 
 func TestManySmallChildrenCountAsOneCommand(t *testing.T) {
@@ -43,7 +43,7 @@ func TestManySmallChildrenCountAsOneCommand(t *testing.T) {
 	if r.EndedBy != "memory_guard" || r.PeakMemoryBytes < 180*mib || r.PausedMs != 0 {
 		t.Errorf("got %+v", r)
 	}
-	a.finishes(t, "load", 1)
+	a.mustFinish(t, "load", 1)
 }
 
 func TestFileCacheIsLeftAlone(t *testing.T) {
@@ -56,29 +56,29 @@ func TestFileCacheIsLeftAlone(t *testing.T) {
 	if m := a.inspect(t).Memory; m.UsageBytes < 400*mib || m.Available < 450*mib {
 		t.Errorf("want a container that is full of cache and has room, got %+v", m)
 	}
-	noKills(t, c)
+	checkNoKernelKills(t, c)
 }
 
 func TestFillingSharedMemoryIsCountedAndNamed(t *testing.T) {
 	t.Parallel()
 	c, a := start(t, "--shm-size=1g")
-	a.isStopped(t, "dd if=/dev/zero of=/dev/shm/fill bs=1M count=900", `"/dev/shm/fill"`, "Delete that file")
+	a.mustBeStopped(t, "dd if=/dev/zero of=/dev/shm/fill bs=1M count=900", `"/dev/shm/fill"`, "Delete that file")
 	rig.Contains(t, a.OK(t, "get_mode", nil).String(), "Memory is low", "/dev/shm")
 	if got := a.inspect(t); got.Memory.Shared < 400*mib || got.Status != "warning" {
 		t.Errorf("got %+v", got)
 	}
-	a.finishes(t, "rm /dev/shm/fill", 0)
+	a.mustFinish(t, "rm /dev/shm/fill", 0)
 	if notices := a.OK(t, "get_mode", nil).Notices; len(notices) > 0 {
 		t.Errorf("after the file was deleted: %q", notices)
 	}
-	noKills(t, c)
+	checkNoKernelKills(t, c)
 }
 
 func TestWithNoRoomCommandsAreRefusedAndFileToolsWork(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
 	size := a.inspect(t).Memory.Available/mib - 24
-	bystander(t, c, strconv.FormatInt(size, 10))
+	startBystander(t, c, strconv.FormatInt(size, 10))
 	a.Refused(t, "shell_exec", rig.Args{"command": "touch ran", "timeout": 1000}, "LOW_MEMORY", "after 10s", `"load"`)
 	rig.Contains(t, a.OK(t, "write_file", rig.Args{"path": "note", "content": "x"}).String(), "Memory is low")
 	if files := c.Sh(t, "ls"); files != "note" {
@@ -90,15 +90,15 @@ func TestABudgetServesAContainerWithRoomToSpare(t *testing.T) {
 	t.Parallel()
 	c := loads.Container(t, rig.Debian(t), "4g", nil)
 	a := connect(t, c, "--memory-budget=256m")
-	if r := a.isStopped(t, "load -mib 2048 -over 4s", "256.0 MiB limit of --memory-budget"); r.PeakMemoryBytes > 320*mib {
+	if r := a.mustBeStopped(t, "load -mib 2048 -over 4s", "256.0 MiB limit of --memory-budget"); r.PeakMemoryBytes > 320*mib {
 		t.Errorf("the peak was %d MiB", r.PeakMemoryBytes/mib)
 	}
-	if r := a.finishes(t, loads.Workers(4, "load -mib 120 -over 400ms"), 4); r.PausedMs == 0 {
+	if r := a.mustFinish(t, loads.Workers(4, "load -mib 120 -over 400ms"), 4); r.PausedMs == 0 {
 		t.Errorf("nothing was paused: %+v", r)
 	}
 }
 
-// A stopped agent stands for one that lost the race.
+// The test stops the agent, to simulate a guard that reacts too late.
 func TestAKernelKillIsReportedAndFallsOnTheCommand(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
@@ -106,8 +106,8 @@ func TestAKernelKillIsReportedAndFallsOnTheCommand(t *testing.T) {
 	rig.Background(t, bash(c, `until [ -e /tmp/started ]; do sleep 0.05; done; agent=$(pgrep -ox bulkhead)
 		kill -STOP $agent; touch /tmp/go; until [ -e /tmp/over ]; do sleep 0.05; done; kill -CONT $agent`))
 	r := a.run(t, "touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.05; done; load -mib 2048; code=$?; touch /tmp/over; exit $code")
-	if r.EndedBy != "oom_killer" || kills(t, c) != "1" || c.Sh(t, "pgrep -cx load") != "1" {
-		t.Errorf("after %s kills: %+v", kills(t, c), r)
+	if r.EndedBy != "oom_killer" || kernelKills(t, c) != "1" || c.Sh(t, "pgrep -cx load") != "1" {
+		t.Errorf("after %s kills: %+v", kernelKills(t, c), r)
 	}
 	rig.Contains(t, r.Advice, "OOM killer", "512.0 MiB limit")
 }
@@ -129,6 +129,6 @@ func TestInspectReportsTheContainerAndNotTheHost(t *testing.T) {
 func TestFillingMemoryWithSmallFilesIsStopped(t *testing.T) {
 	t.Parallel()
 	c, a := start(t, "--shm-size=1g")
-	a.isStopped(t, "head -c 900M /dev/zero | split -a 4 -b 900k - /dev/shm/part", `"/dev/shm/part`)
-	noKills(t, c)
+	a.mustBeStopped(t, "head -c 900M /dev/zero | split -a 4 -b 900k - /dev/shm/part", `"/dev/shm/part`)
+	checkNoKernelKills(t, c)
 }

@@ -31,9 +31,9 @@ func TestTheGuardHoldsOnCgroupV2(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 	for range 2 {
-		a.isStopped(t, "load -mib 2048", "256.0 MiB limit", `"load"`)
+		a.mustBeStopped(t, "load -mib 2048", "256.0 MiB limit", `"load"`)
 	}
-	if r := a.finishes(t, loads.Workers(8, "load -mib 30 -hold 2s"), 8); r.PausedMs == 0 {
+	if r := a.mustFinish(t, loads.Workers(8, "load -mib 30 -hold 2s"), 8); r.PausedMs == 0 {
 		t.Errorf("nothing was paused: %+v", r)
 	}
 	rig.Contains(t, a.run(t, "cat /sys/fs/cgroup/box/memory.events; pidof load | wc -w").Stdout, "\noom_kill 0\n", "\n1\n")

@@ -33,7 +33,7 @@ func startAgent(t *testing.T) *agent {
 	if runtime.GOOS != "linux" {
 		rig.Lacks(t, "an engine whose containers can share its loopback")
 	}
-	files := map[string]string{ledgerFile: ledgerEnd, "notes/README": ""}
+	files := map[string]string{editLogFile: editLogEnd, "notes/README": ""}
 	for i := range 200 {
 		files[fmt.Sprintf("src/%d/%d.go", i%20, i)] = strings.Repeat(fmt.Sprintf("// File %d has something to search.\n", i), 100)
 	}
@@ -130,8 +130,8 @@ func (a *agent) checkNothingWasKilled(t *testing.T) {
 	}
 }
 
-// checkProtections shows that the load bore their cost. The agent would not
-// have started without its sandbox.
+// checkProtections confirms that the guard, the audit log and checkpoints were on during the
+// load. The agent would not have started without its sandbox.
 func (a *agent) checkProtections(t *testing.T) {
 	if guarded := must(t)(a.metric("memory_limit_bytes")); guarded != limit {
 		t.Errorf("the guard's limit is %d", guarded)

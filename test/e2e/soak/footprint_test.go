@@ -9,10 +9,10 @@ import (
 	"bulkhead/test/rig"
 )
 
-// slack is how much more private memory the agent may hold than at its start.
+// memorySlack is how much more private memory the agent may hold than at its start.
 // Go keeps the records of every goroutine, thread and span that a peak needed,
 // and mcp-go keeps an abandoned session for 30 s. The counts have no slack.
-const slack = 8 << 20
+const memorySlack = 8 << 20
 
 // footprint is what the agent holds.
 type footprint struct {
@@ -44,8 +44,8 @@ func (a *agent) footprint(t *testing.T) footprint {
 	}
 }
 
-// atRest waits until the counts have stopped shrinking.
-func (a *agent) atRest(t *testing.T) footprint {
+// settledFootprint waits until the counts have stopped shrinking.
+func (a *agent) settledFootprint(t *testing.T) footprint {
 	last := a.footprint(t)
 	rig.Until(t, "the agent to come to rest", func() bool {
 		time.Sleep(500 * time.Millisecond)
@@ -56,10 +56,10 @@ func (a *agent) atRest(t *testing.T) footprint {
 	return last
 }
 
-func (a *agent) returnsTo(t *testing.T, before footprint) (now footprint) {
+func (a *agent) awaitFootprint(t *testing.T, before footprint) (now footprint) {
 	rig.Wait(t, "the agent to let go of what the load needed", func() error {
 		now = a.footprint(t)
-		if now.holdsNoMoreThan(before) && now.memory <= before.memory+slack {
+		if now.holdsNoMoreThan(before) && now.memory <= before.memory+memorySlack {
 			return nil
 		}
 		return fmt.Errorf("it has %s:\n%q\n%q", now, now.descriptors, now.processes)

@@ -19,16 +19,16 @@ import (
 // load is what the clients share.
 type load struct {
 	agent    *agent
-	ledger   ledger
+	editLog  editLog
 	deadline time.Time
 
-	tags, answered, uncovered, visits, interrupted atomic.Int64
+	tags, answered, withoutCheckpoint, sessions, interrupted atomic.Int64
 }
 
-// tag is a word that no other call has, and that is no part of another.
+// tag returns a unique word that is not a substring of any other tag.
 func (l *load) tag() string { return fmt.Sprintf("t%07d", l.tags.Add(1)) }
 
-// call is a tool call, and what only its own reply can show.
+// call is a tool call, with text that only its own reply contains.
 type call struct {
 	tool string
 	args rig.Args
@@ -37,10 +37,10 @@ type call struct {
 
 var errUnanswered = errors.New("got no reply")
 
-func (l *load) make(ctx context.Context, over link, c call) error {
+func (l *load) expect(ctx context.Context, conn connection, c call) error {
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	reply, err := over.call(ctx, c.tool, c.args)
+	reply, err := conn.call(ctx, c.tool, c.args)
 	if err != nil {
 		return fmt.Errorf("%s for %q %w: %w", c.tool, c.want, errUnanswered, err)
 	}
@@ -49,52 +49,52 @@ func (l *load) make(ctx context.Context, over link, c call) error {
 	}
 	l.answered.Add(1)
 	if strings.Contains(reply, "cannot be undone") {
-		l.uncovered.Add(1)
+		l.withoutCheckpoint.Add(1)
 	}
 	return nil
 }
 
-// ending is how a client leaves.
-type ending int
+// disconnectKind is how a client leaves.
+type disconnectKind int
 
 const (
-	closes         ending = iota // with no call running, and a goodbye
-	vanishes                     // with no call running
-	breaksEdits                  // within milliseconds of sending edits
-	breaksCommand                // while its command runs
-	cancelsCommand               // the same, but it cancels and says goodbye
+	closeCleanly      disconnectKind = iota // disconnects cleanly, with no call running
+	dropIdle                                // drops the connection, with no call running
+	dropDuringEdits                         // drops it within milliseconds of sending edits
+	dropDuringCommand                       // drops it while its command runs
+	cancelCommand                           // cancels its running command, and then disconnects cleanly
 )
 
-var endings = []ending{closes, vanishes, breaksEdits, breaksCommand, cancelsCommand}
+var disconnectKinds = []disconnectKind{closeCleanly, dropIdle, dropDuringEdits, dropDuringCommand, cancelCommand}
 
-// lanes is how many calls a client has under way, so that replies can also
+// callsPerClient is how many calls a client has under way, so that replies can also
 // cross within one connection.
-const lanes = 2
+const callsPerClient = 2
 
-// visit connects, works and leaves. All of the work must be answered before
-// the ending begins, or a hang-up could hide a lost reply.
-func (l *load) visit(ctx context.Context, way transport, random *rand.Rand, end ending) (err error) {
+// runSession connects, makes calls and disconnects. All of those calls must be answered before
+// the disconnect begins, or it could hide a lost reply.
+func (l *load) runSession(ctx context.Context, via transport, random *rand.Rand, end disconnectKind) (err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("over %s: %w", way.name, err)
+			err = fmt.Errorf("over %s: %w", via.name, err)
 		}
 	}()
-	wire, cut := context.WithCancel(ctx)
-	defer cut()
-	handshake := time.AfterFunc(rig.Patience, cut)
-	over, err := way.open(wire, l.agent)
+	connCtx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	handshake := time.AfterFunc(rig.Patience, disconnect)
+	conn, err := via.open(connCtx, l.agent)
 	if handshake.Stop(); err != nil {
 		return err
 	}
-	defer over.close()
-	defer l.visits.Add(1)
+	defer conn.close()
+	defer l.sessions.Add(1)
 
 	work, workCtx := errgroup.WithContext(ctx)
-	for range lanes {
+	for range callsPerClient {
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		work.Go(func() error {
 			for {
-				if err := l.work(workCtx, over, random); err != nil || random.IntN(4) == 0 || time.Now().After(l.deadline) {
+				if err := l.work(workCtx, conn, random); err != nil || random.IntN(4) == 0 || time.Now().After(l.deadline) {
 					return err
 				}
 			}
@@ -108,23 +108,23 @@ func (l *load) visit(ctx context.Context, way transport, random *rand.Rand, end 
 	defer cancel()
 	var last errgroup.Group
 	switch end {
-	case closes:
+	case closeCleanly:
 		return nil
-	case vanishes:
-	case breaksEdits:
-		for range lanes {
-			last.Go(func() error { return l.editLedger(calls, over) })
+	case dropIdle:
+	case dropDuringEdits:
+		for range callsPerClient {
+			last.Go(func() error { return l.appendToEditLog(calls, conn) })
 		}
 		time.Sleep(time.Duration(random.IntN(20_000)) * time.Microsecond)
-	case breaksCommand, cancelsCommand:
-		if err := l.hold(calls, over, &last); err != nil {
+	case dropDuringCommand, cancelCommand:
+		if err := l.startLongCommand(calls, conn, &last); err != nil {
 			return err
 		}
 	}
-	if end == cancelsCommand {
+	if end == cancelCommand {
 		cancel()
 	} else {
-		cut()
+		disconnect()
 	}
 	if err := last.Wait(); !errors.Is(err, errUnanswered) {
 		return err
@@ -135,56 +135,56 @@ func (l *load) visit(ctx context.Context, way transport, random *rand.Rand, end 
 
 // work takes a file of its own from creation to deletion. Each call must see
 // what the acknowledged ones before it did.
-func (l *load) work(ctx context.Context, over link, random *rand.Rand) error {
+func (l *load) work(ctx context.Context, conn connection, random *rand.Rand) error {
 	name := l.tag()
 	path, word := "notes/"+name+".txt", l.tag()
 	filler := strings.Repeat("a line of filler\n", 1<<random.IntN(14)) // up to 136 KiB
-	if err := l.make(ctx, over, call{"write_file", rig.Args{"path": path, "content": word + "\n" + filler}, path}); err != nil {
+	if err := l.expect(ctx, conn, call{"write_file", rig.Args{"path": path, "content": word + "\n" + filler}, path}); err != nil {
 		return err
 	}
 	for range 1 + random.IntN(8) {
 		var err error
 		switch next := l.tag(); random.IntN(8) {
 		case 0, 1:
-			err = l.make(ctx, over, call{"read_multiple_files", rig.Args{"paths": []string{path}}, word + "\n"})
+			err = l.expect(ctx, conn, call{"read_multiple_files", rig.Args{"paths": []string{path}}, word + "\n"})
 		case 2:
-			err = l.make(ctx, over, call{"edit_file", replace(path, word, next), "-" + word + "\n+" + next})
+			err = l.expect(ctx, conn, call{"edit_file", replace(path, word, next), "-" + word + "\n+" + next})
 			word = next
 		case 3, 4:
-			err = l.editLedger(ctx, over)
+			err = l.appendToEditLog(ctx, conn)
 		case 5:
-			err = l.make(ctx, over, call{"search_content", rig.Args{"pattern": `^` + word + `\b`}, path + ":1:" + word})
+			err = l.expect(ctx, conn, call{"search_content", rig.Args{"pattern": `^` + word + `\b`}, path + ":1:" + word})
 		case 6:
-			err = l.make(ctx, over, call{"search_files", rig.Args{"path": ".", "pattern": name}, path})
+			err = l.expect(ctx, conn, call{"search_files", rig.Args{"path": ".", "pattern": name}, path})
 		case 7:
 			command := fmt.Sprintf("head -n 1 %[1]s && sed -i s/%[2]s/%[3]s/ %[1]s && echo %[3]s", path, word, next)
-			err = l.make(ctx, over, call{"shell_exec", shell(command), `"stdout":"` + word + `\n` + next + `\n"`})
+			err = l.expect(ctx, conn, call{"shell_exec", shell(command), `"stdout":"` + word + `\n` + next + `\n"`})
 			word = next
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if err := l.make(ctx, over, call{"read_multiple_files", rig.Args{"paths": []string{path}, "limit": 1}, word + "\n"}); err != nil {
+	if err := l.expect(ctx, conn, call{"read_multiple_files", rig.Args{"paths": []string{path}, "limit": 1}, word + "\n"}); err != nil {
 		return err
 	}
-	return l.make(ctx, over, call{"delete_multiple_files", rig.Args{"paths": []string{path}}, path + ": deleted"})
+	return l.expect(ctx, conn, call{"delete_multiple_files", rig.Args{"paths": []string{path}}, path + ": deleted"})
 }
 
-func (l *load) editLedger(ctx context.Context, over link) error {
+func (l *load) appendToEditLog(ctx context.Context, conn connection) error {
 	tag := l.tag()
-	err := l.make(ctx, over, call{"edit_file", replace(ledgerFile, ledgerEnd, tag+"\n"+ledgerEnd), "+" + tag})
-	l.ledger.note(tag, err == nil)
+	err := l.expect(ctx, conn, call{"edit_file", replace(editLogFile, editLogEnd, tag+"\n"+editLogEnd), "+" + tag})
+	l.editLog.record(tag, err == nil)
 	return err
 }
 
-// hold returns once a command runs that outlasts the test's patience, unless
-// the agent ends it.
-func (l *load) hold(ctx context.Context, over link, calls *errgroup.Group) error {
+// startLongCommand starts a command that runs until the agent ends it, and returns once it is
+// running.
+func (l *load) startLongCommand(ctx context.Context, conn connection, calls *errgroup.Group) error {
 	started := "notes/" + l.tag()
 	ended := make(chan error, 1)
 	calls.Go(func() error {
-		err := l.make(ctx, over, call{"shell_exec", shell(": >" + started + "; sleep 600"), `"endedBy":"cancelled"`})
+		err := l.expect(ctx, conn, call{"shell_exec", shell(": >" + started + "; sleep 600"), `"endedBy":"cancelled"`})
 		ended <- err
 		return err
 	})

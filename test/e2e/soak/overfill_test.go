@@ -11,35 +11,35 @@ import (
 	"bulkhead/test/rig"
 )
 
-// overfill makes more calls than may run or wait, over every transport. Each
+// overfillCallQueue makes more calls than may run or wait, over every transport. Each
 // waits for one job, which only a call that skips the queue can stop.
-func overfill(t *testing.T, a *agent) {
+func overfillCallQueue(t *testing.T, a *agent) {
 	const running, waiting, excess = 128, 1024, 48
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
-	var links []link
-	for _, way := range transports {
-		over, err := way.open(ctx, a)
+	var connections []connection
+	for _, via := range transports {
+		conn, err := via.open(ctx, a)
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer over.close()
-		links = append(links, over)
+		defer conn.close()
+		connections = append(connections, conn)
 	}
-	call := func(over link, tool string, args rig.Args) string {
-		reply, err := over.call(ctx, tool, args)
+	call := func(conn connection, tool string, args rig.Args) string {
+		reply, err := conn.call(ctx, tool, args)
 		if err != nil {
 			return err.Error()
 		}
 		return reply
 	}
 
-	started, _, _ := strings.Cut(call(links[0], "shell_exec", rig.Args{"command": "sleep 600", "background": true}), "\n")
+	started, _, _ := strings.Cut(call(connections[0], "shell_exec", rig.Args{"command": "sleep 600", "background": true}), "\n")
 	job := rig.JSON[struct{ JobID string }](t, started).JobID
 	replies := make(chan string, running+waiting+excess)
 	for i := range cap(replies) {
 		go func() {
-			replies <- call(links[i%len(links)], "job_output", rig.Args{"jobId": job, "waitFor": "exit", "waitMs": 300_000})
+			replies <- call(connections[i%len(connections)], "job_output", rig.Args{"jobId": job, "waitFor": "exit", "waitMs": 300_000})
 		}()
 	}
 	expect := func(n int, want string) {
@@ -51,7 +51,7 @@ func overfill(t *testing.T, a *agent) {
 		}
 	}
 	expect(excess, "BUSY: 128 calls are running and 1024 more are waiting. Let some finish")
-	rig.Contains(t, call(links[0], "job_stop", rig.Args{"jobId": job}), `"endedBy":"cancelled"`)
+	rig.Contains(t, call(connections[0], "job_stop", rig.Args{"jobId": job}), `"endedBy":"cancelled"`)
 	expect(running+waiting, `"endedBy":"cancelled"`)
 	if !t.Failed() {
 		t.Logf("%d calls at once: %d were refused as BUSY, and the rest answered", cap(replies), excess)
@@ -65,14 +65,14 @@ func TestLargeWritesAtOnceTakeTurnsAndAllLand(t *testing.T) {
 	content := strings.Repeat("sixteen bytes..\n", 4<<20/16)
 	var writes errgroup.Group
 	for i := range 6 * len(transports) {
-		over, err := transports[i%len(transports)].open(ctx, a)
+		conn, err := transports[i%len(transports)].open(ctx, a)
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer over.close()
+		defer conn.close()
 		path := fmt.Sprint("large", i)
 		writes.Go(func() error {
-			return new(load).make(ctx, over, call{"write_file", rig.Args{"path": path, "content": content}, path})
+			return new(load).expect(ctx, conn, call{"write_file", rig.Args{"path": path, "content": content}, path})
 		})
 	}
 	if err := writes.Wait(); err != nil {

@@ -23,38 +23,40 @@ func TestUnderLoadNothingIsLostKilledOrLeftBehind(t *testing.T) {
 	a := startAgent(t)
 	startMemory := a.status(t, "RssAnon")
 	load := &load{agent: a}
-	// One visit on each transport starts whatever the agent starts on first use.
-	for _, way := range transports {
-		if err := load.visit(t.Context(), way, rand.New(rand.NewPCG(*seed, 0)), closes); err != nil {
+	// One session on each transport starts whatever the agent starts on first use.
+	for _, via := range transports {
+		if err := load.runSession(t.Context(), via, rand.New(rand.NewPCG(*seed, 0)), closeCleanly); err != nil {
 			t.Fatal(err)
 		}
 	}
-	before := a.atRest(t)
+	before := a.settledFootprint(t)
 	before.memory = startMemory
 
 	peak := a.watchMemory(t)
-	// This needs every place, and the calls of a client that has gone hold theirs for a moment.
-	overfill(t, a)
+	// This comes first because it needs every slot of the queue, and the calls of a
+	// disconnected client hold theirs for a moment.
+	overfillCallQueue(t, a)
 	load.deadline = time.Now().Add(*duration)
-	crowd, ctx := errgroup.WithContext(t.Context())
+	group, ctx := errgroup.WithContext(t.Context())
 	for i := range clients {
-		crowd.Go(func() error {
+		group.Go(func() error {
 			random := rand.New(rand.NewPCG(*seed, uint64(i+1)))
-			// This start gives every transport every ending, even in one visit each.
-			for n := i / len(transports); time.Now().Before(load.deadline); n += random.IntN(len(endings)) {
-				if err := load.visit(ctx, transports[i%len(transports)], random, endings[n%len(endings)]); err != nil {
+			// This starting value gives every transport every kind of disconnect, even with
+			// one session for each client.
+			for n := i / len(transports); time.Now().Before(load.deadline); n += random.IntN(len(disconnectKinds)) {
+				if err := load.runSession(ctx, transports[i%len(transports)], random, disconnectKinds[n%len(disconnectKinds)]); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	if err := crowd.Wait(); err != nil {
+	if err := group.Wait(); err != nil {
 		t.Error(err)
 	}
 	t.Logf("%d clients for %s, seed %d: %d calls answered; %d disconnects, %d of them during a call",
-		clients, *duration, *seed, load.answered.Load(), load.visits.Load(), load.interrupted.Load())
-	t.Logf("%d calls waited so long for their checkpoint that they ran without one", load.uncovered.Load())
+		clients, *duration, *seed, load.answered.Load(), load.sessions.Load(), load.interrupted.Load())
+	t.Logf("%d calls waited so long for their checkpoint that they ran without one", load.withoutCheckpoint.Load())
 	t.Logf("peak: %s in the container, of %s; the agent's resident memory %s", size(peak()), size(limit), size(a.status(t, "VmHWM")))
 
 	a.checkNothingWasKilled(t)
@@ -63,6 +65,6 @@ func TestUnderLoadNothingIsLostKilledOrLeftBehind(t *testing.T) {
 	}
 	a.checkProtections(t)
 	t.Logf("before: %s", before)
-	t.Logf("after:  %s", a.returnsTo(t, before))
-	load.ledger.check(t, filepath.Join(a.Workspace, ledgerFile))
+	t.Logf("after:  %s", a.awaitFootprint(t, before))
+	load.editLog.check(t, filepath.Join(a.Workspace, editLogFile))
 }

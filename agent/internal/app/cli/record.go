@@ -43,8 +43,8 @@ func (a *agent) recordCommand(ctx context.Context, _ jobs.Start) jobs.Listener {
 	}
 }
 
-func commandEnd(result jobs.Result) audit.Ending {
-	e := audit.Ending{EndedBy: string(result.EndedBy), Peak: result.Peak}
+func commandEnd(result jobs.Result) audit.CommandEnd {
+	e := audit.CommandEnd{EndedBy: string(result.EndedBy), Peak: result.Peak}
 	if result.EndedBy != "" && result.ExitCode >= 0 {
 		e.ExitCode = &result.ExitCode
 	}
@@ -58,7 +58,7 @@ func commandEnd(result jobs.Result) audit.Ending {
 func (a *agent) recordCall(record mcpserver.Record, command jobs.Result) {
 	call := audit.Call{
 		Client: record.Client, Transport: record.Transport, Tool: record.Tool, Arguments: record.Args,
-		Outcome: record.Outcome, Checkpoint: record.Checkpoint, Ending: commandEnd(command),
+		Outcome: record.Outcome, Checkpoint: record.Checkpoint, CommandEnd: commandEnd(command),
 	}
 	a.audit.Call(record.Began, record.Took, call)
 

@@ -26,7 +26,7 @@ func killOrphans(log *slog.Logger) {
 			continue
 		}
 		tree := procfs.System.Tree()
-		for _, orphan := range tree.Family(tree.Children(self)...) {
+		for _, orphan := range tree.Subtrees(tree.Children(self)...) {
 			_ = procfs.Signal(orphan.ID, syscall.SIGKILL) // It may have just ended.
 		}
 		time.Sleep(5 * time.Millisecond)

@@ -123,20 +123,20 @@ func ResourceLimits(g *memguard.Guard, workspace string, thresholds Thresholds) 
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}
-		survey, err := g.Meter().Survey(ctx, cpuWindow)
+		snapshot, err := g.Meter().Snapshot(ctx, cpuWindow)
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}
 		tightest := g.Memory()
 		report := resourceReport{
 			Timestamp: time.Now().UTC().Truncate(time.Second),
-			SafeJobs:  memguard.SafeJobs(tightest, survey.CPU.Quota, jobSize),
-			Memory:    reportMemory(g.Meter(), survey, tightest),
+			SafeJobs:  memguard.SafeJobs(tightest, snapshot.CPU.Quota, jobSize),
+			Memory:    reportMemory(g.Meter(), snapshot, tightest),
 			Largest:   []processReport{},
-			Pids:      pidsReport{survey.Account.Tasks, nilIfZero(g.Meter().ProcessLimit())},
+			Pids:      pidsReport{snapshot.CgroupStats.Tasks, nilIfZero(g.Meter().ProcessLimit())},
 			Disk:      diskReport{path, resources.Size(disk.Total), disk.Total, resources.Size(disk.Free), disk.Free, percentOf(disk.Used, disk.Used+disk.Free)},
-			Host:      hostReport{runtime.GOOS, survey.CPU.Logical, survey.CPU.Physical},
-			CPU:       cpuReport{roundToTenth(survey.CPU.Percent), survey.CPU.Quota, survey.CPU.Load, survey.CPU.PerCPU},
+			Host:      hostReport{runtime.GOOS, snapshot.CPU.Logical, snapshot.CPU.Physical},
+			CPU:       cpuReport{roundToTenth(snapshot.CPU.Percent), snapshot.CPU.Quota, snapshot.CPU.Load, snapshot.CPU.PerCPU},
 		}
 		for i, percent := range report.CPU.PerCPU {
 			report.CPU.PerCPU[i] = roundToTenth(percent)
@@ -149,29 +149,29 @@ func ResourceLimits(g *memguard.Guard, workspace string, thresholds Thresholds) 
 	})
 }
 
-func reportMemory(meter *resources.Meter, survey resources.Survey, tightest resources.Memory) memoryReport {
-	host := survey.Host
+func reportMemory(meter *resources.Meter, snapshot resources.Snapshot, tightest resources.Memory) memoryReport {
+	host := snapshot.Host
 	self, _ := procfs.System.Read(os.Getpid()) // The size stays zero if /proc hides this process.
 	report := memoryReport{
 		Total: resources.Size(host.Limit), TotalBytes: host.Limit,
 		Available: resources.Size(host.Headroom()), AvailableBytes: host.Headroom(),
 		UsedPercent:     percentOf(host.Used, host.Limit),
-		SwapUsedPercent: percentOf(survey.SwapTotal-survey.SwapFree, survey.SwapTotal),
+		SwapUsedPercent: percentOf(snapshot.SwapTotal-snapshot.SwapFree, snapshot.SwapTotal),
 		Effective:       resources.Size(tightest.Headroom()), EffectiveBytes: tightest.Headroom(), LimitedBy: Names().Sprintf("%s", tightest.LimitedBy),
 		Cache: resources.Size(tightest.Cache), CacheBytes: tightest.Cache,
 		Shared: resources.Size(tightest.Shared), SharedBytes: tightest.Shared,
 		CgroupVersion: nilIfZero(meter.CgroupVersion()),
-		UsageBytes:    survey.Account.Charged, PeakBytes: survey.Account.Peak,
+		UsageBytes:    snapshot.CgroupStats.Usage, PeakBytes: snapshot.CgroupStats.Peak,
 		Server: resources.Size(self.RSS), ServerBytes: self.RSS,
 	}
-	if cgroup := survey.Cgroup; cgroup != nil {
+	if cgroup := snapshot.Cgroup; cgroup != nil {
 		report.LimitBytes = &cgroup.Limit
 		if cgroup.LimitedBy == resources.Parent || report.UsageBytes == nil { // A parent's limit is shown with the parent's usage.
 			report.UsageBytes = new(cgroup.Used + cgroup.Cache)
 		}
 	}
 	report.Limit, report.Usage, report.Peak = optionalSize(report.LimitBytes), optionalSize(report.UsageBytes), optionalSize(report.PeakBytes)
-	if stalls := survey.Account.Stalls; stalls != nil {
+	if stalls := snapshot.CgroupStats.Stalls; stalls != nil {
 		report.Stalls = &stallsReport{stalls.Some, stalls.Full}
 	}
 	if kills, counted := meter.KernelKills(); counted {

@@ -78,7 +78,7 @@ func lowMemoryAlert(m resources.Memory, threshold int64, freeMemoryActions []str
 		alert.Message += Names().Sprintf(" The limit of %s is itself only %s, so this alert shows even under a light load; %s of it is in use.",
 			m.LimitedBy, resources.Size(m.Limit), resources.Size(m.Used))
 	}
-	if m.MuchIsShared() {
+	if m.SharedIsSignificant() {
 		alert.Message += fmt.Sprintf(" Shared memory and tmpfs files hold %s.", resources.Size(m.Shared))
 		alert.Actions = append([]string{"Delete what you no longer need from /dev/shm and other tmpfs mounts."}, freeMemoryActions...)
 	}

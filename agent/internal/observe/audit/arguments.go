@@ -11,19 +11,19 @@ import (
 )
 
 const (
-	// maxArguments is about the most that a line keeps of a call's arguments.
+	// maxArguments is roughly the most bytes of a call's arguments that a line keeps.
 	maxArguments = 16 << 10
-	// maxRedacted is the longest string that is searched for credentials, and
-	// so the longest of which any is kept. No command can be longer.
+	// maxRedacted is the longest string that is searched for credentials. A longer one is
+	// logged only as its size. No command can be longer than this.
 	maxRedacted = 256 << 10
 	maxDepth    = 8
 	maxName     = 64
 )
 
-// named reports whether an argument's text is a name, a command or a setting.
-// All other text is taken for content, so that a new or misspelt argument
-// cannot bring a file into the log.
-func named(argument string) bool {
+// isLoggedArgument reports whether an argument's text may be logged, because it is a name, a
+// command or a setting. All other text is treated as file content, so that a new or misspelt
+// argument cannot bring a file into the log.
+func isLoggedArgument(argument string) bool {
 	switch argument {
 	case "path", "paths", "source", "destination", "children", "cwd", "directory", "file", "files", "workspace_path", "disk_path",
 		"pattern", "glob", "excludePatterns", "command", "jobId", "waitFor", "id", "before", "after", "mode",
@@ -36,131 +36,133 @@ func named(argument string) bool {
 	return false
 }
 
-// digester copies a call's arguments into the log. It reads with jsontext,
+// argumentCopier copies a call's arguments into the log. It reads with jsontext,
 // which steps over a file's content without copying it; encoding/json would
 // take longer than writing the file did.
-type digester struct {
+type argumentCopier struct {
 	in     *jsontext.Decoder
 	out    []byte
 	redact func(string) string
 }
 
-// digest gives arguments as they are logged: content as {"bytes":N}, other
-// text redacted, and "…" where there was too much. Arguments that are not JSON
-// are all content.
-func digest(arguments []byte, redact func(string) string) []byte {
+// summarizeArguments returns the arguments as they are logged. Content becomes {"bytes":N},
+// other text is redacted, and "…" marks what was cut. Arguments that are not valid JSON are
+// logged only as their size.
+func summarizeArguments(arguments []byte, redact func(string) string) []byte {
 	if len(bytes.TrimSpace(arguments)) == 0 {
 		return []byte("{}")
 	}
 	in := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	d := digester{in: in, out: make([]byte, 0, 128), redact: redact}
-	if d.value(false) != nil {
+	c := argumentCopier{in: in, out: make([]byte, 0, 128), redact: redact}
+	if c.value(false) != nil {
 		return appendSize(nil, len(arguments))
 	}
-	return d.out
+	return c.out
 }
 
-func (d *digester) value(shown bool) error {
-	kind := d.in.PeekKind()
-	if d.in.StackDepth() < maxDepth && (kind == '{' || kind == '[') {
-		return d.members(kind, shown)
+func (c *argumentCopier) value(shown bool) error {
+	kind := c.in.PeekKind()
+	if c.in.StackDepth() < maxDepth && (kind == '{' || kind == '[') {
+		return c.members(kind, shown)
 	}
-	raw, err := d.in.ReadValue()
+	raw, err := c.in.ReadValue()
 	switch {
 	case err != nil:
 		return err
 	case kind == '"' && shown && len(raw) <= maxRedacted:
-		// However much came before, the start of a path or a command is kept.
-		d.text(raw, max(256, maxArguments-len(d.out)))
+		// The start of a path or a command is kept even if the line is already full.
+		c.text(raw, max(256, maxArguments-len(c.out)))
 	case kind == '"':
-		d.out = appendSize(d.out, unquotedSize(raw))
+		c.out = appendSize(c.out, unquotedSize(raw))
 	case kind == '{' || kind == '[' || len(raw) > maxName:
-		d.out = appendSize(d.out, len(raw))
+		c.out = appendSize(c.out, len(raw))
 	default:
-		d.out = append(d.out, raw...)
+		c.out = append(c.out, raw...)
 	}
 	return nil
 }
 
 // members copies an object or an array.
-func (d *digester) members(kind jsontext.Kind, shown bool) error {
-	if _, err := d.in.ReadToken(); err != nil {
+func (c *argumentCopier) members(kind jsontext.Kind, shown bool) error {
+	if _, err := c.in.ReadToken(); err != nil {
 		return err
 	}
-	d.out = append(d.out, byte(kind))
+	c.out = append(c.out, byte(kind))
 	// A long list leaves room for the arguments that follow it.
 	room, closing, omission := maxArguments, jsontext.Kind(']'), `"… `
 	if kind == '{' {
 		closing, omission = '}', `"…":"`
-		if d.in.StackDepth() == 1 {
+		if c.in.StackDepth() == 1 {
 			room += 4 << 10
 		}
 	}
 	kept, omitted := 0, 0
-	for d.in.PeekKind() != closing {
+	for c.in.PeekKind() != closing {
 		var err error
-		if len(d.out) > room {
+		if len(c.out) > room {
 			omitted++
-			err = d.skipMember(kind)
+			err = c.skipMember(kind)
 		} else {
-			d.separate(kept)
+			c.separate(kept)
 			kept++
-			err = d.member(kind, shown)
+			err = c.member(kind, shown)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if omitted > 0 {
-		d.separate(kept)
-		d.out = append(d.out, omission+strconv.Itoa(omitted)+` more"`...)
+		c.separate(kept)
+		c.out = append(c.out, omission+strconv.Itoa(omitted)+` more"`...)
 	}
-	d.out = append(d.out, byte(closing))
-	_, err := d.in.ReadToken()
+	c.out = append(c.out, byte(closing))
+	_, err := c.in.ReadToken()
 	return err
 }
 
-func (d *digester) separate(kept int) {
+func (c *argumentCopier) separate(kept int) {
 	if kept > 0 {
-		d.out = append(d.out, ',')
+		c.out = append(c.out, ',')
 	}
 }
 
-func (d *digester) member(in jsontext.Kind, shown bool) error {
+func (c *argumentCopier) member(in jsontext.Kind, shown bool) error {
 	if in == '{' {
-		name, err := d.in.ReadValue()
+		name, err := c.in.ReadValue()
 		if err != nil {
 			return err
 		}
-		shown = named(string(name[1 : len(name)-1]))
+		shown = isLoggedArgument(string(name[1 : len(name)-1]))
 		if len(name) > maxName {
 			name = jsontext.Value(`"…"`)
 		}
-		d.text(name, maxName)
-		d.out = append(d.out, ':')
+		c.text(name, maxName)
+		c.out = append(c.out, ':')
 	}
-	return d.value(shown)
+	return c.value(shown)
 }
 
-func (d *digester) skipMember(in jsontext.Kind) error {
+func (c *argumentCopier) skipMember(in jsontext.Kind) error {
 	if in == '{' {
-		if err := d.in.SkipValue(); err != nil {
+		if err := c.in.SkipValue(); err != nil {
 			return err
 		}
 	}
-	return d.in.SkipValue()
+	return c.in.SkipValue()
 }
 
-// text redacts before it cuts, since half a credential is not recognised.
-func (d *digester) text(quoted []byte, limit int) {
-	// The decoder has checked it. Invalid UTF-8 is reported, and also replaced.
+// text copies a string, redacted and then cut to limit. Cutting first could leave half a
+// credential, which would not be recognised.
+func (c *argumentCopier) text(quoted []byte, limit int) {
+	// The decoder has checked the syntax. The only other error is for invalid UTF-8, which is
+	// replaced.
 	plain, _ := jsontext.AppendUnquote(nil, quoted)
-	s := d.redact(string(plain))
+	s := c.redact(string(plain))
 	if len(s) > limit {
 		cut := text.RuneStart(s, limit)
 		s = s[:cut] + "… " + strconv.Itoa(len(s)-cut) + " more bytes"
 	}
-	d.out, _ = jsontext.AppendQuote(d.out, strings.ToValidUTF8(s, "\uFFFD"))
+	c.out, _ = jsontext.AppendQuote(c.out, strings.ToValidUTF8(s, "\uFFFD"))
 }
 
 func appendSize(out []byte, size int) []byte {

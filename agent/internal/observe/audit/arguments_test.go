@@ -21,7 +21,7 @@ func TestContentAppearsOnlyAsItsSize(t *testing.T) {
 		`"a file"`:                                                        `{"bytes":6}`,
 		`{"path":"a","content":"torn`:                                     `{"bytes":27}`,
 	} {
-		if got := digest([]byte(arguments), newSecrets("").redact); string(got) != want {
+		if got := summarizeArguments([]byte(arguments), newSecrets("").redact); string(got) != want {
 			t.Errorf("%s gave %s", arguments, got)
 		}
 	}
@@ -29,7 +29,7 @@ func TestContentAppearsOnlyAsItsSize(t *testing.T) {
 
 func TestWhatIsCutSaysHowMuchIsMissing(t *testing.T) {
 	long := `{"paths":[` + strings.Repeat(`"0123456789abc",`, 2000) + `"last"],"command":"` + strings.Repeat("é", 1000) + `","force":true}`
-	got := string(digest([]byte(long), newSecrets("").redact))
+	got := string(summarizeArguments([]byte(long), newSecrets("").redact))
 	if want := `"… 977 more"],"command":"` + strings.Repeat("é", 128) + `… 1744 more bytes","force":true}`; !strings.HasSuffix(got, want) {
 		t.Errorf("it ends %s", got[len(got)-len(want):])
 	}
@@ -45,7 +45,7 @@ func FuzzAnyArgumentsGiveBoundedJSON(f *testing.F) {
 	redact := newSecrets("").redact
 	f.Fuzz(func(t *testing.T, arguments []byte) {
 		// An escape can make a byte six times as long.
-		if got := digest(arguments, redact); !json.Valid(got) || !utf8.Valid(got) || len(got) > 7*maxArguments {
+		if got := summarizeArguments(arguments, redact); !json.Valid(got) || !utf8.Valid(got) || len(got) > 7*maxArguments {
 			t.Errorf("got %d bytes: %.200q", len(got), got)
 		}
 	})

@@ -1,9 +1,9 @@
 // Package audit keeps the record of what was called and of what the memory
 // guard did, as one line of JSON for each.
 //
-// A line holds no file's content and no credential that can be recognised. The
-// log stays within MaxSize, any number of processes may write to it at once,
-// and a torn line costs only itself.
+// A line holds no file content and no credential that can be recognised. The log stays within
+// MaxSize, any number of processes may write to it at once, and a partly written line does not
+// damage the lines after it.
 package audit
 
 import (
@@ -39,11 +39,11 @@ type Call struct {
 	Milliseconds float64 `json:"durationMs"`
 	Checkpoint   string  `json:"checkpoint,omitempty"`
 
-	Ending
+	CommandEnd
 }
 
-// Ending is how a shell command went, under the names of shell_exec's result.
-type Ending struct {
+// CommandEnd says how a shell command ended. Its JSON names are those of shell_exec's result.
+type CommandEnd struct {
 	ExitCode *int   `json:"exitCode,omitempty"`
 	EndedBy  string `json:"endedBy,omitempty"`
 	Peak     int64  `json:"peakMemoryBytes,omitempty"`
@@ -54,7 +54,7 @@ type Ending struct {
 type Job struct {
 	Command      string  `json:"command"`
 	Milliseconds float64 `json:"durationMs"`
-	Ending
+	CommandEnd
 }
 
 // GuardAction is something that the memory guard did, or saw the kernel do.

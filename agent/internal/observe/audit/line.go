@@ -10,20 +10,20 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// String words an entry for a person, on one line that is safe for a terminal.
+// String formats an entry for a person, on one line that is safe for a terminal.
 func (e Entry) String() string {
 	line := e.Time.Local().Format(time.DateTime) + "  "
 	if e.Guard != nil {
 		return Printable(line + e.Guard.describe())
 	}
 	if j := e.Job; j != nil {
-		return Printable(line + fmt.Sprintf("%-20s %-12s %8s  %q  %s", "job ended", j.verdict("ok"), rounded(j.Milliseconds), j.Command, j.JobID))
+		return Printable(line + fmt.Sprintf("%-20s %-12s %8s  %q  %s", "job ended", j.status("ok"), rounded(j.Milliseconds), j.Command, j.JobID))
 	}
 	caller := e.Transport
 	if e.Client != "" {
 		caller = e.Client + "/" + caller
 	}
-	line += fmt.Sprintf("%-20s %-12s %8s  %s  %s", e.Tool, e.verdict(e.Outcome), rounded(e.Milliseconds), caller, e.Arguments)
+	line += fmt.Sprintf("%-20s %-12s %8s  %s  %s", e.Tool, e.status(e.Outcome), rounded(e.Milliseconds), caller, e.Arguments)
 	if e.JobID != "" {
 		line += "  " + e.JobID
 	}
@@ -41,8 +41,8 @@ func rounded(milliseconds float64) time.Duration {
 	return took.Round(10 * time.Microsecond)
 }
 
-// verdict says how a command failed. If it did not, the verdict is outcome.
-func (e Ending) verdict(outcome string) string {
+// status says how a command failed, or returns outcome if it did not fail.
+func (e CommandEnd) status(outcome string) string {
 	switch {
 	case e.EndedBy != "" && e.EndedBy != "exit":
 		return e.EndedBy

@@ -12,38 +12,40 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/proc/memguard"
 )
 
-// The log is two files, of which a rotation drops the older.
+// The log is two files. A rotation renames the current one over the older one.
 const (
 	currentFile = "audit.jsonl"
 	olderFile   = "audit.1.jsonl"
 
-	// MaxSize bounds both together.
+	// MaxSize is the most that the two files hold together.
 	MaxSize = 16 << 20
-	// overshoot is room for the lines that writers add just as a file fills.
-	overshoot = 512 << 10
+	// rotationMargin is room for the lines that writers add just as a file fills.
+	rotationMargin = 512 << 10
 )
 
-// maxQueued bounds the guard's actions that wait for a stalled disk.
+// maxQueued is the most guard actions that may wait for a stalled disk. Later ones are
+// dropped.
 const maxQueued = 4096
 
 // Options describe a log. Only Dir is required.
 type Options struct {
 	Dir       string
 	Workspace string
-	// Token is the agent's token, if the user chose it. A generated one is
-	// known by its shape.
+	// Token is the agent's token, if the user chose it, so that it can be redacted. A
+	// generated token is recognised by its shape.
 	Token string
 	// Log is told when the audit log cannot be written.
 	Log *slog.Logger
 }
 
-// Log appends entries. It is safe for concurrent use. A failure to write is
-// reported by Trouble, and fails nobody's call.
+// Log appends entries. It is safe for concurrent use. A failed write does not fail the call
+// that is being logged; WriteError reports it.
 type Log struct {
 	options  Options
 	secrets  secrets
@@ -53,11 +55,11 @@ type Log struct {
 	queue    []Entry
 	flushing sync.WaitGroup
 
-	mu      sync.Mutex
-	file    *os.File
-	line    bytes.Buffer
-	end     int64 // the file's size after this log's last line
-	trouble error
+	mu       sync.Mutex
+	file     *os.File
+	line     bytes.Buffer
+	end      int64 // the file's size after this log's last line
+	writeErr error
 }
 
 // New returns a log, which must be closed. It touches no file until it is written to.
@@ -65,7 +67,7 @@ func New(options Options) *Log {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	return &Log{options: options, secrets: newSecrets(options.Token), rotateAt: MaxSize/2 - overshoot}
+	return &Log{options: options, secrets: newSecrets(options.Token), rotateAt: MaxSize/2 - rotationMargin}
 }
 
 // Dir is where the log is kept.
@@ -77,18 +79,18 @@ func (l *Log) Workspace() string { return l.options.Workspace }
 // Redact gives text without the credentials that can be recognised in it.
 func (l *Log) Redact(text string) string { return l.secrets.redact(text) }
 
-// Call records a call, whose Arguments are as the client sent them. The line is
-// with the kernel on return, so it outlives a crash that follows the reply.
+// Call records a call, whose Arguments are as the client sent them. The line has been written
+// when Call returns, so it survives a crash of the agent after the reply.
 func (l *Log) Call(began time.Time, took time.Duration, call Call) {
 	call.Milliseconds = float64(took.Microseconds()) / 1000
 	call.Client, call.Tool = l.Redact(call.Client), l.Redact(call.Tool)
-	call.Arguments = digest(call.Arguments, l.Redact)
+	call.Arguments = summarizeArguments(call.Arguments, l.Redact)
 	l.flush(Entry{Time: began, Call: &call})
 }
 
 // JobEnded records the end of a command that no call was waiting for.
-func (l *Log) JobEnded(command string, took time.Duration, ending Ending) {
-	job := Job{Command: fmt.Sprintf("%.200s", l.Redact(command)), Milliseconds: float64(took.Milliseconds()), Ending: ending}
+func (l *Log) JobEnded(command string, took time.Duration, end CommandEnd) {
+	job := Job{Command: fmt.Sprintf("%.200s", l.Redact(command)), Milliseconds: float64(took.Milliseconds()), CommandEnd: end}
 	l.flush(Entry{Time: time.Now(), Job: &job})
 }
 
@@ -110,11 +112,11 @@ func (l *Log) Guard(event memguard.Event) {
 	}
 }
 
-// Trouble is why the last line could not be written, or nil.
-func (l *Log) Trouble() error {
+// WriteError returns why the last line could not be written, or nil.
+func (l *Log) WriteError() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.trouble
+	return l.writeErr
 }
 
 // Close writes what is queued. Close the guard first.
@@ -125,8 +127,8 @@ func (l *Log) Close() {
 	l.closeFile()
 }
 
-// flush writes the guard's queue and then more, so that a call follows the
-// actions that were taken during it.
+// flush writes the queued guard actions and then the given entries, so that a call is logged
+// after the actions that were taken during it.
 func (l *Log) flush(more ...Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -139,15 +141,15 @@ func (l *Log) flush(more ...Entry) {
 		entry.Version, entry.Workspace = Version, l.options.Workspace
 		entry.Time = entry.Time.UTC().Truncate(time.Millisecond)
 		err := l.write(entry)
-		if err != nil && l.trouble == nil {
+		if err != nil && l.writeErr == nil {
 			l.options.Log.Warn("the audit log cannot be written; calls go on unrecorded until it can", "error", err)
 		}
-		l.trouble = err
+		l.writeErr = err
 	}
 }
 
 func (l *Log) write(entry Entry) error {
-	size, err := l.ready()
+	size, err := l.openWithRoom()
 	if err != nil {
 		return err
 	}
@@ -163,7 +165,8 @@ func (l *Log) write(entry Entry) error {
 	if err := encoder.Encode(entry); err != nil {
 		return err
 	}
-	// One write, so that O_APPEND keeps other processes' lines out of this one.
+	// The line goes out in one write, so that O_APPEND keeps other processes' lines from
+	// splitting it.
 	n, err := l.file.Write(l.line.Bytes())
 	if err == nil {
 		l.end = size + int64(n)
@@ -171,9 +174,10 @@ func (l *Log) write(entry Entry) error {
 	return err
 }
 
-// ready leaves the current file open, with room in it, and gives its size. Only
-// a full file is ever renamed, so its size also tells of another's rotation.
-func (l *Log) ready() (size int64, err error) {
+// openWithRoom opens the current file, rotating it if it is full, and returns its size. Only a
+// full file is ever renamed, so the same check notices that another process has rotated the
+// file.
+func (l *Log) openWithRoom() (size int64, err error) {
 	for {
 		if l.file == nil {
 			if l.file, err = os.OpenFile(filepath.Join(l.options.Dir, currentFile), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
@@ -195,11 +199,14 @@ func (l *Log) ready() (size int64, err error) {
 	}
 }
 
-// rotate renames the full file, unless another writer has. Closing it lifts the lock.
+// rotate renames the full file, unless another writer already has.
 func (l *Log) rotate() error {
-	if err := unix.Flock(int(l.file.Fd()), unix.LOCK_EX); err != nil {
+	// The lock is on the file that we have open, even if that has been renamed.
+	lock := flock.New(fmt.Sprintf("/proc/self/fd/%d", l.file.Fd()), flock.SetFlag(os.O_RDWR))
+	if err := lock.Lock(); err != nil {
 		return err
 	}
+	defer lock.Close()
 	full, err := l.file.Stat()
 	if err != nil {
 		return err

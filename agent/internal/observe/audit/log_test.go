@@ -57,11 +57,11 @@ func TestTheFormatOfALineIsFixed(t *testing.T) {
 	dir := t.TempDir()
 	log, at := open(t, dir), time.Date(2030, 1, 2, 3, 4, 5, 678_900_000, time.UTC)
 	log.Guard(memguard.Event{
-		Time: at, Action: memguard.Paused, Command: "job-1", Process: memguard.Holder{PID: 7, Name: "cc1", Size: 5}, Memory: resources.Memory{Used: 8, Limit: 9},
+		Time: at, Action: memguard.Paused, Command: "job-1", Process: memguard.ProcessMemory{PID: 7, Name: "cc1", Size: 5}, Memory: resources.Memory{Used: 8, Limit: 9},
 	})
 	log.Call(at, 1500*time.Microsecond, Call{
 		Client: "editor", Transport: "http", Tool: "shell_exec", Arguments: json.RawMessage(`{ "command": "a && b >c" }`),
-		Outcome: "ok", Checkpoint: "3", Ending: Ending{ExitCode: new(0), EndedBy: "exit"},
+		Outcome: "ok", Checkpoint: "3", CommandEnd: CommandEnd{ExitCode: new(0), EndedBy: "exit"},
 	})
 	const head = `{"v":1,"time":"2030-01-02T03:04:05.678Z","workspace":"/work",`
 	want := head + `"guard":{"action":"paused","job":"job-1","process":"cc1","pid":7,"processBytes":5,"usedBytes":8,"limitBytes":9}}` + "\n" +
@@ -149,7 +149,7 @@ func TestWritersShareTheLogWithinItsSize(t *testing.T) {
 		}
 		last[entry.Client] = i
 	})
-	if files, _ := os.ReadDir(dir); err != nil || skipped > 0 || len(files) != 2 || size > MaxSize || size < MaxSize/2-overshoot {
+	if files, _ := os.ReadDir(dir); err != nil || skipped > 0 || len(files) != 2 || size > MaxSize || size < MaxSize/2-rotationMargin {
 		t.Errorf("%d files hold %d bytes, and %d torn lines: %v", len(files), size, skipped, err)
 	}
 }
@@ -160,27 +160,37 @@ func TestALogThatCannotBeWrittenSaysSoOnceAndRecovers(t *testing.T) {
 	log := New(Options{Dir: dir, Log: slog.New(slog.NewTextHandler(&warnings, nil))})
 	defer log.Close()
 	record(log, "lost", "lost")
-	if log.Trouble() == nil || strings.Count(warnings.String(), "\n") != 1 {
-		t.Errorf("the trouble is %v, and the warnings: %s", log.Trouble(), &warnings)
+	if log.WriteError() == nil || strings.Count(warnings.String(), "\n") != 1 {
+		t.Errorf("the trouble is %v, and the warnings: %s", log.WriteError(), &warnings)
 	}
 
 	must(t, os.Mkdir(dir, 0o700))
 	record(log, "deleted")
 	must(t, os.Remove(filepath.Join(dir, currentFile)))
 	record(log, "kept")
-	if tools, _, _ := toolsFrom(t, dir, Cursor{}); log.Trouble() != nil || !slices.Equal(tools, []string{"kept"}) {
-		t.Errorf("read %q, with trouble %v", tools, log.Trouble())
+	if tools, _, _ := toolsFrom(t, dir, Cursor{}); log.WriteError() != nil || !slices.Equal(tools, []string{"kept"}) {
+		t.Errorf("read %q, with trouble %v", tools, log.WriteError())
 	}
 }
 
 func TestTheGuardDoesNotWaitForAStalledWrite(t *testing.T) {
 	dir := t.TempDir()
 	log := open(t, dir)
-	log.mu.Lock()
-	for pid := range 3 {
-		log.Guard(memguard.Event{Action: memguard.Paused, Process: memguard.Holder{PID: pid}})
+	log.mu.Lock() // A write holds this while it waits for the disk.
+	queued := make(chan struct{})
+	go func() {
+		defer close(queued)
+		for pid := range 3 {
+			log.Guard(memguard.Event{Action: memguard.Paused, Process: memguard.ProcessMemory{PID: pid}})
+		}
+	}()
+	select {
+	case <-queued:
+	case <-time.After(time.Minute):
+		t.Error("the guard is waiting for the write")
 	}
 	log.mu.Unlock()
+	<-queued
 	log.Close()
 
 	var pids []int
@@ -190,7 +200,7 @@ func TestTheGuardDoesNotWaitForAStalledWrite(t *testing.T) {
 	}
 }
 
-func TestAnEntryPrintsAsOneInertLine(t *testing.T) {
+func TestAnEntryPrintsAsOneLineWithoutControlCharacters(t *testing.T) {
 	const hostile = "a\x1b]0;title\a\r\n\u009b2J\u202e\U000e0041é"
 	const want = `a\u001b]0;title\u0007\u000d\u000a\u009b2J\u202e\udb40\udc41é`
 	for _, entry := range []Entry{{Call: &Call{Tool: hostile}}, {Call: &Call{Client: hostile}}, {Guard: &GuardAction{Process: hostile}}} {

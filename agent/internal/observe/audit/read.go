@@ -18,15 +18,15 @@ import (
 // Unreadable is the code of a log that exists and cannot be read.
 const Unreadable fault.Code = "LOG_UNREADABLE"
 
-// Cursor is a place in the log, which stays valid across a rotation. The zero
-// value is the start, and so is a place that has been dropped.
+// Cursor is a position in the log, which stays valid across a rotation. The zero value means
+// the start of the log, as does a position in a file that has been dropped.
 type Cursor struct {
 	File   uint64 `json:"file,string"`
 	Offset int64  `json:"offset"`
 }
 
-// part is one of the log's files, as it was when opened.
-type part struct {
+// logFile is one of the log's files, as it was when opened.
+type logFile struct {
 	*os.File
 	inode uint64
 	size  int64
@@ -38,20 +38,20 @@ func Exists(dir string) bool {
 	return err == nil
 }
 
-// Tail gives the place that is n lines before the end of the log in dir.
+// Tail returns the position n lines before the end of the log in dir.
 func Tail(dir string, n int) (cursor Cursor, err error) {
-	err = withParts(dir, func(parts []part) error {
+	err = withFiles(dir, func(files []logFile) error {
 		block := make([]byte, 32<<10)
-		for _, p := range slices.Backward(parts) {
-			for end := p.size; end > 0; {
+		for _, f := range slices.Backward(files) {
+			for end := f.size; end > 0; {
 				start := max(0, end-int64(len(block)))
 				rest := block[:end-start]
-				if _, err := p.ReadAt(rest, start); err != nil {
+				if _, err := f.ReadAt(rest, start); err != nil {
 					return err
 				}
 				for i := bytes.LastIndexByte(rest, '\n'); i >= 0; i = bytes.LastIndexByte(rest[:i], '\n') {
 					if n--; n < 0 {
-						cursor = Cursor{p.inode, start + int64(i) + 1}
+						cursor = Cursor{f.inode, start + int64(i) + 1}
 						return nil
 					}
 				}
@@ -63,18 +63,18 @@ func Tail(dir string, n int) (cursor Cursor, err error) {
 	return cursor, err
 }
 
-// Read visits the entries from a place to the end, each with its line, and
-// gives the place to go on from. It passes over, and counts, lines that are
-// torn or in a newer format. A last line that has no end yet is left for later.
+// Read calls visit for each entry after from, and returns the position to continue at. It
+// skips and counts lines that are damaged or in a newer format. A last line with no newline
+// yet is left for the next call.
 func Read(dir string, from Cursor, visit func(entry Entry, line []byte)) (next Cursor, skipped int, err error) {
 	next = from
-	err = withParts(dir, func(parts []part) error {
-		first := slices.IndexFunc(parts, func(p part) bool { return p.inode == from.File })
-		for _, p := range parts[max(0, first):] {
-			if p.inode != next.File || next.Offset < 0 || next.Offset > p.size {
-				next = Cursor{File: p.inode}
+	err = withFiles(dir, func(files []logFile) error {
+		first := slices.IndexFunc(files, func(f logFile) bool { return f.inode == from.File })
+		for _, f := range files[max(0, first):] {
+			if f.inode != next.File || next.Offset < 0 || next.Offset > f.size {
+				next = Cursor{File: f.inode}
 			}
-			lines := bufio.NewReader(io.NewSectionReader(p, next.Offset, p.size-next.Offset))
+			lines := bufio.NewReader(io.NewSectionReader(f, next.Offset, f.size-next.Offset))
 			for {
 				line, err := lines.ReadBytes('\n')
 				if err == io.EOF {
@@ -100,10 +100,11 @@ func parse(line []byte) (entry Entry, ok bool) {
 	return entry, err == nil && entry.Version == Version && (entry.Call != nil || entry.Job != nil || entry.Guard != nil)
 }
 
-// withParts lends the files that exist, older first. The current one is opened
-// first, so that a rotation in between yields one file twice and hides none.
-func withParts(dir string, use func([]part) error) error {
-	var parts []part
+// withFiles opens the log's files and passes them to use, older first. It opens the current
+// one first, so that a rotation in between yields the same file twice, which is detected, and
+// never skips one.
+func withFiles(dir string, use func([]logFile) error) error {
+	var files []logFile
 	for _, name := range []string{currentFile, olderFile} {
 		file, err := os.Open(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -116,12 +117,12 @@ func withParts(dir string, use func([]part) error) error {
 		if err := syscall.Fstat(int(file.Fd()), &stat); err != nil {
 			return unreadable(err)
 		}
-		if len(parts) == 1 && parts[0].inode == stat.Ino {
-			return withParts(dir, use)
+		if len(files) == 1 && files[0].inode == stat.Ino {
+			return withFiles(dir, use)
 		}
-		parts = slices.Insert(parts, 0, part{file, stat.Ino, stat.Size})
+		files = slices.Insert(files, 0, logFile{file, stat.Ino, stat.Size})
 	}
-	return unreadable(use(parts))
+	return unreadable(use(files))
 }
 
 func unreadable(err error) error {

@@ -12,7 +12,7 @@ type aboutQuery struct {
 	MCP string `json:"mcp"`
 }
 
-// about is what stays the same while the agent runs.
+// about holds the facts that do not change while the agent runs.
 type about struct {
 	Version     string             `json:"version"`
 	Roots       []string           `json:"roots"`
@@ -33,7 +33,7 @@ func (d *Dashboard) about(ctx context.Context, query aboutQuery) (about, error) 
 			to.Command = []string{"bulkhead", "connect"}
 		}
 		snippet, err := client.Snippet(to)
-		if err != nil { // It takes no URL, and the error says what to do.
+		if err != nil { // This client cannot use a URL, and the error says what to do.
 			snippet = contract.Snippet{Client: client, Where: err.Error()}
 		}
 		a.Snippets = append(a.Snippets, snippet)

@@ -12,7 +12,8 @@ type callQuery struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-// Reply is a tool's text. A refusal is an answer too, with its code.
+// Reply is the result of a tool call. If the call was refused, Code is set and Text is the
+// error.
 type Reply struct {
 	Text string     `json:"text"`
 	Code fault.Code `json:"code,omitempty"`
@@ -24,7 +25,7 @@ func (d *Dashboard) call(ctx context.Context, query callQuery) (Reply, error) {
 	switch query.Tool {
 	case "list_checkpoints", "set_mode":
 	case "restore_checkpoint":
-		ctx = context.WithoutCancel(ctx) // Closing the page does not take back the click.
+		ctx = context.WithoutCancel(ctx) // A restore must finish even if the page is closed.
 	case "job_stop":
 		defer d.prepareStop(query.Arguments)()
 	default:
@@ -37,9 +38,9 @@ func (d *Dashboard) call(ctx context.Context, query callQuery) (Reply, error) {
 	return reply, nil
 }
 
-// prepareStop lets job_stop find a foreground command, which has no listed id.
-// The function that it returns leaves the job's last output unread for the
-// model, though job_stop has handed it to the page.
+// prepareStop lists a foreground command as a job, so that job_stop can find it. job_stop also
+// consumes the job's unread output, so the returned function resets the cursor for the model
+// to read that output later.
 func (d *Dashboard) prepareStop(arguments json.RawMessage) (restore func()) {
 	var args struct {
 		JobID string `json:"jobId"`

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	sampleEvery = 250 * time.Millisecond
+	sampleInterval = 250 * time.Millisecond
 	// maxSamples is a quarter of an hour, in 115 KB.
 	maxSamples = 3600
-	// lease is how long sampling goes on after a page last asked.
-	lease = 3 * time.Second
+	// sampleAfterPoll is how long sampling continues after a page last polled.
+	sampleAfterPoll = 3 * time.Second
 )
 
 // sample is a reading of memory in bytes, at a time in Unix milliseconds.
@@ -29,41 +29,42 @@ type sample struct {
 type chart struct {
 	read func() resources.Memory
 
-	mu      sync.Mutex
-	samples []sample
-	holders int
-	until   time.Time
-	timer   *time.Timer // nil at rest
-	closed  bool
+	mu       sync.Mutex
+	samples  []sample
+	commands int
+	until    time.Time
+	timer    *time.Timer // nil while not sampling
+	closed   bool
 }
 
-// hold keeps the sampling going until release. A command that ends before the
-// first sample pays for none.
-func (c *chart) hold() (release func()) {
+// keepSampling samples until release is called. The first sample is taken after one interval,
+// so a shorter command is not slowed.
+func (c *chart) keepSampling() (release func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.holders++
-	c.wake()
+	c.commands++
+	c.scheduleSample()
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.holders--
+		c.commands--
 	}
 }
 
-// after gives the samples that are newer than a time, and renews the lease.
-func (c *chart) after(milliseconds int64) []sample {
+// samplesAfter returns the samples that are newer than a Unix time, and keeps sampling for
+// sampleAfterPoll.
+func (c *chart) samplesAfter(milliseconds int64) []sample {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.until = time.Now().Add(lease)
-	c.wake()
+	c.until = time.Now().Add(sampleAfterPoll)
+	c.scheduleSample()
 	first := sort.Search(len(c.samples), func(i int) bool { return c.samples[i].Time > milliseconds })
 	return append([]sample{}, c.samples[first:]...)
 }
 
-func (c *chart) wake() {
+func (c *chart) scheduleSample() {
 	if c.timer == nil && !c.closed {
-		c.timer = time.AfterFunc(sampleEvery, c.tick)
+		c.timer = time.AfterFunc(sampleInterval, c.tick)
 	}
 }
 
@@ -79,8 +80,8 @@ func (c *chart) tick() {
 	}
 	c.samples = append(c.samples, sampleOf(memory, now))
 	c.timer = nil
-	if c.holders > 0 || now.Before(c.until) {
-		c.wake()
+	if c.commands > 0 || now.Before(c.until) {
+		c.scheduleSample()
 	}
 }
 

@@ -25,13 +25,13 @@ func TestMemoryIsSampledOnlyWhileACommandRunsOrAPageAsks(t *testing.T) {
 		}
 
 		idle := takenIn(time.Hour)
-		release := c.hold()
+		release := c.keepSampling()
 		running := takenIn(10 * time.Second)
 		release()
 		afterwards := takenIn(time.Hour)
-		c.after(0)
+		c.samplesAfter(0)
 		watched := takenIn(time.Hour)
-		if idle != 0 || running != 40 || afterwards != 1 || watched != int(lease/sampleEvery) {
+		if idle != 0 || running != 40 || afterwards != 1 || watched != int(sampleAfterPoll/sampleInterval) {
 			t.Errorf("samples when idle: %d, with a command: %d, after it: %d, after a page asked: %d", idle, running, afterwards, watched)
 		}
 	})
@@ -41,10 +41,10 @@ func TestTheChartKeepsTheNewestSamples(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &chart{read: func() resources.Memory { return resources.Memory{} }}
 		defer c.close()
-		c.hold()
+		c.keepSampling()
 		time.Sleep(time.Hour)
 		synctest.Wait()
-		all, newest := c.after(0), c.after(time.Now().Add(-time.Second).UnixMilli())
+		all, newest := c.samplesAfter(0), c.samplesAfter(time.Now().Add(-time.Second).UnixMilli())
 		if len(all) != maxSamples || len(newest) != 4 || newest[3].Time != time.Now().UnixMilli() {
 			t.Errorf("it kept %d, and the last second is %v", len(all), newest)
 		}

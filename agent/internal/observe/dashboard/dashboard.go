@@ -1,10 +1,10 @@
 // Package dashboard serves the page on which a person watches the agent and
 // steps in.
 //
-// The page asks and the agent never pushes: no call waits for a browser, a
-// closed page costs nothing, and every request meets the current token. What
-// its buttons do, they do by calling tools. Its files are embedded, and its
-// policy lets it load nothing else and turn no text into markup.
+// The page polls and the agent never pushes. So no call waits for a browser, a closed page
+// costs nothing, and every request is checked against the current token. The page's buttons
+// work by calling tools. Its files are embedded, and its Content Security Policy lets it load
+// nothing else and turn no text into markup.
 package dashboard
 
 import (
@@ -56,7 +56,8 @@ type Options struct {
 type Dashboard struct {
 	options Options
 	chart   *chart
-	// guardChecks start processes, so they are made once.
+	// guardChecks runs the guard's checks once and caches the result, because they start
+	// processes.
 	guardChecks func() []memguard.Check
 	// routed is set once HTTP is served. Until then nobody can see a chart.
 	routed atomic.Bool
@@ -73,7 +74,7 @@ func New(options Options) *Dashboard {
 func (d *Dashboard) Observe(context.Context, jobs.Start) jobs.Listener {
 	release := func() {}
 	if d.routed.Load() {
-		release = d.chart.hold()
+		release = d.chart.keepSampling()
 	}
 	return func(event jobs.Event) []string {
 		if event.Kind != jobs.Detached {
@@ -99,14 +100,14 @@ func (d *Dashboard) Route(mux *http.ServeMux) {
 	}
 	handle("GET /{$}", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, "index.html") })
 	handle("GET /dashboard/{file}", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, r.PathValue("file")) })
-	handle("POST /dashboard/about", answer(d.about))
-	handle("POST /dashboard/state", answer(d.state))
-	handle("POST /dashboard/steps", answer(d.steps))
-	handle("POST /dashboard/call", answer(d.call))
+	handle("POST /dashboard/about", jsonHandler(d.about))
+	handle("POST /dashboard/state", jsonHandler(d.state))
+	handle("POST /dashboard/steps", jsonHandler(d.steps))
+	handle("POST /dashboard/call", jsonHandler(d.call))
 }
 
-// serveFile names the type itself: package mime would read the machine's own
-// tables, which cost memory and can be wrong.
+// serveFile serves an embedded file. It sets the content type itself, because package mime
+// would read the machine's own tables, which cost memory and can be wrong.
 func serveFile(w http.ResponseWriter, r *http.Request, name string) {
 	content, err := page.ReadFile("page/" + name)
 	if err != nil {
@@ -115,31 +116,32 @@ func serveFile(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	types := map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 	w.Header().Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
-	_, _ = w.Write(content) // fails only when the page has gone
+	_, _ = w.Write(content) // This fails only if the browser has disconnected.
 }
 
-// failure has the shape of the server's own refusals.
-type failure struct {
+// errorReply has the same JSON shape as the MCP server's HTTP errors.
+type errorReply struct {
 	Code    fault.Code `json:"error"`
 	Message string     `json:"message"`
 }
 
-// answer makes a handler of a function from one JSON value to another.
-func answer[Q, A any](ask func(context.Context, Q) (A, error)) http.HandlerFunc {
+// jsonHandler turns a function into a handler that decodes its argument from the request and
+// encodes its result.
+func jsonHandler[Q, A any](handle func(context.Context, Q) (A, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		var question Q
+		var request Q
 		var reply A
-		err := json.NewDecoder(io.LimitReader(r.Body, maxRequest)).Decode(&question)
+		err := json.NewDecoder(io.LimitReader(r.Body, maxRequest)).Decode(&request)
 		if err != nil {
 			err = fault.New(fault.InvalidArgument, "the request cannot be read: %w", err).Next("Reload the page.")
 		} else {
-			reply, err = ask(r.Context(), question)
+			reply, err = handle(r.Context(), request)
 		}
-		// Encoding fails only when the page has gone.
+		// Encoding fails only if the browser has disconnected.
 		if err != nil {
 			w.WriteHeader(http.StatusUnprocessableEntity)
-			_ = json.NewEncoder(w).Encode(failure{fault.CodeOf(err), err.Error()})
+			_ = json.NewEncoder(w).Encode(errorReply{fault.CodeOf(err), err.Error()})
 			return
 		}
 		_ = json.NewEncoder(w).Encode(reply)

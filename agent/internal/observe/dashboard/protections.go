@@ -46,8 +46,8 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 	}
 	add("checkpoints", d.options.History != nil, "Changes to files can be undone, except in ignored folders and .git.",
 		"They are off, so nothing can be undone. Remove --checkpoints=false.")
-	trouble := d.options.Log.Trouble()
-	add("audit log", trouble == nil, "Every call is recorded, within "+units.BytesSize(audit.MaxSize)+". Read it with `bulkhead log`.",
-		fmt.Sprintf("It cannot be written: %v.", trouble))
+	writeErr := d.options.Log.WriteError()
+	add("audit log", writeErr == nil, "Every call is recorded, within "+units.BytesSize(audit.MaxSize)+". Read it with `bulkhead log`.",
+		fmt.Sprintf("It cannot be written: %v.", writeErr))
 	return list
 }

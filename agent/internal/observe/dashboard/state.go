@@ -13,13 +13,14 @@ import (
 	"bulkhead/agent/internal/proc/procfs"
 )
 
-// How much of the past one answer holds.
+// These limit how many log entries, and how many bytes of each job's output, one reply holds.
 const (
 	maxEntries = 1000
 	maxOutput  = 16 << 10
 )
 
-// stateQuery says what the page has already, and whose output it shows.
+// stateQuery says which log entries and samples the page already has, and which jobs' output
+// it shows.
 type stateQuery struct {
 	Log     *audit.Cursor `json:"log"`
 	Sampled int64         `json:"sampled"`
@@ -27,17 +28,17 @@ type stateQuery struct {
 }
 
 type state struct {
-	Mode    string        `json:"mode"`
-	Memory  sample        `json:"memory"`
-	Bound   string        `json:"bound"`
-	Samples []sample      `json:"samples"`
-	Jobs    []job         `json:"jobs"`
-	Entries []audit.Entry `json:"entries"`
-	Log     audit.Cursor  `json:"log"`
-	// Torn counts the lines among Entries that could not be read.
-	Torn int `json:"torn"`
-	// LogTrouble is why the timeline is incomplete, if it is.
-	LogTrouble string `json:"logTrouble,omitempty"`
+	Mode      string        `json:"mode"`
+	Memory    sample        `json:"memory"`
+	LimitedBy string        `json:"bound"`
+	Samples   []sample      `json:"samples"`
+	Jobs      []job         `json:"jobs"`
+	Entries   []audit.Entry `json:"entries"`
+	Log       audit.Cursor  `json:"log"`
+	// Unreadable counts the lines of the log that were skipped while reading Entries.
+	Unreadable int `json:"torn"`
+	// LogError is why the timeline is incomplete, if it is.
+	LogError string `json:"logTrouble,omitempty"`
 }
 
 type job struct {
@@ -59,15 +60,15 @@ type job struct {
 func (d *Dashboard) state(_ context.Context, query stateQuery) (state, error) {
 	memory := d.options.Guard.Memory()
 	s := state{
-		Mode: d.options.Mode(), Samples: d.chart.after(query.Sampled), Memory: sampleOf(memory, time.Now()),
-		Bound: d.options.Names.Sprintf("%s", memory.LimitedBy), Jobs: []job{}, Entries: []audit.Entry{},
+		Mode: d.options.Mode(), Samples: d.chart.samplesAfter(query.Sampled), Memory: sampleOf(memory, time.Now()),
+		LimitedBy: d.options.Names.Sprintf("%s", memory.LimitedBy), Jobs: []job{}, Entries: []audit.Entry{},
 	}
 	for _, j := range d.jobs() {
 		s.Jobs = append(s.Jobs, d.describe(j, slices.Contains(query.Outputs, j.ID)))
 	}
-	// The rest of the page is of use without the timeline.
-	if err := cmp.Or(d.readLog(&s, query.Log), d.options.Log.Trouble()); err != nil {
-		s.LogTrouble = err.Error()
+	// An error does not fail the request, because the page is useful without the timeline.
+	if err := cmp.Or(d.readLog(&s, query.Log), d.options.Log.WriteError()); err != nil {
+		s.LogError = err.Error()
 	}
 	return s, nil
 }
@@ -81,7 +82,7 @@ func (d *Dashboard) readLog(s *state, from *audit.Cursor) (err error) {
 	} else if s.Log, err = audit.Tail(log.Dir(), maxEntries); err != nil {
 		return err
 	}
-	s.Log, s.Torn, err = audit.Read(log.Dir(), s.Log, func(entry audit.Entry, _ []byte) {
+	s.Log, s.Unreadable, err = audit.Read(log.Dir(), s.Log, func(entry audit.Entry, _ []byte) {
 		if entry.Workspace == "" || entry.Workspace == log.Workspace() { // `bulkhead run` has none.
 			s.Entries = append(s.Entries[max(0, len(s.Entries)+1-maxEntries):], entry)
 		}
@@ -89,8 +90,8 @@ func (d *Dashboard) readLog(s *state, from *audit.Cursor) (err error) {
 	return err
 }
 
-// jobs lists those that run, in the foreground too, and then those that have
-// ended, newest first.
+// jobs returns the running commands, foreground ones included, and then the ended jobs, newest
+// first.
 func (d *Dashboard) jobs() []*jobs.Job {
 	list := d.options.Runner.Running()
 	for _, j := range slices.Backward(d.options.Runner.Jobs()) {
@@ -137,7 +138,8 @@ type step struct {
 	Summary string    `json:"summary"`
 }
 
-// steps is apart from state because it may have to wait for a scan.
+// steps lists the checkpoints. It is a request of its own, because it may have to wait for a
+// scan.
 func (d *Dashboard) steps(ctx context.Context, _ struct{}) ([]step, error) {
 	steps := []step{}
 	if d.options.History == nil {

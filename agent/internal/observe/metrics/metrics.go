@@ -22,8 +22,8 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// Call is a series of the call counter. Each distinct value is kept for good,
-// so none of it may be text that a client chose.
+// Call holds the labels of the call counter. Each distinct value is kept forever, so no field
+// may hold text that a client chose.
 type Call struct{ Tool, Transport, Outcome string }
 
 // Gauges are what is read at the time of a scrape.
@@ -42,11 +42,11 @@ type Counters struct {
 	actions   map[memguard.Action]uint64
 }
 
-// bounds are the latency buckets in seconds, from a cached read to the longest timeout.
-var bounds = [...]float64{0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120, 300}
+// latencyBuckets are the latency buckets in seconds, from a cached read to the longest timeout.
+var latencyBuckets = [...]float64{0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120, 300}
 
 type latency struct {
-	within  [len(bounds)]uint64
+	buckets [len(latencyBuckets)]uint64
 	count   uint64
 	seconds float64
 }
@@ -62,9 +62,9 @@ func (c *Counters) Call(call Call, took time.Duration) {
 	l := c.latencies[call.Tool]
 	l.count++
 	l.seconds += took.Seconds()
-	for i, bound := range bounds {
+	for i, bound := range latencyBuckets {
 		if took.Seconds() <= bound {
-			l.within[i]++
+			l.buckets[i]++
 		}
 	}
 	c.latencies[call.Tool] = l
@@ -127,13 +127,14 @@ func (c *Counters) families() []*model.MetricFamily {
 	for _, tool := range slices.Sorted(maps.Keys(latencies)) {
 		l := latencies[tool]
 		histogram := &model.Histogram{SampleCount: &l.count, SampleSum: &l.seconds}
-		for i, bound := range bounds {
-			histogram.Bucket = append(histogram.Bucket, &model.Bucket{UpperBound: &bound, CumulativeCount: &l.within[i]})
+		for i, bound := range latencyBuckets {
+			histogram.Bucket = append(histogram.Bucket, &model.Bucket{UpperBound: &bound, CumulativeCount: &l.buckets[i]})
 		}
 		durations.Metric = append(durations.Metric, &model.Metric{Label: []*model.LabelPair{label("tool", tool)}, Histogram: histogram})
 	}
 
-	// Each starts at zero, or increase() would miss the first, which is the one to alert on.
+	// Every action is exported from the start. Otherwise increase() would miss its first
+	// occurrence, which is the one to alert on.
 	actions := family("guard_actions_total", "What the memory guard did, or saw the kernel do.", model.MetricType_COUNTER)
 	for _, action := range []memguard.Action{memguard.Delayed, memguard.Refused, memguard.Paused, memguard.Resumed, memguard.Ended, memguard.KernelKilled} {
 		actions.Metric = append(actions.Metric, counter(actionCounts[action], label("action", string(action))))

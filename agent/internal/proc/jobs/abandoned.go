@@ -53,7 +53,7 @@ func processesOf(lock lockfile.Entry) (live []procfs.Process) {
 			tagged = append(tagged, p)
 		}
 	}
-	for _, p := range procfs.System.Tree().Family(tagged...) {
+	for _, p := range procfs.System.Tree().Subtrees(tagged...) {
 		if !p.Ended() {
 			live = append(live, p)
 		}

@@ -90,7 +90,7 @@ func (j *Job) waitInherited() Result {
 func (j *Job) forwardSignals(leader procfs.ID) {
 	for sig := range j.signals {
 		if watch := j.guardWatch(); watch != nil && sig != unix.SIGUSR1 && sig != unix.SIGUSR2 {
-			watch.Reprieve(signalGrace)
+			watch.SuspendPacing(signalGrace)
 		}
 		// The terminal has already sent these to the whole group, and many
 		// programs take a second Ctrl-C as an order to skip their cleanup.

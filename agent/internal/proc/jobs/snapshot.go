@@ -114,7 +114,7 @@ func (j *Job) findFamily(tree procfs.Tree, heads []procfs.Process) []procfs.Proc
 			heads = append(heads, leader)
 		}
 	}
-	family := tree.Family(heads...)
+	family := tree.Subtrees(heads...)
 	// Reading /proc is not atomic, and misses a process whose parent dies meanwhile.
 	found := make(map[procfs.ID]bool, len(family))
 	for _, p := range family {
@@ -129,7 +129,7 @@ func (j *Job) findFamily(tree procfs.Tree, heads []procfs.Process) []procfs.Proc
 		}
 	}
 	if len(missed) > 0 {
-		return tree.Family(append(heads, missed...)...)
+		return tree.Subtrees(append(heads, missed...)...)
 	}
 	return family
 }

@@ -48,7 +48,7 @@ func (j *Job) terminate(reason EndReason) {
 		// The timer comes first, since a command can make a snapshot very slow.
 		overdue := time.AfterFunc(Grace, func() { j.kill(reason) })
 		if watch := j.guardWatch(); watch != nil {
-			watch.Release()
+			watch.StopPacing()
 		}
 		j.signal(unix.SIGTERM, unix.SIGCONT) // A stopped process would not act on SIGTERM alone.
 		if j.pollEmpty(Grace) {

@@ -21,18 +21,18 @@ type Check struct {
 
 // Checks tries the guard's protections on this kernel.
 func (g *Guard) Checks() []Check {
-	return []Check{g.checkLimit(), g.checkPacing(), g.checkKills(), g.checkBackstop()}
+	return []Check{g.checkLimit(), g.checkPacing(), g.checkKills(), g.checkOOMGroup()}
 }
 
-// Summary is a sentence or two for a model that is about to start work.
+// Summary describes the memory limit for the instructions that a model gets when it connects.
 func (g *Guard) Summary() string {
 	memory := g.Memory()
 	return g.options.Names.Sprintf("Memory: %s has a limit of %s. Call %s before a heavy build or test run.",
 		memory.LimitedBy, resources.Size(memory.Limit), InspectLimits)
 }
 
-// SafeJobs is how many parallel jobs of the given size fit now, from 1 to the
-// number of processors.
+// SafeJobs returns how many parallel jobs of the given size fit now. The result is at least 1,
+// and at most the number of processors.
 func SafeJobs(memory resources.Memory, cpus float64, each int64) int {
 	fit := (memory.Headroom() - policy.MarginsFor(memory.Limit).Reserve) / each
 	return max(1, min(int(fit), int(cpus+0.5)))
@@ -40,7 +40,7 @@ func SafeJobs(memory resources.Memory, cpus float64, each int64) int {
 
 func (g *Guard) checkLimit() Check {
 	memory := g.Memory()
-	detail := describe(memory, g.options.Names)
+	detail := describeHeadroom(memory, g.options.Names)
 	if version := g.options.Meter.CgroupVersion(); version != 0 {
 		detail += fmt.Sprintf(" (cgroup v%d)", version)
 	}
@@ -60,38 +60,39 @@ func (g *Guard) checkPacing() Check {
 	return Check{"pacing", true, "A process was paused, and the kernel resumed it as it would if the guard died."}
 }
 
-// tryPausing pauses a shell that waits for its input.
+// tryPausing stops an idle shell, and checks that the kernel resumes it when its resumeOnExit
+// pipe is closed.
 func (g *Guard) tryPausing() error {
-	subject := exec.Command("/bin/sh")
-	input, err := subject.StdinPipe()
+	shell := exec.Command("/bin/sh")
+	input, err := shell.StdinPipe()
 	if err != nil {
 		return err
 	}
 	defer input.Close()
-	if err := subject.Start(); err != nil {
+	if err := shell.Start(); err != nil {
 		return err
 	}
-	defer subject.Wait()         //nolint:errcheck // it is killed
-	defer subject.Process.Kill() //nolint:errcheck // it may have gone
-	p, err := g.proc.Read(subject.Process.Pid)
+	defer shell.Wait()         //nolint:errcheck // it is killed
+	defer shell.Process.Kill() //nolint:errcheck // it may have gone
+	p, err := g.proc.Read(shell.Process.Pid)
 	if err != nil {
 		return err
 	}
-	tether, err := g.tie(p.PID)
+	onExit, err := g.armResume(p.PID)
 	if err != nil {
 		return err
 	}
 	if err = g.signal(p.ID, syscall.SIGSTOP); err == nil {
 		err = g.awaitStopped(p.ID, true)
 	}
-	if tether.drop(); err != nil {
+	if onExit.close(); err != nil {
 		return err
 	}
 	return g.awaitStopped(p.ID, false)
 }
 
 func (g *Guard) awaitStopped(id procfs.ID, want bool) error {
-	for deadline := time.Now().Add(g.patience); ; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(g.admitTimeout); ; time.Sleep(time.Millisecond) {
 		p, err := g.proc.Reread(id)
 		if err != nil || (p.State == procfs.Stopped) == want {
 			return err
@@ -110,7 +111,7 @@ func (g *Guard) checkKills() Check {
 	return Check{"kernel kill reports", true, fmt.Sprintf("A command that the kernel kills is reported as oom_killer. Kills so far: %d.", kills)}
 }
 
-func (g *Guard) checkBackstop() Check {
+func (g *Guard) checkOOMGroup() Check {
 	if g.options.Meter.KillsWholeGroup() {
 		return Check{"kernel backstop", false, "memory.oom.group is 1, as on Kubernetes: one kernel kill ends the whole container, the agent included. " +
 			"The guard acts first for its own commands, so run heavy work through it, or set the kubelet's singleProcessOOMKill."}

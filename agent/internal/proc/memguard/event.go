@@ -10,10 +10,10 @@ import (
 // Action is something that the guard did, or saw the kernel do.
 type Action string
 
-// The actions. Their spellings appear in logs.
+// The values of these constants appear in the audit log and the metrics.
 const (
-	Delayed      Action = "delayed" // a new command began to wait for room
-	Refused      Action = "refused" // and none came
+	Delayed      Action = "delayed" // A new command began to wait for free memory.
+	Refused      Action = "refused" // A new command was refused after waiting in vain.
 	Paused       Action = "paused"
 	Resumed      Action = "resumed"
 	Ended        Action = "ended"
@@ -28,8 +28,8 @@ type Event struct {
 	Command string
 	// Process is the worker that was paused or resumed, or the largest of a
 	// command that ended.
-	Process Holder
-	// Memory is the reading that the action followed.
+	Process ProcessMemory
+	// Memory is the reading that led to the action.
 	Memory resources.Memory
 }
 
@@ -41,6 +41,6 @@ func (e Event) LogValue() slog.Value {
 		slog.Int64("headroom", e.Memory.Headroom()), slog.Int64("limit", e.Memory.Limit))
 }
 
-func (g *Guard) emit(action Action, command string, process Holder, memory resources.Memory) {
+func (g *Guard) emit(action Action, command string, process ProcessMemory, memory resources.Memory) {
 	g.options.Observe(Event{Time: time.Now(), Action: action, Command: command, Process: process, Memory: memory})
 }

@@ -9,42 +9,42 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// tidyGrace bounds the wait for a git that was asked to end. It needs about a
+// gitExitGrace is the longest wait for git to exit after SIGTERM. Git needs about a
 // millisecond, once it has a processor.
-const tidyGrace = 250 * time.Millisecond
+const gitExitGrace = 250 * time.Millisecond
 
-// kill does not wait for the command's owner to list the tree again: at 2 GB a
-// second, each millisecond counts. Parents come first in a listing, so no shell
-// sees its child die and goes on to its next line.
+// kill sends SIGKILL to the command's processes as they were last sampled. It does not list
+// them again, because a runaway can take 2 GB a second. Parents come first in the list, so no
+// shell sees its child die and goes on to its next line.
 //
-// Only git is asked instead, and returned. Killed, as when a hook runs away, it
-// would leave a lock file that fails every later change to the repository.
-func (g *Guard) kill(w *Watch, c policy.Command, memory resources.Memory, tmpfs string) (tidying []procfs.ID) {
+// Git processes get SIGTERM instead, and their IDs are returned. SIGKILL would make git leave
+// a lock file that fails every later change to the repository.
+func (g *Guard) kill(w *Watch, c policy.Command, memory resources.Memory, tmpfs string) (terminating []procfs.ID) {
 	for _, p := range c.Processes {
 		if p.Name != "git" {
-			_ = g.signal(p.ID, syscall.SIGKILL) // End covers whatever this misses
+			_ = g.signal(p.ID, syscall.SIGKILL) // Command.End kills any process that this misses.
 		} else if g.signal(p.ID, syscall.SIGTERM) == nil {
-			tidying = append(tidying, p.ID)
+			terminating = append(terminating, p.ID)
 		}
 	}
-	if w.released = true; w.record.endedBy == "" {
-		w.record.note(c, memory, true)
-		w.record.endedBy, w.record.tmpfs = ByGuard, tmpfs
-		g.emit(Ended, w.command.Name, w.record.biggest, memory)
+	if w.pacingStopped = true; w.record.endedBy == "" {
+		w.record.addSample(c, memory, true)
+		w.record.endedBy, w.record.tmpfsPath = ByGuard, tmpfs
+		g.emit(Ended, w.command.Name, w.record.largestEver, memory)
 	}
-	return tidying
+	return terminating
 }
 
-// awaitTidying gives up early if memory is still being taken, by a git that
-// ignores the signal or by a process that the listing missed.
-func (g *Guard) awaitTidying(tidying []procfs.ID) {
-	if len(tidying) == 0 {
+// awaitExit waits up to gitExitGrace for the processes to exit. It gives up early if headroom
+// keeps falling, because then git ignores the signal or a process was missed.
+func (g *Guard) awaitExit(terminating []procfs.ID) {
+	if len(terminating) == 0 {
 		return
 	}
-	deadline, least := g.age()+tidyGrace, g.Memory().Headroom()/2
-	for len(tidying) > 0 && g.age() < deadline && g.Memory().Headroom() >= least {
-		if p, err := g.proc.Reread(tidying[0]); err != nil || p.Ended() {
-			tidying = tidying[1:]
+	deadline, minHeadroom := g.uptime()+gitExitGrace, g.Memory().Headroom()/2
+	for len(terminating) > 0 && g.uptime() < deadline && g.Memory().Headroom() >= minHeadroom {
+		if p, err := g.proc.Reread(terminating[0]); err != nil || p.Ended() {
+			terminating = terminating[1:]
 		} else {
 			g.sleep(time.Millisecond)
 		}

@@ -10,31 +10,31 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// run is the guard's goroutine. It reads the meter often, which is cheap, and
-// looks at processes only when the reading has moved or has grown old.
+// run is the guard's goroutine. It reads total memory use often, which is cheap, and samples
+// the processes only when that figure has changed or the last sample is old.
 func (g *Guard) run() {
-	preferThisThread()
-	registry := join(g.options.Registry, g.proc)
+	requestShortTimeSlice()
+	registry := joinRegistry(g.options.Registry, g.proc)
 	defer registry.leave()
-	r := &round{guard: g, sampler: newSampler(g.proc, registry), cpus: int(g.options.Meter.CPUQuota() + 0.5)}
+	l := &loopState{guard: g, sampler: newSampler(g.proc, registry), cpus: int(g.options.Meter.CPUQuota() + 0.5)}
 	for {
 		select {
 		case <-g.quit:
 			return
 		case <-g.wake:
 		}
-		var stillness policy.Stillness
+		var stability policy.Stability
 		for memory, active := g.Memory(), true; active; {
-			if !g.sleep(policy.Interval(memory, stillness.After(memory, g.age()))) {
+			if !g.sleep(policy.Interval(memory, stability.Observe(memory, g.uptime()))) {
 				return
 			}
-			memory, active = r.tick()
+			memory, active = l.tick()
 		}
 	}
 }
 
-// sleep returns false if the guard was closed. Short sleeps are left to the
-// kernel, because a Go timer must first wake another thread to wake this one.
+// sleep waits for d, and returns false if the guard was closed. Short waits use nanosleep,
+// because a Go timer must first wake another thread to wake this one.
 func (g *Guard) sleep(d time.Duration) bool {
 	if d > 20*time.Millisecond {
 		select {
@@ -42,7 +42,7 @@ func (g *Guard) sleep(d time.Duration) bool {
 		case <-time.After(d):
 		}
 	} else {
-		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // waking early is harmless
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // Waking early is harmless.
 	}
 	select {
 	case <-g.quit:
@@ -52,55 +52,57 @@ func (g *Guard) sleep(d time.Duration) bool {
 	}
 }
 
-// round is the state that belongs to the guard's goroutine.
-type round struct {
+// loopState is the state that belongs to the guard's goroutine.
+type loopState struct {
 	guard   *Guard
 	sampler *sampler
 	history policy.History
 	cpus    int
 
-	lookedAt time.Duration
-	looked   resources.Memory
-	tense    bool
+	sampledAt  time.Duration
+	lastMemory resources.Memory
+	contended  bool
 }
 
-// tick takes one reading, and acts on it. It reports whether any command runs.
-func (r *round) tick() (resources.Memory, bool) {
-	g := r.guard
+// tick reads memory use and, if a sample is due, takes one and applies the policy's decision.
+// It returns the reading, and whether any command is running.
+func (l *loopState) tick() (resources.Memory, bool) {
+	g := l.guard
 	g.mu.Lock()
 	watches := slices.Clone(g.watches)
 	g.mu.Unlock()
 	if len(watches) == 0 {
-		g.held.Store(0)
-		_, r.history = policy.Decide(r.history, policy.Sample{At: g.age(), Memory: r.looked})
-		r.tense = false
-		return r.looked, false
+		g.commandBytes.Store(0)
+		_, l.history = policy.Decide(l.history, policy.Sample{At: g.uptime(), Memory: l.lastMemory})
+		l.contended = false
+		return l.lastMemory, false
 	}
 
 	memory := g.Memory()
 	urgent := memory.Headroom() < policy.MarginsFor(memory.Limit).Reserve
-	// Use of a budget shows nowhere but in the processes.
-	if g.options.Budget == 0 && !policy.Due(memory, r.looked, g.age()-r.lookedAt, r.tense) {
+	// Use of the budget is the sum of the processes' sizes, so with a budget every tick takes
+	// a sample.
+	if g.options.Budget == 0 && !policy.SampleDue(memory, l.lastMemory, g.uptime()-l.sampledAt, l.contended) {
 		return memory, true
 	}
-	sample := policy.Sample{CPUs: max(1, r.cpus), Commands: r.sampler.look(watches, g.age(), r.tense || urgent)}
-	g.held.Store(total(sample.Commands...))
-	// Read last, so that the decision rests on the freshest figure.
-	sample.Memory, sample.At = g.Memory(), g.age()
+	sample := policy.Sample{CPUs: max(1, l.cpus), Commands: l.sampler.sample(watches, g.uptime(), l.contended || urgent)}
+	g.commandBytes.Store(totalSize(sample.Commands...))
+	// Memory is read again after the processes, so that the decision uses the newest figure.
+	sample.Memory, sample.At = g.Memory(), g.uptime()
 	if urgent {
-		r.sampler.findFillers(sample)
+		l.sampler.markTmpfsWriters(sample)
 	}
 	g.markPaused(sample)
 
 	var decision policy.Decision
-	decision, r.history = policy.Decide(r.history, sample)
-	g.act(decision, sample, r.sampler.filling)
-	r.lookedAt, r.looked = sample.At, sample.Memory
-	r.tense = decision.Contended || len(decision.Pause) > 0
+	decision, l.history = policy.Decide(l.history, sample)
+	g.apply(decision, sample, l.sampler.tmpfsWrites)
+	l.sampledAt, l.lastMemory = sample.At, sample.Memory
+	l.contended = decision.Contended || len(decision.Pause) > 0
 	return sample.Memory, true
 }
 
-func total(commands ...policy.Command) int64 {
+func totalSize(commands ...policy.Command) int64 {
 	var size int64
 	for _, c := range commands {
 		for _, p := range c.Processes {

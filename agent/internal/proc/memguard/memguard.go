@@ -3,10 +3,10 @@
 // workers that would not fit together, ends a command when nothing else helps,
 // and explains what it did.
 //
-// It needs no privilege, signals only the processes of the commands that it is
-// asked to watch, leaves none of them paused even if it is killed, and uses no
-// processor while none runs. Package policy makes the decisions; this package
-// gathers its samples and carries them out.
+// It needs no privilege, signals only the processes of the commands that it is asked to watch,
+// leaves none of them paused even if it is killed, and uses no processor time while no command
+// runs. Package policy makes the decisions. This package takes the samples that they are based
+// on, and carries them out.
 package memguard
 
 import (
@@ -31,7 +31,8 @@ type Options struct {
 	Meter *resources.Meter
 	// Budget is a ceiling in bytes for all commands together, or 0.
 	Budget int64
-	// Pace allows pausing, for the commands that allow it too.
+	// Pace lets the guard pause workers so that they take turns. Each command must allow it
+	// too.
 	Pace bool
 	// Registry is a directory in which guards find each other, so that they
 	// rank their workers together and share the budget.
@@ -45,25 +46,25 @@ type Options struct {
 
 // Guard watches over any number of commands. It is safe for concurrent use.
 type Guard struct {
-	options  Options
-	proc     procfs.FS
-	signal   signaller
-	tie      func(pid int) (*tether, error)
-	patience time.Duration // of Admit
-	born     time.Time
+	options      Options
+	proc         procfs.FS
+	signal       signalFunc
+	armResume    func(pid int) (*resumeOnExit, error)
+	admitTimeout time.Duration
+	started      time.Time
 
-	held      atomic.Int64 // by all commands, at the last look
-	calmUntil atomic.Int64 // no warning can be due before this age
+	commandBytes atomic.Int64 // the size of all commands in the last sample
+	ampleUntil   atomic.Int64 // the uptime before which headroom cannot become low
 
-	start sync.Once
-	wake  chan struct{}
-	quit  chan struct{}
-	loop  sync.WaitGroup
+	startLoop sync.Once
+	wake      chan struct{}
+	quit      chan struct{}
+	loop      sync.WaitGroup
 
 	mu      sync.Mutex
 	watches []*Watch
 	lastID  int
-	paused  map[procfs.ID]pause
+	paused  map[procfs.ID]pausedProcess
 }
 
 // New returns a guard. It costs nothing until a command is watched.
@@ -72,33 +73,32 @@ func New(options Options) *Guard {
 		options.Observe = func(Event) {}
 	}
 	return &Guard{
-		options: options, proc: procfs.System, signal: procfs.Signal, tie: tie, patience: 10 * time.Second, born: time.Now(),
-		wake: make(chan struct{}, 1), quit: make(chan struct{}), paused: map[procfs.ID]pause{},
+		options: options, proc: procfs.System, signal: procfs.Signal, armResume: armResumeOnExit, admitTimeout: 10 * time.Second, started: time.Now(),
+		wake: make(chan struct{}, 1), quit: make(chan struct{}), paused: map[procfs.ID]pausedProcess{},
 	}
 }
 
 // Close resumes whatever is paused and stops watching. Call it once.
 func (g *Guard) Close() {
-	g.start.Do(func() {}) // a late Watch must not start the loop
+	g.startLoop.Do(func() {}) // This keeps a later Watch from starting the loop.
 	close(g.quit)
 	g.loop.Wait()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.resume(func(procfs.ID, pause) bool { return true })
+	g.resume(func(procfs.ID, pausedProcess) bool { return true })
 }
 
 // Meter returns the meter that the guard reads.
 func (g *Guard) Meter() *resources.Meter { return g.options.Meter }
 
-// Memory returns the tightest bound on commands, the budget included.
-func (g *Guard) Memory() resources.Memory { return g.budgeted(g.options.Meter.Memory()) }
-
-func (g *Guard) budgeted(memory resources.Memory) resources.Memory {
+// Memory returns the limit that leaves commands the least headroom, which may be the budget.
+func (g *Guard) Memory() resources.Memory {
+	memory := g.options.Meter.Memory()
 	if g.options.Budget == 0 {
 		return memory
 	}
-	return memory.Tighter(resources.Memory{LimitedBy: resources.Budget, Limit: g.options.Budget, Used: g.held.Load()})
+	return memory.Tighter(resources.Memory{LimitedBy: resources.Budget, Limit: g.options.Budget, Used: g.commandBytes.Load()})
 }
 
-// age is the guard's clock.
-func (g *Guard) age() time.Duration { return time.Since(g.born) }
+// uptime is the time since New. All of the guard's timestamps are uptimes.
+func (g *Guard) uptime() time.Duration { return time.Since(g.started) }

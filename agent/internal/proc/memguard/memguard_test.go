@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"bulkhead/agent/internal/fs/lockfile"
 	"bulkhead/agent/internal/proc/memguard/policy"
 	"bulkhead/agent/internal/proc/procfs"
 	"bulkhead/agent/internal/proc/resources"
@@ -22,89 +23,89 @@ import (
 
 const mib = resourcestest.MiB
 
-// bench is a guard on a fixture 512 MiB container. The test is its loop, and
-// its signals go to a list.
-type bench struct {
+// fixture is a guard on a fake 512 MiB container. The test drives its loop, and its signals
+// are recorded in a list.
+type fixture struct {
 	*Guard
 	t       *testing.T
 	root    string
-	round   *round
+	state   *loopState
 	signals []string
 	events  []Action
 }
 
-// Fixture pids are above the kernel's highest, so that no slip can reach a real process.
+// Fixture pids are above the kernel's highest, so that a bug cannot signal a real process.
 const basePID = 1 << 23
 
-func newBench(t *testing.T, options Options) *bench {
-	b := &bench{t: t}
-	options.Meter, b.root = resourcestest.V2("/").With(resourcestest.Cgroup("/", 512, 10, 0, 0)).Open(t)
-	options.Observe = func(e Event) { b.events = append(b.events, e.Action) }
+func newFixture(t *testing.T, options Options) *fixture {
+	f := &fixture{t: t}
+	options.Meter, f.root = resourcestest.V2("/").With(resourcestest.Cgroup("/", 512, 10, 0, 0)).Open(t)
+	options.Observe = func(e Event) { f.events = append(f.events, e.Action) }
 	options.Names = fault.Names{resources.Budget: "--memory-budget", PacingOffArgument: "pace: false"}
-	b.Guard = New(options)
-	b.proc, b.patience = procfs.FS(filepath.Join(b.root, "proc")), 100*time.Millisecond
-	b.signal = func(id procfs.ID, sig syscall.Signal) error {
-		_, err := b.proc.Reread(id)
+	f.Guard = New(options)
+	f.proc, f.admitTimeout = procfs.FS(filepath.Join(f.root, "proc")), 100*time.Millisecond
+	f.signal = func(id procfs.ID, sig syscall.Signal) error {
+		_, err := f.proc.Reread(id)
 		if err == nil {
-			b.signals = append(b.signals, fmt.Sprint(sig, " ", id.PID-basePID))
+			f.signals = append(f.signals, fmt.Sprint(sig, " ", id.PID-basePID))
 		}
 		return err
 	}
-	b.tie = func(int) (*tether, error) { return tie(0) }
-	b.start.Do(func() {})
-	b.round = &round{guard: b.Guard, sampler: newSampler(b.proc, registry{}), cpus: 2}
-	t.Cleanup(b.Close)
-	return b
+	f.armResume = func(int) (*resumeOnExit, error) { return armResumeOnExit(0) }
+	f.startLoop.Do(func() {})
+	f.state = &loopState{guard: f.Guard, sampler: newSampler(f.proc, registry{}), cpus: 2}
+	t.Cleanup(f.Close)
+	return f
 }
 
-func (b *bench) use(used int64) {
-	resourcestest.Cgroup("/", 512, used, 0, 0).Write(b.t, b.root)
+func (f *fixture) setUsed(used int64) {
+	resourcestest.Cgroup("/", 512, used, 0, 0).Write(f.t, f.root)
 }
 
 // process writes a running process. Its start time is what tells it from an
 // earlier owner of its pid.
-func (b *bench) process(pid, parent, start int, name string, size int64) {
+func (f *fixture) process(pid, parent, start int, name string, size int64) {
 	dir := fmt.Sprint("proc/", basePID+pid)
 	resourcestest.Files{
 		dir + "/stat":   fmt.Sprintf("%d (%s) R %d 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 %d 0 %d 0\n", basePID+pid, name, basePID+parent, start, size*256),
 		dir + "/status": fmt.Sprintf("Name:\t%s\nRssAnon:\t%d kB\nRssFile:\t9000 kB\nRssShmem:\t0 kB\n", name, size<<10),
-	}.Write(b.t, b.root)
+	}.Write(f.t, f.root)
 }
 
 // command watches the process with a pid, and its descendants.
-func (b *bench) command(pid int, line string) *Watch {
-	head, err := b.proc.Read(basePID + pid)
+func (f *fixture) command(pid int, line string) *Watch {
+	head, err := f.proc.Read(basePID + pid)
 	if err != nil {
-		b.t.Fatal(err)
+		f.t.Fatal(err)
 	}
-	return b.Watch(Command{
-		Line: line, Pace: true, Processes: func() []procfs.Process { return b.proc.Tree().Family(head) },
-		End: func() { b.signals = append(b.signals, "end") },
+	return f.Watch(Command{
+		Line: line, Pace: true, Processes: func() []procfs.Process { return f.proc.Tree().Subtrees(head) },
+		End: func() { f.signals = append(f.signals, "end") },
 	})
 }
 
-// expect takes one look, and checks what has been signalled since the last.
-func (b *bench) expect(want ...string) {
-	b.t.Helper()
-	b.born = b.born.Add(-time.Second)
-	b.round.tick()
-	if !slices.Equal(slices.Sorted(slices.Values(b.signals)), slices.Sorted(slices.Values(want))) {
-		b.t.Fatalf("signalled %q, want %q", b.signals, want)
+// expect runs one tick, and checks what has been signalled since the last call.
+func (f *fixture) expect(want ...string) {
+	f.t.Helper()
+	f.started = f.started.Add(-time.Second)
+	f.state.tick()
+	if !slices.Equal(slices.Sorted(slices.Values(f.signals)), slices.Sorted(slices.Values(want))) {
+		f.t.Fatalf("signalled %q, want %q", f.signals, want)
 	}
-	b.signals = nil
+	f.signals = nil
 }
 
-// crowd starts `make -j3` beside a larger bystander, and sees two workers paused.
-func (b *bench) crowd() *Watch {
-	b.t.Helper()
-	b.process(9, 0, 1, "editor", 200)
-	b.process(1, 0, 1, "make", 1)
+// startPacedBuild starts `make -j3` beside a larger bystander, and sees two workers paused.
+func (f *fixture) startPacedBuild() *Watch {
+	f.t.Helper()
+	f.process(9, 0, 1, "editor", 200)
+	f.process(1, 0, 1, "make", 1)
 	for i := range 3 {
-		b.process(2+i, 1, 1, "cc1plus", int64(72-i))
+		f.process(2+i, 1, 1, "cc1plus", int64(72-i))
 	}
-	b.use(415)
-	w := b.command(1, "make -j3")
-	b.expect("stopped (signal) 3", "stopped (signal) 4")
+	f.setUsed(415)
+	w := f.command(1, "make -j3")
+	f.expect("stopped (signal) 3", "stopped (signal) 4")
 	return w
 }
 
@@ -118,57 +119,59 @@ func contains(t *testing.T, text string, wants ...string) {
 }
 
 func TestEveryWayOutResumesWhatWasPaused(t *testing.T) {
-	for name, leave := range map[string]func(*bench, *Watch){
-		"release":  func(_ *bench, w *Watch) { w.Release() },
-		"finish":   func(_ *bench, w *Watch) { w.Finish(Exit{}) },
-		"new room": func(b *bench, _ *Watch) { b.use(100) },
+	for name, leave := range map[string]func(*fixture, *Watch){
+		"release":  func(_ *fixture, w *Watch) { w.StopPacing() },
+		"finish":   func(_ *fixture, w *Watch) { w.Finish(Exit{}) },
+		"new room": func(f *fixture, _ *Watch) { f.setUsed(100) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, Options{Pace: true})
-			w := b.crowd()
-			leave(b, w)
-			b.expect("continued 3", "continued 4")
-			b.expect()
-			if want := []Action{Paused, Paused, Resumed, Resumed}; !slices.Equal(b.events, want) || w.Report().Paused == 0 {
-				t.Errorf("events %v, report %+v", b.events, w.Report())
+			f := newFixture(t, Options{Pace: true})
+			w := f.startPacedBuild()
+			leave(f, w)
+			f.expect("continued 3", "continued 4")
+			f.expect()
+			if want := []Action{Paused, Paused, Resumed, Resumed}; !slices.Equal(f.events, want) || w.Report().Paused == 0 {
+				t.Errorf("events %v, report %+v", f.events, w.Report())
 			}
 		})
 	}
 }
 
-func TestPacingGoesOnAfterAReprieve(t *testing.T) {
-	b := newBench(t, Options{Pace: true})
-	w := b.crowd()
-	w.Reprieve(time.Hour)
-	b.expect("continued 3", "continued 4")
-	b.expect()
-	b.born = b.born.Add(-time.Hour)
+func TestPacingResumesAfterItWasSuspended(t *testing.T) {
+	f := newFixture(t, Options{Pace: true})
+	w := f.startPacedBuild()
+	w.SuspendPacing(time.Hour)
+	f.expect("continued 3", "continued 4")
+	f.expect()
+	f.started = f.started.Add(-time.Hour)
 	for i := range 3 {
-		b.process(2+i, 1, 1, "cc1plus", int64(76-i))
+		f.process(2+i, 1, 1, "cc1plus", int64(76-i))
 	}
-	b.expect("stopped (signal) 3", "stopped (signal) 4")
+	f.expect("stopped (signal) 3", "stopped (signal) 4")
 }
 
 func TestAStrangerWithAReusedPIDIsNeverSignalled(t *testing.T) {
-	b := newBench(t, Options{Pace: true})
-	w := b.crowd()
-	b.process(3, 0, 2, "stranger", 71)
-	w.Release()
-	b.expect("continued 4")
+	f := newFixture(t, Options{Pace: true})
+	w := f.startPacedBuild()
+	f.process(3, 0, 2, "stranger", 71)
+	w.StopPacing()
+	f.expect("continued 4")
 }
 
-func TestNothingIsPausedThatCouldNotBeTethered(t *testing.T) {
-	b := newBench(t, Options{Pace: true})
-	b.tie = func(int) (*tether, error) { return nil, syscall.EMFILE }
-	b.process(1, 0, 1, "make", 1)
-	b.process(2, 1, 1, "cc1plus", 200)
-	b.process(3, 1, 1, "cc1plus", 200)
-	b.use(420)
-	b.command(1, "make")
-	b.expect()
+func TestNothingIsPausedIfPacingIsOffOrTheKernelCouldNotResumeIt(t *testing.T) {
+	off, noPipes := newFixture(t, Options{}), newFixture(t, Options{Pace: true})
+	noPipes.armResume = func(int) (*resumeOnExit, error) { return nil, syscall.EMFILE }
+	for _, f := range []*fixture{off, noPipes} {
+		f.process(1, 0, 1, "make", 1)
+		f.process(2, 1, 1, "cc1plus", 200)
+		f.process(3, 1, 1, "cc1plus", 200)
+		f.setUsed(420)
+		f.command(1, "make")
+		f.expect()
+	}
 }
 
-func TestATetherSignalsWhenDroppedAndNotWhenUntied(t *testing.T) {
+func TestResumeOnExitSignalsWhenClosedAndNotWhenDisarmed(t *testing.T) {
 	sleeper := exec.CommandContext(t.Context(), "sleep", "600")
 	if err := sleeper.Start(); err != nil {
 		t.Fatal(err)
@@ -180,116 +183,106 @@ func TestATetherSignalsWhenDroppedAndNotWhenUntied(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A signal that continues a process does so before the call that sends it returns.
-	stoppedAfter := func(letGo func(*tether)) bool {
-		tether, err := tie(p.PID)
+	stoppedAfter := func(letGo func(*resumeOnExit)) bool {
+		onExit, err := armResumeOnExit(p.PID)
 		if err != nil {
 			t.Fatal(err)
 		}
-		letGo(tether)
+		letGo(onExit)
 		now, err := g.proc.Reread(p.ID)
 		if err != nil || now.Ended() {
 			t.Fatalf("it did not survive: %v", err)
 		}
 		return now.State == procfs.Stopped
 	}
-	if untied, dropped := stoppedAfter((*tether).untie), stoppedAfter((*tether).drop); !untied || dropped {
-		t.Errorf("still stopped: %t when untied, %t when dropped", untied, dropped)
+	if disarmed, closed := stoppedAfter((*resumeOnExit).disarm), stoppedAfter((*resumeOnExit).close); !disarmed || closed {
+		t.Errorf("still stopped: %t when disarmed, %t when closed", disarmed, closed)
 	}
 }
 
-func TestPacingOffPausesNothing(t *testing.T) {
-	b := newBench(t, Options{})
-	b.process(1, 0, 1, "make", 1)
-	b.process(2, 1, 1, "cc1plus", 200)
-	b.process(3, 1, 1, "cc1plus", 200)
-	b.use(420)
-	b.command(1, "make")
-	b.expect()
-}
-
 func TestAPausedCommandThatFailsIsOfferedPaceFalse(t *testing.T) {
-	b := newBench(t, Options{Pace: true})
-	contains(t, b.crowd().Finish(Exit{Code: 124}).Advice, "paused for", "pace: false")
+	f := newFixture(t, Options{Pace: true})
+	contains(t, f.startPacedBuild().Finish(Exit{Code: 124}).Advice, "paused for", "pace: false")
 }
 
 func TestAdviceCountsTheWorkersThatWaitedAndNotOnlyThoseAtThePeak(t *testing.T) {
-	r := record{line: "make -j8", paused: time.Second}
+	r := usageRecord{line: "make -j8", paused: time.Second}
 	for _, sizes := range [][]int64{slices.Repeat([]int64{16}, 8), {130, 130, 120}} {
 		var c policy.Command
 		for _, size := range sizes {
 			c.Processes = append(c.Processes, policy.Process{Size: size * mib})
 		}
-		r.note(c, resources.Memory{Limit: 512 * mib, Used: total(c)}, false)
+		r.addSample(c, resources.Memory{Limit: 512 * mib, Used: totalSize(c)}, false)
 	}
 	contains(t, r.advice(nil), "make -j3")
 }
 
 func TestARunawayIsEndedAndExplained(t *testing.T) {
-	b := newBench(t, Options{Pace: true})
-	b.process(9, 0, 1, "editor", 200)
-	b.process(1, 0, 1, "sh", 1)
-	b.process(2, 1, 1, "node", 100)
-	b.use(310)
-	w := b.command(1, "npm run build")
-	b.expect()
-	b.process(2, 1, 1, "node", 298)
-	b.use(508)
-	b.expect("killed 1", "killed 2", "end")
+	f := newFixture(t, Options{Pace: true})
+	f.process(9, 0, 1, "editor", 200)
+	f.process(1, 0, 1, "sh", 1)
+	f.process(2, 1, 1, "node", 100)
+	f.setUsed(310)
+	w := f.command(1, "npm run build")
+	f.expect()
+	f.process(2, 1, 1, "node", 298)
+	f.setUsed(508)
+	f.expect("killed 1", "killed 2", "end")
 
 	report := w.Finish(Exit{Code: 137})
-	if report.EndedBy != ByGuard || report.Peak != 299*mib || !slices.Equal(b.events, []Action{Ended}) {
-		t.Errorf("report %+v, events %v", report, b.events)
+	if report.EndedBy != ByGuard || report.Peak != 299*mib || !slices.Equal(f.events, []Action{Ended}) {
+		t.Errorf("report %+v, events %v", report, f.events)
 	}
 	contains(t, report.Advice, "512.0 MiB limit of the container", "peak was 299.0 MiB", `"node" (pid`, "Other processes held 209.0 MiB", "--max-old-space-size=192")
 }
 
 func TestGitIsAskedToEndAndThenEndedAnyway(t *testing.T) {
-	b := newBench(t, Options{})
-	b.process(1, 0, 1, "git", 1)
-	b.process(2, 1, 1, "eslint", 100)
-	b.use(110)
-	b.command(1, "git commit")
-	b.expect()
-	b.process(2, 1, 1, "eslint", 498)
-	b.use(508)
-	b.expect("terminated 1", "killed 2", "end")
+	f := newFixture(t, Options{})
+	f.process(1, 0, 1, "git", 1)
+	f.process(2, 1, 1, "eslint", 100)
+	f.setUsed(110)
+	f.command(1, "git commit")
+	f.expect()
+	f.process(2, 1, 1, "eslint", 498)
+	f.setUsed(508)
+	f.expect("terminated 1", "killed 2", "end")
 }
 
 func TestABudgetCountsAllCommandsTogetherAndForksOnce(t *testing.T) {
-	b := newBench(t, Options{Budget: 200 * mib})
-	b.process(1, 0, 1, "python", 120)
+	f := newFixture(t, Options{Budget: 200 * mib})
+	f.process(1, 0, 1, "python", 120)
 	for _, pid := range []int{2, 3} {
-		b.process(pid, 1, 1, "python", 120)
-		resourcestest.Files{fmt.Sprint("proc/", basePID+pid, "/smaps_rollup"): "Rss: 1 kB\nPrivate_Dirty:   5120 kB\n"}.Write(t, b.root)
+		f.process(pid, 1, 1, "python", 120)
+		resourcestest.Files{fmt.Sprint("proc/", basePID+pid, "/smaps_rollup"): "Rss: 1 kB\nPrivate_Dirty:   5120 kB\n"}.Write(t, f.root)
 	}
-	b.command(1, "python pool.py")
-	b.expect()
-	b.expect()
-	if used := b.Memory().Used; used != 130*mib {
+	f.command(1, "python pool.py")
+	f.expect()
+	f.expect()
+	if used := f.Memory().Used; used != 130*mib {
 		t.Errorf("%d MiB of the budget is used", used/mib)
 	}
-	b.process(5, 0, 1, "hog", 69)
-	w := b.command(5, "hog")
-	b.expect("killed 5", "end")
+	f.process(5, 0, 1, "hog", 69)
+	w := f.command(5, "hog")
+	f.expect("killed 5", "end")
 	contains(t, w.Finish(Exit{Code: 137}).Advice, "200.0 MiB limit of --memory-budget")
 }
 
 func TestAKernelKillIsBlamedOnlyOnItsVictim(t *testing.T) {
-	b := newBench(t, Options{})
-	b.process(1, 0, 1, "big", 300)
-	b.process(2, 0, 1, "small", 50)
-	b.process(3, 0, 1, "tiny", 1)
-	big, small, tiny, timedOut := b.command(1, "make"), b.command(2, "test"), b.command(3, "x"), b.command(3, "y")
-	b.expect()
-	if got := b.command(3, "kill -9 $$").Finish(Exit{Code: 137}); got.EndedBy != "" {
+	f := newFixture(t, Options{})
+	f.process(1, 0, 1, "big", 300)
+	f.process(2, 0, 1, "small", 50)
+	f.process(3, 0, 1, "tiny", 1)
+	big, small, tiny, timedOut := f.command(1, "make"), f.command(2, "test"), f.command(3, "x"), f.command(3, "y")
+	f.expect()
+	if got := f.command(3, "kill -9 $$").Finish(Exit{Code: 137}); got.EndedBy != "" {
 		t.Errorf("with no kernel kill: %+v", got)
 	}
-	resourcestest.Files{"sys/fs/cgroup/memory.events": "oom_kill 1\n"}.Write(t, b.root)
-	got := []Ender{
+	resourcestest.Files{"sys/fs/cgroup/memory.events": "oom_kill 1\n"}.Write(t, f.root)
+	got := []Killer{
 		big.Finish(Exit{Code: 2}).EndedBy, small.Finish(Exit{Code: 1}).EndedBy,
 		tiny.Finish(Exit{Code: 137}).EndedBy, timedOut.Finish(Exit{Code: 137, Killed: true}).EndedBy,
 	}
-	if want := []Ender{ByKernel, "", ByKernel, ""}; !slices.Equal(got, want) {
+	if want := []Killer{ByKernel, "", ByKernel, ""}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -307,26 +300,26 @@ func TestWarningCountsShmemAndNotCache(t *testing.T) {
 }
 
 func TestAdmitWaitsForRoomAndThenNamesTheHolder(t *testing.T) {
-	b := newBench(t, Options{})
-	b.process(9, 0, 1, "editor", 490)
-	b.use(500)
-	err := b.Admit(t.Context(), "make")
-	if fault.CodeOf(err) != LowMemory || !slices.Equal(b.events, []Action{Delayed, Refused}) {
-		t.Fatalf("got %v, events %v", err, b.events)
+	f := newFixture(t, Options{})
+	f.process(9, 0, 1, "editor", 490)
+	f.setUsed(500)
+	err := f.Admit(t.Context(), "make")
+	if fault.CodeOf(err) != LowMemory || !slices.Equal(f.events, []Action{Delayed, Refused}) {
+		t.Fatalf("got %v, events %v", err, f.events)
 	}
 	contains(t, err.Error(), `"editor"`, "490.0 MiB")
 
-	if err := b.Admit(t.Context(), "cd /dev/shm && /bin/rm big"); err != nil {
+	if err := f.Admit(t.Context(), "cd /dev/shm && /bin/rm big"); err != nil {
 		t.Errorf("the way out was refused: %v", err)
 	}
-	b.patience = time.Hour
+	f.admitTimeout = time.Hour
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := b.Admit(cancelled, "make"); fault.CodeOf(err) != fault.Cancelled {
+	if err := f.Admit(cancelled, "make"); fault.CodeOf(err) != fault.Cancelled {
 		t.Errorf("when cancelled: %v", err)
 	}
-	b.options.Observe = func(Event) { b.use(100) }
-	if err := b.Admit(t.Context(), "make"); err != nil {
+	f.options.Observe = func(Event) { f.setUsed(100) }
+	if err := f.Admit(t.Context(), "make"); err != nil {
 		t.Errorf("after room was made: %v", err)
 	}
 }
@@ -340,9 +333,9 @@ func TestAdviceFitsTheToolThatRan(t *testing.T) {
 		"python -m pytest -n auto":        "pytest -n 3",
 		"./gopher.sh":                     "room for 3 at a time",
 	} {
-		b := newBench(t, Options{})
-		b.use(500)
-		r := record{line: line, endedBy: ByGuard, memory: b.Memory(), size: 480 * mib, workers: 8, biggest: Holder{Size: 120 * mib}}
+		f := newFixture(t, Options{})
+		f.setUsed(500)
+		r := usageRecord{line: line, endedBy: ByGuard, memory: f.Memory(), size: 480 * mib, workers: 8, largestEver: ProcessMemory{Size: 120 * mib}}
 		contains(t, r.advice(nil), want)
 	}
 }
@@ -357,20 +350,26 @@ func TestChecksTryPausingAndExplainGroupKills(t *testing.T) {
 }
 
 func TestTheRegistryHoldsOnlyLivePeers(t *testing.T) {
-	r := join(filepath.Join(t.TempDir(), "guards"), procfs.System)
+	r := joinRegistry(filepath.Join(t.TempDir(), "guards"), procfs.System)
 	parent, err := procfs.System.Read(os.Getppid())
 	if err != nil {
 		t.Fatal(err)
 	}
 	dead, foreign := procfs.ID{PID: parent.PID, Start: parent.Start + 1}, r
 	foreign.namespace++
-	resourcestest.Files{r.entry(parent.ID): "", r.entry(dead): "", foreign.entry(dead): ""}.Write(t, "/")
+	resourcestest.Files{r.entryPath(parent.ID): "", r.entryPath(dead): "", foreign.entryPath(dead): ""}.Write(t, "/")
+	liveElsewhere, err := lockfile.Create(foreign.entryPath(parent.ID), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer liveElsewhere.Remove()
 	if peers := r.peers(); len(peers) != 1 || peers[0].ID != parent.ID {
 		t.Errorf("peers are %+v", peers)
 	}
 	r.leave()
-	if left, _ := os.ReadDir(r.dir); len(left) != 2 {
-		t.Errorf("want the parent's entry and the other container's, got %v", left)
+	left, _ := filepath.Glob(r.dir + "/*")
+	if want := []string{r.entryPath(parent.ID), liveElsewhere.Path()}; !slices.Equal(left, want) {
+		t.Errorf("the registry holds %q, want %q", left, want)
 	}
 }
 

@@ -9,71 +9,72 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// record is the evidence from which a report is written.
-type record struct {
+// usageRecord is what the guard has seen of one command. Its Report is made from this.
+type usageRecord struct {
 	line    string
 	peak    int64
 	paused  time.Duration
-	endedBy Ender
+	endedBy Killer
 	failed  bool
-	// spared means that the kernel killed a process and the command went on.
-	spared bool
+	// survivedKill means that the kernel killed one of its processes and the command kept
+	// running.
+	survivedKill bool
 
-	// At the peak, or when the guard ended it:
-	memory  resources.Memory
-	size    int64
-	top     []Holder
-	workers int      // processes of a size with the largest
-	names   []string // of all its processes
-	tmpfs   string   // the file in memory that it was writing
+	// These fields describe the moment of its peak, or the moment when the guard killed it.
+	memory    resources.Memory
+	size      int64
+	largest   []ProcessMemory
+	workers   int      // how many processes were comparable in size to the largest
+	names     []string // the names of all its processes
+	tmpfsPath string   // the tmpfs file that it was writing
 
-	biggest Holder // the largest that any one process has been
-	widest  int    // the most workers on the way to its peak
-	rival   int64  // the largest that any other command has been meanwhile
+	largestEver  ProcessMemory // the largest that any one process has been
+	maxWorkers   int           // the most workers on the way to its peak
+	largestOther int64         // the largest that any other command has been meanwhile
 }
 
-// includeRusage covers a peak that fell between two samples. A child starts
-// with its parent's high-water mark, so a figure below ours is only an upper
-// bound, and serves only for a command that was never sampled.
-func (r *record) includeRusage(maxRSS int64) {
+// includeRusage raises the peak to maxRSS, in case the true peak fell between two samples. A
+// child inherits its parent's high-water mark, so a maxRSS below this process's own says
+// little. It is then used only if the command was never sampled.
+func (r *usageRecord) includeRusage(maxRSS int64) {
 	var own unix.Rusage
 	if r.peak == 0 || unix.Getrusage(unix.RUSAGE_SELF, &own) == nil && maxRSS > own.Maxrss<<10 {
 		r.peak = max(r.peak, maxRSS)
 	}
 }
 
-// likelyVictim judges whether a kernel kill during the command's life fell on
-// it. The kernel counts kills without naming them, but it picks the largest of
-// the commands.
-func (r *record) likelyVictim(exit Exit) bool {
+// likelyVictim guesses whether an OOM kill during the command's life hit this command. The
+// kernel only counts its kills, but it picks the largest process.
+func (r *usageRecord) likelyVictim(exit Exit) bool {
 	const sigkill, noticeable = 128 + int(unix.SIGKILL), 32 << 20
-	return exit.Code == sigkill && !exit.Killed || r.peak >= max(r.rival, noticeable)
+	return exit.Code == sigkill && !exit.Killed || r.peak >= max(r.largestOther, noticeable)
 }
 
-// note keeps the evidence from a sample.
-func (r *record) note(c policy.Command, memory resources.Memory, ending bool) {
+// addSample updates the record from a sample. ending means that the guard is about to kill the
+// command.
+func (r *usageRecord) addSample(c policy.Command, memory resources.Memory, ending bool) {
 	var size int64
-	holders := make([]Holder, len(c.Processes))
+	processes := make([]ProcessMemory, len(c.Processes))
 	for i, p := range c.Processes {
 		size += p.Size
-		holders[i] = holderOf(p)
-		if p.Size > r.biggest.Size {
-			r.biggest = holders[i]
+		processes[i] = memoryOf(p)
+		if p.Size > r.largestEver.Size {
+			r.largestEver = processes[i]
 		}
 	}
-	if memory.LimitedBy != resources.Budget { // pages that processes share are in each one's size
+	if memory.LimitedBy != resources.Budget { // Shared pages are counted once for each process, so the sum may be too high.
 		size = min(size, memory.Limit)
 	}
 	if size <= r.peak && !ending {
 		return
 	}
 	r.peak, r.memory, r.size = max(r.peak, size), memory, size
-	r.top, r.workers, r.names = largest(holders, 3), 0, nil
-	for _, h := range holders {
+	r.largest, r.workers, r.names = largest(processes, 3), 0, nil
+	for _, h := range processes {
 		r.names = append(r.names, h.Name)
-		if h.Size >= r.top[0].Size/4 || h.Name == r.top[0].Name && h.Size >= policy.MarginsFor(memory.Limit).Worker {
+		if h.Size >= r.largest[0].Size/4 || h.Name == r.largest[0].Name && h.Size >= policy.MarginsFor(memory.Limit).MinWorker {
 			r.workers++
 		}
 	}
-	r.widest = max(r.widest, r.workers)
+	r.maxWorkers = max(r.maxWorkers, r.workers)
 }

@@ -10,8 +10,8 @@ import (
 	"bulkhead/agent/internal/proc/procfs"
 )
 
-// sampler turns commands into the policy's samples, at a cost that stays small
-// however many processes the machine has.
+// sampler reads the processes of the watched commands from /proc for the policy. Its cost
+// stays small however many processes the machine has.
 type sampler struct {
 	proc     procfs.FS
 	registry registry
@@ -19,57 +19,57 @@ type sampler struct {
 	listing  []listed
 	listedAt time.Duration
 	listCost time.Duration
-	newest   [2]int // the kernel's last pid at the last two listings
+	lastPID  [2]int // the kernel's last pid at the last two listings
 	details  map[procfs.ID]details
 
-	shared   int64 // tmpfs usage when files were last looked for
-	filling  map[int]tmpfsFile
-	lastOpen map[procfs.ID]tmpfsFile
+	shared      int64 // tmpfs usage when open files were last checked
+	tmpfsWrites map[int]tmpfsFile
+	lastOpen    map[procfs.ID]tmpfsFile
 }
 
-// listed is a command's processes as last listed.
+// listed holds the processes that one command had when they were last listed.
 type listed struct {
-	id        int // negative for a peer
+	id        int // negative for the commands of another guard
 	line      string
 	processes []procfs.Process
 }
 
-// details are the facts about a process that are too dear to read each time.
+// details caches the facts about a process that cost too much to read for every sample.
 type details struct {
-	name          string // exec changes it, and voids the rest
-	size, rss     int64
-	cpu, movedAt  time.Duration
-	piped         bool // whether stdin and stdout have been read
-	stdin, stdout uint64
+	name           string // A new name means that it has called exec, so the other fields are stale.
+	size, rss      int64
+	cpu, resizedAt time.Duration
+	pipesRead      bool // whether stdin and stdout have been read
+	stdin, stdout  uint64
 	// inherited is what a forked child still shares with its parent.
 	inherited int64
 	recountAt time.Duration
 }
 
 func newSampler(proc procfs.FS, r registry) *sampler {
-	return &sampler{proc: proc, registry: r, filling: map[int]tmpfsFile{}, lastOpen: map[procfs.ID]tmpfsFile{}}
+	return &sampler{proc: proc, registry: r, tmpfsWrites: map[int]tmpfsFile{}, lastOpen: map[procfs.ID]tmpfsFile{}}
 }
 
-// look reads every guarded process. Finding new ones may mean reading all of
-// /proc, so that gets a hundredth of the time, a tenth when it is tense,
-// and less while nothing forks.
-func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy.Command {
-	every := min(100*s.listCost, 500*time.Millisecond)
-	newest := s.proc.LastPID()
+// sample reads every guarded process. Listing the processes anew may mean reading all of
+// /proc, so it is limited to a hundredth of the guard's time, or a tenth when memory is
+// contended. It is rarer still while nothing forks.
+func (s *sampler) sample(watches []*Watch, now time.Duration, contended bool) []policy.Command {
+	interval := min(100*s.listCost, 500*time.Millisecond)
+	lastPID := s.proc.LastPID()
 	switch {
-	case tense:
-		every = min(10*s.listCost, 20*time.Millisecond)
-	case newest != 0 && s.newest == [2]int{newest, newest}: // one listing can miss a fork that is under way
-		every = 2 * time.Second
+	case contended:
+		interval = min(10*s.listCost, 20*time.Millisecond)
+	case lastPID != 0 && s.lastPID == [2]int{lastPID, lastPID}: // Two listings must agree, because one can miss a fork in progress.
+		interval = 2 * time.Second
 	}
 	unlisted := func(w *Watch) bool {
 		return !slices.ContainsFunc(s.listing, func(l listed) bool { return l.id == w.id })
 	}
-	fresh := now-s.listedAt >= every || slices.ContainsFunc(watches, unlisted)
-	if fresh {
+	relisted := now-s.listedAt >= interval || slices.ContainsFunc(watches, unlisted)
+	if relisted {
 		began := time.Now()
 		s.listing = s.list(watches)
-		s.listedAt, s.listCost, s.newest = now, time.Since(began), [2]int{s.newest[1], newest}
+		s.listedAt, s.listCost, s.lastPID = now, time.Since(began), [2]int{s.lastPID[1], lastPID}
 	}
 
 	commands := make([]policy.Command, 0, len(s.listing))
@@ -79,41 +79,43 @@ func (s *sampler) look(watches []*Watch, now time.Duration, tense bool) []policy
 			continue
 		}
 		commands = append(commands, policy.Command{
-			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, moment{now, fresh, tense, kept}),
+			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, samplePass{now, relisted, contended, kept}),
 		})
 	}
 	s.details = kept
 	return commands
 }
 
-// list gives each process to its nearest guard. Guards nest when
-// bulkhead-shell starts the agent, or a command runs `bulkhead run`.
+// list lists the processes of our commands and of other guards' commands. Guards can be
+// nested, as when a command runs `bulkhead run`, and a process then belongs to the innermost
+// one.
 func (s *sampler) list(watches []*Watch) []listed {
 	var listing []listed
-	ceded := map[procfs.ID]bool{}
+	ownedByPeer := map[procfs.ID]bool{}
 	if peers := s.registry.peers(); len(peers) > 0 {
 		tree := s.proc.Tree()
 		for _, peer := range peers {
-			ceded[peer.ID] = true
+			ownedByPeer[peer.ID] = true
 		}
 		for _, peer := range peers {
-			theirs := descendants(tree, peer, func(p procfs.Process) bool { return ceded[p.ID] || p.PID == os.Getpid() })
+			theirs := descendants(tree, peer, func(p procfs.Process) bool { return ownedByPeer[p.ID] || p.PID == os.Getpid() })
 			listing = append(listing, listed{-peer.PID, "peer " + strconv.Itoa(peer.PID), theirs})
 		}
 		for _, l := range listing {
 			for _, p := range l.processes {
-				ceded[p.ID] = true
+				ownedByPeer[p.ID] = true
 			}
 		}
 	}
 	for _, w := range watches {
-		ours := slices.DeleteFunc(slices.Clone(w.command.Processes()), func(p procfs.Process) bool { return ceded[p.ID] })
+		ours := slices.DeleteFunc(slices.Clone(w.command.Processes()), func(p procfs.Process) bool { return ownedByPeer[p.ID] })
 		listing = append(listing, listed{w.id, w.command.Line, ours})
 	}
 	return listing
 }
 
-// descendants leaves out the subtrees that prune selects.
+// descendants returns the descendants of head, without the subtrees for whose root prune
+// returns true.
 func descendants(tree procfs.Tree, head procfs.Process, prune func(procfs.Process) bool) []procfs.Process {
 	found, seen := []procfs.Process{head}, map[int]bool{head.PID: true}
 	for i := 0; i < len(found); i++ {
@@ -126,14 +128,14 @@ func descendants(tree procfs.Tree, head procfs.Process, prune func(procfs.Proces
 	return found[1:]
 }
 
-// moment is what one look shares among its measurements.
-type moment struct {
-	now          time.Duration
-	fresh, tense bool
-	kept         map[procfs.ID]details
+// samplePass is the state that all measurements for one sample share.
+type samplePass struct {
+	now                 time.Duration
+	relisted, contended bool
+	kept                map[procfs.ID]details
 }
 
-func (s *sampler) measure(listed []procfs.Process, m moment) []policy.Process {
+func (s *sampler) measure(listed []procfs.Process, m samplePass) []policy.Process {
 	names := make(map[int]string, len(listed))
 	for _, p := range listed {
 		names[p.PID] = p.Name
@@ -141,17 +143,17 @@ func (s *sampler) measure(listed []procfs.Process, m moment) []policy.Process {
 	measured := make([]policy.Process, 0, len(listed))
 	for _, p := range listed {
 		var err error
-		if !m.fresh {
+		if !m.relisted {
 			p, err = s.proc.Reread(p.ID)
 		}
 		if err != nil || p.Ended() {
 			continue
 		}
-		d := s.detail(p, names[p.Parent] == p.Name, m.now)
-		// A threaded worker that has just stopped growing may only be waiting
-		// for a processor, behind a first thread that sleeps.
-		if still := m.now - d.movedAt; m.tense && p.State == procfs.Sleeping && p.Threads > 1 &&
-			still > 0 && still < 2*time.Second && s.proc.AnyRunning(p.PID) {
+		d := s.updateDetails(p, names[p.Parent] == p.Name, m.now)
+		// A process's state is that of its main thread. A worker that has just stopped growing
+		// may look asleep while its other threads wait for a processor.
+		if unchangedFor := m.now - d.resizedAt; m.contended && p.State == procfs.Sleeping && p.Threads > 1 &&
+			unchangedFor > 0 && unchangedFor < 2*time.Second && s.proc.AnyRunning(p.PID) {
 			p.State = procfs.Running
 		}
 		m.kept[p.ID] = d
@@ -160,26 +162,27 @@ func (s *sampler) measure(listed []procfs.Process, m moment) []policy.Process {
 	return measured
 }
 
-// detail brings a process's details up to date. Forked means that it has its parent's name.
-func (s *sampler) detail(p procfs.Process, forked bool, now time.Duration) details {
+// updateDetails returns the current details of a process. forked means that the process has
+// its parent's name, so it has probably not called exec.
+func (s *sampler) updateDetails(p procfs.Process, forked bool, now time.Duration) details {
 	d, seen := s.details[p.ID]
 	if d.name != p.Name {
 		d, seen = details{name: p.Name}, false
 	}
-	// Near the limit RSS can stand still while the heap displaces mapped files,
-	// but not without the process running.
+	// Near the limit, RSS can stay the same while the heap displaces mapped files. CPU time
+	// changes in that case, so it triggers a new reading too.
 	if !seen || p.RSS != d.rss || p.CPU != d.cpu {
 		size, ok := s.proc.Footprint(p.PID)
 		if !ok {
 			size = p.RSS
 		}
 		if size != d.size {
-			d.movedAt = now
+			d.resizedAt = now
 		}
 		d.size, d.rss, d.cpu = size, p.RSS, p.CPU
 	}
-	if seen && !d.piped { // by now a shell has done its redirections
-		d.piped, d.stdin, d.stdout = true, s.proc.Pipe(p.PID, 0), s.proc.Pipe(p.PID, 1)
+	if seen && !d.pipesRead { // By the second sample, a shell has set up its redirections.
+		d.pipesRead, d.stdin, d.stdout = true, s.proc.Pipe(p.PID, 0), s.proc.Pipe(p.PID, 1)
 	}
 	if forked || d.inherited > 0 {
 		s.countInherited(&d, p.PID, seen, now)
@@ -187,13 +190,14 @@ func (s *sampler) detail(p procfs.Process, forked bool, now time.Duration) detai
 	return d
 }
 
-// countInherited keeps eight forks of a 200 MiB Python from counting as 1.8 GiB.
+// countInherited estimates how much memory a forked child still shares with its parent.
+// Without it, eight forks of a 200 MiB Python would count as 1.8 GiB.
 func (s *sampler) countInherited(d *details, pid int, seen bool, now time.Duration) {
-	const slight = 2 << 20
+	const negligible = 2 << 20
 	switch {
-	case !seen: // it may be about to exec, and borrowing its parent's memory until then
+	case !seen: // A new child may be about to exec, so all its memory is taken to be its parent's.
 		d.inherited = d.size
-	case d.inherited >= slight && now >= d.recountAt:
+	case d.inherited >= negligible && now >= d.recountAt:
 		began := time.Now()
 		d.inherited = 0
 		if own, ok := s.proc.Unshared(pid); ok {

@@ -13,31 +13,31 @@ type tmpfsFile struct {
 	seenAt time.Duration
 }
 
-// findFillers marks the commands that have lately had a tmpfs file open for
+// markTmpfsWriters marks the commands that have lately had a tmpfs file open for
 // writing while tmpfs grew.
-func (s *sampler) findFillers(sample policy.Sample) {
-	const step, mostProcesses = 1 << 20, 64
-	grew := sample.Memory.Shared >= s.shared+step
+func (s *sampler) markTmpfsWriters(sample policy.Sample) {
+	const minGrowth, maxProcesses = 1 << 20, 64
+	grew := sample.Memory.Shared >= s.shared+minGrowth
 	if grew || sample.Memory.Shared < s.shared {
 		s.shared = sample.Memory.Shared
 	}
-	maps.DeleteFunc(s.filling, func(_ int, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
+	maps.DeleteFunc(s.tmpfsWrites, func(_ int, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
 	maps.DeleteFunc(s.lastOpen, func(_ procfs.ID, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
 	for i := range sample.Commands {
 		c := &sample.Commands[i]
-		for _, p := range c.Processes[max(0, len(c.Processes)-mostProcesses):] {
+		for _, p := range c.Processes[max(0, len(c.Processes)-maxProcesses):] {
 			if !grew || p.State == procfs.Stopped {
 				continue
 			}
 			// One small file is only a log. One after another is a tree being unpacked.
 			path, size := s.proc.TmpfsFile(p.PID)
-			if last, ok := s.lastOpen[p.ID]; size >= step || ok && path != "" && path != last.path {
-				s.filling[c.ID] = tmpfsFile{path, sample.At}
+			if last, ok := s.lastOpen[p.ID]; size >= minGrowth || ok && path != "" && path != last.path {
+				s.tmpfsWrites[c.ID] = tmpfsFile{path, sample.At}
 			}
 			if path != "" {
 				s.lastOpen[p.ID] = tmpfsFile{path, sample.At}
 			}
 		}
-		_, c.Filling = s.filling[c.ID]
+		_, c.WritesTmpfs = s.tmpfsWrites[c.ID]
 	}
 }

@@ -11,7 +11,7 @@ import (
 type Command struct {
 	// Name identifies it in events.
 	Name string
-	// Line is what was run. It picks the advice.
+	// Line is the command line. The programs in it decide which advice is given.
 	Line string
 	Pace bool
 	// Processes lists the live tree. It is called on the guard's goroutine.
@@ -30,23 +30,23 @@ type Exit struct {
 	MaxRSS int64
 }
 
-// Ender names who ended a command for its use of memory.
-type Ender string
+// Killer says who killed a command for its use of memory.
+type Killer string
 
-// The enders, spelled as in a result's endedBy.
+// These values appear as endedBy in a command's result.
 const (
-	ByGuard  Ender = "memory_guard"
-	ByKernel Ender = "oom_killer"
+	ByGuard  Killer = "memory_guard"
+	ByKernel Killer = "oom_killer"
 )
 
-// Report is what the guard has to say about a command.
+// Report describes a command's use of memory, and what the guard did about it.
 type Report struct {
 	// Peak is the most memory that its processes held together.
 	Peak int64
 	// Paused is for how long at least one of its processes was paused.
 	Paused time.Duration
 	// EndedBy and Advice are empty when memory played no part.
-	EndedBy Ender
+	EndedBy Killer
 	Advice  string
 }
 
@@ -55,19 +55,19 @@ type Watch struct {
 	guard   *Guard
 	id      int
 	command Command
-	kills   int64 // the kernel's count when it began
+	kills   int64 // the kernel's count of OOM kills when the command began
 
 	// Guarded by guard.mu.
-	released bool
-	reprieve time.Duration // the guard's age until which nothing is paused
-	pausing  int           // how many of its processes are paused
-	since    time.Duration
-	record   record
+	pacingStopped   bool
+	pacingResumesAt time.Duration // the guard's uptime before which nothing is paused
+	pausedCount     int           // how many of its processes are paused
+	pausedSince     time.Duration
+	record          usageRecord
 }
 
 // Watch puts a command under the guard until Finish.
 func (g *Guard) Watch(command Command) *Watch {
-	w := &Watch{guard: g, command: command, record: record{line: command.Line}}
+	w := &Watch{guard: g, command: command, record: usageRecord{line: command.Line}}
 	w.kills, _ = g.options.Meter.KernelKills()
 	g.mu.Lock()
 	g.lastID++
@@ -75,7 +75,7 @@ func (g *Guard) Watch(command Command) *Watch {
 	g.watches = append(g.watches, w)
 	g.mu.Unlock()
 
-	g.start.Do(func() { g.loop.Go(g.run) })
+	g.startLoop.Do(func() { g.loop.Go(g.run) })
 	select {
 	case g.wake <- struct{}{}:
 	default:
@@ -83,59 +83,61 @@ func (g *Guard) Watch(command Command) *Watch {
 	return w
 }
 
-// Release resumes the command's processes and pauses none again. Call it before
+// StopPacing resumes the command's processes and pauses none again. Call it before
 // asking the command to end, since a paused process does not act on SIGTERM.
-func (w *Watch) Release() {
+func (w *Watch) StopPacing() {
 	w.guard.mu.Lock()
 	defer w.guard.mu.Unlock()
-	w.released = true
-	w.guard.resume(func(_ procfs.ID, p pause) bool { return p.watch == w })
+	w.pacingStopped = true
+	w.guard.resume(func(_ procfs.ID, p pausedProcess) bool { return p.watch == w })
 }
 
-// Reprieve is Release for a while. It suits a signal that the command may survive.
-func (w *Watch) Reprieve(span time.Duration) {
+// SuspendPacing resumes the command's processes and pauses none for the given time. Call it
+// before passing on a signal that the command may survive.
+func (w *Watch) SuspendPacing(span time.Duration) {
 	w.guard.mu.Lock()
 	defer w.guard.mu.Unlock()
-	w.reprieve = w.guard.age() + span
-	w.guard.resume(func(_ procfs.ID, p pause) bool { return p.watch == w })
+	w.pacingResumesAt = w.guard.uptime() + span
+	w.guard.resume(func(_ procfs.ID, p pausedProcess) bool { return p.watch == w })
 }
 
-func (w *Watch) pausable() bool { return !w.released && w.guard.age() >= w.reprieve }
+func (w *Watch) pausable() bool { return !w.pacingStopped && w.guard.uptime() >= w.pacingResumesAt }
 
 // Report describes the command so far.
 func (w *Watch) Report() Report {
 	w.guard.mu.Lock()
 	r := w.record
-	if w.pausing > 0 {
-		r.paused += w.guard.age() - w.since
+	if w.pausedCount > 0 {
+		r.paused += w.guard.uptime() - w.pausedSince
 	}
 	w.guard.mu.Unlock()
 	return Report{Peak: r.peak, Paused: r.paused, EndedBy: r.endedBy, Advice: r.advice(w.guard.options.Names)}
 }
 
-// Finish ends the watch and gives the last word on the command.
+// Finish stops watching the command and returns its final report.
 func (w *Watch) Finish(exit Exit) Report {
 	g := w.guard
-	w.Release()
+	w.StopPacing()
 	kills, _ := g.options.Meter.KernelKills()
 
 	g.mu.Lock()
 	g.watches = slices.DeleteFunc(g.watches, func(other *Watch) bool { return other == w })
 	r := &w.record
 	if len(g.watches) == 0 {
-		g.held.Store(0)
+		g.commandBytes.Store(0)
 	}
 	r.failed = exit.Code != 0 || exit.Killed
 	r.includeRusage(exit.MaxRSS)
 	if kills > w.kills && r.endedBy == "" && r.likelyVictim(exit) {
-		// It may not have lived to be sampled, and files in memory can outgrow its own peak.
+		// Use the present reading if the command died before it was sampled, or if tmpfs has
+		// since grown by more than the command's peak.
 		if now := g.Memory(); r.memory.Limit == 0 || now.Shared > r.memory.Shared+r.peak {
 			r.memory = now
 		}
-		if r.spared = exit.Killed || exit.Code == 0; !r.spared {
+		if r.survivedKill = exit.Killed || exit.Code == 0; !r.survivedKill {
 			r.endedBy = ByKernel
 		}
-		g.emit(KernelKilled, w.command.Name, r.biggest, r.memory)
+		g.emit(KernelKilled, w.command.Name, r.largestEver, r.memory)
 	}
 	g.mu.Unlock()
 	return w.Report()

@@ -24,26 +24,32 @@ func (fs FS) strings(pid int, name string) ([]string, error) {
 // Pipes returns the inodes of the pipes that a process has open.
 func (fs FS) Pipes(pid int) []uint64 { return fs.inodes(pid, "pipe:[") }
 
-// Sockets returns the inodes of the sockets that a process has open.
-func (fs FS) Sockets(pid int) []uint64 { return fs.inodes(pid, "socket:[") }
-
-// inodes finds nothing in a process that has ended or that hides its files.
+// inodes returns the inodes of one kind that a process has open. There are none if it has
+// ended or hides its descriptors.
 func (fs FS) inodes(pid int, kind string) []uint64 {
-	fds, _ := names(fs.path(pid, "fd"))
+	fds, _ := readDirNames(fs.path(pid, "fd"))
 	var found []uint64
 	for _, fd := range fds {
-		target, _ := os.Readlink(fs.path(pid, "fd/"+fd))
-		if number, ok := strings.CutPrefix(target, kind); ok {
-			if inode, err := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64); err == nil {
-				found = append(found, inode)
-			}
+		if inode := fs.inode(pid, fd, kind); inode != 0 {
+			found = append(found, inode)
 		}
 	}
 	return found
 }
 
-// LastPID returns the pid that the kernel gave out last, to a process or a
-// thread, or 0 if it does not say. It is a cheap sign of how much has forked.
+// Pipe returns the inode of the pipe at one of a process's descriptors, or 0.
+func (fs FS) Pipe(pid, fd int) uint64 { return fs.inode(pid, strconv.Itoa(fd), "pipe:[") }
+
+// inode parses a descriptor's link, such as "pipe:[123]". It returns 0 for a link of another kind.
+func (fs FS) inode(pid int, fd, kind string) uint64 {
+	target, _ := os.Readlink(fs.path(pid, "fd/"+fd))
+	inode, _ := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(target, kind), "]"), 10, 64)
+	return inode
+}
+
+// LastPID returns the pid that the kernel assigned last, to a process or a thread, or 0 if
+// that cannot be read. Comparing two results is a cheap way to tell whether anything has
+// forked.
 func (fs FS) LastPID() int {
 	var buf [128]byte
 	line, _ := readInto(string(fs)+"/loadavg", buf[:0])

@@ -13,8 +13,8 @@ import (
 func (fs FS) Footprint(pid int) (int64, bool) {
 	var buf [4096]byte
 	status, _ := readInto(fs.path(pid, "status"), buf[:0])
-	anonymous, ok := kibibytes(status, "\nRssAnon:")
-	shared, _ := kibibytes(status, "\nRssShmem:")
+	anonymous, ok := parseKiBField(status, "\nRssAnon:")
+	shared, _ := parseKiBField(status, "\nRssShmem:")
 	return anonymous + shared, ok
 }
 
@@ -23,10 +23,10 @@ func (fs FS) Footprint(pid int) (int64, bool) {
 // answer, which takes milliseconds for a large process.
 func (fs FS) Unshared(pid int) (int64, bool) {
 	rollup, _ := readInto(fs.path(pid, "smaps_rollup"), nil)
-	return kibibytes(rollup, "\nPrivate_Dirty:")
+	return parseKiBField(rollup, "\nPrivate_Dirty:")
 }
 
-func kibibytes(file []byte, label string) (int64, bool) {
+func parseKiBField(file []byte, label string) (int64, bool) {
 	_, rest, _ := bytes.Cut(file, []byte(label))
 	for word := range bytes.FieldsSeq(rest) {
 		n, err := strconv.ParseInt(string(word), 10, 64)
@@ -35,18 +35,10 @@ func kibibytes(file []byte, label string) (int64, bool) {
 	return 0, false
 }
 
-// Pipe returns the inode of the pipe at one of a process's descriptors, or 0.
-func (fs FS) Pipe(pid, fd int) uint64 {
-	target, _ := os.Readlink(fs.path(pid, "fd/"+strconv.Itoa(fd)))
-	number, _ := bytes.CutPrefix(bytes.TrimSuffix([]byte(target), []byte("]")), []byte("pipe:["))
-	inode, _ := strconv.ParseUint(string(number), 10, 64) // any other target is no number
-	return inode
-}
-
 // TmpfsFile returns the largest file in memory that a process has open for
 // writing, and the bytes that it takes.
 func (fs FS) TmpfsFile(pid int) (path string, size int64) {
-	fds, _ := names(fs.path(pid, "fd"))
+	fds, _ := readDirNames(fs.path(pid, "fd"))
 	for _, fd := range fds {
 		link := fs.path(pid, "fd/"+fd)
 		var opened, file unix.Stat_t
@@ -63,12 +55,12 @@ func (fs FS) TmpfsFile(pid int) (path string, size int64) {
 	return path, size
 }
 
-// AnyRunning reports whether one of a process's first threads is running or
-// waiting for a processor. Its State describes only the very first.
+// AnyRunning reports whether any of a process's first 16 threads is running or waiting for a
+// processor. Process.State describes only the main thread.
 func (fs FS) AnyRunning(pid int) bool {
-	const mostThreads = 16
-	threads, _ := names(fs.path(pid, "task"))
-	for _, thread := range threads[:min(len(threads), mostThreads)] {
+	const maxThreads = 16
+	threads, _ := readDirNames(fs.path(pid, "task"))
+	for _, thread := range threads[:min(len(threads), maxThreads)] {
 		var buf [1024]byte
 		line, _ := readInto(fs.path(pid, "task/"+thread+"/stat"), buf[:0])
 		if p, ok := parseStat(line); ok && p.State == Running {

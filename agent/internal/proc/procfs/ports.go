@@ -17,7 +17,7 @@ import (
 func (fs FS) Listening(ps []Process) []netip.AddrPort {
 	held := map[uint64]bool{}
 	for _, p := range ps {
-		for _, inode := range fs.Sockets(p.PID) {
+		for _, inode := range fs.inodes(p.PID, "socket:[") {
 			held[inode] = true
 		}
 	}

@@ -19,14 +19,14 @@ import (
 // ErrGone means that the process has ended, whoever has its pid now.
 var ErrGone = errors.New("the process has ended")
 
-// tick is the unit of the times in /proc. Linux fixes it at 100 Hz for user
+// clockTick is the unit of the times in /proc. Linux fixes it at 100 Hz for user
 // space on every architecture that Go supports.
-const tick = 10 * time.Millisecond
+const clockTick = 10 * time.Millisecond
 
 // FS is the directory of a proc file system, or of a fixture shaped like one.
 type FS string
 
-// System is the kernel's own.
+// System is the real /proc.
 const System FS = "/proc"
 
 // ID names one process for as long as the machine runs.
@@ -38,11 +38,10 @@ type ID struct {
 // State is the scheduler's letter for a process.
 type State byte
 
-// The states that callers tell apart.
+// These are the states that callers distinguish.
 const (
 	Running  State = 'R'
 	Sleeping State = 'S'
-	Waiting  State = 'D' // in uninterruptible I/O
 	Stopped  State = 'T'
 	Zombie   State = 'Z'
 )
@@ -119,7 +118,7 @@ func parseStat(line []byte) (Process, bool) {
 		Session:    int(field[6]),
 		Foreground: int(field[8]),
 		Threads:    int(field[20]),
-		CPU:        time.Duration(field[14]+field[15]) * tick,
+		CPU:        time.Duration(field[14]+field[15]) * clockTick,
 		RSS:        field[24] * int64(os.Getpagesize()),
 	}, next == len(field)
 }
@@ -160,8 +159,8 @@ func pathError(path string, err error) error {
 	return &os.PathError{Op: "read", Path: path, Err: err}
 }
 
-// names lists a directory, unsorted.
-func names(dir string) ([]string, error) {
+// readDirNames lists a directory, unsorted.
+func readDirNames(dir string) ([]string, error) {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, pathError(dir, err)

@@ -68,7 +68,7 @@ func TestFamilyHoldsDescendantsAndNoOneElse(t *testing.T) {
 		writeStat(t, fs, pid, statLine(pid, parent, "sh"))
 	}
 	head, _ := fs.Read(10)
-	if got := pids(fs.Tree().Family(head, head)); !slices.Equal(got, []int{10, 11, 12}) {
+	if got := pids(fs.Tree().Subtrees(head, head)); !slices.Equal(got, []int{10, 11, 12}) {
 		t.Errorf("family of 10 is %v", got)
 	}
 }

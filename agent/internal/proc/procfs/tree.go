@@ -10,7 +10,7 @@ import (
 
 // All returns every process that can be seen. One that ends meanwhile is left out.
 func (fs FS) All() ([]Process, error) {
-	entries, err := names(string(fs))
+	entries, err := readDirNames(string(fs))
 	if err != nil {
 		return nil, fmt.Errorf("listing %s: %w", fs, err)
 	}
@@ -27,31 +27,30 @@ func (fs FS) All() ([]Process, error) {
 	return all, nil
 }
 
-// Tree answers which processes are a process's children. Take a new one for
-// each look: it may hold a reading of the whole table.
+// Tree finds the children of processes. It may hold a snapshot of all processes, so get a new
+// one each time.
 type Tree struct {
 	fs       FS
 	byParent map[int][]Process // nil where the kernel lists children itself
 }
 
-// Tree prepares a look at the family tree. Where the kernel has children
-// files (CONFIG_PROC_CHILDREN), the cost follows the size of the subtree that
-// is asked for. Elsewhere, and in fixtures, every process is read once, here.
+// Tree returns the present process tree. If the kernel has children files
+// (CONFIG_PROC_CHILDREN), queries read only the subtree that they ask for. Otherwise, and in
+// fixtures, this call reads every process.
 func (fs FS) Tree() Tree {
 	if unix.Access(string(fs)+"/thread-self/children", unix.R_OK) == nil {
 		return Tree{fs: fs}
 	}
 	t := Tree{fs: fs, byParent: map[int][]Process{}}
-	all, _ := fs.All() // an unreadable table has no children in it
+	all, _ := fs.All() // If /proc cannot be listed, the tree is empty.
 	for _, p := range all {
 		t.byParent[p.Parent] = append(t.byParent[p.Parent], p)
 	}
 	return t
 }
 
-// Children returns the direct children of p, zombies included. The kernel
-// gives no atomic view, so a child that is being born or re-parented may show
-// only at the next look.
+// Children returns the direct children of p, zombies included. The kernel gives no atomic
+// view, so a child that is being forked or re-parented may be missed.
 func (t Tree) Children(p Process) []Process {
 	if t.byParent != nil {
 		return t.byParent[p.PID]
@@ -59,7 +58,7 @@ func (t Tree) Children(p Process) []Process {
 	// Each thread lists the children that it forked.
 	threads := []string{strconv.Itoa(p.PID)}
 	if p.Threads != 1 {
-		threads, _ = names(t.fs.path(p.PID, "task"))
+		threads, _ = readDirNames(t.fs.path(p.PID, "task"))
 	}
 	var children []Process
 	var buf [512]byte
@@ -75,30 +74,30 @@ func (t Tree) Children(p Process) []Process {
 	return children
 }
 
-// Family returns the given processes and all their descendants, each once,
+// Subtrees returns the given processes and all their descendants, each once,
 // parents before their children.
-func (t Tree) Family(heads ...Process) []Process {
-	var family []Process
+func (t Tree) Subtrees(roots ...Process) []Process {
+	var subtrees []Process
 	seen := map[int]bool{}
 	add := func(ps []Process) {
 		for _, p := range ps {
 			if !seen[p.PID] {
 				seen[p.PID] = true
-				family = append(family, p)
+				subtrees = append(subtrees, p)
 			}
 		}
 	}
-	add(heads)
-	for i := 0; i < len(family); i++ {
-		add(t.Children(family[i]))
+	add(roots)
+	for i := 0; i < len(subtrees); i++ {
+		add(t.Children(subtrees[i]))
 	}
-	return family
+	return subtrees
 }
 
 // GroupSizes counts the processes in each process group, zombies included. It
 // opens no process's files, and so takes a small part of the time that All does.
 func GroupSizes() map[int]int {
-	entries, _ := names(string(System))
+	entries, _ := readDirNames(string(System))
 	sizes := map[int]int{}
 	for _, entry := range entries {
 		if entry[0] > '9' {

@@ -17,12 +17,14 @@ type CPU struct {
 	Load    [3]float64
 }
 
-// CPUQuota is how many processors' worth of time this container may use.
+// CPUQuota returns how many processors' worth of time this container may use. It reads the
+// files itself, because containerd/cgroups can set a quota but not read one.
 func (m *Meter) CPUQuota() float64 {
 	quota := float64(runtime.NumCPU())
-	for _, dir := range m.cgroups.cpu.lineage() {
+	for _, c := range m.cgroups.cpu.withAncestors() {
+		dir := c.dir()
 		setting := readText(dir, "cpu.max")
-		if m.cgroups.cpu.version == 1 {
+		if c.version == 1 {
 			setting = append(readText(dir, "cpu.cfs_quota_us"), readText(dir, "cpu.cfs_period_us")...)
 		}
 		var allowed, period float64 // "max" and -1 mean no quota
@@ -49,8 +51,8 @@ func (m *Meter) cpuTicks() []ticks {
 	return all
 }
 
-// cpuSince gives the machine's average as Percent, for a caller that has no
-// cgroup to ask.
+// cpuSince measures processor use since an earlier reading. Percent is the machine's average,
+// which the caller replaces if the cgroup has its own figure.
 func (m *Meter) cpuSince(before []ticks) CPU {
 	now := m.cpuTicks()
 	cpu := CPU{Logical: max(len(now), 1), Quota: m.CPUQuota(), PerCPU: make([]float64, len(now))}
@@ -60,15 +62,16 @@ func (m *Meter) cpuSince(before []ticks) CPU {
 			cpu.Percent += cpu.PerCPU[i] / float64(len(now))
 		}
 	}
-	if cpu.Physical = m.cores(); cpu.Physical == 0 {
+	if cpu.Physical = m.physicalCores(); cpu.Physical == 0 {
 		cpu.Physical = cpu.Logical
 	}
-	_, _ = fmt.Sscan(string(readText(m.proc("loadavg"))), &cpu.Load[0], &cpu.Load[1], &cpu.Load[2]) // zeros if hidden
+	_, _ = fmt.Sscan(string(readText(m.proc("loadavg"))), &cpu.Load[0], &cpu.Load[1], &cpu.Load[2]) // They stay zero if the file is hidden.
 	return cpu
 }
 
-// cores is 0 where /proc/cpuinfo gives no topology, as on arm64.
-func (m *Meter) cores() int {
+// physicalCores counts the cores in /proc/cpuinfo. It returns 0 if that has no topology, as on
+// arm64.
+func (m *Meter) physicalCores() int {
 	type core struct{ socket, id string }
 	seen, socket := map[core]bool{}, ""
 	for line := range strings.Lines(string(readText(m.proc("cpuinfo")))) {

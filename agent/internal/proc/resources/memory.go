@@ -14,7 +14,7 @@ const (
 	Budget    fault.Term = "the memory budget"
 )
 
-// Memory is one limit and what stands against it, in bytes.
+// Memory is one limit and the usage that counts toward it, in bytes.
 type Memory struct {
 	// LimitedBy is Container, Parent, Host or Budget.
 	LimitedBy fault.Term
@@ -32,11 +32,11 @@ type Memory struct {
 // Headroom is how much more can be used without swapping.
 func (m Memory) Headroom() int64 { return max(0, m.Limit-m.Used) }
 
-// MuchIsShared reports whether tmpfs is worth naming as a cause, since no list
-// of processes would show it.
-func (m Memory) MuchIsShared() bool { return m.Shared > m.Used/4 }
+// SharedIsSignificant reports whether enough memory is in tmpfs files to mention them as a
+// cause. No list of processes would show them.
+func (m Memory) SharedIsSignificant() bool { return m.Shared > m.Used/4 }
 
-// Tighter returns whichever has less headroom, and m if they are level.
+// Tighter returns whichever has less headroom, and m if they are equal.
 func (m Memory) Tighter(other Memory) Memory {
 	if other.Headroom() < m.Headroom() {
 		return other
@@ -47,15 +47,15 @@ func (m Memory) Tighter(other Memory) Memory {
 // Memory returns the tightest of our cgroup, each visible ancestor (its own
 // limit against its own usage) and the host.
 func (m *Meter) Memory() Memory {
-	host, cgroup, limited := m.bounds()
+	host, cgroup, limited := m.readLimits()
 	if limited {
 		return cgroup.Tighter(host)
 	}
 	return host
 }
 
-// bounds reads the limits afresh, since `docker update` can change them.
-func (m *Meter) bounds() (host, tightest Memory, limited bool) {
+// readLimits reads the limits afresh, since `docker update` can change them.
+func (m *Meter) readLimits() (host, tightest Memory, limited bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	info := m.meminfo.read()
@@ -73,7 +73,7 @@ func (m *Meter) bounds() (host, tightest Memory, limited bool) {
 		if swap > 0 {
 			swap = min(swap, l.swapLeft())
 		}
-		limit, ok := l.ceiling()
+		limit, ok := l.effectiveLimit()
 		if !ok {
 			continue
 		}
@@ -114,31 +114,31 @@ func namesOf(version int) fileNames {
 	}
 }
 
-// level is one cgroup's memory files. They are read directly because Stat in
-// containerd/cgroups opens a dozen files and takes longer than the guard's
-// shortest interval.
-type level struct {
+// memoryFiles are the open memory files of one cgroup. The guard reads them as often as every
+// millisecond, so they bypass containerd/cgroups, whose Stat opens a dozen files and takes
+// longer than that.
+type memoryFiles struct {
 	dir                  string
 	version              int
 	names                fileNames
-	limit, usage, stat   *gauge
-	swapLimit, swapUsage *gauge
-	throttle             *gauge // v2 only
-	kernel               *gauge // v1 only
-	inherited            int64  // v1 only: an ancestor's limit that is below ours
+	limit, usage, stat   *kernelFile
+	swapLimit, swapUsage *kernelFile
+	high                 *kernelFile // v2 only
+	kernel               *kernelFile // v1 only
+	inherited            int64       // v1 only: an ancestor's limit that is below ours
 }
 
-// openLevel fails where the cgroup does not account for memory, as at the root of v2.
-func openLevel(dir string, version int) (level, bool) {
-	open := func(name string) *gauge { return openGauge(filepath.Join(dir, name)) }
-	l := level{dir: dir, version: version, names: namesOf(version), inherited: unlimited}
+// openMemoryFiles fails where the cgroup does not account for memory, as at the root of v2.
+func openMemoryFiles(dir string, version int) (memoryFiles, bool) {
+	open := func(name string) *kernelFile { return openKernelFile(filepath.Join(dir, name)) }
+	l := memoryFiles{dir: dir, version: version, names: namesOf(version), inherited: unlimited}
 	if l.usage = open(l.names.usage); l.usage == nil {
-		return level{}, false
+		return memoryFiles{}, false
 	}
 	l.limit, l.stat = open(l.names.limit), open("memory.stat")
 	l.swapLimit, l.swapUsage = open(l.names.swapLimit), open(l.names.swapUsage)
 	if version == 2 {
-		l.throttle = open("memory.high")
+		l.high = open("memory.high")
 		return l, true
 	}
 	l.kernel = open("memory.kmem.usage_in_bytes")
@@ -149,23 +149,23 @@ func openLevel(dir string, version int) (level, bool) {
 	return l, true
 }
 
-// ceiling counts memory.high as a limit: past it the kernel does not kill, but
-// slows the whole cgroup to a crawl.
-func (l level) ceiling() (int64, bool) {
+// effectiveLimit returns the cgroup's limit, and false if it has none. memory.high counts as a
+// limit: past it the kernel does not kill, but slows the whole cgroup to a crawl.
+func (l memoryFiles) effectiveLimit() (int64, bool) {
 	limit := l.inherited
-	for _, g := range [...]*gauge{l.limit, l.throttle} {
-		if n, ok := g.read().number(); ok {
+	for _, f := range [...]*kernelFile{l.limit, l.high} {
+		if n, ok := f.read().number(); ok {
 			limit = min(limit, n)
 		}
 	}
 	return limit, limit < unlimited
 }
 
-func (l level) measure(limit int64) Memory {
+func (l memoryFiles) measure(limit int64) Memory {
 	memory := Memory{LimitedBy: Container, Limit: limit}
 	// The total and its parts are separate files. If a large file is cached or
 	// deleted between the two readings, the difference looks like used memory.
-	const steady, tries = 2 << 20, 3
+	const tolerance, tries = 2 << 20, 3
 	before, _ := l.usage.read().number()
 	for range tries {
 		stat := l.stat.read()
@@ -174,7 +174,7 @@ func (l level) measure(limit int64) Memory {
 		memory.Shared = stat.field(l.names.shared)
 		after, _ := l.usage.read().number()
 		memory.Used = max(0, min(before, after)-memory.Cache)
-		if max(before-after, after-before) < steady {
+		if max(before-after, after-before) < tolerance {
 			break
 		}
 		before = after
@@ -184,18 +184,19 @@ func (l level) measure(limit int64) Memory {
 
 // kernelCache is the directory entries and inodes that the kernel would drop.
 // One `find` can charge hundreds of megabytes of them.
-func (l level) kernelCache(stat text) int64 {
+func (l memoryFiles) kernelCache(stat fileText) int64 {
 	if l.version == 2 {
 		return stat.field("slab_reclaimable")
 	}
-	// v1 gives kernel memory as one sum. Page tables take 1/512 of what they
-	// map; twice that again, and a little more, is set aside for stacks and tasks.
+	// v1 reports kernel memory only as one sum, so the part that cannot be reclaimed is
+	// estimated. Page tables take 1/512 of what they map. Four times that, plus 4 MiB, also
+	// covers stacks and tasks.
 	kernel, _ := l.kernel.read().number()
 	return max(0, kernel-stat.field("total_rss")/128-4<<20)
 }
 
 // swapLeft is how much more this cgroup may swap out.
-func (l level) swapLeft() int64 {
+func (l memoryFiles) swapLeft() int64 {
 	limit, ok := l.swapLimit.read().number()
 	if !ok || limit >= unlimited {
 		return unlimited

@@ -1,8 +1,8 @@
 // Package resources measures the memory, processors and disk that this process can
 // really use: those of its container, where the usual sources describe the host.
 //
-// It needs no privilege and writes nothing, on cgroup v1 and v2. Memory is
-// cheap enough to call every millisecond; Survey is for reports.
+// It needs no privilege and writes nothing, on cgroup v1 and v2. Meter.Memory is cheap enough
+// to call every millisecond. Meter.Snapshot is for reports.
 package resources
 
 import (
@@ -20,35 +20,35 @@ const ProbeFailed fault.Code = "RESOURCE_PROBE_FAILED"
 // System is the root under which the kernel's own proc and sys are mounted.
 const System = "/"
 
-// Meter reads one machine. It is safe for concurrent use.
+// Meter measures this process's container, or the host if there is none. It is safe for
+// concurrent use.
 type Meter struct {
 	root    string
 	cgroups hierarchy
 
-	mu      sync.Mutex // guards the gauges' buffers
-	meminfo *gauge
-	kills   *gauge
-	levels  []level // our memory cgroup, then each visible ancestor
+	mu      sync.Mutex // guards the files' buffers
+	meminfo *kernelFile
+	kills   *kernelFile
+	levels  []memoryFiles // our memory cgroup, then each visible ancestor
 }
 
 // Open finds this process's cgroups under root, which is System or a fixture.
 // Where there are none, the meter describes the host.
 func Open(root string) (*Meter, error) {
 	m := &Meter{root: root, cgroups: locate(root)}
-	if m.meminfo = openGauge(m.proc("meminfo")); m.meminfo == nil {
+	if m.meminfo = openKernelFile(m.proc("meminfo")); m.meminfo == nil {
 		return nil, fault.New(ProbeFailed, "cannot read %s", m.proc("meminfo")).
 			Next("Mount the proc file system at /proc.")
 	}
-	memory := m.cgroups.memory
-	for _, dir := range memory.lineage() {
-		if l, ok := openLevel(dir, memory.version); ok {
+	for _, c := range m.cgroups.memory.withAncestors() {
+		if l, ok := openMemoryFiles(c.dir(), c.version); ok {
 			m.levels = append(m.levels, l)
 		}
 	}
 	if len(m.levels) > 0 {
-		m.kills = openGauge(filepath.Join(m.levels[0].dir, m.levels[0].names.events))
+		m.kills = openKernelFile(filepath.Join(m.levels[0].dir, m.levels[0].names.events))
 	} else {
-		m.kills = openGauge(m.proc("vmstat"))
+		m.kills = openKernelFile(m.proc("vmstat"))
 	}
 	return m, nil
 }
@@ -57,9 +57,9 @@ func Open(root string) (*Meter, error) {
 func (m *Meter) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	closeGauges(m.meminfo, m.kills)
+	closeKernelFiles(m.meminfo, m.kills)
 	for _, l := range m.levels {
-		closeGauges(l.limit, l.throttle, l.usage, l.stat, l.kernel, l.swapLimit, l.swapUsage)
+		closeKernelFiles(l.limit, l.high, l.usage, l.stat, l.kernel, l.swapLimit, l.swapUsage)
 	}
 }
 
@@ -71,16 +71,16 @@ func (m *Meter) CgroupVersion() int {
 	return m.cgroups.memory.version
 }
 
-// KernelKills counts the processes that the kernel has killed for memory in
-// our cgroup, or on the host if we have none. Linux counts them since 4.13.
+// KernelKills counts the OOM kills in our cgroup, or on the host if we have none. Linux counts
+// them since 4.13. The guard asks twice for every command, so the file is kept open.
 func (m *Meter) KernelKills() (n int64, counted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.kills.read().lookup("oom_kill")
 }
 
-// KillsWholeGroup reports whether one kernel kill takes every process in the
-// container with it, as Kubernetes arranges with memory.oom.group.
+// KillsWholeGroup reports whether one OOM kill ends every process in the container, as
+// Kubernetes arranges with memory.oom.group. containerd/cgroups does not read that file.
 func (m *Meter) KillsWholeGroup() bool {
 	for _, l := range m.levels {
 		if n, _ := readText(l.dir, "memory.oom.group").number(); n == 1 {
@@ -92,9 +92,9 @@ func (m *Meter) KillsWholeGroup() bool {
 
 // ProcessLimit is the most tasks that the container may hold, or 0 for any number.
 func (m *Meter) ProcessLimit() int {
-	var limit int64
-	for _, dir := range m.cgroups.pids.lineage() {
-		if n, ok := readText(dir, "pids.max").number(); ok && (limit == 0 || n < limit) {
+	var limit uint64
+	for _, c := range m.cgroups.pids.withAncestors() {
+		if _, n := readPids(c); n != 0 && (limit == 0 || n < limit) {
 			limit = n
 		}
 	}
@@ -103,7 +103,7 @@ func (m *Meter) ProcessLimit() int {
 
 func (m *Meter) proc(name string) string { return filepath.Join(m.root, "proc", name) }
 
-// Size writes bytes for people, such as "300.0 MiB".
+// Size formats a number of bytes for people, such as "300.0 MiB".
 func Size(bytes int64) string {
 	return units.CustomSize("%.1f %s", float64(bytes), 1024, []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"})
 }

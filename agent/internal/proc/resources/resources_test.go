@@ -94,7 +94,7 @@ func TestALimitChangedWhileRunningIsSeen(t *testing.T) {
 	}
 }
 
-func TestSurveyReadsEachControllerOnBothVersions(t *testing.T) {
+func TestSnapshotReadsEachControllerOnBothVersions(t *testing.T) {
 	for version, tree := range map[int]files{
 		1: dockerV1(fmt.Sprint(300*mib), 90, 0).With(files{
 			"sys/fs/cgroup/memory/memory.max_usage_in_bytes": fmt.Sprintln(120 * mib),
@@ -114,14 +114,34 @@ func TestSurveyReadsEachControllerOnBothVersions(t *testing.T) {
 		}),
 	} {
 		meter, _ := tree.Open(t)
-		s, err := meter.Survey(t.Context(), 0)
-		if err != nil || s.Account.Charged == nil || s.Account.Peak == nil || s.Account.Tasks == nil {
+		s, err := meter.Snapshot(t.Context(), 0)
+		if err != nil || s.CgroupStats.Usage == nil || s.CgroupStats.Peak == nil || s.CgroupStats.Tasks == nil {
 			t.Fatalf("v%d: %+v, %v", version, s, err)
 		}
 		kills, _ := meter.KernelKills()
-		got := fmt.Sprint(meter.CgroupVersion(), s.Cgroup.Limit/mib, *s.Account.Charged/mib, *s.Account.Peak/mib, *s.Account.Tasks, meter.ProcessLimit(), s.CPU.Quota, kills)
+		got := fmt.Sprint(meter.CgroupVersion(), s.Cgroup.Limit/mib, *s.CgroupStats.Usage/mib, *s.CgroupStats.Peak/mib, *s.CgroupStats.Tasks, meter.ProcessLimit(), s.CPU.Quota, kills)
 		if want := fmt.Sprint(version, 300, 90, 120, 7, 64, 0.5, 3); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestTheProcessLimitIsTheLowestOfAnyAncestor(t *testing.T) {
+	pids := func(dir, limit string) files {
+		return files{"sys/fs/cgroup/" + dir + "/pids.current": "7\n", "sys/fs/cgroup/" + dir + "/pids.max": limit + "\n"}
+	}
+	v1, v2 := dockerV1("0", 0, 0), resourcestest.V2("/a/b")
+	for name, c := range map[string]struct {
+		files files
+		want  int
+	}{
+		"v1 with none":      {v1.With(pids("pids", "max")), 0},
+		"v2 with none":      {v2.With(pids("a/b", "max"), pids("a", "max")), 0},
+		"only the parent's": {v2.With(pids("a/b", "max"), pids("a", "50")), 50},
+		"ours is lower":     {v2.With(pids("a/b", "20"), pids("a", "50")), 20},
+	} {
+		if meter, _ := c.files.Open(t); meter.ProcessLimit() != c.want {
+			t.Errorf("%s: the limit is %d, want %d", name, meter.ProcessLimit(), c.want)
 		}
 	}
 }
@@ -129,8 +149,8 @@ func TestSurveyReadsEachControllerOnBothVersions(t *testing.T) {
 func TestMemoryIsReportedWhenOnlyItsFilesExist(t *testing.T) {
 	for _, tree := range []files{dockerV1(fmt.Sprint(300*mib), 90, 0), resourcestest.V2("/").With(resourcestest.Cgroup("/", 300, 90, 0, 0))} {
 		meter, _ := tree.Open(t)
-		s, err := meter.Survey(t.Context(), 0)
-		if err != nil || s.Cgroup == nil || s.Cgroup.Headroom() != 210*mib || s.Account.Tasks != nil || s.Account.Stalls != nil {
+		s, err := meter.Snapshot(t.Context(), 0)
+		if err != nil || s.Cgroup == nil || s.Cgroup.Headroom() != 210*mib || s.CgroupStats.Tasks != nil || s.CgroupStats.Stalls != nil {
 			t.Errorf("got %+v, %v", s, err)
 		}
 	}
@@ -143,8 +163,8 @@ func TestTheMachineIsDescribedFromProc(t *testing.T) {
 		"proc/loadavg":         "0.50 1.25 2.00 1/80 99\n",
 		"proc/pressure/memory": "some avg10=4.50 avg60=0.00 avg300=0.00 total=1\nfull avg10=1.25 avg60=0.00 avg300=0.00 total=1\n",
 	}).Open(t)
-	s, err := meter.Survey(t.Context(), 0)
-	if got := fmt.Sprint(s.CPU.Logical, s.CPU.Physical, s.CPU.Load, s.Account.Stalls, s.Cgroup, err); got != "2 1 [0.5 1.25 2] &{4.5 1.25} <nil> <nil>" {
+	s, err := meter.Snapshot(t.Context(), 0)
+	if got := fmt.Sprint(s.CPU.Logical, s.CPU.Physical, s.CPU.Load, s.CgroupStats.Stalls, s.Cgroup, err); got != "2 1 [0.5 1.25 2] &{4.5 1.25} <nil> <nil>" {
 		t.Error(got)
 	}
 }

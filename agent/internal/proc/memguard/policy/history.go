@@ -10,55 +10,57 @@ import (
 
 // History is what earlier samples showed. It is a value: Decide makes a new one.
 type History struct {
-	at       time.Duration
-	tracks   map[procfs.ID]track
-	trends   map[int]trend // by command
-	programs map[program]appetite
+	at        time.Duration
+	processes map[procfs.ID]processHistory
+	commands  map[int]commandHistory // by command
+	programs  map[program]sizeEstimate
 
-	paced     bool          // whether workers were being rationed
-	heldSince time.Duration // when even the first worker ran out of room, or 0 if any has been freed since
+	paced            bool          // whether workers were being paced in the last sample
+	firstPausedSince time.Duration // when the top-ranked worker was paused too, or 0 if memory has been freed since
 
-	used       int64
-	rate, pull float64       // bytes a second: smoothed, and its recent peak
-	mark       int64         // the usage from which a rise is counted
-	calmUntil  time.Duration // an ended command needs a moment to give its memory back
+	used           int64
+	rate, peakRate float64       // growth in bytes a second: smoothed, and its recent peak
+	baselineUsed   int64         // the usage against which further growth is measured
+	noKillUntil    time.Duration // A killed command needs a moment to free its memory.
 }
 
-// track follows one process. Its clocks run only while the process could have
-// grown, so neither a pause nor a wait for a processor looks like a plateau.
-type track struct {
-	program    program
-	command    int
-	size, peak int64
-	level      int64   // its size when it last grew
-	gain, span float64 // bytes gained lately, and in how many seconds
-	cpu        time.Duration
-	busyAt     time.Duration
-	climb      time.Duration // from first sight until it last grew
-	quiet      time.Duration // since it last grew
-	lull       time.Duration // the longest quiet spell that ended in growth
-	steady     bool
-	running    bool
+// processHistory tracks the growth of one process. Its durations count only time in which the
+// process could have grown, so a process that is paused or waits for a processor does not seem
+// to have stopped growing.
+type processHistory struct {
+	program                     program
+	command                     int
+	size, peak                  int64
+	grownSize                   int64   // its size when it last grew
+	recentGrowth, recentSeconds float64 // bytes gained lately, and in how many seconds
+	cpu                         time.Duration
+	busyAt                      time.Duration
+	growingFor                  time.Duration // from its first sample until it last grew
+	stableFor                   time.Duration // since it last grew
+	longestPlateau              time.Duration // the longest time without growth after which it grew again
+	steady                      bool
+	running                     bool
 }
 
-// trend follows one command's total.
-type trend struct {
+// commandHistory tracks the total size of one command.
+type commandHistory struct {
 	size   int64
 	growth float64 // bytes gained lately
 }
 
 type program struct{ line, name string }
 
-// appetite is how large a program's workers have turned out to be.
-type appetite struct{ largest, typical int64 }
+// sizeEstimate is how large the earlier workers of a program became.
+type sizeEstimate struct{ largest, typical int64 }
 
 const (
-	// A worker is steady once it has been quiet for its patience, within these
-	// bounds. The lower one is what pacing costs workers that fit after all.
-	minPatience = 150 * time.Millisecond
-	maxPatience = 3 * time.Second
-	// busyFor spans several of the 10 ms ticks in which processor time is counted.
-	busyFor = 100 * time.Millisecond
+	// A worker is steady once it has not grown for its settle time, which lies within these
+	// bounds. The lower bound is the delay that pacing adds for workers that would have fitted
+	// anyway.
+	minSettleTime = 150 * time.Millisecond
+	maxSettleTime = 3 * time.Second
+	// busyWindow spans several of the 10 ms ticks in which processor time is counted.
+	busyWindow = 100 * time.Millisecond
 	// maxPrograms bounds what a long-lived agent remembers.
 	maxPrograms = 512
 )
@@ -67,15 +69,15 @@ const (
 func advance(past History, s Sample, margins Margins) (History, []*worker) {
 	now := past
 	now.at, now.used = s.At, s.Memory.Used
-	now.tracks = make(map[procfs.ID]track, len(past.tracks))
-	now.trends = make(map[int]trend, len(s.Commands))
+	now.processes = make(map[procfs.ID]processHistory, len(past.processes))
+	now.commands = make(map[int]commandHistory, len(s.Commands))
 	elapsed := s.At - past.at
-	if len(past.trends) == 0 { // nothing was running, so there is no motion to measure
-		now.rate, now.pull, now.mark = 0, 0, s.Memory.Used
+	if len(past.commands) == 0 { // Nothing was running, so there is no growth to measure.
+		now.rate, now.peakRate, now.baselineUsed = 0, 0, s.Memory.Used
 	} else if elapsed > 0 {
-		speed := float64(s.Memory.Used-past.used) / elapsed.Seconds()
-		now.rate = speed + (past.rate-speed)*fade(elapsed, 20*time.Millisecond)
-		now.pull = max(now.rate, past.pull*fade(elapsed, 100*time.Millisecond))
+		growthRate := float64(s.Memory.Used-past.used) / elapsed.Seconds()
+		now.rate = growthRate + (past.rate-growthRate)*decay(elapsed, 20*time.Millisecond)
+		now.peakRate = max(now.rate, past.peakRate*decay(elapsed, 100*time.Millisecond))
 	}
 
 	var workers []*worker
@@ -83,48 +85,49 @@ func advance(past History, s Sample, margins Margins) (History, []*worker) {
 		c := &s.Commands[i]
 		var size int64
 		for _, w := range workersOf(c) {
-			before, seen := past.tracks[w.ID]
+			before, seen := past.processes[w.ID]
 			if !seen {
-				before = track{cpu: w.CPU, busyAt: s.At}
+				before = processHistory{cpu: w.CPU, busyAt: s.At}
 			}
-			w.track = before.follow(w, s.At, elapsed, seen)
-			if w.track.steady && !before.steady && w.leaf {
-				now.learn(w.track, margins)
+			w.history = before.update(w, s.At, elapsed, seen)
+			if w.history.steady && !before.steady && w.leaf {
+				now.learn(w.history, margins)
 			}
-			now.tracks[w.ID] = w.track
+			now.processes[w.ID] = w.history
 			size += w.Size
 			workers = append(workers, w)
 		}
-		before, seen := past.trends[c.ID]
+		before, seen := past.commands[c.ID]
 		if !seen {
-			now.heldSince = 0
+			now.firstPausedSince = 0
 		}
-		if !seen && c.Peer { // it may have been this large for hours
+		if !seen && c.Peer { // Another guard's command may have been this large for hours.
 			before.size = size
 		}
-		now.trends[c.ID] = trend{size, max(0, before.growth*fade(elapsed, time.Second)+float64(size-before.size))}
+		now.commands[c.ID] = commandHistory{size, max(0, before.growth*decay(elapsed, time.Second)+float64(size-before.size))}
 	}
-	// A process is gone from the samples before its pages are, so after an exit
-	// only a further rise means that someone else must go too.
-	for id, before := range past.trends {
-		if before.size-now.trends[id].size >= margins.Floor {
-			now.mark = s.Memory.Used
+	// A process disappears from the samples before the kernel has freed its pages. So after an
+	// exit, another command is killed only if usage rises further.
+	for id, before := range past.commands {
+		if before.size-now.commands[id].size >= margins.SlowKill {
+			now.baselineUsed = s.Memory.Used
 		}
 	}
-	now.noteExits(past, margins)
+	now.learnFromExits(past, margins)
 	return now, workers
 }
 
-// noteExits learns from the largest worker of each program that has finished.
-func (now *History) noteExits(past History, margins Margins) {
-	finished := map[program]track{}
-	for id, t := range past.tracks {
-		if _, alive := now.tracks[id]; alive || t.peak < margins.Worker {
+// learnFromExits learns from the largest worker of each program that has finished.
+func (now *History) learnFromExits(past History, margins Margins) {
+	finished := map[program]processHistory{}
+	for id, t := range past.processes {
+		if _, alive := now.processes[id]; alive || t.peak < margins.MinWorker {
 			continue
 		}
-		now.heldSince = 0
-		// One that went while paused, or with its whole command, was cut short.
-		if now.trends[t.command].size > 0 && t.running && t.peak > finished[t.program].peak {
+		now.firstPausedSince = 0
+		// A worker that ended while paused, or with its whole command, may not have reached
+		// its full size.
+		if now.commands[t.command].size > 0 && t.running && t.peak > finished[t.program].peak {
 			finished[t.program] = t
 		}
 	}
@@ -133,86 +136,90 @@ func (now *History) noteExits(past History, margins Margins) {
 	}
 }
 
-func (t track) follow(w *worker, at, elapsed time.Duration, seen bool) track {
+func (t processHistory) update(w *worker, at, elapsed time.Duration, seen bool) processHistory {
 	worked := w.CPU - t.cpu
 	t.program, t.command = program{w.command.Line, w.Name}, w.command.ID
 	if worked > 0 || w.State == procfs.Running {
 		t.busyAt = at
 	}
-	var had time.Duration // the time in which it could have grown
+	var activeTime time.Duration // the time in which it could have grown
 	switch {
 	case !seen || !t.running:
 	case w.State == procfs.Sleeping:
-		had = min(elapsed, max(t.quiet, 50*time.Millisecond)) // one late sample is no plateau
+		activeTime = min(elapsed, max(t.stableFor, 50*time.Millisecond)) // One late sample must not make it look steady.
 	default:
-		had = min(worked, max(elapsed, 10*time.Millisecond))
+		activeTime = min(worked, max(elapsed, 10*time.Millisecond))
 	}
-	t.quiet += had
+	t.stableFor += activeTime
 	if seen {
-		kept := fade(had, 50*time.Millisecond)
-		t.gain, t.span = t.gain*kept+float64(w.Size-t.size), t.span*kept+had.Seconds()
+		kept := decay(activeTime, 50*time.Millisecond)
+		t.recentGrowth, t.recentSeconds = t.recentGrowth*kept+float64(w.Size-t.size), t.recentSeconds*kept+activeTime.Seconds()
 	}
 	t.size, t.peak, t.cpu = w.Size, max(t.peak, w.Size), w.CPU
 	t.running = !w.Paused && w.State != procfs.Stopped
 
-	if w.Size >= t.level+max(mib, t.level/64) {
-		if t.quiet < maxPatience { // a longer rest was a phase of its own
-			t.lull, t.climb = max(t.lull, t.quiet), t.climb+t.quiet
+	if w.Size >= t.grownSize+max(mib, t.grownSize/64) {
+		if t.stableFor < maxSettleTime { // After a longer pause in growth, a new phase has begun.
+			t.longestPlateau, t.growingFor = max(t.longestPlateau, t.stableFor), t.growingFor+t.stableFor
 		}
-		t.level, t.quiet = w.Size, 0
+		t.grownSize, t.stableFor = w.Size, 0
 	}
-	// A collected heap that refills its own garbage is not growing, but one that
-	// has given back half of its memory starts anew.
-	t.level = min(t.level, 2*w.Size)
+	// A garbage-collected heap that returns to its earlier size does not count as growing,
+	// unless it had shrunk to less than half.
+	t.grownSize = min(t.grownSize, 2*w.Size)
 
-	// Compilers level off between phases, so one that is still computing must
-	// stay level for longer before it is believed.
-	patience := max(minPatience, 3*t.lull)
+	// Compilers stop growing between phases, so a worker that is still computing needs longer
+	// to count as steady.
+	settleTime := max(minSettleTime, 3*t.longestPlateau)
 	if t.busy(at) {
-		patience = max(patience, t.climb/2)
+		settleTime = max(settleTime, t.growingFor/2)
 	}
-	t.steady = t.quiet > 0 && t.steady || t.quiet >= min(patience, maxPatience)
+	t.steady = t.stableFor > 0 && t.steady || t.stableFor >= min(settleTime, maxSettleTime)
 	return t
 }
 
-// speed is how many bytes a second it takes when it has a processor. On a busy
-// machine that is several times its average, and it comes in bursts.
-func (t track) speed() float64 { return max(0, t.gain) / max(t.span, 0.02) }
+// growthRate is how many bytes a second the process takes while it has a processor. On a busy
+// machine that is several times its average rate.
+func (t processHistory) growthRate() float64 {
+	return max(0, t.recentGrowth) / max(t.recentSeconds, 0.02)
+}
 
-func (t track) busy(at time.Duration) bool { return at-t.busyAt < busyFor }
+func (t processHistory) busy(at time.Duration) bool { return at-t.busyAt < busyWindow }
 
-// learn records the size at which a worker levelled off or ended. A program is
-// first learned only among rivals: a script's earlier, lone `python` says
-// nothing of the eight that it starts later.
-func (now *History) learn(t track, margins Margins) {
-	a, known := now.programs[t.program]
-	if t.peak < margins.Worker || !known && !now.paced {
+// learn records the size at which a worker stopped growing or exited. The first estimate for a
+// program is taken only while workers are paced, because a single `python` early in a script
+// says nothing about the eight that it starts later.
+func (now *History) learn(t processHistory, margins Margins) {
+	estimate, known := now.programs[t.program]
+	if t.peak < margins.MinWorker || !known && !now.paced {
 		return
 	}
 	if !known {
-		a.typical = t.peak
+		estimate.typical = t.peak
 	}
-	programs := map[program]appetite{}
+	programs := map[program]sizeEstimate{}
 	if len(now.programs) < maxPrograms {
 		maps.Copy(programs, now.programs)
 	}
-	// One giant among many small workers is slowly forgotten.
-	programs[t.program] = appetite{largest: max(t.peak, a.largest-a.largest/16), typical: (3*a.typical + t.peak) / 4}
+	// The size of one unusually large worker is slowly forgotten.
+	programs[t.program] = sizeEstimate{largest: max(t.peak, estimate.largest-estimate.largest/16), typical: (3*estimate.typical + t.peak) / 4}
 	now.programs = programs
 }
 
-// ended forgets what a command seemed to need, which has just proved wrong.
-func (now *History) ended(s Sample, id int) {
-	now.mark, now.calmUntil = s.Memory.Used, s.At+500*time.Millisecond
+// noteKill records that a command is being killed, and drops the estimates for its programs,
+// which have proved wrong.
+func (now *History) noteKill(s Sample, id int) {
+	now.baselineUsed, now.noKillUntil = s.Memory.Used, s.At+500*time.Millisecond
 	now.programs = maps.Clone(now.programs)
 	for _, c := range s.Commands {
 		if c.ID == id {
-			maps.DeleteFunc(now.programs, func(p program, _ appetite) bool { return p.line == c.Line })
+			maps.DeleteFunc(now.programs, func(p program, _ sizeEstimate) bool { return p.line == c.Line })
 		}
 	}
 }
 
-// fade is what remains of a quantity that decays with the given time constant.
-func fade(elapsed, constant time.Duration) float64 {
+// decay returns the fraction that remains after exponential decay with the given time
+// constant.
+func decay(elapsed, constant time.Duration) float64 {
 	return math.Exp(-float64(elapsed) / float64(constant))
 }

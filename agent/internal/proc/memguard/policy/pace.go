@@ -9,50 +9,53 @@ import (
 )
 
 const (
-	// unknownShare is the percentage of the room that is kept for the first
-	// worker until its program's size is known. The others wait in the rest.
-	unknownShare = 70
-	// queueLength is how many paused workers make a command's dispatcher wait
-	// too. Each holds a few megabytes, and a bare `make -j` starts hundreds.
-	queueLength = 8
+	// firstWorkerPercent is the share of the room that is kept for the top-ranked worker until
+	// its program's size is known. The other workers share the rest.
+	firstWorkerPercent = 70
+	// maxPausedWorkers is the number of paused workers at which the process that starts them
+	// is paused too. Each holds a few megabytes, and a bare `make -j` starts hundreds.
+	maxPausedWorkers = 8
 )
 
-// pace is the banker's algorithm with estimates for claims. Growing workers
-// are ranked, largest first. Each in turn runs if any headroom is left after
-// setting aside what those before it may still need. So the first can finish,
-// and what it then frees lets the next one finish.
+// pace chooses the workers to pause. It is the banker's algorithm, with estimated sizes as the
+// claims. Growing workers are ranked, largest first. Each one runs if any headroom is left
+// after reserving what those before it may still need. So the first can finish, and the memory
+// that it frees lets the next one finish.
 func (now *History) pace(s Sample, margins Margins, workers []*worker) Decision {
-	var growers []*worker
+	var growing []*worker
 	var held int64
 	for _, w := range workers {
 		if w.growing(margins) {
-			growers = append(growers, w)
+			growing = append(growing, w)
 			held += w.Size
 		} else if w.command.Peer && w.leaf && w.State == procfs.Stopped {
-			// It shares the room, but has no rank: nothing says that it will ever run.
+			// Another guard has paused it. Its memory counts, but it is not ranked, because it
+			// may never run again.
 			held += w.Size
 		}
 	}
-	slices.SortFunc(growers, func(a, b *worker) int { return cmp.Or(cmp.Compare(b.Size, a.Size), cmp.Compare(a.PID, b.PID)) })
+	slices.SortFunc(growing, func(estimate, b *worker) int {
+		return cmp.Or(cmp.Compare(b.Size, estimate.Size), cmp.Compare(estimate.PID, b.PID))
+	})
 
 	spare := s.Memory.Headroom() - margins.Reserve
 	room := spare + held
-	decision := Decision{Contended: len(growers) > 1 && held > room/16 && s.Memory.Used >= s.Memory.Limit/8}
-	now.paced = len(growers) > 1 && held > room/4 && s.Memory.Used >= s.Memory.Limit/4
+	decision := Decision{Contended: len(growing) > 1 && held > room/16 && s.Memory.Used >= s.Memory.Limit/8}
+	now.paced = len(growing) > 1 && held > room/4 && s.Memory.Used >= s.Memory.Limit/4
 	if spare > margins.Reserve {
-		now.heldSince = 0
+		now.firstPausedSince = 0
 	}
-	if len(growers) == 0 || held <= room/4 || s.Memory.Used < s.Memory.Limit/4 {
+	if len(growing) == 0 || held <= room/4 || s.Memory.Used < s.Memory.Limit/4 {
 		return decision
 	}
 
-	now.ration(s, margins, growers, spare, room)
-	if first := growers[0]; first.pause {
-		now.heldSince = cmp.Or(now.heldSince, s.At)
-		first.pause = s.At-now.heldSince < worthWaiting(s, margins, first, workers)
+	now.pauseByRank(s, margins, growing, spare, room)
+	if first := growing[0]; first.pause {
+		now.firstPausedSince = cmp.Or(now.firstPausedSince, s.At)
+		first.pause = s.At-now.firstPausedSince < maxFirstWorkerPause(s, margins, first, workers)
 	}
-	holdDispatchers(workers, s.Memory.Headroom() < 2*margins.Reserve)
-	keepPipelinesFlowing(growers, workers)
+	pauseDispatchers(workers, s.Memory.Headroom() < 2*margins.Reserve)
+	keepPipelinesFlowing(growing, workers)
 	for _, w := range workers {
 		if w.pause {
 			decision.Pause = append(decision.Pause, w.ID)
@@ -61,38 +64,40 @@ func (now *History) pace(s Sample, margins Margins, workers []*worker) Decision 
 	return decision
 }
 
-// ration hands out the spare headroom in order of rank.
-func (now *History) ration(s Sample, margins Margins, growers []*worker, spare, room int64) {
-	// An estimate is void once a live worker has outgrown it.
+// pauseByRank shares out the spare headroom in order of rank, and marks the workers that get
+// none to be paused.
+func (now *History) pauseByRank(s Sample, margins Margins, growing []*worker, spare, room int64) {
+	// An estimate is not used once a live worker has outgrown it.
 	outgrown := map[program]bool{}
-	for _, w := range growers {
-		if w.Size > padded(now.programs[w.track.program].largest) {
-			outgrown[w.track.program] = true
+	for _, w := range growing {
+		if w.Size > withMargin(now.programs[w.history.program].largest) {
+			outgrown[w.history.program] = true
 		}
 	}
-	worstCase := func(w *worker) int64 { return max(room*unknownShare/100, w.Size+w.Size/4) }
-	// safe is what would be spare if every estimate were wrong.
-	safe := spare - (worstCase(growers[0]) - growers[0].Size)
-	roomy, computing := spare > 0, 0
+	worstCase := func(w *worker) int64 { return max(room*firstWorkerPercent/100, w.Size+w.Size/4) }
+	// worstCaseSpare is what would be spare if every estimate were wrong.
+	worstCaseSpare := spare - (worstCase(growing[0]) - growing[0].Size)
+	anySpare, computing := spare > 0, 0
 
-	for rank, w := range growers {
-		a := now.programs[w.track.program]
-		known := !outgrown[w.track.program]
-		nearlyFull := known && padded(w.Size) >= a.largest
+	for rank, w := range growing {
+		estimate := now.programs[w.history.program]
+		known := !outgrown[w.history.program]
+		nearlyFull := known && withMargin(w.Size) >= estimate.largest
 
-		var needed int64 // a paused worker waits for a little more, or it would flap
+		var needed int64 // A paused worker needs a little extra, or it would be resumed and paused in turn.
 		if w.Paused {
-			needed = margins.Floor / 2
+			needed = margins.SlowKill / 2
 		}
 		switch {
 		case !w.pausable:
-		case roomy && now.trends[w.command.ID].size < s.Memory.Limit/32:
+		case anySpare && now.commands[w.command.ID].size < s.Memory.Limit/32:
 			// A small command, such as `git status`, does not queue behind a build.
 		case spare <= needed:
 			w.pause = true
-		case computing >= s.CPUs && safe <= needed && !nearlyFull && len(growers) > s.CPUs+1:
-			// With every processor busy, one more worker is all risk and no gain,
-			// unless it is the last and would be left to finish alone.
+		case computing >= s.CPUs && worstCaseSpare <= needed && !nearlyFull && len(growing) > s.CPUs+1:
+			// With every processor busy, running one more worker risks memory and gains no
+			// speed. The exception is the last worker, which would otherwise run alone at the
+			// end.
 			w.pause = true
 		}
 		if w.pause {
@@ -101,37 +106,38 @@ func (now *History) ration(s Sample, margins Margins, growers []*worker, spare, 
 
 		expected := worstCase(w)
 		if known && rank == 0 {
-			expected = max(padded(a.typical), min(padded(a.largest), expected))
+			expected = max(withMargin(estimate.typical), min(withMargin(estimate.largest), expected))
 		} else if known {
-			expected = padded(a.typical)
+			expected = withMargin(estimate.typical)
 		}
 		spare -= max(expected-w.Size, w.Size/16)
-		if !nearlyFull && (w.Paused || w.track.busy(s.At)) {
+		if !nearlyFull && (w.Paused || w.history.busy(s.At)) {
 			computing++
 		}
 	}
 }
 
-// padded allows for workers of one program to differ by a tenth.
-func padded(size int64) int64 { return size + size/10 }
+// withMargin adds a tenth to a size, because workers of one program differ by about that much.
+func withMargin(size int64) int64 { return size + size/10 }
 
-// worthWaiting is how long even the first worker may be paused, in the hope
-// that a steady one finishes and frees its memory. It is bounded, because that
-// one may be a server, or be waiting for the first.
-func worthWaiting(s Sample, margins Margins, first *worker, workers []*worker) time.Duration {
+// maxFirstWorkerPause returns how long even the top-ranked worker may be paused, in the hope
+// that a steady worker finishes and frees its memory. The wait is limited because the steady
+// one may be a server, or may be waiting for the paused one.
+func maxFirstWorkerPause(s Sample, margins Margins, first *worker, workers []*worker) time.Duration {
 	var wait time.Duration
 	pipeline := first.pipeline()
 	for _, w := range workers {
-		if !w.leaf || w.Size < margins.Worker || !w.track.running || w == first || pipeline[w.ID] {
+		if !w.leaf || w.Size < margins.MinWorker || !w.history.running || w == first || pipeline[w.ID] {
 			continue
 		}
-		// A worker that we cannot pause will finish or be ended, steady or not.
-		if !w.track.steady && (w.pausable || w.command.Peer) {
+		// A worker that is still growing is worth waiting for only if it cannot be paused,
+		// because then it will finish or be killed.
+		if !w.history.steady && (w.pausable || w.command.Peer) {
 			continue
 		}
-		alike := w.Name == first.Name && first.Size <= padded(w.track.peak)
+		alike := w.Name == first.Name && first.Size <= withMargin(w.history.peak)
 		sibling := w.command == first.command
-		busy := s.At-w.track.busyAt < time.Second
+		busy := s.At-w.history.busyAt < time.Second
 		switch {
 		case busy && sibling && alike:
 			wait = max(wait, 10*time.Minute)
@@ -144,9 +150,9 @@ func worthWaiting(s Sample, margins Margins, first *worker, workers []*worker) t
 	return wait
 }
 
-// holdDispatchers keeps new workers from joining a queue that is long, or that
-// has little room left.
-func holdDispatchers(workers []*worker, full bool) {
+// pauseDispatchers pauses the make, xargs or shell that starts workers, if many of them are
+// already paused or memory is nearly full.
+func pauseDispatchers(workers []*worker, full bool) {
 	queued := map[*Command]int{}
 	for _, w := range workers {
 		if w.pause {
@@ -154,15 +160,16 @@ func holdDispatchers(workers []*worker, full bool) {
 		}
 	}
 	for _, w := range workers {
-		if n := queued[w.command]; w.dispatches() && w.pausable && (n >= queueLength || n > 1 && full) {
+		if n := queued[w.command]; w.isDispatcher() && w.pausable && (n >= maxPausedWorkers || n > 1 && full) {
 			w.pause = true
 		}
 	}
 }
 
-// keepPipelinesFlowing runs whatever a running worker reads from or writes to.
-func keepPipelinesFlowing(growers, workers []*worker) {
-	for _, runner := range slices.DeleteFunc(slices.Clone(growers), func(w *worker) bool { return w.pause }) {
+// keepPipelinesFlowing unpauses every process that shares a pipeline with a running worker,
+// which would otherwise block.
+func keepPipelinesFlowing(growing, workers []*worker) {
+	for _, runner := range slices.DeleteFunc(slices.Clone(growing), func(w *worker) bool { return w.pause }) {
 		pipeline := runner.pipeline()
 		for _, w := range workers {
 			w.pause = w.pause && !pipeline[w.ID]

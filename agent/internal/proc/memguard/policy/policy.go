@@ -1,9 +1,9 @@
 // Package policy decides what the memory guard does. Decide is a pure
 // function: it reads no clock and no file, and sends no signal.
 //
-// Whatever the samples, a decision names only processes and commands that are
-// in the sample and are the guard's own, leaves some worker running, and pauses
-// nothing while under a quarter of the limit is used.
+// For any sample, a decision names only processes and commands that are in the sample and
+// belong to this guard. It leaves at least one worker running, and pauses nothing while under
+// a quarter of the limit is used.
 package policy
 
 import (
@@ -13,34 +13,35 @@ import (
 	"bulkhead/agent/internal/proc/resources"
 )
 
-// Sample is one look at the memory and at every guarded command.
+// Sample is the state of memory and of every guarded command at one moment.
 type Sample struct {
-	At       time.Duration // on a clock that never goes back
+	At       time.Duration // monotonic
 	Memory   resources.Memory
 	CPUs     int
 	Commands []Command
 }
 
-// Command is a tree of processes that ends as one.
+// Command is a tree of processes that are killed together.
 type Command struct {
 	ID int // not 0
-	// Line keys what is learned about its programs, so that a second run of the
-	// same line starts with what the first one showed.
+	// Line is the command line. Size estimates are stored under it, so that a second run of
+	// the same line starts with what the first one showed.
 	Line string
 	Pace bool
 	// Peer marks the commands of another guard. They are ranked with ours, so
 	// that all guards agree on who goes first, and are never acted on.
 	Peer bool
-	// Filling means that it is writing a tmpfs file, which takes memory that
+	// WritesTmpfs means that it is writing a tmpfs file, which takes memory that
 	// shows in no process.
-	Filling   bool
-	Processes []Process
+	WritesTmpfs bool
+	Processes   []Process
 }
 
-// Process is a reading with what the guard knows besides.
+// Process is a process as /proc/PID/stat describes it, with what the guard has measured
+// besides.
 type Process struct {
 	procfs.Process
-	// Size is the memory that its end would free.
+	// Size is the memory that would be freed if it exited.
 	Size int64
 	// Stdin and Stdout are the inodes of pipes, or 0.
 	Stdin, Stdout uint64
@@ -48,14 +49,14 @@ type Process struct {
 	Paused bool
 }
 
-// Decision is the state that the guard must bring about.
+// Decision says what the guard must do.
 type Decision struct {
 	// Pause is every process that should be stopped now. All others that the
 	// guard has paused are to be resumed.
 	Pause []procfs.ID
-	// End is the ID of a command to end, or 0.
-	End int
-	// Contended means that several workers are growing and pausing may be near.
+	// Kill is the ID of a command to kill, or 0.
+	Kill int
+	// Contended means that several workers are growing, so some may soon have to be paused.
 	Contended bool
 }
 
@@ -65,17 +66,17 @@ func Decide(past History, s Sample) (Decision, History) {
 	margins := MarginsFor(s.Memory.Limit)
 	now, workers := advance(past, s, margins)
 	decision := now.pace(s, margins, workers)
-	decision.End = now.offender(s, margins, workers)
-	if decision.End != 0 {
-		now.ended(s, decision.End)
+	decision.Kill = now.chooseVictim(s, margins, workers)
+	if decision.Kill != 0 {
+		now.noteKill(s, decision.Kill)
 	}
 	return decision, now
 }
 
 const mib = 1 << 20
 
-// Margins are amounts of headroom, in bytes, scaled to a limit. The figures in
-// the comments are for 512 MiB.
+// Margins are thresholds of headroom, in bytes, scaled to a limit. The figures in the comments
+// are for a limit of 512 MiB.
 type Margins struct {
 	// Warn (77 MiB) is where replies start to carry a notice.
 	Warn int64
@@ -85,27 +86,27 @@ type Margins struct {
 	// Admit (32 MiB) is what a new command needs. It is below Reserve, so that
 	// a paced build does not lock other commands out.
 	Admit int64
-	// Floor (8 MiB) is where a command that grows slowly is ended. Any higher,
-	// and builds are ended that would have finished.
-	Floor int64
-	// Brake (43 MiB) is the earliest that one growing at full speed is ended. On
-	// an overloaded machine, one runaway in seventy got 25 MiB past it.
-	Brake int64
-	// Worker (4 MiB) is the size under which a process is not worth pausing.
-	Worker int64
+	// SlowKill (8 MiB) is the headroom at which a slowly growing command is killed. A higher
+	// one would kill builds that would have finished.
+	SlowKill int64
+	// FastKill (43 MiB) is the headroom at which a command that grows at full speed is killed.
+	// On an overloaded machine, one runaway in seventy took 25 MiB more before it died.
+	FastKill int64
+	// MinWorker (4 MiB) is the size under which a process is not worth pausing.
+	MinWorker int64
 }
 
 // MarginsFor scales the margins to a limit.
 func MarginsFor(limit int64) Margins {
-	floor := min(max(limit/64, 4*mib), 128*mib)
-	brake := min(max(limit/12, floor), 512*mib)
+	slowKill := min(max(limit/64, 4*mib), 128*mib)
+	fastKill := min(max(limit/12, slowKill), 512*mib)
 	return Margins{
-		Warn:    min(max(limit*15/100, brake+floor), 1024*mib),
-		Reserve: brake + floor/2,
-		Admit:   max(brake*3/4, floor),
-		Floor:   floor,
-		Brake:   brake,
-		Worker:  max(4*mib, floor/4),
+		Warn:      min(max(limit*15/100, fastKill+slowKill), 1024*mib),
+		Reserve:   fastKill + slowKill/2,
+		Admit:     max(fastKill*3/4, slowKill),
+		SlowKill:  slowKill,
+		FastKill:  fastKill,
+		MinWorker: max(4*mib, slowKill/4),
 	}
 }
 
@@ -113,37 +114,38 @@ func MarginsFor(limit int64) Margins {
 // faults in 1 to 2 GB a second, and several together rarely pass 8.
 func TimeToUse(bytes int64) time.Duration { return time.Duration(bytes / 8) }
 
-// Interval is how long the guard may sleep: no longer than it takes to use up
-// a quarter of the headroom, or half if that is ample and usage has been still
-// for a second. Waking up is most of what the guard costs.
-func Interval(m resources.Memory, still time.Duration) time.Duration {
+// Interval returns how long the guard may sleep. That is the time in which a quarter of the
+// headroom could be used up, or twice that if headroom is ample and usage has been stable for
+// a second. Waking up is most of what the guard costs.
+func Interval(m resources.Memory, stableFor time.Duration) time.Duration {
 	interval := min(max(TimeToUse((m.Headroom()+m.Swap/4)/4), time.Millisecond), 100*time.Millisecond)
-	if still >= time.Second && interval >= 10*time.Millisecond {
+	if stableFor >= time.Second && interval >= 10*time.Millisecond {
 		return 2 * interval
 	}
 	return interval
 }
 
-// Stillness measures for how long usage has stayed within a mebibyte.
-type Stillness struct {
+// Stability measures for how long usage has stayed within a mebibyte.
+type Stability struct {
 	used  int64
 	since time.Duration
 }
 
-// After takes in a reading.
-func (s *Stillness) After(m resources.Memory, at time.Duration) time.Duration {
+// Observe takes a reading, and returns for how long usage has been stable.
+func (s *Stability) Observe(m resources.Memory, at time.Duration) time.Duration {
 	if max(m.Used-s.used, s.used-m.Used) >= mib {
 		s.used, s.since = m.Used, at
 	}
 	return at - s.since
 }
 
-// Due reports whether a reading calls for a new sample, given the last sample's
-// reading and age. Tense means that its decision paused or was contended.
-func Due(m, last resources.Memory, age time.Duration, tense bool) bool {
-	oldest := 200 * time.Millisecond
-	if tense || m.Headroom() < MarginsFor(m.Limit).Reserve {
-		oldest = 25 * time.Millisecond
+// SampleDue reports whether to sample the processes again, given the present reading and the
+// last sample's reading and age. contended means that the last decision paused a worker or was
+// Contended.
+func SampleDue(m, last resources.Memory, age time.Duration, contended bool) bool {
+	maxAge := 200 * time.Millisecond
+	if contended || m.Headroom() < MarginsFor(m.Limit).Reserve {
+		maxAge = 25 * time.Millisecond
 	}
-	return age >= oldest || max(m.Used-last.Used, last.Used-m.Used) >= max(mib, m.Headroom()/16)
+	return age >= maxAge || max(m.Used-last.Used, last.Used-m.Used) >= max(mib, m.Headroom()/16)
 }

@@ -15,8 +15,8 @@ import (
 
 const ms = time.Millisecond
 
-func container(outside int64, builds ...*build) *world {
-	return &world{limit: 512, outside: outside, cpus: 2, builds: builds}
+func container(outside int64, builds ...*build) *simulation {
+	return &simulation{limit: 512, outside: outside, cpus: 2, builds: builds}
 }
 
 func compiler(peak int64) task { return task{name: "cc", peak: peak, grow: 1500 * ms, hold: 500 * ms} }
@@ -36,7 +36,7 @@ func makeJobs(width int, tasks ...task) *build {
 
 func TestWorkersThatDoNotFitTogetherAllFinish(t *testing.T) {
 	quick := task{name: "w", peak: 60, grow: 40 * ms, hold: 5 * time.Second, sleepy: true}
-	for name, w := range map[string]*world{
+	for name, w := range map[string]*simulation{
 		"sleepers beside a bystander": container(210, parallel(8, quick)),
 		"each a command of its own":   container(210, parallel(1, quick), parallel(1, quick), parallel(1, quick), parallel(1, quick), parallel(1, quick), parallel(1, quick)),
 		"four that grow slowly":       container(10, parallel(4, task{name: "w", peak: 300, grow: 20 * time.Second, sleepy: true})),
@@ -45,8 +45,8 @@ func TestWorkersThatDoNotFitTogetherAllFinish(t *testing.T) {
 		"small files, then large":     container(10, makeJobs(8, slices.Concat(slices.Repeat([]task{compiler(50)}, 8), slices.Repeat([]task{compiler(200)}, 8))...)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			if w.run(t); w.overflown || w.pauses == 0 || slices.ContainsFunc(w.builds, func(b *build) bool { return b.ended }) {
-				t.Errorf("at %v: overflown %v, %d pauses, first command ended %v", w.now, w.overflown, w.pauses, w.builds[0].ended)
+			if w.run(t); w.overLimit || w.pauses == 0 || slices.ContainsFunc(w.builds, func(b *build) bool { return b.ended }) {
+				t.Errorf("at %v: overflown %v, %d pauses, first command ended %v", w.now, w.overLimit, w.pauses, w.builds[0].ended)
 			}
 		})
 	}
@@ -93,8 +93,8 @@ func TestTheRunawayIsEndedAndNotTheLargerServerBesideIt(t *testing.T) {
 		server := &build{parent: "npm", width: 1, queue: []task{{name: name, peak: 400, grow: time.Second, hold: 20 * time.Second, sleepy: true}}}
 		hog := runaway()
 		hog.startAt = 10 * time.Second
-		if w := container(10, server, hog).run(t); !hog.ended || server.ended || w.overflown {
-			t.Errorf("beside %s: runaway ended %v, server ended %v, overflown %v", name, hog.ended, server.ended, w.overflown)
+		if w := container(10, server, hog).run(t); !hog.ended || server.ended || w.overLimit {
+			t.Errorf("beside %s: runaway ended %v, server ended %v, overflown %v", name, hog.ended, server.ended, w.overLimit)
 		}
 	}
 }
@@ -108,7 +108,7 @@ func TestAnotherGuardsRunawayIsLeftToIt(t *testing.T) {
 }
 
 func TestACommandThatFitsIsNotEnded(t *testing.T) {
-	for name, w := range map[string]*world{
+	for name, w := range map[string]*simulation{
 		"slowly, to 12 MiB short": container(10, parallel(1, task{name: "w", peak: 490, grow: 5 * time.Second, hold: time.Second})),
 		"at once, to 47 short":    container(10, parallel(1, task{name: "w", peak: 455, grow: 200 * ms, hold: time.Second})),
 		"tiny, in a full house":   container(508, parallel(1, task{name: "ls", peak: 3, grow: 10 * ms, hold: time.Second})),
@@ -126,7 +126,7 @@ func TestASmallCommandDoesNotQueueBehindABuild(t *testing.T) {
 	w := container(10, parallel(8, compiler(300)), status)
 	for ; w.now < 1100*ms; w.now += step {
 		w.advance()
-		w.look(t)
+		w.decide(t)
 	}
 	if w.pauses == 0 || !status.finished {
 		t.Errorf("%d pauses; the small command finished: %v", w.pauses, status.finished)
@@ -135,9 +135,9 @@ func TestASmallCommandDoesNotQueueBehindABuild(t *testing.T) {
 
 func TestWorkersThatNeverLetGoAreEndedInBoundedTime(t *testing.T) {
 	barrier := parallel(40, task{name: "w", peak: 10, grow: 10 * ms, hold: time.Hour, sleepy: true})
-	w := &world{limit: 256, outside: 10, cpus: 2, builds: []*build{barrier}}
-	if w.run(t); !barrier.ended || w.overflown || w.now > time.Minute {
-		t.Errorf("after %v: ended %v, overflown %v", w.now, barrier.ended, w.overflown)
+	w := &simulation{limit: 256, outside: 10, cpus: 2, builds: []*build{barrier}}
+	if w.run(t); !barrier.ended || w.overLimit || w.now > time.Minute {
+		t.Errorf("after %v: ended %v, overflown %v", w.now, barrier.ended, w.overLimit)
 	}
 }
 
@@ -152,25 +152,26 @@ func TestDecideLeavesItsArgumentsAsTheyWere(t *testing.T) {
 		if before != fmt.Sprint(w.history, s) || !reflect.DeepEqual(first, second) || !reflect.DeepEqual(firstHistory, secondHistory) {
 			t.Fatalf("at %v, two calls differ", w.now)
 		}
-		w.look(t)
+		w.decide(t)
 	}
 }
 
-// The world checks the promises at each sample, and that every load comes to an end.
+// The simulation checks the package's promises at each sample, and that every load comes to an
+// end.
 func TestPromisesHoldOnRandomLoads(t *testing.T) {
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w := randomWorld(rand.New(rand.NewPCG(seed, 0)))
+			w := randomSimulation(rand.New(rand.NewPCG(seed, 0)))
 			peers := slices.ContainsFunc(w.builds, func(b *build) bool { return b.peer })
-			if w.run(t); w.overflown && !peers {
+			if w.run(t); w.overLimit && !peers {
 				t.Error("the kernel would have killed")
 			}
 		})
 	}
 }
 
-func randomWorld(r *rand.Rand) *world {
-	w := &world{limit: 256 << r.IntN(4), cpus: 1 << r.IntN(3)}
+func randomSimulation(r *rand.Rand) *simulation {
+	w := &simulation{limit: 256 << r.IntN(4), cpus: 1 << r.IntN(3)}
 	w.outside = r.Int64N(w.limit / 2)
 	for range 1 + r.IntN(3) {
 		b := &build{
@@ -201,13 +202,13 @@ func TestMemoryThatIsStillBeingFreedCostsNoSecondCommand(t *testing.T) {
 		return policy.Command{ID: id, Peer: peer, Processes: []policy.Process{p}}
 	}
 	var history policy.History
-	for i, look := range []struct{ used, theirs int64 }{{490, 190}, {500, 200}, {506, 0}, {506, 0}} {
+	for i, reading := range []struct{ used, theirs int64 }{{490, 190}, {500, 200}, {506, 0}, {506, 0}} {
 		var d policy.Decision
 		d, history = policy.Decide(history, policy.Sample{
-			At: time.Duration(i+1) * time.Second, Memory: resources.Memory{Limit: 512 * mib, Used: look.used * mib}, CPUs: 2,
-			Commands: []policy.Command{command(1, 280, false), command(2, look.theirs, true)},
+			At: time.Duration(i+1) * time.Second, Memory: resources.Memory{Limit: 512 * mib, Used: reading.used * mib}, CPUs: 2,
+			Commands: []policy.Command{command(1, 280, false), command(2, reading.theirs, true)},
 		})
-		if d.End != 0 {
+		if d.Kill != 0 {
 			t.Fatalf("our quiet command was ended at look %d", i)
 		}
 	}

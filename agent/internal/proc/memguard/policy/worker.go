@@ -6,16 +6,16 @@ import (
 	"bulkhead/agent/internal/proc/procfs"
 )
 
-// worker is a process with its place in its command.
+// worker is a process of a command, with what the policy has worked out about it.
 type worker struct {
 	*Process
 	command *Command
-	track   track
+	history processHistory
 	// leaf means that it has no children. Parents hand out work and collect it,
 	// so pausing one could stall the very worker that is meant to finish.
 	leaf     bool
 	pausable bool
-	pause    bool // the verdict
+	pause    bool // whether the decision is to pause it
 }
 
 func workersOf(c *Command) []*worker {
@@ -32,16 +32,16 @@ func workersOf(c *Command) []*worker {
 			parent.leaf = false
 			w.pausable = w.pausable && !noticesStops(parent.Process, w.Process)
 		}
-		// What someone else has stopped is not ours to resume.
+		// The guard must not resume a process that someone else has stopped.
 		w.pausable = w.pausable && (w.Paused || w.State != procfs.Stopped)
 	}
 	return workers
 }
 
-// detachedGroups finds the process groups that a shell has left running while
-// it does something else, as after `timeout 600 make &`. When that shell exits,
-// the kernel hangs up such a group if a member is stopped. The other stages of
-// a pipeline do not count as something else.
+// detachedGroups finds the process groups that a shell runs in the background, as in `timeout
+// 600 make &`. They must not be paused: when the shell exits, the kernel sends SIGHUP to such
+// a group if a member is stopped. A group is taken to be in the background if its shell has
+// another child that is not part of a pipeline.
 func detachedGroups(processes []Process, byPID map[int]*worker) map[int]bool {
 	detached := map[int]bool{}
 	for _, leader := range processes {
@@ -70,20 +70,20 @@ func noticesStops(parent, child *Process) bool {
 	return child.Group != parent.Group && child.Session == parent.Session && parent.Name != "ninja"
 }
 
-// dispatches reports whether a process only starts workers and waits for them,
+// isDispatcher reports whether a process only starts workers and waits for them,
 // so that it can be paused without holding any of them up.
-func (w *worker) dispatches() bool {
+func (w *worker) isDispatcher() bool {
 	return !w.leaf && (isShell(w.Name) || slices.Contains([]string{"make", "gmake", "xargs"}, w.Name))
 }
 
-// growing reports whether a worker is large enough to matter and wants more.
+// growing reports whether a worker is large enough to matter and has not reached a steady
+// size.
 func (w *worker) growing(margins Margins) bool {
-	return w.leaf && w.Size >= margins.Worker && (w.Paused || w.track.running && !w.track.steady)
+	return w.leaf && w.Size >= margins.MinWorker && (w.Paused || w.history.running && !w.history.steady)
 }
 
-// pipeline returns the processes that feed w or that it feeds, at any remove.
-// Workers that merely write to the same pipe, as under `make | tee`, are not
-// in each other's pipeline.
+// pipeline returns the processes that are upstream or downstream of w through pipes. Workers
+// that merely write to the same pipe, as under `make | tee`, are not in each other's pipeline.
 func (w *worker) pipeline() map[procfs.ID]bool {
 	found := map[procfs.ID]bool{}
 	var follow func(from *Process, joined func(from, to *Process) bool)

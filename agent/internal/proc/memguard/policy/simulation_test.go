@@ -20,7 +20,7 @@ type task struct {
 	name       string
 	peak       int64 // MiB
 	grow, hold time.Duration
-	sleepy     bool // its times pass without a processor
+	sleepy     bool // It needs no processor to grow or to hold its peak.
 	ownGroup   bool // as under `set -m`
 	out, in    uint64
 	id         procfs.ID
@@ -50,8 +50,8 @@ func parallel(n int, k task) *build {
 	return &build{parent: "sh", width: n, queue: slices.Repeat([]task{k}, n)}
 }
 
-// world runs builds against the policy, and checks its promises at every sample.
-type world struct {
+// simulation runs builds against the policy, and checks its promises at every sample.
+type simulation struct {
 	limit, outside, swap int64 // MiB
 	cpus                 int
 	builds               []*build
@@ -59,45 +59,45 @@ type world struct {
 
 	now       time.Duration
 	last      policy.Sample
-	tense     bool
-	births    uint64
-	overflown bool // the kernel would have killed
+	contended bool
+	spawned   uint64
+	overLimit bool // the kernel would have killed
 	pauses    int
 }
 
-func (w *world) run(t *testing.T) *world {
+func (w *simulation) run(t *testing.T) *simulation {
 	t.Helper()
-	var nextLook time.Duration
-	var stillness policy.Stillness
+	var nextReading time.Duration
+	var stability policy.Stability
 	for start := w.now; slices.ContainsFunc(w.builds, func(b *build) bool { return !b.finished }); w.now += step {
 		if w.now > start+30*time.Minute {
 			t.Fatal("the commands never finished")
 		}
 		w.advance()
 		m := w.memory()
-		w.overflown = w.overflown || m.Used > (w.limit+w.swap)*mib
-		if w.now >= nextLook {
-			if policy.Due(m, w.last.Memory, w.now-w.last.At, w.tense) {
-				w.look(t)
+		w.overLimit = w.overLimit || m.Used > (w.limit+w.swap)*mib
+		if w.now >= nextReading {
+			if policy.SampleDue(m, w.last.Memory, w.now-w.last.At, w.contended) {
+				w.decide(t)
 			}
-			nextLook = w.now + policy.Interval(m, stillness.After(m, w.now))
+			nextReading = w.now + policy.Interval(m, stability.Observe(m, w.now))
 		}
 	}
-	w.look(t)
+	w.decide(t)
 	return w
 }
 
 // spawn gives out the lowest free pid, so that pids are reused at once.
-func (w *world) spawn() procfs.ID {
-	w.births++
+func (w *simulation) spawn() procfs.ID {
+	w.spawned++
 	for pid := 2; ; pid++ {
 		if !slices.ContainsFunc(w.tasks(), func(k *task) bool { return k.id.PID == pid }) {
-			return procfs.ID{PID: pid, Start: w.births}
+			return procfs.ID{PID: pid, Start: w.spawned}
 		}
 	}
 }
 
-func (w *world) tasks() (all []*task) {
+func (w *simulation) tasks() (all []*task) {
 	for _, b := range w.builds {
 		if b.head.id.PID != 0 && !b.finished {
 			all = append(append(all, &b.head), b.running...)
@@ -106,7 +106,7 @@ func (w *world) tasks() (all []*task) {
 	return all
 }
 
-func (w *world) advance() {
+func (w *simulation) advance() {
 	busy := 0
 	for _, b := range w.builds {
 		if b.finished || w.now < b.startAt {
@@ -148,7 +148,7 @@ func (b *build) blocked(k *task) bool {
 	})
 }
 
-func (w *world) memory() resources.Memory {
+func (w *simulation) memory() resources.Memory {
 	m := resources.Memory{Limit: w.limit * mib, Used: w.outside * mib}
 	for _, k := range w.tasks() {
 		m.Used += k.size()
@@ -157,7 +157,7 @@ func (w *world) memory() resources.Memory {
 	return m
 }
 
-func (w *world) sample() policy.Sample {
+func (w *simulation) sample() policy.Sample {
 	s := policy.Sample{At: w.now, Memory: w.memory(), CPUs: w.cpus}
 	for i, b := range w.builds {
 		if b.finished || b.head.id.PID == 0 {
@@ -184,12 +184,12 @@ func (w *world) sample() policy.Sample {
 	return s
 }
 
-func (w *world) look(t *testing.T) {
+func (w *simulation) decide(t *testing.T) {
 	t.Helper()
 	s := w.sample()
 	var d policy.Decision
 	d, w.history = policy.Decide(w.history, s)
-	w.last, w.tense = s, d.Contended || len(d.Pause) > 0
+	w.last, w.contended = s, d.Contended || len(d.Pause) > 0
 	if len(d.Pause) > 0 && s.Memory.Used < s.Memory.Limit/4 {
 		t.Fatalf("at %v, paused with only %d MiB used", w.now, s.Memory.Used/mib)
 	}
@@ -217,8 +217,8 @@ func (w *world) look(t *testing.T) {
 	if stopped > 0 && working == 0 {
 		t.Fatalf("at %v, every worker is paused", w.now)
 	}
-	if d.End != 0 {
-		b := w.builds[d.End-1]
+	if d.Kill != 0 {
+		b := w.builds[d.Kill-1]
 		if b.peer || b.finished {
 			t.Fatalf("at %v, ended %+v", w.now, b)
 		}

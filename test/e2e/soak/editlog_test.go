@@ -7,16 +7,16 @@ import (
 	"testing"
 )
 
-// ledger knows what should be in the file that all clients edit. Each edit
+// editLog knows what should be in the file that all clients edit. Each edit
 // adds a line of its own.
-type ledger struct {
+type editLog struct {
 	mu           sync.Mutex
 	acknowledged map[string]bool // false for an edit that was sent and not answered
 }
 
-const ledgerFile, ledgerEnd = "ledger.txt", "END\n"
+const editLogFile, editLogEnd = "ledger.txt", "END\n"
 
-func (l *ledger) note(tag string, acknowledged bool) {
+func (l *editLog) record(tag string, acknowledged bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.acknowledged == nil {
@@ -25,16 +25,16 @@ func (l *ledger) note(tag string, acknowledged bool) {
 	l.acknowledged[tag] = acknowledged
 }
 
-func (l *ledger) check(t *testing.T, path string) {
+func (l *editLog) check(t *testing.T, path string) {
 	content, err := os.ReadFile(path)
-	lines, whole := strings.CutSuffix(string(content), ledgerEnd)
+	lines, whole := strings.CutSuffix(string(content), editLogEnd)
 	if err != nil || !whole {
-		t.Fatalf("the ledger is cut short: %v", err)
+		t.Fatalf("the edit log is cut short: %v", err)
 	}
 	found := map[string]bool{}
 	for tag := range strings.FieldsSeq(lines) {
 		if _, sent := l.acknowledged[tag]; !sent || found[tag] {
-			t.Fatalf("the ledger has %q more often than it was sent", tag)
+			t.Fatalf("the edit log has %q more often than it was sent", tag)
 		}
 		found[tag] = true
 	}
