@@ -1,7 +1,7 @@
-// What stays the same while the agent runs: its protections, and how to connect to it.
+// The panels that do not change while the agent runs: its protections, and how to connect to it.
 
-import { explain, find, make, part, toast, write } from "./dom.js";
-import { sentence } from "./words.js";
+import { byId, byIdAs, element, setText, setTextWithCode, toast } from "./dom.js";
+import { capitalize } from "./format.js";
 
 /** @import { About, Snippet } from "./agent.js" */
 
@@ -18,30 +18,30 @@ const clientNames = {
 export class AboutPanels {
   /** @type {Snippet[]} */
   snippets = [];
-  client = find("client", HTMLSelectElement);
+  client = byIdAs("client", HTMLSelectElement);
   token = /\/t\/([^/]+)\/$/.exec(location.pathname)?.[1];
 
   constructor() {
     this.client.addEventListener("change", () => this.showSnippet(false));
-    part("copy").addEventListener("click", () => this.copy());
+    byId("copy").addEventListener("click", () => this.copy());
   }
 
   /** @param {About} about */
   update({ version, roots, protections, snippets }) {
-    write(part("workspace"), roots.join("  "));
-    write(part("version"), `Bulkhead ${version}`);
+    setText(byId("workspace"), roots.join("  "));
+    setText(byId("version"), `Bulkhead ${version}`);
     document.title = `${roots[0]?.split("/").at(-1) || "/"} · Bulkhead`;
 
-    write(part("protection-count"), `${protections.filter(({ holds }) => holds).length} of ${protections.length} in force`);
+    setText(byId("protection-count"), `${protections.filter(({ holds }) => holds).length} of ${protections.length} in force`);
     const items = protections.map(({ name, holds, detail }) => {
-      const badge = make("span", holds ? "badge good" : "badge warn", holds ? "in force" : "not in force");
-      const why = make("p", "quiet");
-      explain(why, detail);
-      const details = make("details", "", make("summary", "", make("span", "name", name), badge), why);
+      const badge = element("span", holds ? "badge good" : "badge warn", holds ? "in force" : "not in force");
+      const why = element("p", "quiet");
+      setTextWithCode(why, detail);
+      const details = element("details", "", element("summary", "", element("span", "name", name), badge), why);
       details.open = !holds;
-      return make("li", "", details);
+      return element("li", "", details);
     });
-    part("protections").replaceChildren(...items);
+    byId("protections").replaceChildren(...items);
 
     this.snippets = snippets;
     const chosen = Math.max(0, this.client.selectedIndex);
@@ -55,15 +55,15 @@ export class AboutPanels {
   }
 
   /**
-   * The token is masked, since screens get shared.
+   * Shows the chosen client's configuration. The token is normally masked, because screens get shared.
    * @param {boolean} withToken
    */
   showSnippet(withToken) {
     const { where, text } = this.snippet;
-    write(part("snippet-where"), text ? `${where}:` : sentence(where));
-    write(part("snippet"), this.token && !withToken ? text.replaceAll(`/t/${this.token}/`, "/t/••••••••/") : text);
-    write(part("copy-note"), this.token ? "The copy includes the token." : "");
-    part("copy-row").hidden = text === "";
+    setText(byId("snippet-where"), text ? `${where}:` : capitalize(where));
+    setText(byId("snippet"), this.token && !withToken ? text.replaceAll(`/t/${this.token}/`, "/t/••••••••/") : text);
+    setText(byId("copy-note"), this.token ? "The copy includes the token." : "");
+    byId("copy-row").hidden = text === "";
   }
 
   async copy() {
@@ -73,7 +73,7 @@ export class AboutPanels {
     } catch {
       // An editor's frame may deny the clipboard.
       this.showSnippet(true);
-      getSelection()?.selectAllChildren(part("snippet"));
+      getSelection()?.selectAllChildren(byId("snippet"));
       toast("The browser would not copy it. It is selected: press Ctrl+C or ⌘C.");
     }
   }

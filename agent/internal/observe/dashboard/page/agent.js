@@ -1,4 +1,4 @@
-// What the page asks of the agent. The types mirror those of package dashboard.
+// The page's requests to the agent. The types mirror those of package dashboard.
 
 /**
  * @typedef {{time: number, used: number, cache: number, limit: number}} Sample
@@ -27,20 +27,20 @@
  *   snippets: Snippet[]}} About
  */
 
-/** The agent answered, and said no. */
+/** An error reply from the agent, as opposed to a network failure. */
 export class Refusal extends Error {}
 
 /**
  * @template T
  * @param {string} route
- * @param {object} question
+ * @param {object} request
  * @param {number} seconds
  * @returns {Promise<T>}
  */
-async function ask(route, question, seconds) {
+async function post(route, request, seconds) {
   const response = await fetch(`dashboard/${route}`, {
     method: "POST",
-    body: JSON.stringify(question),
+    body: JSON.stringify(request),
     signal: AbortSignal.timeout(seconds * 1000),
   });
   const answer = await response.json();
@@ -49,13 +49,13 @@ async function ask(route, question, seconds) {
 }
 
 /** @returns {Promise<About>} */
-export const about = () => ask("about", { mcp: new URL("mcp", location.href).href }, 30);
+export const about = () => post("about", { mcp: new URL("mcp", location.href).href }, 30);
 
 /** @type {(query: {log?: Cursor, sampled: number, outputs: string[]}) => Promise<State>} */
-export const state = (query) => ask("state", query, 10);
+export const state = (query) => post("state", query, 10);
 
 /** @returns {Promise<Step[]>} */
-export const steps = () => ask("steps", {}, 60);
+export const steps = () => post("steps", {}, 60);
 
 /**
  * Calls a tool. It never throws: a failure of any kind has a code.
@@ -65,7 +65,7 @@ export const steps = () => ask("steps", {}, 60);
  */
 export async function call(tool, args) {
   try {
-    return await ask("call", { tool, arguments: args }, 300);
+    return await post("call", { tool, arguments: args }, 300);
   } catch (error) {
     const text = error instanceof Refusal ? error.message : "The agent did not answer. Once it does, the timeline shows whether this was done.";
     return { code: "UNREACHABLE", text };

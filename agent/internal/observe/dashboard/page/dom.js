@@ -1,22 +1,22 @@
-// The few ways in which the page is built and changed. Text only ever becomes
-// a text node, and a node that stays the same is not touched, so that focus,
-// selections and scrolling outlast each update.
+// Functions that build and update the page. Text is always inserted as a text node,
+// never as markup. A node that has not changed is left alone, so that focus,
+// selections and scrolling survive each update.
 
-import { visible } from "./words.js";
+import { escapeInvisible } from "./format.js";
 
 /**
  * @template {Element} T
  * @param {string} id
  * @param {new () => T} type
  */
-export function find(id, type) {
+export function byIdAs(id, type) {
   const node = document.getElementById(id);
   if (!(node instanceof type)) throw new Error(`the page has no ${type.name} #${id}`);
   return node;
 }
 
 /** @param {string} id */
-export const part = (id) => find(id, HTMLElement);
+export const byId = (id) => byIdAs(id, HTMLElement);
 
 /**
  * @template {keyof HTMLElementTagNameMap} K
@@ -24,16 +24,16 @@ export const part = (id) => find(id, HTMLElement);
  * @param {string} className
  * @param {...(Node | string)} children
  */
-export function make(tag, className, ...children) {
+export function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;
-  node.append(...children.map((child) => (typeof child === "string" ? visible(child) : child)));
+  node.append(...children.map((child) => (typeof child === "string" ? escapeInvisible(child) : child)));
   return node;
 }
 
 /** @type {(node: Element, text: string) => void} */
-export function write(node, text) {
-  const shown = visible(text);
+export function setText(node, text) {
+  const shown = escapeInvisible(text);
   if (node.textContent !== shown) node.textContent = shown;
 }
 
@@ -41,32 +41,32 @@ export function write(node, text) {
  * Writes text, and hides the node if there is none.
  * @type {(node: HTMLElement, text: string) => void}
  */
-export function say(node, text) {
-  write(node, text);
+export function setTextOrHide(node, text) {
+  setText(node, text);
   node.hidden = text === "";
 }
 
 /**
- * Says a sentence in which backquotes mark a command.
+ * Writes text, showing the parts in backquotes as code, and hides the node if there is none.
  * @type {(node: HTMLElement, text: string) => void}
  */
-export function explain(node, text) {
-  const pieces = text.split(/`([^`]*)`/).map((piece, i) => make(i % 2 ? "code" : "span", "", piece));
+export function setTextWithCode(node, text) {
+  const pieces = text.split(/`([^`]*)`/).map((piece, i) => element(i % 2 ? "code" : "span", "", piece));
   if (node.textContent !== pieces.map((piece) => piece.textContent).join("")) node.replaceChildren(...pieces);
   node.hidden = text === "";
 }
 
-/** @type {(node: HTMLElement, verdict: import("./words.js").Verdict) => void} */
-export function judge(node, verdict) {
+/** @type {(node: HTMLElement, verdict: import("./format.js").Verdict) => void} */
+export function setBadge(node, verdict) {
   node.className = `badge ${verdict.tone}`;
-  say(node, verdict.label);
+  setTextOrHide(node, verdict.label);
 }
 
 /**
  * Gives a list these children, moving as few as it can.
  * @type {(list: Element, children: Element[]) => void}
  */
-export function arrange(list, children) {
+export function setChildren(list, children) {
   const wanted = new Set(children);
   for (const child of [...list.children]) if (!wanted.has(child)) child.remove();
   children.forEach((child, i) => {
@@ -75,7 +75,7 @@ export function arrange(list, children) {
 }
 
 /** @type {(group: Element, value: string) => void} */
-export function press(group, value) {
+export function setPressed(group, value) {
   for (const button of group.querySelectorAll("button")) button.ariaPressed = String(button.value === value);
 }
 
@@ -94,17 +94,17 @@ export const doubleClickTime = 600;
  * @type {(button: HTMLButtonElement, action: () => void) => void}
  */
 export function onDeliberateClick(button, action) {
-  let slidIn = -Infinity;
+  let movedUnderPointerAt = -Infinity;
   button.addEventListener("pointerenter", (event) => {
-    if (event.pointerType === "mouse" && event.clientX === pointer.x && event.clientY === pointer.y) slidIn = event.timeStamp;
+    if (event.pointerType === "mouse" && event.clientX === pointer.x && event.clientY === pointer.y) movedUnderPointerAt = event.timeStamp;
   });
   button.addEventListener("click", (event) => {
     const byKeyboard = event.detail === 0;
-    if (byKeyboard || (event.detail === 1 && event.timeStamp - slidIn > doubleClickTime)) action();
+    if (byKeyboard || (event.detail === 1 && event.timeStamp - movedUnderPointerAt > doubleClickTime)) action();
   });
 }
 
-/** Where the pointer was before its present event. A pointer that moves enters an element before it reports the move. */
+/** The pointer's last position. pointerenter fires before pointermove, so if this equals its position, the element moved. */
 const pointer = { x: -1, y: -1 };
 addEventListener("pointermove", (event) => Object.assign(pointer, { x: event.clientX, y: event.clientY }));
 
@@ -115,10 +115,10 @@ export class Row {
    * @param {() => void} [opened]
    */
   constructor(cells, opened) {
-    this.opener = make("button", "opener", ...cells);
-    this.action = make("button", "action");
-    this.body = make("div", "body");
-    this.node = make("li", "row", this.opener, this.action, this.body);
+    this.opener = element("button", "opener", ...cells);
+    this.action = element("button", "action");
+    this.body = element("div", "body");
+    this.node = element("li", "row", this.opener, this.action, this.body);
     this.action.hidden = true;
     this.open = false;
     this.opener.addEventListener("click", () => {
@@ -146,9 +146,9 @@ export function writeDiff(node, diff) {
   let inHunk = false;
   const lines = body.flatMap((line) => {
     inHunk = line.startsWith("@@") || (inHunk && /^[-+ \\]/.test(line));
-    if (!inHunk) return /^(---|\+\+\+) /.test(line) ? [] : make("span", "file", line);
+    if (!inHunk) return /^(---|\+\+\+) /.test(line) ? [] : element("span", "file", line);
     const kind = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" }[line.charAt(0)];
-    return make("span", kind ?? "", line);
+    return element("span", kind ?? "", line);
   });
   node.replaceChildren(...lines);
 }
@@ -157,7 +157,7 @@ let toastTimer = 0;
 
 /** @param {string} text */
 export function toast(text) {
-  write(part("toast"), text);
+  setText(byId("toast"), text);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => write(part("toast"), ""), 3000 + 40 * text.length);
+  toastTimer = setTimeout(() => setText(byId("toast"), ""), 3000 + 40 * text.length);
 }

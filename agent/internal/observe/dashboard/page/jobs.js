@@ -1,23 +1,23 @@
 // The list of commands and jobs.
 
 import { call } from "./agent.js";
-import { arrange, judge, make, onDeliberateClick, part, Row, say, toast, write } from "./dom.js";
-import { count, duration, ending, sentence, size } from "./words.js";
+import { byId, element, onDeliberateClick, Row, setBadge, setChildren, setText, setTextOrHide, toast } from "./dom.js";
+import { capitalize, countOf, endVerdict, formatDuration, formatSize } from "./format.js";
 
 /** @import { Job } from "./agent.js" */
 
-/** How many jobs that have ended are listed before the rest are asked for. */
-const endedAtFirst = 3;
+/** How many ended jobs are listed until the user asks for all of them. */
+const endedJobsShown = 3;
 
 class JobRow {
-  state = make("span", "badge");
-  command = make("span", "subject");
-  ports = make("span", "badge info ports");
-  memory = make("span", "took memory");
-  took = make("span", "took");
-  facts = make("p", "quiet");
-  output = make("pre", "output");
-  advice = make("p", "advice");
+  state = element("span", "badge");
+  command = element("span", "subject");
+  ports = element("span", "badge info ports");
+  memory = element("span", "took memory");
+  took = element("span", "took");
+  facts = element("p", "quiet");
+  output = element("pre", "output");
+  advice = element("p", "advice");
   stopping = false;
 
   /** @param {Job} job */
@@ -34,35 +34,35 @@ class JobRow {
   async stop(id) {
     if (this.stopping) return;
     this.stopping = true;
-    this.row.opener.focus(); // The button is about to go.
+    this.row.opener.focus(); // The Stop button is about to be hidden.
     const reply = await call("job_stop", { jobId: id });
     this.stopping = false;
-    toast(reply.code ? sentence(reply.text) : `Stopped ${id}.`);
+    toast(reply.code ? capitalize(reply.text) : `Stopped ${id}.`);
   }
 
   /** @type {(job: Job, hasOutput: boolean) => void} */
   update(job, hasOutput) {
-    if (job.endedBy) judge(this.state, ending(job.endedBy, job.exitCode));
-    else if (job.paused) judge(this.state, { label: `${job.paused} paused`, tone: "warn" });
-    else judge(this.state, { label: "running", tone: "info" });
-    write(this.command, job.command);
+    if (job.endedBy) setBadge(this.state, endVerdict(job.endedBy, job.exitCode));
+    else if (job.paused) setBadge(this.state, { label: `${job.paused} paused`, tone: "warn" });
+    else setBadge(this.state, { label: "running", tone: "info" });
+    setText(this.command, job.command);
     const [port, ...otherPorts] = job.ports ?? [];
-    say(this.ports, port ? `port ${port}${otherPorts.length ? ` +${otherPorts.length}` : ""}` : "");
-    write(this.memory, job.endedBy ? `peak ${size(job.peak)}` : size(job.memory));
-    write(this.took, duration(job.durationMs));
-    say(this.advice, job.advice ?? "");
-    const running = `${job.id} · ${count(job.processes, "process", "processes")} · peak ${size(Math.max(job.peak, job.memory))}`;
+    setTextOrHide(this.ports, port ? `port ${port}${otherPorts.length ? ` +${otherPorts.length}` : ""}` : "");
+    setText(this.memory, job.endedBy ? `peak ${formatSize(job.peak)}` : formatSize(job.memory));
+    setText(this.took, formatDuration(job.durationMs));
+    setTextOrHide(this.advice, job.advice ?? "");
+    const running = `${job.id} · ${countOf(job.processes, "process", "processes")} · peak ${formatSize(Math.max(job.peak, job.memory))}`;
     const listening = otherPorts.length ? ` · ports ${job.ports?.join(", ")}` : "";
-    write(this.facts, job.endedBy ? job.id : running + listening);
+    setText(this.facts, job.endedBy ? job.id : running + listening);
 
     const label = this.stopping ? "Stopping…" : "Stop";
-    say(this.row.action, job.endedBy ? "" : label);
+    setTextOrHide(this.row.action, job.endedBy ? "" : label);
     this.row.action.ariaDisabled = String(this.stopping);
     if (hasOutput) this.writeOutput(job.output);
   }
 
   /**
-   * It follows the end, unless the reader has scrolled up or is selecting.
+   * Updates the output and scrolls to its end, unless the user has scrolled up or is selecting text.
    * @param {string} text
    */
   writeOutput(text) {
@@ -70,7 +70,7 @@ class JobRow {
     const selection = getSelection();
     if (selection && !selection.isCollapsed && output.contains(selection.anchorNode)) return;
     const following = output.scrollHeight - output.scrollTop - output.clientHeight < 24;
-    write(output, text.replace(/\r\n?/g, "\n").trimEnd() || "(no output)");
+    setText(output, text.replace(/\r\n?/g, "\n").trimEnd() || "(no output)");
     if (following) output.scrollTop = output.scrollHeight;
   }
 }
@@ -82,12 +82,12 @@ export class Jobs {
   shell = true;
 
   constructor() {
-    part("more-jobs").addEventListener("click", () => {
+    byId("more-jobs").addEventListener("click", () => {
       this.showAll = !this.showAll;
     });
   }
 
-  /** The jobs whose output is on show. */
+  /** The jobs whose output is visible. */
   get opened() {
     return [...this.rows].filter(([, { row }]) => row.open).map(([id]) => id);
   }
@@ -95,8 +95,8 @@ export class Jobs {
   /** @type {(jobs: Job[], withOutput: string[]) => void} */
   update(jobs, withOutput) {
     const running = jobs.filter((job) => !job.endedBy).length;
-    const spare = jobs.length - running - endedAtFirst;
-    const listed = this.showAll ? jobs : jobs.slice(0, running + endedAtFirst);
+    const hiddenCount = jobs.length - running - endedJobsShown;
+    const listed = this.showAll ? jobs : jobs.slice(0, running + endedJobsShown);
     this.rows = new Map(
       listed.map((job) => {
         const row = this.rows.get(job.id) ?? new JobRow(job);
@@ -104,16 +104,16 @@ export class Jobs {
         return [job.id, row];
       }),
     );
-    arrange(
-      part("jobs"),
+    setChildren(
+      byId("jobs"),
       [...this.rows.values()].map(({ row }) => row.node),
     );
-    write(part("job-count"), running ? `${running} running` : "");
-    const more = this.showAll ? "Show fewer" : `Show ${spare} more`;
-    say(part("more-jobs"), spare > 0 ? more : "");
+    setText(byId("job-count"), running ? `${running} running` : "");
+    const more = this.showAll ? "Show fewer" : `Show ${hiddenCount} more`;
+    setTextOrHide(byId("more-jobs"), hiddenCount > 0 ? more : "");
     const why = this.shell
       ? "Nothing is running. Commands and background jobs appear here as they start."
       : "The shell is off. Start the agent with --shell to let it run commands.";
-    say(part("no-jobs"), jobs.length ? "" : why);
+    setTextOrHide(byId("no-jobs"), jobs.length ? "" : why);
   }
 }

@@ -1,18 +1,18 @@
-// Keeps the page in step with the agent, for as long as the page can be seen.
+// Polls the agent and updates the page, while the page is visible.
 
 import { AboutPanels } from "./about.js";
 import * as agent from "./agent.js";
 import { Chart } from "./chart.js";
-import { explain, find, judge, onChoice, part, press, say, toast } from "./dom.js";
+import { byId, byIdAs, onChoice, setBadge, setPressed, setTextOrHide, setTextWithCode, toast } from "./dom.js";
+import { capitalize, countOf, formatTime } from "./format.js";
 import { Jobs } from "./jobs.js";
 import { Timeline } from "./timeline.js";
 import { Undo } from "./undo.js";
-import { clock, count, sentence } from "./words.js";
 
-const askEvery = 500;
-const retryEvery = 1500;
-/** `bulkhead undo` and other agents make steps that nothing here hears of. */
-const listStepsEvery = 5000;
+const pollInterval = 500;
+const retryInterval = 1500;
+/** Steps are also polled, because `bulkhead undo` and other agents add steps without this agent's knowledge. */
+const listStepsInterval = 5000;
 
 class Page {
   chart = new Chart();
@@ -20,37 +20,37 @@ class Page {
   undo = new Undo();
   timeline = new Timeline((step) => this.undo.open(step));
   panels = new AboutPanels();
-  mode = find("mode", HTMLFieldSetElement);
+  mode = byIdAs("mode", HTMLFieldSetElement);
 
   /**
-   * It is asked for again after a break, which may have been a restart.
+   * Fetched again after a lost connection, because the agent may have restarted.
    * @type {agent.About | undefined}
    */
   about;
   /** @type {agent.Cursor | undefined} */
   log;
-  heard = 0;
+  lastReplyAt = 0;
   torn = 0;
   running = "";
   stepsDue = 0;
   listing = false;
-  trouble = { log: "", steps: "" };
+  errors = { log: "", steps: "" };
 
   async run() {
-    say(part("offline"), "");
-    part("offline").classList.remove("late");
+    setTextOrHide(byId("offline"), "");
+    byId("offline").classList.remove("late");
     onChoice(this.mode, async (mode) => {
       const reply = await agent.call("set_mode", { mode });
-      if (reply.code) toast(sentence(reply.text));
+      if (reply.code) toast(capitalize(reply.text));
       else this.showMode(mode);
     });
     for (;;) {
-      let pause = askEvery;
+      let pause = pollInterval;
       try {
-        if (!document.hidden || !this.heard) await this.refresh();
+        if (!document.hidden || !this.lastReplyAt) await this.refresh();
       } catch (error) {
         this.showOffline(error);
-        pause = retryEvery;
+        pause = retryInterval;
       }
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
@@ -65,48 +65,48 @@ class Page {
     const outputs = this.jobs.opened;
     const state = await agent.state({ log: this.log, sampled: this.chart.sampled, outputs });
     this.log = state.log;
-    this.heard = Date.now();
+    this.lastReplyAt = Date.now();
     this.chart.update(state);
     this.jobs.update(state.jobs, outputs);
     this.timeline.add(state.entries);
     this.showMode(state.mode);
-    this.showLink("");
+    this.showConnection("");
 
     const running = state.jobs.flatMap((job) => (job.endedBy ? [] : job.id)).join();
     if (running !== this.running || state.entries.some((entry) => "checkpoint" in entry)) this.stepsDue = 0;
     this.running = running;
     if (Date.now() > this.stepsDue && !this.listing) this.listSteps();
     this.torn += state.torn;
-    const gap = state.logTrouble ?? (this.torn ? `${count(this.torn, "line")} of the log could not be read.` : "");
-    this.trouble.log = gap && `The timeline is incomplete: ${gap}`;
-    say(part("log-trouble"), this.trouble.log || this.trouble.steps);
+    const gap = state.logTrouble ?? (this.torn ? `${countOf(this.torn, "line")} of the log could not be read.` : "");
+    this.errors.log = gap && `The timeline is incomplete: ${gap}`;
+    setTextOrHide(byId("log-trouble"), this.errors.log || this.errors.steps);
   }
 
   async listSteps() {
     this.listing = true;
-    this.stepsDue = Date.now() + listStepsEvery;
+    this.stepsDue = Date.now() + listStepsInterval;
     try {
       this.timeline.setSteps(await agent.steps());
-      this.trouble.steps = "";
+      this.errors.steps = "";
     } catch (error) {
-      if (error instanceof agent.Refusal) this.trouble.steps = `The steps cannot be listed: ${error.message}`;
+      if (error instanceof agent.Refusal) this.errors.steps = `The steps cannot be listed: ${error.message}`;
     }
     this.listing = false;
   }
 
   /** @param {string} mode */
   showMode(mode) {
-    press(this.mode, mode);
+    setPressed(this.mode, mode);
     const why = this.about?.readOnly ? "The agent was started with --read-only, so it stays in plan mode." : "Plan mode is on for every client.";
-    say(part("planning"), mode === "mcpPlan" ? `${why} Tools that change files or start commands are refused.` : "");
+    setTextOrHide(byId("planning"), mode === "mcpPlan" ? `${why} Tools that change files or start commands are refused.` : "");
   }
 
-  /** @param {string} trouble */
-  showLink(trouble) {
-    judge(part("link"), trouble ? { label: "Disconnected", tone: "bad" } : { label: "Live", tone: "good" });
-    explain(part("offline"), trouble);
-    document.body.classList.toggle("offline", trouble !== "");
-    this.mode.disabled = trouble !== "" || this.about?.readOnly === true;
+  /** @param {string} problem */
+  showConnection(problem) {
+    setBadge(byId("link"), problem ? { label: "Disconnected", tone: "bad" } : { label: "Live", tone: "good" });
+    setTextWithCode(byId("offline"), problem);
+    document.body.classList.toggle("offline", problem !== "");
+    this.mode.disabled = problem !== "" || this.about?.readOnly === true;
   }
 
   /** @param {unknown} error */
@@ -114,9 +114,9 @@ class Page {
     this.about = undefined;
     const cause =
       error instanceof agent.Refusal
-        ? sentence(error.message)
+        ? capitalize(error.message)
         : "The agent does not answer. Check `bulkhead status` and any forwarded port; this page reconnects by itself.";
-    this.showLink(this.heard ? `${cause} What is shown is from ${clock(this.heard)}.` : cause);
+    this.showConnection(this.lastReplyAt ? `${cause} What is shown is from ${formatTime(this.lastReplyAt)}.` : cause);
   }
 }
 

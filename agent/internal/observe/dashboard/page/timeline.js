@@ -1,20 +1,20 @@
 // The timeline: calls, the guard's actions and the steps that can be undone.
 
 import { call } from "./agent.js";
-import { arrange, judge, make, onChoice, part, press, Row, say, write, writeDiff } from "./dom.js";
-import { clock, duration, ending, guardAction, guardTone, sentence, size } from "./words.js";
+import { byId, element, onChoice, Row, setBadge, setChildren, setPressed, setText, setTextOrHide, writeDiff } from "./dom.js";
+import { capitalize, describeGuardAction, endVerdict, formatDuration, formatSize, formatTime, guardTone } from "./format.js";
 
 /**
  * @import { CallEntry, Entry, GuardEntry, JobEnd, Step } from "./agent.js"
- * @import { Verdict } from "./words.js"
+ * @import { Verdict } from "./format.js"
  *
  * An item is a call with its step if it made one, the end of a job, a step that no
- * call waited for, or a run of the guard's actions. Its key is what its row stands for.
+ * call waited for, or a run of the guard's actions. Its key identifies its row across updates.
  * @typedef {{key: Entry | string, time: number, call?: CallEntry, job?: JobEnd, step?: Step, actions?: GuardEntry[]}} Item
  */
 
 const keptEntries = 2000;
-const rowsAtOnce = 40;
+const pageSize = 40;
 
 /** @type {Record<string, {keeps: (item: Item) => boolean, empty: string}>} */
 const filters = {
@@ -33,11 +33,11 @@ function verdictOf({ call: entry, job, actions }) {
     if (worst) return { label: worst.guard.action.replace("_", " "), tone: "bad" };
     return { label: actions.every(({ guard }) => guard.action === "delayed") ? "delayed" : "paced", tone: "warn" };
   }
-  if (job) return ending(job.endedBy, job.exitCode ?? -1);
+  if (job) return endVerdict(job.endedBy, job.exitCode ?? -1);
   if (!entry) return { label: "", tone: "" };
   if (entry.outcome === "partial") return { label: "partly done", tone: "warn" };
   if (entry.outcome !== "ok") return { label: entry.outcome.toLowerCase().replaceAll("_", " "), tone: "bad" };
-  if (entry.endedBy) return ending(entry.endedBy, entry.exitCode ?? -1);
+  if (entry.endedBy) return endVerdict(entry.endedBy, entry.exitCode ?? -1);
   if (entry.transport === "dashboard") return { label: "from the dashboard", tone: "" };
   return { label: entry.jobId ? "job" : "", tone: "info" };
 }
@@ -59,13 +59,13 @@ function subjectOf({ call: entry, job, step, actions }) {
     .join("  ");
 }
 
-/** The page's own looking around is in the log, and would only clutter the page. */
-const isLook = (/** @type {CallEntry} */ entry) =>
+/** The page's own diffs and dry runs are in the audit log, but are left out of the timeline. */
+const isPreview = (/** @type {CallEntry} */ entry) =>
   entry.transport === "dashboard" && (entry.tool === "list_checkpoints" || entry.arguments?.dryRun === true);
 
 /** @type {(entries: Entry[], steps: Step[]) => Item[]} */
 function merge(entries, steps) {
-  const unclaimed = new Map(steps.map((step) => [step.id, step]));
+  const unmatched = new Map(steps.map((step) => [step.id, step]));
   /** @type {Item[]} */
   const items = [];
   for (const entry of entries) {
@@ -78,27 +78,27 @@ function merge(entries, steps) {
       } else items.push({ key: entry, time, actions: [entry] });
     } else if ("job" in entry) {
       items.push({ key: entry, time, job: entry.job });
-    } else if (!isLook(entry)) {
+    } else if (!isPreview(entry)) {
       const ended = time + entry.durationMs;
-      // A history that was deleted, or is of other roots, has used the same ids.
-      const named = unclaimed.get(entry.checkpoint ?? "");
+      // The time must match too, because a deleted history, or one of other roots, has used the same ids.
+      const named = unmatched.get(entry.checkpoint ?? "");
       const step = named && Date.parse(named.time) > time - 1000 && Date.parse(named.time) < ended + 1000 ? named : undefined;
-      if (step) unclaimed.delete(step.id);
+      if (step) unmatched.delete(step.id);
       items.push({ key: entry, time: ended, call: entry, step });
     }
   }
-  for (const step of unclaimed.values()) items.push({ key: step.id, time: Date.parse(step.time), step });
+  for (const step of unmatched.values()) items.push({ key: step.id, time: Date.parse(step.time), step });
   return items.reverse().sort((a, b) => b.time - a.time);
 }
 
 class ItemRow {
-  when = make("span", "when");
-  subject = make("span", "subject");
-  verdict = make("span", "badge");
-  facts = make("p", "quiet");
-  details = make("pre", "");
-  diff = make("pre", "diff");
-  diffed = false;
+  when = element("span", "when");
+  subject = element("span", "subject");
+  verdict = element("span", "badge");
+  facts = element("p", "quiet");
+  details = element("pre", "");
+  diff = element("pre", "diff");
+  diffLoaded = false;
 
   /**
    * @param {Item} item
@@ -106,11 +106,11 @@ class ItemRow {
    */
   constructor(item, undo) {
     this.item = item;
-    const tool = make("span", "tool", item.call?.tool ?? item.step?.tool ?? (item.job ? "job ended" : "memory guard"));
+    const tool = element("span", "tool", item.call?.tool ?? item.step?.tool ?? (item.job ? "job ended" : "memory guard"));
     const timed = item.call ?? item.job;
-    const took = make("span", "took", timed ? duration(timed.durationMs) : "");
+    const took = element("span", "took", timed ? formatDuration(timed.durationMs) : "");
     this.row = new Row([this.when, tool, this.subject, this.verdict, took], () => {
-      this.diffed = false;
+      this.diffLoaded = false;
       this.fill();
     });
     this.row.body.append(this.diff, this.details, this.facts);
@@ -120,10 +120,10 @@ class ItemRow {
   /** @param {Item} item */
   update(item) {
     this.item = item;
-    write(this.when, clock(item.time));
-    write(this.subject, subjectOf(item));
-    judge(this.verdict, verdictOf(item));
-    say(this.row.action, item.step ? "Undo" : "");
+    setText(this.when, formatTime(item.time));
+    setText(this.subject, subjectOf(item));
+    setBadge(this.verdict, verdictOf(item));
+    setTextOrHide(this.row.action, item.step ? "Undo" : "");
     this.row.action.ariaLabel = item.step ? `Undo step ${item.step.id}` : null;
     if (this.row.open) this.fill();
   }
@@ -134,17 +134,17 @@ class ItemRow {
     const facts = [
       entry && `${entry.client ? `${entry.client} over` : "Over"} ${entry.transport}`,
       command?.jobId,
-      command?.peakMemoryBytes && `peak ${size(command.peakMemoryBytes)}`,
+      command?.peakMemoryBytes && `peak ${formatSize(command.peakMemoryBytes)}`,
       entry?.checkpoint && !step && `step ${entry.checkpoint} is no longer kept`,
       step && `step ${step.id}`,
     ];
-    say(this.facts, facts.filter(Boolean).join(" · "));
-    const history = actions?.map(({ time, guard }) => `${clock(Date.parse(time))}  ${guardAction(guard)}`);
-    write(this.details, history?.join("\n") ?? (entry ? JSON.stringify(entry.arguments, null, 1).replace(/\n */g, " ") : ""));
-    if (!step || this.diffed) return;
-    this.diffed = true;
+    setTextOrHide(this.facts, facts.filter(Boolean).join(" · "));
+    const history = actions?.map(({ time, guard }) => `${formatTime(Date.parse(time))}  ${describeGuardAction(guard)}`);
+    setText(this.details, history?.join("\n") ?? (entry ? JSON.stringify(entry.arguments, null, 1).replace(/\n */g, " ") : ""));
+    if (!step || this.diffLoaded) return;
+    this.diffLoaded = true;
     const reply = await call("list_checkpoints", { id: step.id });
-    if (reply.code) write(this.diff, sentence(reply.text));
+    if (reply.code) setText(this.diff, capitalize(reply.text));
     else writeDiff(this.diff, reply.text);
   }
 }
@@ -157,18 +157,18 @@ export class Timeline {
   /** @type {Map<Item["key"], ItemRow>} */
   rows = new Map();
   filter = "all";
-  length = rowsAtOnce;
+  length = pageSize;
 
   /** @param {(step: Step) => void} undo */
   constructor(undo) {
     this.undo = undo;
-    onChoice(part("filter"), (filter) => {
+    onChoice(byId("filter"), (filter) => {
       this.filter = filter;
-      press(part("filter"), filter);
+      setPressed(byId("filter"), filter);
       this.draw();
     });
-    part("older").addEventListener("click", () => {
-      this.length += rowsAtOnce;
+    byId("older").addEventListener("click", () => {
+      this.length += pageSize;
       this.draw();
     });
   }
@@ -188,7 +188,7 @@ export class Timeline {
   draw() {
     const filter = filters[this.filter];
     const items = merge(this.entries, this.steps).filter((item) => filter?.keeps(item));
-    // A row that is being read stays, however many calls push it down.
+    // An open row stays listed, however many newer calls push it down.
     const listed = items.filter((item, i) => i < this.length || this.rows.get(item.key)?.row.open);
     this.rows = new Map(
       listed.map((item) => {
@@ -197,11 +197,11 @@ export class Timeline {
         return [item.key, row];
       }),
     );
-    arrange(
-      part("timeline"),
+    setChildren(
+      byId("timeline"),
       [...this.rows.values()].map(({ row }) => row.node),
     );
-    part("older").hidden = listed.length === items.length;
-    say(part("no-calls"), items.length ? "" : (filter?.empty ?? ""));
+    byId("older").hidden = listed.length === items.length;
+    setTextOrHide(byId("no-calls"), items.length ? "" : (filter?.empty ?? ""));
   }
 }

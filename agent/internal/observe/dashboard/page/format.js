@@ -1,10 +1,10 @@
-// How figures and untrusted text are worded.
+// Formats numbers, times and untrusted text for display.
 
 /**
  * Spells out the characters that would hide or reorder the text around them.
  * @param {string} text
  */
-export function visible(text) {
+export function escapeInvisible(text) {
   return text.replace(/[^\P{Cc}\n\t]|[\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff]/gu, (character) => {
     const code = character.charCodeAt(0).toString(16);
     return code.length <= 2 ? `\\x${code.padStart(2, "0")}` : `\\u${code.padStart(4, "0")}`;
@@ -12,7 +12,7 @@ export function visible(text) {
 }
 
 /** @param {number} bytes */
-export function size(bytes) {
+export function formatSize(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   const value = bytes / 1024 ** power;
@@ -20,7 +20,7 @@ export function size(bytes) {
 }
 
 /** @param {number} ms */
-export function duration(ms) {
+export function formatDuration(ms) {
   if (ms < 0.05) return "< 0.1 ms";
   if (ms < 999.5) return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;
@@ -32,15 +32,15 @@ const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hour
 const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
 /** @param {number} time */
-export function clock(time) {
+export function formatTime(time) {
   return day.format(time) === day.format() ? timeOfDay.format(time) : `${day.format(time)} ${timeOfDay.format(time)}`;
 }
 
 /** @type {(n: number, one: string, many?: string) => string} */
-export const count = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
+export const countOf = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
 
 /** @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @typedef {{label: string, tone: "" | "good" | "info" | "warn" | "bad"}} Verdict */
 
@@ -49,7 +49,7 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
  * @param {number} exitCode
  * @returns {Verdict}
  */
-export function ending(endedBy, exitCode) {
+export function endVerdict(endedBy, exitCode) {
   switch (endedBy) {
     case "exit":
       return exitCode < 0 ? { label: "ended", tone: "" } : { label: `exit ${exitCode}`, tone: exitCode === 0 ? "good" : "bad" };
@@ -71,8 +71,8 @@ export function guardTone(action) {
 }
 
 /** @param {import("./agent.js").GuardAction} guard */
-export function guardAction(guard) {
-  const process = guard.process ? `${guard.process} (pid ${guard.pid}, ${size(guard.processBytes ?? 0)})` : "a new command";
+export function describeGuardAction(guard) {
+  const process = guard.process ? `${guard.process} (pid ${guard.pid}, ${formatSize(guard.processBytes ?? 0)})` : "a new command";
   const job = guard.job ? ` in ${guard.job}` : "";
-  return `${guard.action.replace("_", " ")} ${process}${job}, at ${size(guard.usedBytes)} of ${size(guard.limitBytes)}`;
+  return `${guard.action.replace("_", " ")} ${process}${job}, at ${formatSize(guard.usedBytes)} of ${formatSize(guard.limitBytes)}`;
 }
