@@ -40,7 +40,7 @@ func TestRunIsTransparent(t *testing.T) {
 func TestRunPassesSignalsOn(t *testing.T) {
 	t.Parallel()
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1} {
-		cmd := rig.Command(t, t.TempDir(), "run", "sh", "-c", "trap 'exit 9' TERM INT HUP USR1; echo ready; while sleep 0.02; do :; done")
+		cmd := rig.Command(t, t.TempDir(), "run", "sh", "-c", "trap 'exit 9' TERM INT HUP USR1; echo ready; for i in $(seq 6000); do sleep 0.02; done")
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		stdout, err := cmd.StdoutPipe()
 		if err != nil || cmd.Start() != nil || !bufio.NewScanner(stdout).Scan() || cmd.Process.Signal(sig) != nil {
@@ -68,7 +68,7 @@ func TestRunStopsARunawayAndItsOrphans(t *testing.T) {
 	t.Parallel()
 	c := loads.Container(t, rig.Debian(t), "512m", nil)
 	startBystander(t, c, "200")
-	got := rig.Run(t, c.Command("bulkhead", "run", "sh", "-c", "(setsid load -mib 2048 -over 4s &); sleep 1000"))
+	got := rig.Run(t, c.Command("bulkhead", "run", "sh", "-c", "(setsid load -mib 2048 -over 4s &); sleep 120"))
 	if got.Code != 137 || got.Stdout != "" || c.Sh(t, "pgrep -cx load") != "1" {
 		t.Errorf("got %s", got)
 	}

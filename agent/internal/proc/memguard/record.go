@@ -13,9 +13,9 @@ import (
 type usageRecord struct {
 	line    string
 	peak    int64
-	paused  time.Duration
+	paused  time.Duration // for how long any of its processes was paused
 	endedBy Killer
-	failed  bool
+	failed  bool // whether it exited with an error or was killed by its owner
 	// survivedKill means that the kernel killed one of its processes and the command kept
 	// running.
 	survivedKill bool
@@ -50,9 +50,9 @@ func (r *usageRecord) likelyVictim(exit Exit) bool {
 	return exit.Code == sigkill && !exit.Killed || r.peak >= max(r.largestOther, noticeable)
 }
 
-// addSample updates the record from a sample. ending means that the guard is about to kill the
+// addSample updates the record from a sample. killing means that the guard is about to kill the
 // command.
-func (r *usageRecord) addSample(c policy.Command, memory resources.Memory, ending bool) {
+func (r *usageRecord) addSample(c policy.Command, memory resources.Memory, killing bool) {
 	var size int64
 	processes := make([]ProcessMemory, len(c.Processes))
 	for i, p := range c.Processes {
@@ -62,17 +62,18 @@ func (r *usageRecord) addSample(c policy.Command, memory resources.Memory, endin
 			r.largestEver = processes[i]
 		}
 	}
-	if memory.LimitedBy != resources.Budget { // Shared pages are counted once for each process, so the sum may be too high.
+	// Shared pages are counted once for each process, so the sum may be too high.
+	if memory.LimitedBy != resources.Budget {
 		size = min(size, memory.Limit)
 	}
-	if size <= r.peak && !ending {
+	if size <= r.peak && !killing {
 		return
 	}
 	r.peak, r.memory, r.size = max(r.peak, size), memory, size
 	r.largest, r.workers, r.names = largest(processes, 3), 0, nil
-	for _, h := range processes {
-		r.names = append(r.names, h.Name)
-		if h.Size >= r.largest[0].Size/4 || h.Name == r.largest[0].Name && h.Size >= policy.MarginsFor(memory.Limit).MinWorker {
+	for _, p := range processes {
+		r.names = append(r.names, p.Name)
+		if p.Size >= r.largest[0].Size/4 || p.Name == r.largest[0].Name && p.Size >= policy.MarginsFor(memory.Limit).MinWorker {
 			r.workers++
 		}
 	}

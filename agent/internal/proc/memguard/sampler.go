@@ -16,27 +16,27 @@ type sampler struct {
 	proc     procfs.FS
 	registry registry
 
-	listing  []listed
+	listing  []listedCommand
 	listedAt time.Duration
 	listCost time.Duration
 	lastPID  [2]int // the kernel's last pid at the last two listings
-	details  map[procfs.ID]details
+	details  map[procfs.ID]processDetails
 
-	shared      int64 // tmpfs usage when open files were last checked
+	lastShared  int64 // tmpfs usage when open files were last checked
 	tmpfsWrites map[int]tmpfsFile
 	lastOpen    map[procfs.ID]tmpfsFile
 }
 
-// listed holds the processes that one command had when they were last listed.
-type listed struct {
+// listedCommand holds the processes that one command had when they were last listed.
+type listedCommand struct {
 	id        int // negative for the commands of another guard
 	line      string
 	processes []procfs.Process
 }
 
-// details caches the facts about a process that cost too much to read for every sample.
-type details struct {
-	name           string // A new name means that it has called exec, so the other fields are stale.
+// processDetails caches the facts about a process that cost too much to read for every sample.
+type processDetails struct {
+	name           string // If this changes, it has called exec and the other fields are stale.
 	size, rss      int64
 	cpu, resizedAt time.Duration
 	pipesRead      bool // whether stdin and stdout have been read
@@ -63,7 +63,7 @@ func (s *sampler) sample(watches []*Watch, now time.Duration, contended bool) []
 		interval = 2 * time.Second
 	}
 	unlisted := func(w *Watch) bool {
-		return !slices.ContainsFunc(s.listing, func(l listed) bool { return l.id == w.id })
+		return !slices.ContainsFunc(s.listing, func(l listedCommand) bool { return l.id == w.id })
 	}
 	relisted := now-s.listedAt >= interval || slices.ContainsFunc(watches, unlisted)
 	if relisted {
@@ -73,24 +73,24 @@ func (s *sampler) sample(watches []*Watch, now time.Duration, contended bool) []
 	}
 
 	commands := make([]policy.Command, 0, len(s.listing))
-	kept := make(map[procfs.ID]details, len(s.details))
+	newDetails := make(map[procfs.ID]processDetails, len(s.details))
 	for _, l := range s.listing {
 		if l.id > 0 && !slices.ContainsFunc(watches, func(w *Watch) bool { return w.id == l.id }) {
 			continue
 		}
 		commands = append(commands, policy.Command{
-			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, samplePass{now, relisted, contended, kept}),
+			ID: l.id, Line: l.line, Peer: l.id < 0, Processes: s.measure(l.processes, samplePass{now, relisted, contended, newDetails}),
 		})
 	}
-	s.details = kept
+	s.details = newDetails
 	return commands
 }
 
 // list lists the processes of our commands and of other guards' commands. Guards can be
 // nested, as when a command runs `bulkhead run`, and a process then belongs to the innermost
 // one.
-func (s *sampler) list(watches []*Watch) []listed {
-	var listing []listed
+func (s *sampler) list(watches []*Watch) []listedCommand {
+	var listing []listedCommand
 	ownedByPeer := map[procfs.ID]bool{}
 	if peers := s.registry.peers(); len(peers) > 0 {
 		tree := s.proc.Tree()
@@ -99,7 +99,7 @@ func (s *sampler) list(watches []*Watch) []listed {
 		}
 		for _, peer := range peers {
 			theirs := descendants(tree, peer, func(p procfs.Process) bool { return ownedByPeer[p.ID] || p.PID == os.Getpid() })
-			listing = append(listing, listed{-peer.PID, "peer " + strconv.Itoa(peer.PID), theirs})
+			listing = append(listing, listedCommand{-peer.PID, "peer " + strconv.Itoa(peer.PID), theirs})
 		}
 		for _, l := range listing {
 			for _, p := range l.processes {
@@ -109,7 +109,7 @@ func (s *sampler) list(watches []*Watch) []listed {
 	}
 	for _, w := range watches {
 		ours := slices.DeleteFunc(slices.Clone(w.command.Processes()), func(p procfs.Process) bool { return ownedByPeer[p.ID] })
-		listing = append(listing, listed{w.id, w.command.Line, ours})
+		listing = append(listing, listedCommand{w.id, w.command.Line, ours})
 	}
 	return listing
 }
@@ -132,10 +132,10 @@ func descendants(tree procfs.Tree, head procfs.Process, prune func(procfs.Proces
 type samplePass struct {
 	now                 time.Duration
 	relisted, contended bool
-	kept                map[procfs.ID]details
+	newDetails          map[procfs.ID]processDetails
 }
 
-func (s *sampler) measure(listed []procfs.Process, m samplePass) []policy.Process {
+func (s *sampler) measure(listed []procfs.Process, pass samplePass) []policy.Process {
 	names := make(map[int]string, len(listed))
 	for _, p := range listed {
 		names[p.PID] = p.Name
@@ -143,20 +143,20 @@ func (s *sampler) measure(listed []procfs.Process, m samplePass) []policy.Proces
 	measured := make([]policy.Process, 0, len(listed))
 	for _, p := range listed {
 		var err error
-		if !m.relisted {
+		if !pass.relisted {
 			p, err = s.proc.Reread(p.ID)
 		}
 		if err != nil || p.Ended() {
 			continue
 		}
-		d := s.updateDetails(p, names[p.Parent] == p.Name, m.now)
+		d := s.updateDetails(p, names[p.Parent] == p.Name, pass.now)
 		// A process's state is that of its main thread. A worker that has just stopped growing
 		// may look asleep while its other threads wait for a processor.
-		if unchangedFor := m.now - d.resizedAt; m.contended && p.State == procfs.Sleeping && p.Threads > 1 &&
+		if unchangedFor := pass.now - d.resizedAt; pass.contended && p.State == procfs.Sleeping && p.Threads > 1 &&
 			unchangedFor > 0 && unchangedFor < 2*time.Second && s.proc.AnyRunning(p.PID) {
 			p.State = procfs.Running
 		}
-		m.kept[p.ID] = d
+		pass.newDetails[p.ID] = d
 		measured = append(measured, policy.Process{Process: p, Size: max(0, d.size-d.inherited), Stdin: d.stdin, Stdout: d.stdout})
 	}
 	return measured
@@ -164,10 +164,10 @@ func (s *sampler) measure(listed []procfs.Process, m samplePass) []policy.Proces
 
 // updateDetails returns the current details of a process. forked means that the process has
 // its parent's name, so it has probably not called exec.
-func (s *sampler) updateDetails(p procfs.Process, forked bool, now time.Duration) details {
+func (s *sampler) updateDetails(p procfs.Process, forked bool, now time.Duration) processDetails {
 	d, seen := s.details[p.ID]
 	if d.name != p.Name {
-		d, seen = details{name: p.Name}, false
+		d, seen = processDetails{name: p.Name}, false
 	}
 	// Near the limit, RSS can stay the same while the heap displaces mapped files. CPU time
 	// changes in that case, so it triggers a new reading too.
@@ -192,7 +192,7 @@ func (s *sampler) updateDetails(p procfs.Process, forked bool, now time.Duration
 
 // countInherited estimates how much memory a forked child still shares with its parent.
 // Without it, eight forks of a 200 MiB Python would count as 1.8 GiB.
-func (s *sampler) countInherited(d *details, pid int, seen bool, now time.Duration) {
+func (s *sampler) countInherited(d *processDetails, pid int, seen bool, now time.Duration) {
 	const negligible = 2 << 20
 	switch {
 	case !seen: // A new child may be about to exec, so all its memory is taken to be its parent's.

@@ -17,9 +17,9 @@ type tmpfsFile struct {
 // writing while tmpfs grew.
 func (s *sampler) markTmpfsWriters(sample policy.Sample) {
 	const minGrowth, maxProcesses = 1 << 20, 64
-	grew := sample.Memory.Shared >= s.shared+minGrowth
-	if grew || sample.Memory.Shared < s.shared {
-		s.shared = sample.Memory.Shared
+	grew := sample.Memory.Shared >= s.lastShared+minGrowth
+	if grew || sample.Memory.Shared < s.lastShared {
+		s.lastShared = sample.Memory.Shared
 	}
 	maps.DeleteFunc(s.tmpfsWrites, func(_ int, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })
 	maps.DeleteFunc(s.lastOpen, func(_ procfs.ID, f tmpfsFile) bool { return sample.At-f.seenAt > time.Second })

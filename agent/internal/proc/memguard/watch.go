@@ -13,6 +13,7 @@ type Command struct {
 	Name string
 	// Line is the command line. The programs in it decide which advice is given.
 	Line string
+	// Pace lets the guard pause its workers.
 	Pace bool
 	// Processes lists the live tree. It is called on the guard's goroutine.
 	Processes func() []procfs.Process
@@ -22,11 +23,11 @@ type Command struct {
 
 // Exit is how a command's first process ended.
 type Exit struct {
-	// Code is as a shell gives it: 128 plus the signal, if one ended it.
+	// Code is the exit code, or 128 plus the signal that ended it, as in a shell.
 	Code int
 	// Killed means that its owner ended it, as on a timeout.
 	Killed bool
-	// MaxRSS is from its rusage, in bytes.
+	// MaxRSS is ru_maxrss from its rusage, in bytes.
 	MaxRSS int64
 }
 
@@ -52,10 +53,10 @@ type Report struct {
 
 // Watch is one command under the guard.
 type Watch struct {
-	guard   *Guard
-	id      int
-	command Command
-	kills   int64 // the kernel's count of OOM kills when the command began
+	guard        *Guard
+	id           int
+	command      Command
+	killsAtStart int64 // the kernel's count of OOM kills when the command began
 
 	// Guarded by guard.mu.
 	pacingStopped   bool
@@ -68,7 +69,7 @@ type Watch struct {
 // Watch puts a command under the guard until Finish.
 func (g *Guard) Watch(command Command) *Watch {
 	w := &Watch{guard: g, command: command, record: usageRecord{line: command.Line}}
-	w.kills, _ = g.options.Meter.KernelKills()
+	w.killsAtStart, _ = g.options.Meter.KernelKills()
 	g.mu.Lock()
 	g.lastID++
 	w.id = g.lastID
@@ -94,10 +95,10 @@ func (w *Watch) StopPacing() {
 
 // SuspendPacing resumes the command's processes and pauses none for the given time. Call it
 // before passing on a signal that the command may survive.
-func (w *Watch) SuspendPacing(span time.Duration) {
+func (w *Watch) SuspendPacing(duration time.Duration) {
 	w.guard.mu.Lock()
 	defer w.guard.mu.Unlock()
-	w.pacingResumesAt = w.guard.uptime() + span
+	w.pacingResumesAt = w.guard.uptime() + duration
 	w.guard.resume(func(_ procfs.ID, p pausedProcess) bool { return p.watch == w })
 }
 
@@ -128,7 +129,7 @@ func (w *Watch) Finish(exit Exit) Report {
 	}
 	r.failed = exit.Code != 0 || exit.Killed
 	r.includeRusage(exit.MaxRSS)
-	if kills > w.kills && r.endedBy == "" && r.likelyVictim(exit) {
+	if kills > w.killsAtStart && r.endedBy == "" && r.likelyVictim(exit) {
 		// Use the present reading if the command died before it was sampled, or if tmpfs has
 		// since grown by more than the command's peak.
 		if now := g.Memory(); r.memory.Limit == 0 || now.Shared > r.memory.Shared+r.peak {

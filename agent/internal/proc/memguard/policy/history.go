@@ -12,7 +12,7 @@ import (
 type History struct {
 	at        time.Duration
 	processes map[procfs.ID]processHistory
-	commands  map[int]commandHistory // by command
+	commands  map[int]commandHistory // by command ID
 	programs  map[program]sizeEstimate
 
 	paced            bool          // whether workers were being paced in the last sample
@@ -21,7 +21,7 @@ type History struct {
 	used           int64
 	rate, peakRate float64       // growth in bytes a second: smoothed, and its recent peak
 	baselineUsed   int64         // the usage against which further growth is measured
-	noKillUntil    time.Duration // A killed command needs a moment to free its memory.
+	noKillUntil    time.Duration // when the last killed command will have freed its memory
 }
 
 // processHistory tracks the growth of one process. Its durations count only time in which the
@@ -34,12 +34,12 @@ type processHistory struct {
 	grownSize                   int64   // its size when it last grew
 	recentGrowth, recentSeconds float64 // bytes gained lately, and in how many seconds
 	cpu                         time.Duration
-	busyAt                      time.Duration
+	busyAt                      time.Duration // when it last used a processor
 	growingFor                  time.Duration // from its first sample until it last grew
 	stableFor                   time.Duration // since it last grew
 	longestPlateau              time.Duration // the longest time without growth after which it grew again
-	steady                      bool
-	running                     bool
+	steady                      bool          // whether it seems to have reached its full size
+	running                     bool          // whether it is neither paused nor stopped
 }
 
 // commandHistory tracks the total size of one command.
@@ -48,6 +48,7 @@ type commandHistory struct {
 	growth float64 // bytes gained lately
 }
 
+// program identifies a kind of worker by its command line and its process name.
 type program struct{ line, name string }
 
 // sizeEstimate is how large the earlier workers of a program became.
@@ -120,89 +121,90 @@ func advance(past History, s Sample, margins Margins) (History, []*worker) {
 // learnFromExits learns from the largest worker of each program that has finished.
 func (now *History) learnFromExits(past History, margins Margins) {
 	finished := map[program]processHistory{}
-	for id, t := range past.processes {
-		if _, alive := now.processes[id]; alive || t.peak < margins.MinWorker {
+	for id, h := range past.processes {
+		if _, alive := now.processes[id]; alive || h.peak < margins.MinWorker {
 			continue
 		}
 		now.firstPausedSince = 0
 		// A worker that ended while paused, or with its whole command, may not have reached
 		// its full size.
-		if now.commands[t.command].size > 0 && t.running && t.peak > finished[t.program].peak {
-			finished[t.program] = t
+		if now.commands[h.command].size > 0 && h.running && h.peak > finished[h.program].peak {
+			finished[h.program] = h
 		}
 	}
-	for _, t := range finished {
-		now.learn(t, margins)
+	for _, h := range finished {
+		now.learn(h, margins)
 	}
 }
 
-func (t processHistory) update(w *worker, at, elapsed time.Duration, seen bool) processHistory {
-	worked := w.CPU - t.cpu
-	t.program, t.command = program{w.command.Line, w.Name}, w.command.ID
+// update returns the history with a new sample of the process folded in.
+func (h processHistory) update(w *worker, at, elapsed time.Duration, seen bool) processHistory {
+	worked := w.CPU - h.cpu
+	h.program, h.command = program{w.command.Line, w.Name}, w.command.ID
 	if worked > 0 || w.State == procfs.Running {
-		t.busyAt = at
+		h.busyAt = at
 	}
 	var activeTime time.Duration // the time in which it could have grown
 	switch {
-	case !seen || !t.running:
+	case !seen || !h.running:
 	case w.State == procfs.Sleeping:
-		activeTime = min(elapsed, max(t.stableFor, 50*time.Millisecond)) // One late sample must not make it look steady.
+		activeTime = min(elapsed, max(h.stableFor, 50*time.Millisecond)) // One late sample must not make it look steady.
 	default:
 		activeTime = min(worked, max(elapsed, 10*time.Millisecond))
 	}
-	t.stableFor += activeTime
+	h.stableFor += activeTime
 	if seen {
 		kept := decay(activeTime, 50*time.Millisecond)
-		t.recentGrowth, t.recentSeconds = t.recentGrowth*kept+float64(w.Size-t.size), t.recentSeconds*kept+activeTime.Seconds()
+		h.recentGrowth, h.recentSeconds = h.recentGrowth*kept+float64(w.Size-h.size), h.recentSeconds*kept+activeTime.Seconds()
 	}
-	t.size, t.peak, t.cpu = w.Size, max(t.peak, w.Size), w.CPU
-	t.running = !w.Paused && w.State != procfs.Stopped
+	h.size, h.peak, h.cpu = w.Size, max(h.peak, w.Size), w.CPU
+	h.running = !w.Paused && w.State != procfs.Stopped
 
-	if w.Size >= t.grownSize+max(mib, t.grownSize/64) {
-		if t.stableFor < maxSettleTime { // After a longer pause in growth, a new phase has begun.
-			t.longestPlateau, t.growingFor = max(t.longestPlateau, t.stableFor), t.growingFor+t.stableFor
+	if w.Size >= h.grownSize+max(mib, h.grownSize/64) {
+		if h.stableFor < maxSettleTime { // After a longer pause in growth, a new phase has begun.
+			h.longestPlateau, h.growingFor = max(h.longestPlateau, h.stableFor), h.growingFor+h.stableFor
 		}
-		t.grownSize, t.stableFor = w.Size, 0
+		h.grownSize, h.stableFor = w.Size, 0
 	}
 	// A garbage-collected heap that returns to its earlier size does not count as growing,
 	// unless it had shrunk to less than half.
-	t.grownSize = min(t.grownSize, 2*w.Size)
+	h.grownSize = min(h.grownSize, 2*w.Size)
 
 	// Compilers stop growing between phases, so a worker that is still computing needs longer
 	// to count as steady.
-	settleTime := max(minSettleTime, 3*t.longestPlateau)
-	if t.busy(at) {
-		settleTime = max(settleTime, t.growingFor/2)
+	settleTime := max(minSettleTime, 3*h.longestPlateau)
+	if h.busy(at) {
+		settleTime = max(settleTime, h.growingFor/2)
 	}
-	t.steady = t.stableFor > 0 && t.steady || t.stableFor >= min(settleTime, maxSettleTime)
-	return t
+	h.steady = h.stableFor > 0 && h.steady || h.stableFor >= min(settleTime, maxSettleTime)
+	return h
 }
 
 // growthRate is how many bytes a second the process takes while it has a processor. On a busy
 // machine that is several times its average rate.
-func (t processHistory) growthRate() float64 {
-	return max(0, t.recentGrowth) / max(t.recentSeconds, 0.02)
+func (h processHistory) growthRate() float64 {
+	return max(0, h.recentGrowth) / max(h.recentSeconds, 0.02)
 }
 
-func (t processHistory) busy(at time.Duration) bool { return at-t.busyAt < busyWindow }
+func (h processHistory) busy(at time.Duration) bool { return at-h.busyAt < busyWindow }
 
 // learn records the size at which a worker stopped growing or exited. The first estimate for a
 // program is taken only while workers are paced, because a single `python` early in a script
 // says nothing about the eight that it starts later.
-func (now *History) learn(t processHistory, margins Margins) {
-	estimate, known := now.programs[t.program]
-	if t.peak < margins.MinWorker || !known && !now.paced {
+func (now *History) learn(h processHistory, margins Margins) {
+	estimate, known := now.programs[h.program]
+	if h.peak < margins.MinWorker || !known && !now.paced {
 		return
 	}
 	if !known {
-		estimate.typical = t.peak
+		estimate.typical = h.peak
 	}
 	programs := map[program]sizeEstimate{}
 	if len(now.programs) < maxPrograms {
 		maps.Copy(programs, now.programs)
 	}
 	// The size of one unusually large worker is slowly forgotten.
-	programs[t.program] = sizeEstimate{largest: max(t.peak, estimate.largest-estimate.largest/16), typical: (3*estimate.typical + t.peak) / 4}
+	programs[h.program] = sizeEstimate{largest: max(h.peak, estimate.largest-estimate.largest/16), typical: (3*estimate.typical + h.peak) / 4}
 	now.programs = programs
 }
 

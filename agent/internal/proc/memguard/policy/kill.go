@@ -12,26 +12,26 @@ const reactionTime = 50 * time.Millisecond
 // chooseVictim returns the ID of the command to kill, or 0. A command is killed only when the
 // headroom is nearly gone, usage is still rising, and pausing has not helped.
 func (now *History) chooseVictim(s Sample, margins Margins, workers []*worker) int {
-	left := s.Memory.Headroom() + s.Memory.Swap
-	speed := now.peakRate
+	headroom := s.Memory.Headroom() + s.Memory.Swap
+	growthRate := now.peakRate
 	running := false
 	for _, w := range workers {
 		if w.growing(margins) && !w.pause {
-			speed, running = max(speed, w.history.growthRate()), true
+			growthRate, running = max(growthRate, w.history.growthRate()), true
 		}
 	}
-	threshold := min(max(int64(speed*reactionTime.Seconds()), margins.SlowKill), margins.FastKill)
+	threshold := min(max(int64(growthRate*reactionTime.Seconds()), margins.SlowKill), margins.FastKill)
 	if !running && slices.ContainsFunc(workers, func(w *worker) bool { return w.pause }) {
 		threshold = margins.SlowKill / 2 // Every growing worker is paused, so less headroom is needed.
 	}
 	pausing := slices.ContainsFunc(workers, func(w *worker) bool { return w.pause && w.history.running })
-	if left >= threshold || pausing && left >= margins.SlowKill {
+	if headroom >= threshold || pausing && headroom >= margins.SlowKill {
 		now.baselineUsed, now.noKillUntil = s.Memory.Used, 0
 		return 0
 	}
 	now.baselineUsed = min(now.baselineUsed, s.Memory.Used)
 	rise := s.Memory.Used - now.baselineUsed
-	if s.At < now.noKillUntil && (left >= margins.SlowKill || rise < 2*mib) || rise < mib && left > 0 {
+	if s.At < now.noKillUntil && (headroom >= margins.SlowKill || rise < 2*mib) || rise < mib && headroom > 0 {
 		return 0
 	}
 
@@ -40,14 +40,14 @@ func (now *History) chooseVictim(s Sample, margins Margins, workers []*worker) i
 	var victim *Command
 	var topScore float64
 	for i, c := range s.Commands {
-		t := now.commands[c.ID]
-		score := t.growth + float64(t.size)/32
+		history := now.commands[c.ID]
+		score := history.growth + float64(history.size)/32
 		switch {
 		case c.WritesTmpfs:
 			score += float64(s.Memory.Shared)
-		case t.size < margins.SlowKill:
+		case history.size < margins.SlowKill:
 			continue // Killing it would free almost nothing.
-		case left >= margins.SlowKill && t.growth < float64(margins.SlowKill):
+		case headroom >= margins.SlowKill && history.growth < float64(margins.SlowKill):
 			continue // Something else is growing, and may yet stop.
 		}
 		if score > topScore {

@@ -27,6 +27,7 @@ type Command struct {
 	// Line is the command line. Size estimates are stored under it, so that a second run of
 	// the same line starts with what the first one showed.
 	Line string
+	// Pace means that its workers may be paused.
 	Pace bool
 	// Peer marks the commands of another guard. They are ranked with ours, so
 	// that all guards agree on who goes first, and are never acted on.
