@@ -35,6 +35,18 @@ type Connection struct {
 	URL     string
 }
 
+// WithTools returns the connection that asks for a set of tools.
+func (to Connection) WithTools(set string) Connection {
+	switch {
+	case set == DefaultTools:
+	case to.URL != "":
+		to.URL += "?" + ToolsParameter + "=" + set
+	default:
+		to.Command = append(slices.Clip(to.Command), "--tools", set)
+	}
+	return to
+}
+
 // MaxServerName keeps a server's name plus a tool's name within what clients
 // take. Cursor hides a tool when the two reach 60 characters, and Claude Code
 // joins them as mcp__SERVER__TOOL, which model APIs limit to 64.

@@ -4,7 +4,11 @@
 // system that hostctl does, and is not a library for other programs.
 package contract
 
-import "time"
+import (
+	"time"
+
+	"bulkhead/internal/fault"
+)
 
 // Version is stamped by the linker in release builds.
 var Version = "dev"
@@ -22,6 +26,22 @@ const (
 // DefaultPort is where the agent serves HTTP unless told otherwise.
 const DefaultPort = 3001
 
+// The sets of tools that a connection can ask for, with --tools or in a URL's query.
+const (
+	DefaultTools = "default" // whatever the agent's own settings list
+	CodingTools  = "coding"
+
+	ToolsParameter = "tools"
+)
+
+// CheckToolSet refuses a name that a connection cannot ask for.
+func CheckToolSet(name string) error {
+	if name != DefaultTools && name != CodingTools {
+		return fault.New(fault.InvalidArgument, "--tools cannot be %q here", name).Next("Give %s or %s.", CodingTools, DefaultTools)
+	}
+	return nil
+}
+
 // ExitNotRunning is the exit code of `bulkhead status` when no daemon answers.
 const ExitNotRunning = 3
 
@@ -36,6 +56,8 @@ type Status struct {
 	Roots   []string  `json:"roots,omitempty"`
 	Mode    string    `json:"mode,omitempty"`
 	Shell   bool      `json:"shell,omitempty"`
+	// ToolSets are the sets that a connection can ask for. An older agent has none.
+	ToolSets []string `json:"toolSets,omitempty"`
 
 	// Listen is the bound HTTP address. Where the port was taken it is empty,
 	// ListenError says why, and only `bulkhead connect` reaches the daemon.
@@ -59,4 +81,10 @@ func NewAccess(base, token string) Access {
 		base += "/t/" + token
 	}
 	return Access{Token: token, MCP: base + "/mcp", SSE: base + "/sse", Dashboard: base + "/"}
+}
+
+// WithTools returns the URLs that ask for a set of tools.
+func (a Access) WithTools(set string) Access {
+	a.MCP, a.SSE = Connection{URL: a.MCP}.WithTools(set).URL, Connection{URL: a.SSE}.WithTools(set).URL
+	return a
 }

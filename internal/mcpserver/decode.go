@@ -23,14 +23,17 @@ const maxText = 4 << 20
 //
 // Models and some clients send numbers, booleans, arrays and objects as strings,
 // so the text of a string is read as the declared type.
-type decoder struct{ textSize int }
+type decoder struct {
+	textSize int
+	ignored  []string // the unknown arguments that are not errors
+}
 
 // decodeArguments decodes all of a call's arguments, which may be left out.
-func decodeArguments[A any](p *param, raw json.RawMessage) (args A, err error) {
+func decodeArguments[A any](p *param, raw json.RawMessage, ignored []string) (args A, err error) {
 	if isAbsent(raw) {
 		raw = json.RawMessage("{}")
 	}
-	err = new(decoder).value(p, bytes.TrimSpace(raw), reflect.ValueOf(&args).Elem(), "")
+	err = (&decoder{ignored: ignored}).value(p, bytes.TrimSpace(raw), reflect.ValueOf(&args).Elem(), "")
 	return args, err
 }
 
@@ -138,6 +141,7 @@ func (d *decoder) object(p *param, raw json.RawMessage, v reflect.Value, at stri
 	for name, member := range elements(raw) {
 		i := slices.IndexFunc(p.fields, func(f field) bool { return f.name == name || slices.Contains(f.aliases, name) })
 		switch {
+		case i < 0 && at == "" && slices.Contains(d.ignored, name):
 		case i < 0:
 			return fault.New(fault.InvalidArgument, "unknown argument %q", within(at, clip(name))).Next("%s", p.validNames())
 		case isAbsent(member):

@@ -79,7 +79,7 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 		record.Outcome = "partial"
 	}
 	if s.options.Notices != nil {
-		reply.Notices = append(reply.Notices, s.options.Notices()...)
+		reply.Notices = append(reply.Notices, s.options.Notices(s.set.Names)...)
 	}
 	s.log.DebugContext(ctx, "call", "tool", clip(req.Tool), "outcome", record.Outcome, "took", record.Took)
 	record.Tool, record.Client = clip(record.Tool), clip(record.Client)
@@ -97,7 +97,7 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 	if tool.Withheld != nil {
 		return Reply{}, tool.Withheld
 	}
-	handle, err := tool.bind(req.Args)
+	handle, err := tool.bind(req.Args, s.set.IgnoredArguments)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -114,6 +114,7 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 		Caller:   req.Caller,
 		Budget:   s.options.MaxReply - noticeRoom(s.options.MaxReply),
 		Planning: s.options.Mode.Mode() == Plan,
+		Names:    s.set.Names,
 	}
 	if req.Progress != nil {
 		progress := &progressReporter{call: ctx, send: req.Progress}
@@ -155,7 +156,7 @@ func (s *Server) admit(ctx context.Context) error {
 // step.
 func (s *Server) explain(tool string, err error) error {
 	if _, ok := errors.AsType[*fault.Error](err); ok {
-		return s.options.Names.Apply(err)
+		return s.set.Names.Apply(err)
 	}
 	if errors.Is(err, context.Canceled) {
 		return fault.New(fault.Cancelled, "%s was cancelled", tool).Next("Call it again if you still need it.")

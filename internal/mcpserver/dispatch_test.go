@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -51,7 +52,7 @@ func TestAModeThatCannotBeSavedIsNotTaken(t *testing.T) {
 }
 
 func TestEveryFailureHasACodeAndTheNotices(t *testing.T) {
-	f := newFixture(mcpserver.Options{Notices: func() []string { return []string{"memory is short"} }})
+	f := newFixture(mcpserver.Options{Notices: func(fault.Names) []string { return []string{"memory is short"} }})
 	for tool, want := range map[string]string{
 		"panic": "INTERNAL: panic failed: it hit a bug.",
 		"off":   "TOOL_DISABLED: it is off. Pass --on.",

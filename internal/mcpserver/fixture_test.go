@@ -56,7 +56,7 @@ func newFixture(options mcpserver.Options) *fixture {
 	unlisted.Unlisted, withheld.Withheld = true, fault.New("TOOL_DISABLED", "it is off").Next("Pass --on.")
 
 	options.Name = "fixture"
-	options.Tools = []mcpserver.Tool{
+	options.ToolSet.Tools = []mcpserver.Tool{
 		unlisted, withheld,
 		plain(mcpserver.Spec{Name: "mutate", Effect: mcpserver.Changes}, done),
 		plain(mcpserver.Spec{Name: "control", Effect: mcpserver.Controls}, done),

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"bulkhead/internal/contract"
 	"bulkhead/internal/fault"
 )
 
@@ -74,9 +75,29 @@ func (s *Server) ServeListener(ctx context.Context, listener net.Listener, optio
 	return nil
 }
 
-// Handler serves the routes. Its background work ends with ctx.
+// Handler serves the routes, with the set of tools that a URL's query names. Its background
+// work ends with ctx.
 func (s *Server) Handler(ctx context.Context, options HTTPOptions) http.Handler {
 	options.TokenHelp = cmp.Or(options.TokenHelp, "Ask whoever runs the server for its token.")
+	routes := map[*Server]http.Handler{s: s.routes(ctx, options)}
+	for _, other := range s.others {
+		routes[other] = other.routes(ctx, options)
+	}
+	var next http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		chosen, err := s.ForSet(r.URL.Query().Get(contract.ToolsParameter))
+		if err != nil {
+			refuse(w, http.StatusBadRequest, err)
+			return
+		}
+		routes[chosen].ServeHTTP(w, r)
+	})
+	if options.Wrap != nil {
+		next = options.Wrap(next)
+	}
+	return accessCheck{options: options, next: next}
+}
+
+func (s *Server) routes(ctx context.Context, options HTTPOptions) http.Handler {
 	mux := http.NewServeMux()
 	routes := "/health"
 	if !options.NoMCP {
@@ -91,11 +112,7 @@ func (s *Server) Handler(ctx context.Context, options HTTPOptions) http.Handler 
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "nothing here answers %s %q", r.Method, clip(r.URL.Path)).Next("The routes are %s.", routes))
 	})
-	var next http.Handler = mux
-	if options.Wrap != nil {
-		next = options.Wrap(mux)
-	}
-	return accessCheck{options: options, next: next}
+	return mux
 }
 
 // unbuffered asks a reverse proxy to pass each event on as it comes.

@@ -21,6 +21,9 @@ const (
 	ReadOnly fault.Code = "READ_ONLY"
 )
 
+// SetMode is the step that leaves plan mode. A set that has no such tool names another step.
+const SetMode fault.Term = "call set_mode with mcpAct"
+
 // Switch holds the mode of a whole server. The mode is not kept per session, because newer
 // clients have no sessions.
 type Switch struct {
@@ -72,5 +75,5 @@ func (s *Switch) refusal(tool string) error {
 			Next("Ask the user to restart it without that flag.")
 	}
 	return fault.New(PlanMode, "%s is refused in %s mode, which only reads", tool, Plan).
-		Next("When the user agrees to changes, call set_mode with %s.", Act)
+		Next("When the user agrees to changes, %s.", SetMode)
 }

@@ -19,7 +19,7 @@ type Prompt struct {
 func DeclarePrompt[A any](name, description string, render func(A) string) Prompt {
 	params := paramsOf[A]()
 	return Prompt{name: name, description: description, params: params, render: func(raw json.RawMessage) (string, error) {
-		args, err := decodeArguments[A](params, raw)
+		args, err := decodeArguments[A](params, raw, nil)
 		if err != nil {
 			return "", err
 		}

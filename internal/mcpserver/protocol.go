@@ -29,7 +29,7 @@ func (s *Server) newProtocol() *server.MCPServer {
 		list.Tools = make([]mcp.Tool, len(listed))
 		var encoders sync.WaitGroup // Encoding the schemas is a tenth of the time to start.
 		for i, tool := range listed {
-			encoders.Go(func() { list.Tools[i] = tool.listing() })
+			encoders.Go(func() { list.Tools[i] = tool.listing(s.set.ShortList) })
 		}
 		encoders.Wait()
 		slices.SortFunc(list.Tools, func(a, b mcp.Tool) int { return cmp.Compare(a.Name, b.Name) })
@@ -40,7 +40,7 @@ func (s *Server) newProtocol() *server.MCPServer {
 		}
 	})
 	protocol := server.NewMCPServer(s.options.Name, contract.Version,
-		server.WithInstructions(s.options.Instructions),
+		server.WithInstructions(s.set.Instructions),
 		server.WithToolCapabilities(false),
 		// Some clients ask for these lists whatever is advertised, so they exist even when empty.
 		server.WithResourceCapabilities(false, false),
@@ -50,35 +50,42 @@ func (s *Server) newProtocol() *server.MCPServer {
 
 	named := func(name string) mcp.Tool { return mcp.Tool{Name: name, RawInputSchema: json.RawMessage("{}")} }
 	tools := []server.ServerTool{{Tool: named(catchAll), Handler: s.callTool}}
-	for _, tool := range s.options.Tools {
+	for _, tool := range s.set.Tools {
 		tools = append(tools, server.ServerTool{Tool: named(tool.Name), Handler: s.callTool})
 	}
 	protocol.AddTools(tools...)
-	for _, resource := range s.options.Resources {
+	for _, resource := range s.set.Resources {
 		protocol.AddResource(resource.listing(), resource.serve)
 	}
-	for _, prompt := range s.options.Prompts {
+	for _, prompt := range s.set.Prompts {
 		protocol.AddPrompt(prompt.listing(), prompt.serve)
 	}
 	return protocol
 }
 
-func (t Tool) listing() mcp.Tool {
+func (t Tool) listing(short bool) mcp.Tool {
 	schema, err := json.Marshal(t.Schema())
 	if err != nil {
 		panic("mcpserver: " + t.Name + " has a default that is not JSON: " + err.Error())
 	}
-	return mcp.Tool{
-		Name:           t.Name,
-		Title:          t.Title,
-		Description:    t.Description,
-		RawInputSchema: schema,
-		Annotations: mcp.ToolAnnotation{
-			ReadOnlyHint:    new(t.Effect == Reads),
-			DestructiveHint: new(t.Effect == Changes),
-			IdempotentHint:  new(t.Idempotent || t.Effect == Reads),
-			OpenWorldHint:   new(t.OpenWorld),
-		},
+	return mcp.Tool{Name: t.Name, Title: t.Title, Description: t.Description, RawInputSchema: schema, Annotations: t.annotations(short)}
+}
+
+// annotations gives the tool's hints. If short is set, it leaves out those that have MCP's
+// default value, and those that mean nothing for a tool that only reads.
+func (t Tool) annotations(short bool) mcp.ToolAnnotation {
+	hint := func(value, implied bool) *bool {
+		if short && implied {
+			return nil
+		}
+		return &value
+	}
+	reads := t.Effect == Reads
+	return mcp.ToolAnnotation{
+		ReadOnlyHint:    hint(reads, !reads),
+		DestructiveHint: hint(t.Effect == Changes, t.Effect == Changes || reads),
+		IdempotentHint:  hint(t.Idempotent || reads, !t.Idempotent || reads),
+		OpenWorldHint:   hint(t.OpenWorld, t.OpenWorld),
 	}
 }
 

@@ -16,13 +16,12 @@ const DefaultMaxMessage = 32 << 20
 
 const defaultMaxReply = 32 << 10
 
-// Options describe a server. Only Name and Tools are needed.
+// Options describe a server. Only Name and the ToolSet's Tools are needed.
 type Options struct {
-	Name         string
-	Instructions string
-	Tools        []Tool
-	Resources    []Resource
-	Prompts      []Prompt
+	Name string
+	// ToolSet is what a connection gets unless it asks for one of OtherSets.
+	ToolSet   ToolSet
+	OtherSets map[string]ToolSet
 
 	Mode       *Switch
 	MaxReply   int // bytes of text in one reply
@@ -31,10 +30,8 @@ type Options struct {
 
 	// Rewrite, if not nil, may replace each JSON-RPC message before it is read.
 	Rewrite func(message []byte) []byte
-	// Names puts the names of flags and tools into the errors of calls.
-	Names fault.Names
 	// Notices is called after every call, for warnings to add to its reply.
-	Notices func() []string
+	Notices func(fault.Names) []string
 	// Observe is called as each call begins, and gives the context to run it in.
 	// The function that it returns is called before the reply is sent, so it must be quick.
 	Observe func(context.Context) (context.Context, func(Record))
@@ -42,12 +39,15 @@ type Options struct {
 	Step func(ctx context.Context, call *Call, run func(context.Context) (Reply, error)) (Reply, error)
 }
 
-// Server serves one set of tools over any number of transports at once.
+// Server serves one set of tools over any number of transports at once. The servers of its
+// other sets share its mode, its hooks and its limits.
 type Server struct {
 	options Options
 	log     *slog.Logger
+	set     ToolSet
 	byName  map[string]Tool
 	mcp     *server.MCPServer
+	others  map[string]*Server
 
 	// These are semaphores. A call holds admitted while it waits or runs, and running while it
 	// runs.
@@ -55,7 +55,7 @@ type Server struct {
 	large             largeRequestLimiter
 }
 
-// New makes a server. It panics if two tools share a name.
+// New makes a server. It panics if two tools of a set share a name.
 func New(options Options) *Server {
 	options.MaxReply = cmp.Or(options.MaxReply, defaultMaxReply)
 	options.MaxMessage = cmp.Or(options.MaxMessage, DefaultMaxMessage)
@@ -63,24 +63,34 @@ func New(options Options) *Server {
 	if options.Rewrite == nil {
 		options.Rewrite = func(message []byte) []byte { return message }
 	}
-	s := &Server{
+	shared := Server{
 		options:  options,
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		byName:   make(map[string]Tool, len(options.Tools)),
 		admitted: make(chan struct{}, maxRunning+maxWaiting),
 		running:  make(chan struct{}, maxRunning),
 		large:    make(largeRequestLimiter, 1),
 	}
-	for _, tool := range options.Tools {
+	s := newServer(shared, options.ToolSet)
+	s.others = map[string]*Server{}
+	for name, set := range options.OtherSets {
+		s.others[name] = newServer(shared, set)
+	}
+	return s
+}
+
+// newServer completes a copy of the shared parts with one set of tools.
+func newServer(s Server, set ToolSet) *Server {
+	s.set, s.byName = set, make(map[string]Tool, len(set.Tools))
+	for _, tool := range set.Tools {
 		if _, taken := s.byName[tool.Name]; taken {
 			panic("mcpserver: two tools are named " + tool.Name)
 		}
 		s.byName[tool.Name] = tool
 	}
 	s.mcp = s.newProtocol()
-	return s
+	return &s
 }
 
 func (s *Server) listed() []Tool {
-	return slices.DeleteFunc(slices.Clone(s.options.Tools), func(t Tool) bool { return !t.Listed() })
+	return slices.DeleteFunc(slices.Clone(s.set.Tools), func(t Tool) bool { return !t.Listed() })
 }

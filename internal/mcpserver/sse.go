@@ -18,6 +18,7 @@ func (s *Server) routeSSE(mux *http.ServeMux) {
 	transport := server.NewSSEServer(s.mcp,
 		server.WithMessageEndpoint("/messages"),
 		server.WithUseFullURLForMessageEndpoint(false),
+		server.WithAppendQueryToMessageEndpoint(), // The query names the set of tools.
 		server.WithKeepAliveInterval(heartbeat),
 		server.WithSSEDisableLocalhostProtection(true), // See routeStreamable.
 		// mcp-go allows every origin unless it is given one. accessCheck handles CORS.

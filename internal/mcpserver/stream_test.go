@@ -59,7 +59,7 @@ func cancellation(id int) string {
 }
 
 func TestAllFiveRevisionsAreServed(t *testing.T) {
-	f := newFixture(mcpserver.Options{Instructions: "Be careful."})
+	f := newFixture(mcpserver.Options{ToolSet: mcpserver.ToolSet{Instructions: "Be careful."}})
 	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
 		p := f.stream(t)
 		p.send(initialize(revision))

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"bulkhead/internal/fault"
 )
 
 // Effect is what a tool may do to the world. It sets the tool's annotations
@@ -39,6 +41,9 @@ type Spec struct {
 	Idempotent  bool // a second identical call changes nothing more
 	OpenWorld   bool // may reach beyond the container
 
+	// UnlistedArguments are accepted, but left out of the schema to keep it short.
+	UnlistedArguments []string
+
 	// JSONErrors renders this tool's failures as
 	// {"status":"error","error":{"code","message"}} in place of a line of text.
 	JSONErrors bool
@@ -55,7 +60,7 @@ type Tool struct {
 	Withheld error
 
 	params func() *param
-	bind   func(args json.RawMessage) (handler, error)
+	bind   func(args json.RawMessage, ignored []string) (handler, error)
 }
 
 type handler func(context.Context, *Call) (Reply, error)
@@ -69,6 +74,8 @@ type Call struct {
 	Budget int
 	// Planning is true in plan mode.
 	Planning bool
+	// Names gives the names of the flags and tools that this connection has, for advice.
+	Names fault.Names
 
 	progress func(message string)
 }
@@ -99,8 +106,8 @@ func Declare[A any](spec Spec, run func(context.Context, *Call, A) (Reply, error
 	return Tool{
 		Spec:   spec,
 		params: params,
-		bind: func(raw json.RawMessage) (handler, error) {
-			args, err := decodeArguments[A](params(), raw)
+		bind: func(raw json.RawMessage, ignored []string) (handler, error) {
+			args, err := decodeArguments[A](params(), raw, ignored)
 			return func(ctx context.Context, call *Call) (Reply, error) { return run(ctx, call, args) }, err
 		},
 	}
@@ -109,5 +116,14 @@ func Declare[A any](spec Spec, run func(context.Context, *Call, A) (Reply, error
 // Listed reports whether clients are offered the tool.
 func (t Tool) Listed() bool { return !t.Unlisted && t.Withheld == nil }
 
-// Schema describes the tool's arguments.
-func (t Tool) Schema() *jsonschema.Schema { return t.params().Schema }
+// Schema describes the tool's listed arguments.
+func (t Tool) Schema() *jsonschema.Schema {
+	if len(t.UnlistedArguments) == 0 {
+		return t.params().Schema
+	}
+	schema := t.params().CloneSchemas()
+	for _, name := range t.UnlistedArguments {
+		delete(schema.Properties, name)
+	}
+	return schema
+}

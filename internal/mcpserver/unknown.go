@@ -31,7 +31,7 @@ func (s *Server) unknown(name string) error {
 func (s *Server) nearest(name string) (best Tool, found bool) {
 	name = strings.ToLower(name)
 	most := 0.0
-	for _, tool := range s.options.Tools {
+	for _, tool := range s.set.Tools {
 		candidate, shared := strings.ToLower(tool.Name), 0
 		for i := range len(candidate) - 1 {
 			if strings.Contains(name, candidate[i:i+2]) {

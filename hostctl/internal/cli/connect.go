@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/hostctl/internal/bridge"
+	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
 	"bulkhead/internal/contract"
 	"bulkhead/internal/fault"
@@ -18,21 +19,32 @@ import (
 // retryInterval is how often a bridge looks for a workspace that was down when its client started.
 const retryInterval = 2 * time.Second
 
+const toolsHelp = "The `SET` of tools to ask for: coding, or default for those that the agent's settings list"
+
 func (a *app) mcpCommand() *cobra.Command {
-	return &cobra.Command{
+	var set string
+	cmd := &cobra.Command{
 		Use:   "mcp [NAME]",
 		Short: "Be a client's stdio server, bridged to a workspace's agent",
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
 		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+			if err := contract.CheckToolSet(set); err != nil {
+				return err
+			}
 			target := &tracker{host: host, args: args}
 			// A wrong name is fatal. An engine that is down is not, since it may start later.
 			if _, err := target.find(ctx); fault.CodeOf(err) == fault.NotFound || fault.CodeOf(err) == fault.InvalidArgument {
 				return err
 			}
-			stdio := bridge.Stdio{Dial: target.dial(host.Connect), Timeout: host.Limits.Query, Retry: retryInterval}
+			connect := func(ctx context.Context, w workspace.Workspace) (*guest.Stream, error) {
+				return host.Connect(ctx, w, set)
+			}
+			stdio := bridge.Stdio{Dial: target.dial(connect), Timeout: host.Limits.Query, Retry: retryInterval}
 			return stdio.Run(ctx, os.Stdin, os.Stdout)
 		}),
 	}
+	cmd.Flags().StringVar(&set, "tools", contract.DefaultTools, toolsHelp)
+	return cmd
 }
 
 func (a *app) configCommand() *cobra.Command {
@@ -53,7 +65,11 @@ func (a *app) configCommand() *cobra.Command {
 		},
 	}
 	byURL := cmd.Flags().Bool("url", false, "Use the forwarded URL in place of the stdio bridge")
+	set := cmd.Flags().String("tools", contract.CodingTools, toolsHelp)
 	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		if err := contract.CheckToolSet(*set); err != nil {
+			return err
+		}
 		w, err := find(ctx, host, args[1:])
 		if err != nil {
 			return err
@@ -68,7 +84,7 @@ func (a *app) configCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		snippet, err := contract.Client(args[0]).Snippet(connection)
+		snippet, err := contract.Client(args[0]).Snippet(connection.WithTools(*set))
 		if err != nil {
 			return err
 		}

@@ -56,8 +56,11 @@ func (a *app) serve(ctx context.Context, host *workspace.Host, flags serveFlags)
 	service := &tools.Service{Host: host, Providers: a.devpod, Template: template, Lifetime: ctx}
 	defer service.Wait()
 	server := mcpserver.New(mcpserver.Options{
-		Name: "hostctl", Tools: service.Tools(), Rewrite: tools.MethodAsTool, Log: log,
-		Instructions: fmt.Sprintf("These tools manage development containers. A source is a git URL or a folder under one of %q.", template.Allowed),
+		Name: "hostctl", Rewrite: tools.MethodAsTool, Log: log,
+		ToolSet: mcpserver.ToolSet{
+			Tools:        service.Tools(),
+			Instructions: fmt.Sprintf("These tools manage development containers. A source is a git URL or a folder under one of %q.", template.Allowed),
+		},
 	})
 
 	switch transport := cmp.Or(flags.transport, a.environment.Transport); transport {

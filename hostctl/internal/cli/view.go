@@ -70,7 +70,11 @@ func (a *app) showReady(report workspace.Report, ide string) error {
 		if !v.Agent.Shell {
 			fmt.Fprintf(out, "The shell is off, so clients cannot run commands. `hostctl up %s --shell` turns it on.\n", v.Name)
 		}
-		claude, _ := contract.ClaudeCode.Snippet(contract.Connection{Name: contract.ServerName(v.Name), Command: v.Command}) // This fails only for an unknown client.
+		connection := contract.Connection{Name: contract.ServerName(v.Name), Command: v.Command}
+		if slices.Contains(v.Agent.ToolSets, contract.CodingTools) {
+			connection = connection.WithTools(contract.CodingTools)
+		}
+		claude, _ := contract.ClaudeCode.Snippet(connection) // This fails only for an unknown client.
 		fmt.Fprintf(out, "\nConnect Claude Code:\n  %s\nOther clients:\n  hostctl config CLIENT %s\n", claude.Text, v.Name)
 		if v.Editor != "" {
 			fmt.Fprintf(out, "Open it:\n  %s\n", v.Editor)

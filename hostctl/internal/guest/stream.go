@@ -3,7 +3,9 @@ package guest
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"strconv"
 
 	"bulkhead/hostctl/internal/program"
@@ -64,8 +66,21 @@ const probe = `{"jsonrpc":"2.0","id":"hostctl-probe","method":"ping"}` + "\n"
 
 // Connect returns an MCP connection on which the agent has just answered. The
 // daemon is started if it is down.
-func (g Guest) Connect(ctx context.Context) (*Stream, error) {
-	stream := g.open(ctx, "connect")
+func (g Guest) Connect(ctx context.Context, toolSet string) (*Stream, error) {
+	stream, err := g.connect(ctx, contract.Connection{Command: []string{"connect"}}.WithTools(toolSet).Command)
+	if toolSet == contract.DefaultTools || fault.CodeOf(err) != AgentFailed || errors.Is(err, ErrNoAgent) {
+		return stream, err
+	}
+	// An older agent takes the set's name for that of a tool, and its error would mislead.
+	if status, statusErr := g.startIfDown(ctx); statusErr == nil && !slices.Contains(status.ToolSets, toolSet) {
+		return nil, fault.New(AgentFailed, "the workspace's agent is version %s, which has no %s set of tools", program.Printable(status.Version), toolSet).
+			Next("Rebuild the workspace with the agent that belongs to this hostctl, or connect with --tools %s.", contract.DefaultTools)
+	}
+	return nil, err
+}
+
+func (g Guest) connect(ctx context.Context, args []string) (*Stream, error) {
+	stream := g.open(ctx, args...)
 	waiting, cancel := program.WithTimeout(ctx, g.Limits.Query, "the agent's handshake")
 	defer cancel()
 	keep := context.AfterFunc(waiting, stream.stop)

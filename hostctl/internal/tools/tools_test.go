@@ -47,7 +47,7 @@ func connect(t *testing.T) client {
 		Host: workspacetest.Host(t, backend), Providers: &providerList{},
 		Template: workspace.Request{Allowed: []string{allowed}}, Lifetime: t.Context(),
 	}
-	server := mcpserver.New(mcpserver.Options{Name: "test", Tools: service.Tools(), Log: slog.New(slog.DiscardHandler)})
+	server := mcpserver.New(mcpserver.Options{Name: "test", ToolSet: mcpserver.ToolSet{Tools: service.Tools()}, Log: slog.New(slog.DiscardHandler)})
 	near, far := net.Pipe()
 	go func() { _ = server.ServeStream(t.Context(), "stdio", far, far) }()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.IOTransport{Reader: near, Writer: near}, nil)

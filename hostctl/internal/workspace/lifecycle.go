@@ -86,15 +86,15 @@ func (h *Host) Stop(ctx context.Context, w Workspace, console Console) (Report, 
 
 // Connect opens an MCP connection to a running workspace's agent. It first adds
 // the agent if a rebuild has left the container without one.
-func (h *Host) Connect(ctx context.Context, w Workspace) (*guest.Stream, error) {
+func (h *Host) Connect(ctx context.Context, w Workspace, toolSet string) (*guest.Stream, error) {
 	inside, err := w.Inside()
 	if err != nil {
 		return nil, err
 	}
-	stream, err := inside.Connect(ctx)
+	stream, err := inside.Connect(ctx, toolSet)
 	if errors.Is(err, guest.ErrNoAgent) {
 		if _, err = inside.EnsureAgent(ctx, h.Bundle, guest.Settings{}); err == nil {
-			return inside.Connect(ctx)
+			return inside.Connect(ctx, toolSet)
 		}
 	}
 	return stream, err

@@ -43,16 +43,17 @@ type agent struct {
 	log      *slog.Logger
 	mode     *mcpserver.Switch
 
-	roots     *roots.Set
-	files     *files.Workspace
-	audit     *audit.Log
-	counters  metrics.Counters
-	history   *checkpoint.History // nil with --checkpoints=false
-	guard     *memguard.Guard
-	sandbox   *sandbox.Sandbox
-	runner    *jobs.Runner
-	dashboard *dashboard.Dashboard
-	server    *mcpserver.Server
+	roots       *roots.Set
+	codingRoots *roots.Set // a view of roots
+	files       *files.Workspace
+	audit       *audit.Log
+	counters    metrics.Counters
+	history     *checkpoint.History // nil with --checkpoints=false
+	guard       *memguard.Guard
+	sandbox     *sandbox.Sandbox
+	runner      *jobs.Runner
+	dashboard   *dashboard.Dashboard
+	server      *mcpserver.Server
 
 	closers []func()
 }
@@ -91,7 +92,7 @@ func openAgent(settings config.Settings, dir statedir.Dir, mode *mcpserver.Switc
 		keepHeapSmall()
 	}
 	a := &agent{settings: settings, state: dir, log: logger(settings.LogLevel), mode: mode}
-	for _, open := range []func() error{dir.Prepare, a.openFiles, a.openAuditAndHistory, a.openGuard, a.openRunner, a.openServer} {
+	for _, open := range []func() error{dir.Prepare, a.openFiles, a.openCodingRoots, a.openAuditAndHistory, a.openGuard, a.openRunner, a.openServer} {
 		if err := open(); err != nil {
 			a.close()
 			return nil, err

@@ -15,12 +15,12 @@ import (
 )
 
 func connectCommand() *cobra.Command {
-	return withSettings(&cobra.Command{
+	return withToolSet(&cobra.Command{
 		Use:   "connect",
 		Short: "Bridge stdin and stdout to the daemon, starting it if need be",
-		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags are for a daemon that has to be started; one that runs must already have them.",
-	}, func(cmd *cobra.Command, settings config.Settings) error {
-		conn, err := dialDaemon(cmd, settings)
+		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags are for a daemon that has to be started; one that runs must already have them.\nThe exception is --tools coding, which chooses the tools of this connection only.",
+	}, func(cmd *cobra.Command, settings config.Settings, set string) error {
+		conn, err := dialDaemon(cmd, settings, set)
 		if err != nil {
 			return err
 		}
@@ -30,6 +30,10 @@ func connectCommand() *cobra.Command {
 			return fault.New(fault.InvalidSetting, "the daemon is already running with a different setting of %s", strings.Join(unmet, ", ")).
 				Next("Run `bulkhead stop` first, or use `bulkhead stdio` for a server of this client's own.")
 		}
+		if set != "" && !slices.Contains(conn.Status.ToolSets, set) {
+			return fault.New(fault.InvalidSetting, "the running daemon is version %s, which has no %s set", conn.Status.Version, set).
+				Next("Run `bulkhead stop`, and connect again.")
+		}
 		if !copyStdio(conn) {
 			return fault.New(daemon.NotRunning, "the daemon hung up").Next("Connect again; `bulkhead status` says whether it runs.")
 		}
@@ -38,7 +42,7 @@ func connectCommand() *cobra.Command {
 }
 
 // dialDaemon connects to the daemon, starting it first if need be.
-func dialDaemon(cmd *cobra.Command, settings config.Settings) (*daemon.Conn, error) {
+func dialDaemon(cmd *cobra.Command, settings config.Settings, set string) (*daemon.Conn, error) {
 	dir, err := daemonStateDir(settings)
 	if err == nil && !daemon.Running(dir) {
 		err = startInSubprocess(cmd, io.Discard)
@@ -49,7 +53,7 @@ func dialDaemon(cmd *cobra.Command, settings config.Settings) (*daemon.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	return daemon.Dial(dir, credentialVariables(os.Environ()))
+	return daemon.Dial(dir, daemon.Request{Env: credentialVariables(os.Environ()), ToolSet: set})
 }
 
 // credentialVariables picks the variables through which git and ssh reach the user's

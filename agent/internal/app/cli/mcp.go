@@ -10,6 +10,8 @@ import (
 	"bulkhead/agent/internal/app/tools"
 	"bulkhead/agent/internal/fs/contextscan"
 	"bulkhead/agent/internal/vcs/git"
+	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -17,25 +19,27 @@ import (
 // hooks that run around each call.
 func (a *agent) serverOptions() (mcpserver.Options, error) {
 	s := a.settings
-	chosen, err := tools.Select(a.tools(), s.Tools)
-	if err != nil {
-		return mcpserver.Options{}, err
+	all := a.tools()
+	coding := a.codingSet(all)
+	standard := coding
+	if selection := tools.Selection(s.Tools); !selection.Is(contract.CodingTools) {
+		chosen, err := selection.Apply(all)
+		if err != nil {
+			return mcpserver.Options{}, err
+		}
+		standard = mcpserver.ToolSet{
+			Instructions: a.instructions(), Tools: chosen, Prompts: tools.Prompts(), Resources: a.resources(chosen), Names: tools.Names(),
+		}
 	}
 	options := mcpserver.Options{
-		Name:         "bulkhead",
-		Instructions: a.instructions(),
-		Tools:        chosen,
-		Prompts:      tools.Prompts(),
-		Resources: tools.Resources(tools.ServerSettings{
-			Roots: a.roots.Dirs(), Mode: a.mode, Shell: s.Shell, RecursiveDelete: s.RecursiveDelete,
-			MaxFileSize: int64(s.MaxFileSize), Extensions: s.AllowedExtensions,
-		}, chosen),
+		Name:      "bulkhead",
+		ToolSet:   standard,
+		OtherSets: map[string]mcpserver.ToolSet{contract.CodingTools: coding},
 
 		Mode:     a.mode,
 		MaxReply: int(s.MaxReply),
 		// JSON's escapes can make a file's content several times as long.
 		MaxMessage: max(mcpserver.DefaultMaxMessage, 3*int(s.MaxFileSize)),
-		Names:      tools.Names(),
 		Notices:    a.notices,
 		Observe:    a.observeCall,
 		Log:        a.log,
@@ -44,6 +48,14 @@ func (a *agent) serverOptions() (mcpserver.Options, error) {
 		options.Step = tools.CheckpointCalls(a.history)
 	}
 	return options, nil
+}
+
+func (a *agent) resources(offered []mcpserver.Tool) []mcpserver.Resource {
+	s := a.settings
+	return tools.Resources(tools.ServerSettings{
+		Roots: a.roots.Dirs(), Mode: a.mode, Shell: s.Shell, RecursiveDelete: s.RecursiveDelete,
+		MaxFileSize: int64(s.MaxFileSize), Extensions: s.AllowedExtensions,
+	}, offered)
 }
 
 // tools returns all tools, in the order in which clients see them.
@@ -56,6 +68,7 @@ func (a *agent) tools() []mcpserver.Tool {
 	thresholds := tools.Thresholds{Memory: int64(s.LowMemoryMB * (1 << 20)), Disk: int64(s.LowDiskMB * (1 << 20)), CPUPercent: s.HighCPUPercent}
 	return slices.Concat(
 		tools.Files(a.roots, a.files),
+		tools.CodingFiles(a.codingRoots, a.files),
 		[]mcpserver.Tool{tools.Optimizer(scanner), tools.ResourceLimits(a.guard, s.Roots[0], thresholds)},
 		tools.Shell(a.roots, a.runner, a.sandbox, s.Shell),
 		tools.Git(client),
@@ -68,7 +81,7 @@ func (a *agent) tools() []mcpserver.Tool {
 // instructions are what the model is told when it connects.
 func (a *agent) instructions() string {
 	lines := []string{
-		"Bulkhead's tools work in: " + listRoots(a.settings.Roots) + ". A relative path starts at the first.",
+		"Bulkhead's tools work in: " + listRoots(a.settings.Roots, "those that list_allowed_directories shows") + ". A relative path starts at the first.",
 		"File tools do not show .env files or private keys, and do not change .git or the editor's and container's settings, unless the user allows it.",
 		a.guard.Summary(),
 	}
@@ -83,14 +96,15 @@ func (a *agent) instructions() string {
 	return strings.Join(lines, "\n")
 }
 
-// listRoots quotes the roots, leaving out any that would push the instructions over 2 KB.
-func listRoots(roots []string) string {
+// listRoots quotes the roots, and puts others in place of any that would push the instructions
+// over 2 KB.
+func listRoots(roots []string, others string) string {
 	var named []string
 	room := 600
 	for _, root := range roots {
 		quoted := strconv.Quote(root)
 		if room -= len(quoted) + len(", "); room < 0 {
-			named = append(named, "those that list_allowed_directories shows")
+			named = append(named, others)
 			break
 		}
 		named = append(named, quoted)
@@ -99,8 +113,8 @@ func listRoots(roots []string) string {
 }
 
 // notices are added to every reply.
-func (a *agent) notices() []string {
-	if warning := a.guard.Warning(); warning != "" {
+func (a *agent) notices(names fault.Names) []string {
+	if warning := a.guard.Warning(names); warning != "" {
 		return []string{warning}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,10 +56,16 @@ func checkGenerated(t *testing.T, path, marker, want string) {
 const generated = "<!-- The rest is generated: go test ./agent/internal/app/cli -update -->\n"
 
 func TestTheToolReferenceIsCurrent(t *testing.T) {
-	all := agentWith(t, "--shell").tools()
+	a := agentWith(t, "--shell")
+	all := a.tools()
+	coding := a.codingSet(all).Tools
+	onlyInCoding := func(tool mcpserver.Tool) bool {
+		return tool.Unlisted && slices.ContainsFunc(coding, func(c mcpserver.Tool) bool { return c.Name == tool.Name && c.Listed() })
+	}
 	checkGenerated(t, "../../../../docs/tools.md", generated,
-		"\n## Listed by default\n"+tools.Reference(all, mcpserver.Tool.Listed)+
-			"\n## Older names\n"+tools.Reference(all, func(tool mcpserver.Tool) bool { return tool.Unlisted }))
+		"\n## Listed in the coding set\n"+tools.Reference(all, onlyInCoding)+
+			"\n## Listed by default\n"+tools.Reference(all, mcpserver.Tool.Listed)+
+			"\n## Older names\n"+tools.Reference(all, func(tool mcpserver.Tool) bool { return tool.Unlisted && !onlyInCoding(tool) }))
 }
 
 func TestTheSettingsReferenceIsCurrent(t *testing.T) {

@@ -54,12 +54,16 @@ func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) err
 }
 
 func stdioCommand() *cobra.Command {
-	return withSettings(&cobra.Command{
+	return withToolSet(&cobra.Command{
 		Use:   "stdio",
 		Short: "Serve one client on stdin and stdout, with no daemon",
-	}, func(cmd *cobra.Command, settings config.Settings) error {
+	}, func(cmd *cobra.Command, settings config.Settings, set string) error {
 		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
-			return a.server.ServeStdio(ctx)
+			server, err := a.server.ForSet(set)
+			if err != nil {
+				return err
+			}
+			return server.ServeStdio(ctx)
 		})
 	})
 }

@@ -25,8 +25,8 @@ import (
 )
 
 type urlFlags struct {
-	base, client string
-	rotate, json bool
+	base, client, tools string
+	rotate, json        bool
 }
 
 func urlCommand() *cobra.Command {
@@ -37,6 +37,7 @@ func urlCommand() *cobra.Command {
 	}, flags.run, "listen", "no-auth", "state-dir")
 	cmd.Flags().StringVar(&flags.base, "base", "", "The `URL` that the agent's port is forwarded to")
 	cmd.Flags().StringVar(&flags.client, "client", "", "Print only the configuration for this `CLIENT`: claude-code, vscode, cursor, codex or gemini")
+	cmd.Flags().StringVar(&flags.tools, "tools", contract.DefaultTools, "The `SET` of tools that the URLs ask for: default or coding")
 	cmd.Flags().BoolVar(&flags.rotate, "rotate", false, "Replace the token first; the old URL stops working")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "Print JSON")
 	return cmd
@@ -45,6 +46,9 @@ func urlCommand() *cobra.Command {
 func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	if u, err := url.Parse(f.base); f.base != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery+u.Fragment != "") {
 		return fault.New(fault.InvalidArgument, "--base cannot be %q", f.base).Next("Give a URL such as http://localhost:3001.")
+	}
+	if err := contract.CheckToolSet(f.tools); err != nil {
+		return err
 	}
 	if f.client != "" { // Check the name before rotating the token, which cannot be undone.
 		if _, err := contract.Client(f.client).Snippet(contract.Connection{URL: "any"}); err != nil {
@@ -67,7 +71,7 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 		base = baseURL(address)
 	}
 
-	access, out := contract.NewAccess(base, token), cmd.OutOrStdout()
+	access, out := contract.NewAccess(base, token).WithTools(f.tools), cmd.OutOrStdout()
 	switch {
 	case f.client != "":
 		snippet, err := contract.Client(f.client).Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP})
@@ -104,7 +108,7 @@ func findEndpoint(cmd *cobra.Command, settings config.Settings, dir statedir.Dir
 		}
 		return settings.Listen, token, err
 	}
-	conn, err := daemon.Dial(dir, nil)
+	conn, err := daemon.Dial(dir, daemon.Request{})
 	if err != nil {
 		return "", "", err
 	}

@@ -41,7 +41,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	status := contract.Status{
 		Running: true, Version: contract.Version, PID: os.Getpid(), Started: time.Now(),
 		User:  daemon.UserByID(os.Geteuid(), os.Getegid()).String(),
-		Roots: in.Settings.Roots, Shell: in.Settings.Shell, ListenError: in.ListenError,
+		Roots: in.Settings.Roots, Shell: in.Settings.Shell, ToolSets: a.server.SetNames(), ListenError: in.ListenError,
 	}
 	web := a.httpOptions()
 	servers, ctx := errgroup.WithContext(ctx)

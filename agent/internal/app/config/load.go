@@ -42,7 +42,7 @@ func (l rawSettings) setText(o Option, text, origin string) {
 
 func (l rawSettings) setFlags(flags *pflag.FlagSet, where string) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if v, ok := flag.Value.(*flagValue); ok && flag.Changed {
+		if v, ok := flag.Value.(*flagValue); ok && v.values != nil {
 			l.set(v.option, rawValue{v.String(), "--" + v.option.Flag + where})
 		}
 	})

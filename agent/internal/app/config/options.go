@@ -120,6 +120,17 @@ func (o Option) split(text string) []string {
 	return items
 }
 
+// TakeFlag reports whether the named flag was given exactly this value. If so, the flag counts
+// as not given from then on.
+func TakeFlag(flags *pflag.FlagSet, name, value string) bool {
+	v := flags.Lookup(name).Value.(*flagValue)
+	if !slices.Equal(v.values, []string{value}) {
+		return false
+	}
+	v.values = nil
+	return true
+}
+
 // FlagArgs returns the settings' flags that were set, as arguments for another command.
 func FlagArgs(flags *pflag.FlagSet) []string {
 	var args []string
@@ -140,7 +151,7 @@ func DifferingFlags(flags *pflag.FlagSet, wanted, actual Settings) []string {
 	flags.Visit(func(flag *pflag.Flag) {
 		v, ok := flag.Value.(*flagValue)
 		field := func(s Settings) any { return reflect.ValueOf(s).FieldByIndex(v.option.field.Index).Interface() }
-		if ok && !reflect.DeepEqual(field(wanted), field(actual)) {
+		if ok && v.values != nil && !reflect.DeepEqual(field(wanted), field(actual)) {
 			names = append(names, "--"+v.option.Flag)
 		}
 	})

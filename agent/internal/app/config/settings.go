@@ -33,7 +33,7 @@ type Settings struct {
 	Shell    bool           `env:"SHELL" help:"Enable shell_exec, jobs, and the hooks and other programs that a repository names"`
 	Mode     mcpserver.Mode `env:"MODE" envDefault:"mcpAct" arg:"MODE" help:"The mode to start in: mcpAct, or mcpPlan, which only reads"`
 	ReadOnly bool           `env:"READ_ONLY" help:"Stay in mcpPlan, whatever set_mode asks"`
-	Tools    []string       `env:"TOOLS" envDefault:"default" envSeparator:"\n" list:"," arg:"LIST" help:"The tools to list: default, all, aibd, devout, or names, which also forbid all others"`
+	Tools    []string       `env:"TOOLS" envDefault:"default" envSeparator:"\n" list:"," arg:"LIST" help:"The tools to list: default, coding, all, aibd, devout, or names, which also forbid all others"`
 
 	Sandbox  sandbox.Mode `env:"SANDBOX" envDefault:"auto" arg:"WHEN" help:"Confine commands with Landlock: auto, require or off"`
 	Writable []string     `env:"WRITABLE" envSeparator:"\n" list:":" arg:"DIR" help:"A further directory that commands may write to"`

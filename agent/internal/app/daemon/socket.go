@@ -22,8 +22,8 @@ import (
 // token because Landlock does not keep a sandboxed command from connecting to a Unix socket.
 type (
 	hello struct {
-		Token string   `json:"token"`
-		Env   []string `json:"env,omitempty"`
+		Token string `json:"token"`
+		Request
 	}
 	welcome struct {
 		Error     string          `json:"error,omitempty"`
@@ -32,6 +32,14 @@ type (
 		HTTPToken string          `json:"httpToken,omitempty"`
 	}
 )
+
+// Request is what a client asks of the daemon when it connects.
+type Request struct {
+	// Env has NAME=value pairs for the commands that the daemon runs from now on.
+	Env []string `json:"env,omitempty"`
+	// ToolSet names the set of tools for this connection. An older daemon ignores it.
+	ToolSet string `json:"toolSet,omitempty"`
+}
 
 const (
 	handshakeTimeout = 10 * time.Second
@@ -82,6 +90,11 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 		_ = json.NewEncoder(conn).Encode(welcome{Error: "the token is wrong"})
 		return
 	}
+	server, err := s.Server.ForSet(greeting.ToolSet)
+	if err != nil {
+		_ = json.NewEncoder(conn).Encode(welcome{Error: err.Error()})
+		return
+	}
 	if len(greeting.Env) > 0 {
 		s.UpdateEnv(greeting.Env)
 	}
@@ -90,7 +103,7 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 		answer.Error = err.Error()
 	}
 	if json.NewEncoder(conn).Encode(answer) == nil {
-		_ = s.Server.ServeStream(ctx, "connect", rest, conn)
+		_ = server.ServeStream(ctx, "connect", rest, conn)
 	}
 }
 
@@ -117,9 +130,9 @@ type Conn struct {
 	rest   io.Reader
 }
 
-// Dial connects to the daemon, and hands it env for the commands that it runs.
-func Dial(dir statedir.Dir, env []string) (*Conn, error) {
-	conn, err := dial(dir, env)
+// Dial connects to the daemon.
+func Dial(dir statedir.Dir, request Request) (*Conn, error) {
+	conn, err := dial(dir, request)
 	if err != nil {
 		return nil, fault.New(NotRunning, "the daemon does not answer: %w", err).
 			Next("Run `bulkhead stop`, then `bulkhead start`; its log is %s.", dir.Join(logFile))
@@ -127,7 +140,7 @@ func Dial(dir statedir.Dir, env []string) (*Conn, error) {
 	return conn, nil
 }
 
-func dial(dir statedir.Dir, env []string) (*Conn, error) {
+func dial(dir statedir.Dir, request Request) (*Conn, error) {
 	token, err := TokenFile(dir).Load()
 	if err != nil {
 		return nil, err
@@ -138,7 +151,7 @@ func dial(dir statedir.Dir, env []string) (*Conn, error) {
 	}
 	var answer welcome
 	var rest io.Reader
-	if err = json.NewEncoder(socket).Encode(hello{Token: token, Env: env}); err == nil {
+	if err = json.NewEncoder(socket).Encode(hello{Token: token, Request: request}); err == nil {
 		rest, err = readHandshake(socket, &answer)
 	}
 	if err == nil && answer.Error != "" {
@@ -161,7 +174,7 @@ func (c *Conn) Close() error { return c.socket.Close() }
 
 // QueryStatus returns the status of the daemon.
 func QueryStatus(dir statedir.Dir) (contract.Status, error) {
-	conn, err := Dial(dir, nil)
+	conn, err := Dial(dir, Request{})
 	if err != nil {
 		return contract.Status{}, err
 	}

@@ -119,12 +119,12 @@ func (d *devoutAdapter) readTools() []mcpserver.Tool {
 		}, func(ctx context.Context, call *mcpserver.Call, args devoutReadArgs) (mcpserver.Reply, error) {
 			const heading = "Content of %s (%d bytes):\n\n%s"
 			r := multiFileReader{
-				workspace: d.files, args: readArgs{Offset: args.Offset, Column: args.Column},
+				workspace: d.files, names: call.Names, args: readArgs{Offset: args.Offset, Column: args.Column},
 				textBudget: call.Budget - len(heading) - len(args.Path), imageBudget: maxReplyImageBytes,
 			}
 			name := d.inCwd(args.Path)
 			file := r.read(ctx, name, 1)
-			reply := joinSections([]fileSection{file}, []string{name})
+			reply := joinSections([]fileSection{file}, []string{name}, call.Names)
 			body := strings.TrimPrefix(reply.Text, text.OneLine(name)+":\n")
 			switch {
 			case file.failed:

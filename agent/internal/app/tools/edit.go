@@ -55,9 +55,14 @@ func editFile(workspace *files.Workspace) mcpserver.Tool {
 		if used < len(diff) {
 			reply.Notices = append(reply.Notices, "The diff is cut to fit the reply. "+rest)
 		}
-		if edited.InvalidUTF8 {
-			reply.Notices = append(reply.Notices, "The file is not all UTF-8. Its other bytes are kept, and shown as \uFFFD; the new text is UTF-8.")
-		}
+		reply.Notices = append(reply.Notices, editNotices(edited)...)
 		return reply, nil
 	})
+}
+
+func editNotices(edited files.Edited) []string {
+	if !edited.InvalidUTF8 {
+		return nil
+	}
+	return []string{"The file is not all UTF-8. Its other bytes are kept, and shown as \uFFFD; the new text is UTF-8."}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"bulkhead/agent/internal/fs/files"
+	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/text"
 	"bulkhead/internal/mcpserver"
 )
@@ -73,14 +74,14 @@ func deleteFiles(workspace *files.Workspace) mcpserver.Tool {
 		var failed, deleted []string
 		for _, name := range args.Paths {
 			if _, err := workspace.Delete(ctx, name, args.Recursive); err != nil {
-				failed = append(failed, text.OneLine(name)+": "+text.OneLine(itemError(err)))
+				failed = append(failed, text.OneLine(name)+": "+text.OneLine(itemError(err, call.Names)))
 			} else {
 				deleted = append(deleted, text.OneLine(name)+": deleted")
 			}
 		}
 		// Failures come first, so that a cut reply loses only successes.
 		lines := append([]string{fmt.Sprintf("Deleted: %d, failed: %d", len(deleted), len(failed))}, failed...)
-		reply := fitLines(append(lines, deleted...), call.Budget, "Every path was tried; directory_tree shows what is left.")
+		reply := fitLines(append(lines, deleted...), call.Budget, call.Names.Sprintf("Every path was tried; %s shows what is left.", roots.ListDirectory))
 		reply.Failed, reply.Partial = len(deleted) == 0, len(failed) > 0
 		return reply, nil
 	})

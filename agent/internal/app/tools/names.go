@@ -26,6 +26,7 @@ func Names() fault.Names {
 		roots.ListDirectory:        "directory_tree",
 		roots.SearchNames:          "search_files",
 		roots.DescribeFile:         "get_file_info",
+		roots.RunGit:               "the git tools",
 		files.RecursiveSetting:     "--recursive-delete",
 		files.MakeDirectory:        "create_directory",
 		files.EditFile:             "edit_file",

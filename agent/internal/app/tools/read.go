@@ -8,6 +8,7 @@ import (
 
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/text"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -38,7 +39,7 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 		Name:        "read_multiple_files",
 		Description: "Read text files of any size, whole or by lines, and images. A file that is cut says how to read on.",
 	}, func(ctx context.Context, call *mcpserver.Call, args readArgs) (mcpserver.Reply, error) {
-		r := multiFileReader{workspace: workspace, args: args, textBudget: call.Budget, imageBudget: maxReplyImageBytes}
+		r := multiFileReader{workspace: workspace, args: args, names: call.Names, textBudget: call.Budget, imageBudget: maxReplyImageBytes}
 		// Each file gets an equal share, and then those that were cut share
 		// what the others left.
 		var sections []fileSection
@@ -57,7 +58,7 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 		for i, s := range cut {
 			*s = r.read(ctx, s.name, len(cut)-i)
 		}
-		return joinSections(sections, args.Paths), nil
+		return joinSections(sections, args.Paths, call.Names), nil
 	})
 }
 
@@ -66,6 +67,7 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 type multiFileReader struct {
 	workspace               *files.Workspace
 	args                    readArgs
+	names                   fault.Names
 	textBudget, imageBudget int
 	images                  int
 }
@@ -89,29 +91,21 @@ func (r *multiFileReader) read(ctx context.Context, name string, filesLeft int) 
 	body := page.Text
 	switch {
 	case err != nil:
-		body = itemError(err)
-	case page.Image != nil:
-		body = fmt.Sprintf("[An image, %s, of %d bytes. It follows.]", page.MediaType, page.Size)
-		r.images++
-	case page.BadImage != nil:
-		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown, since a model's API would refuse it: %v. Read a smaller or repaired copy.]", page.MediaType, page.Size, page.BadImage)
-	case page.IsImage():
-		body = fmt.Sprintf("[An image, %s, of %d bytes, not shown. One image may have %d bytes, and one call %d in %d images.]",
-			page.MediaType, page.Size, maxImageBytes, maxReplyImageBytes, maxImageCount)
+		body = itemError(err, r.names)
 	case page.MediaType != "":
-		body = fmt.Sprintf("[A binary file, %s, of %d bytes, not shown. UTF-16 is read as text only with a byte order mark.]", page.MediaType, page.Size)
+		body = describeBinary(page)
 	case page.Cut:
 		body = fmt.Sprintf("%s\n[Cut to fit the reply; the file has %d bytes. Read on with %s.]", strings.TrimSuffix(body, "\n"), page.Size, positionArguments(page.Next))
 	}
 	s := fileSection{name: name, text: heading + body, page: page, failed: err != nil}
 	r.textBudget, r.imageBudget = r.textBudget-len(s.text)-len(fileSeparator), r.imageBudget-len(page.Image)
-	if r.images == maxImageCount {
+	if r.images += len(imagesOf(page)); r.images == maxImageCount {
 		r.imageBudget = 0
 	}
 	return s
 }
 
-func joinSections(sections []fileSection, asked []string) mcpserver.Reply {
+func joinSections(sections []fileSection, asked []string, names fault.Names) mcpserver.Reply {
 	reply := mcpserver.Reply{Failed: true}
 	if n := len(sections); n < len(asked) {
 		reply.Notices = append(reply.Notices, fmt.Sprintf("The reply is full: the last %d paths, from %s on, were not read. Ask for them in another call.",
@@ -121,22 +115,47 @@ func joinSections(sections []fileSection, asked []string) mcpserver.Reply {
 	for i, s := range sections {
 		texts[i], reply.Failed = s.text, reply.Failed && s.failed
 		reply.Partial = reply.Partial || s.failed
-		if s.page.Image != nil {
-			reply.Images = append(reply.Images, mcpserver.Image{MIME: s.page.MediaType, Data: s.page.Image})
-		}
-		reply.Notices = append(reply.Notices, unicodeSpellingNotice(s.page.Path)...)
-		if s.page.Replaced {
-			reply.Notices = append(reply.Notices, text.OneLine(s.name)+" is not all UTF-8: other bytes are shown as \uFFFD. edit_file keeps them; writing this text back would not.")
-		}
-		if s.page.LoneCR {
-			reply.Notices = append(reply.Notices, loneCRNotice(s.name))
-		}
+		reply.Images = append(reply.Images, imagesOf(s.page)...)
+		reply.Notices = append(reply.Notices, pageNotices(s.name, s.page, names)...)
 		if s.page.Next != nil && !s.page.Cut {
 			reply.Notices = append(reply.Notices, fmt.Sprintf("%s goes on at %s.", text.OneLine(s.name), positionArguments(s.page.Next)))
 		}
 	}
 	reply.Text = strings.Join(texts, fileSeparator)
 	return reply
+}
+
+// describeBinary is the text that stands for a file that is not text.
+func describeBinary(page files.Page) string {
+	switch {
+	case page.Image != nil:
+		return fmt.Sprintf("[An image, %s, of %d bytes. It follows.]", page.MediaType, page.Size)
+	case page.BadImage != nil:
+		return fmt.Sprintf("[An image, %s, of %d bytes, not shown, since a model's API would refuse it: %v. Read a smaller or repaired copy.]", page.MediaType, page.Size, page.BadImage)
+	case page.IsImage():
+		return fmt.Sprintf("[An image, %s, of %d bytes, not shown. One image may have %d bytes, and one call %d in %d images.]",
+			page.MediaType, page.Size, maxImageBytes, maxReplyImageBytes, maxImageCount)
+	}
+	return fmt.Sprintf("[A binary file, %s, of %d bytes, not shown. UTF-16 is read as text only with a byte order mark.]", page.MediaType, page.Size)
+}
+
+func imagesOf(page files.Page) []mcpserver.Image {
+	if page.Image == nil {
+		return nil
+	}
+	return []mcpserver.Image{{MIME: page.MediaType, Data: page.Image}}
+}
+
+// pageNotices say where the text of a page, or its name, is not what is on disk.
+func pageNotices(name string, page files.Page, names fault.Names) []string {
+	notices := unicodeSpellingNotice(page.Path)
+	if page.Replaced {
+		notices = append(notices, names.Sprintf("%s is not all UTF-8: other bytes are shown as \uFFFD. %s keeps them; writing this text back would not.", text.OneLine(name), files.EditFile))
+	}
+	if page.LoneCR {
+		notices = append(notices, loneCRNotice(name, names))
+	}
+	return notices
 }
 
 func positionArguments(p *files.Position) string {

@@ -36,7 +36,7 @@ func searchFiles(set *roots.Set) mcpserver.Tool {
 				Size:   func(name string) int { return len(text.OneLine(name)) + 1 },
 			},
 		})
-		return searchReply(answer, args.IncludeIgnored, text.OneLine, text.OneLine), err
+		return searchReply(call, answer, args.IncludeIgnored, text.OneLine, text.OneLine), err
 	})
 }
 
@@ -53,18 +53,11 @@ type searchContentArgs struct {
 
 func searchContent(set *roots.Set) mcpserver.Tool {
 	base := set.Dirs()[0]
-	prefix := strings.TrimSuffix(base, "/") + "/"
 	// A path under the first root is shown relative to it, which is how every tool takes a
 	// relative path.
-	location := func(l search.Line, separator string) string {
-		return text.OneLine(strings.TrimPrefix(l.Path, prefix)) + separator + strconv.Itoa(l.Number)
-	}
-	show := func(l search.Line) string {
-		if l.Match {
-			return location(l, ":") + ":" + l.Text
-		}
-		return location(l, "-") + "-" + l.Text
-	}
+	relative := set.Relative().Show
+	location := func(l search.Line) string { return text.OneLine(relative(l.Path)) + ":" + strconv.Itoa(l.Number) }
+	show := func(l search.Line) string { return showLine(text.OneLine(relative(l.Path)), l) }
 	return mcpserver.Declare(mcpserver.Spec{
 		Name:        "search_content",
 		Description: "Find lines in text files, as path:line:text. Skips what .gitignore lists unless includeIgnored is set.",
@@ -75,22 +68,38 @@ func searchContent(set *roots.Set) mcpserver.Tool {
 		}
 		answer, err := search.Content(ctx, set, search.ContentQuery{
 			Path: args.Path, Pattern: args.Pattern, Literal: args.Literal, IgnoreCase: args.IgnoreCase,
-			Glob: args.Glob, Context: args.Context, IncludeIgnored: args.IncludeIgnored,
+			Glob: args.Glob, Context: search.Context{Before: args.Context, After: args.Context}, IncludeIgnored: args.IncludeIgnored,
 			Paging: search.Paging[search.Line]{After: after, Budget: call.Budget, Size: func(l search.Line) int { return len(show(l)) + 1 }},
 		})
-		reply := searchReply(answer, args.IncludeIgnored, show, func(l search.Line) string { return location(l, ":") })
-		if answer.NoneSelected {
-			reply.Notices = append(reply.Notices, fmt.Sprintf("No file was searched, because the glob %q selects none. "+
-				"Without a slash it is matched against names, as *.go is; with one, against the whole path, as src/**/*.go is.", args.Glob))
-		}
-		if answer.LoneCR != "" && !answer.More {
-			reply.Notices = append(reply.Notices, loneCRNotice(strings.TrimPrefix(answer.LoneCR, prefix)))
-		}
+		reply := searchReply(call, answer, args.IncludeIgnored, show, location)
+		reply.Notices = append(reply.Notices, contentNotices(answer, args.Glob, relative(answer.LoneCR), call.Names)...)
 		return reply, err
 	})
 }
 
-func searchReply[T any](answer search.Answer[T], withIgnored bool, show, cursor func(T) string) mcpserver.Reply {
+// showLine formats a line as grep does.
+func showLine(name string, l search.Line) string {
+	separator := "-"
+	if l.Match {
+		separator = ":"
+	}
+	return name + separator + strconv.Itoa(l.Number) + separator + l.Text
+}
+
+// contentNotices say why a content search may have found less than was expected. loneCR is the
+// answer's LoneCR, as it is shown.
+func contentNotices(answer search.Answer[search.Line], glob, loneCR string, names fault.Names) (notices []string) {
+	if answer.NoneSelected {
+		notices = append(notices, fmt.Sprintf("No file was searched, because the glob %q selects none. "+
+			"Without a slash it is matched against names, as *.go is; with one, against the whole path, as src/**/*.go is.", glob))
+	}
+	if loneCR != "" && !answer.More {
+		notices = append(notices, loneCRNotice(loneCR, names))
+	}
+	return notices
+}
+
+func searchReply[T any](call *mcpserver.Call, answer search.Answer[T], withIgnored bool, show, cursor func(T) string) mcpserver.Reply {
 	lines := make([]string, len(answer.Results))
 	for i, result := range answer.Results {
 		lines[i] = show(result)
@@ -104,12 +113,17 @@ func searchReply[T any](answer search.Answer[T], withIgnored bool, show, cursor 
 	case len(lines) == 0:
 		reply.Text = "No matches found. Set includeIgnored to look in ignored files as well."
 	}
-	// A search that was cut short meets different unreadable paths on each run, so they are
-	// reported only for a complete one.
-	if answer.Unreadable > 0 && !answer.More {
-		reply.Notices = append(reply.Notices, fmt.Sprintf("Paths that could not be searched: %d. The first: %s", answer.Unreadable, itemError(answer.FirstUnreadable)))
-	}
+	reply.Notices = append(reply.Notices, unreadableNotice(answer, call.Names)...)
 	return reply
+}
+
+// unreadableNotice reports the paths that a complete search could not read. One that was cut
+// short meets different ones on each run.
+func unreadableNotice[T any](answer search.Answer[T], names fault.Names) []string {
+	if answer.Unreadable == 0 || answer.More {
+		return nil
+	}
+	return []string{fmt.Sprintf("Paths that could not be searched: %d. The first: %s", answer.Unreadable, itemError(answer.FirstUnreadable, names))}
 }
 
 func cursorPath(base, shown string) string {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/internal/contract"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
@@ -22,46 +23,62 @@ func presets() map[string][]string {
 	}
 }
 
-// Select applies --tools. A preset only chooses which tools are listed. A list of names also
-// disables every other tool, so that a forbidden operation cannot be reached under an older
-// name.
-func Select(all []mcpserver.Tool, choice []string) ([]mcpserver.Tool, error) {
+// Selection is the value of --tools: the name of a preset, or the names of tools. A preset only
+// chooses which tools are listed. A list of names also disables every other tool, so that a
+// forbidden operation cannot be reached under another name.
+type Selection []string
+
+// Is reports whether the selection is the named preset.
+func (s Selection) Is(preset string) bool { return len(s) == 1 && s[0] == preset }
+
+func (s Selection) isPreset() bool {
+	return s.Is(contract.DefaultTools) || s.Is(contract.CodingTools) || s.Is("all") || len(s) == 1 && presets()[s[0]] != nil
+}
+
+// spells reports whether word names the tool. devout's configuration spells new-dir as new_dir,
+// but git_add is a tool of its own, and does not stand for git-add.
+func spells(word, tool string) bool {
+	return word == tool || strings.ReplaceAll(word, "_", "-") == tool && !slices.Contains(gitToolNames(), word)
+}
+
+func (s Selection) names(tool string) bool {
+	return slices.ContainsFunc(s, func(word string) bool { return spells(word, tool) })
+}
+
+// AllowsInCoding reports whether the coding set may have a tool.
+func (s Selection) AllowsInCoding(tool string) bool {
+	return s.isPreset() || s.names(tool) || slices.ContainsFunc(olderEquivalents()[tool], s.names)
+}
+
+// Apply gives the tools of a connection that asks for no set.
+func (s Selection) Apply(all []mcpserver.Tool) ([]mcpserver.Tool, error) {
 	all = slices.Clone(all)
-	word := strings.Join(choice, ",")
-	if word == "default" {
+	if s.Is(contract.DefaultTools) {
 		return all, nil
 	}
-	if preset, ok := presets()[word]; ok || word == "all" {
+	if s.isPreset() {
 		for i := range all {
-			all[i].Unlisted = ok && !slices.Contains(preset, all[i].Name)
+			all[i].Unlisted = !s.Is("all") && !slices.Contains(presets()[s[0]], all[i].Name)
 		}
 		return all, nil
 	}
 
-	chosen := make([]bool, len(all))
-	for _, name := range choice {
-		named := func(name string) int {
-			return slices.IndexFunc(all, func(t mcpserver.Tool) bool { return t.Name == name })
-		}
-		i := named(name)
-		if i < 0 { // devout's configuration spells new-dir as new_dir
-			i = named(strings.ReplaceAll(name, "_", "-"))
-		}
-		if i < 0 {
-			var names []string
-			for _, t := range all {
-				names = append(names, t.Name)
-			}
-			return nil, fault.New(fault.InvalidSetting, "--tools names %q, which is not a tool", name).
-				Next("Give just one of default, all, aibd and devout, or names from: %s.", strings.Join(names, ", "))
-		}
-		chosen[i] = true
-	}
+	var names []string
 	for i := range all {
-		all[i].Unlisted = false
-		if !chosen[i] {
-			all[i].Withheld = fault.New(Disabled, "%s is not among the tools that --tools allows", all[i].Name).Next("Use a listed tool, or ask the user to allow this one.")
+		names, all[i].Unlisted = append(names, all[i].Name), false
+		if !s.names(all[i].Name) {
+			all[i].Withheld = notAllowed(all[i].Name)
+		}
+	}
+	for _, word := range s {
+		if !slices.ContainsFunc(names, func(tool string) bool { return spells(word, tool) }) {
+			return nil, fault.New(fault.InvalidSetting, "--tools names %q, which is not a tool", word).
+				Next("Give just one of default, coding, all, aibd and devout, or names from: %s.", strings.Join(names, ", "))
 		}
 	}
 	return all, nil
+}
+
+func notAllowed(tool string) error {
+	return fault.New(Disabled, "%s is not among the tools that --tools allows", tool).Next("Use a listed tool, or ask the user to allow this one.")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/text"
 	"bulkhead/internal/fault"
@@ -22,8 +23,8 @@ type pathArgs struct {
 
 // itemError formats the failure of one item in a call, in the same way as the failure of a
 // whole call.
-func itemError(err error) string {
-	return string(fault.CodeOf(err)) + ": " + strings.ToValidUTF8(Names().Apply(err).Error(), "\uFFFD")
+func itemError(err error, names fault.Names) string {
+	return string(fault.CodeOf(err)) + ": " + strings.ToValidUTF8(names.Apply(err).Error(), "\uFFFD")
 }
 
 // fitLines replies with as many whole lines as the budget holds.
@@ -61,8 +62,8 @@ func jsonString(s string) []byte {
 }
 
 // loneCRNotice is the notice for a file whose lines end in CR alone, as on classic Mac OS.
-func loneCRNotice(name string) string {
-	return text.OneLine(name) + ` has lone CRs for line ends, so it counts as one line. To convert it, use edit_file to replace all \r with \n.`
+func loneCRNotice(name string, names fault.Names) string {
+	return names.Sprintf(`%s has lone CRs for line ends, so it counts as one line. To convert it, use %s to replace all \r with \n.`, text.OneLine(name), files.EditFile)
 }
 
 // unicodeSpellingNotice tells the client when its path was matched to an existing one that
@@ -71,5 +72,5 @@ func unicodeSpellingNotice(p roots.Path) []string {
 	if !p.Respelled {
 		return nil
 	}
-	return []string{fmt.Sprintf("The path is spelt %+q on disk, which looks the same as the one given.", p.Abs)}
+	return []string{fmt.Sprintf("The path is spelt %+q on disk, which looks the same as the one given.", p.String())}
 }

@@ -7,6 +7,7 @@ import (
 
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/text"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -21,14 +22,14 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 		Name:        "write_file",
 		Description: "Create a file and its parents, replace all its content, or append to it. Use edit_file to change a part.",
 		Effect:      mcpserver.Changes,
-	}, func(ctx context.Context, _ *mcpserver.Call, args writeArgs) (mcpserver.Reply, error) {
+	}, func(ctx context.Context, call *mcpserver.Call, args writeArgs) (mcpserver.Reply, error) {
 		write, verb := workspace.Write, "Overwrote"
 		if args.Mode == "append" {
 			write, verb = workspace.Append, "Appended to"
 		}
 		var notices []string
 		if args.Mode != "append" {
-			notices = lostFormatNotice(workspace, args)
+			notices = lostFormatNotice(workspace, args.Path, args.Content, call.Names)
 		}
 		written, err := write(ctx, args.Path, args.Content)
 		if err != nil {
@@ -43,15 +44,15 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 
 // lostFormatNotice warns when a write is about to drop a BOM, UTF-16 or CRLF, which
 // a model easily overlooks in what it read.
-func lostFormatNotice(workspace *files.Workspace, args writeArgs) []string {
-	info, _ := workspace.Info(args.Path) // The write reports what is wrong with the path.
+func lostFormatNotice(workspace *files.Workspace, path, content string, names fault.Names) []string {
+	info, _ := workspace.Info(path) // The write reports what is wrong with the path.
 	old := info.Content
 	if old == nil || old.Binary {
 		return nil
 	}
-	endings := text.EndingsOf(args.Content)
-	if strings.HasPrefix(args.Content, old.Encoding.BOM()) && (old.Endings != text.CRLF || endings == text.CRLF || endings == text.NoEndings) {
+	endings := text.EndingsOf(content)
+	if strings.HasPrefix(content, old.Encoding.BOM()) && (old.Endings != text.CRLF || endings == text.CRLF || endings == text.NoEndings) {
 		return nil
 	}
-	return []string{fmt.Sprintf("The file was %s (line endings: %s), and now holds exactly the content given. edit_file keeps a file's format.", old.Encoding, old.Endings)}
+	return []string{names.Sprintf("The file was %s (line endings: %s), and now holds exactly the content given. %s keeps a file's format.", old.Encoding, old.Endings, files.EditFile)}
 }

@@ -24,6 +24,9 @@ const (
 const (
 	SizeSetting fault.Term = "the size limit"
 	AppendText  fault.Term = "an append"
+	OldText     fault.Term = "oldText"
+	NewText     fault.Term = "newText"
+	ReplaceAll  fault.Term = "replaceAll"
 )
 
 // These bound the memory of one call.
@@ -44,6 +47,8 @@ type Edit struct {
 // throughout, so that a large one is not copied.
 type Result struct {
 	Content string
+	// Matches is the number of replacements.
+	Matches int
 	// InvalidUTF8 is set when the file holds bytes that are not UTF-8. They were
 	// kept, and the new text is UTF-8.
 	InvalidUTF8 bool
@@ -73,19 +78,18 @@ func Apply(content string, edits []Edit, limit int64) (Result, error) {
 		return Result{}, err
 	}
 	r := Result{InvalidUTF8: !utf8.ValidString(before), before: before, after: before, kept: []unchanged{{length: len(before)}}}
-	matches := 0
 	for i, e := range edits {
-		subject := "oldText"
+		subject := OldText
 		if len(edits) > 1 {
-			subject = fmt.Sprintf("the oldText of edit %d", i+1)
+			subject = fault.Term(fmt.Sprintf("the %s of edit %d", OldText, i+1))
 		}
 		splices, err := plan(r.after, e, subject)
 		if err != nil {
 			return Result{}, err
 		}
-		if matches += len(splices); matches > MaxMatches {
+		if r.Matches += len(splices); r.Matches > MaxMatches {
 			return Result{}, fault.New(fault.TooLarge, "the edits match more than %d times", MaxMatches).
-				Next("Use a longer oldText, or write the whole file.")
+				Next("Use a longer %s, or write the whole file.", OldText)
 		}
 		// size counts UTF-8, which can be half again as long as the file's UTF-16. encode
 		// makes the exact check.

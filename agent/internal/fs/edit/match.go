@@ -11,10 +11,10 @@ func toLF(s string) string   { return strings.ReplaceAll(s, "\r\n", "\n") }
 func toCRLF(s string) string { return strings.ReplaceAll(toLF(s), "\n", "\r\n") }
 
 // plan finds where e applies in s. The splices are in order and do not overlap.
-func plan(s string, e Edit, subject string) ([]splice, error) {
+func plan(s string, e Edit, subject fault.Term) ([]splice, error) {
 	if e.Old == "" && s != "" {
 		return nil, fault.New(fault.InvalidArgument, "%s is empty", subject).
-			Next("To insert, put a neighbouring line in both oldText and newText. To add at the end, use %s.", AppendText)
+			Next("To insert, put a neighbouring line in both %s and %s. To add at the end, use %s.", OldText, NewText, AppendText)
 	}
 	// An edit that changes only line endings, or that has a lone CR, is matched byte for byte.
 	// In any other edit, a CRLF was merely copied from a read, and matches either ending.
@@ -66,7 +66,7 @@ func occurrences(s, old string, all bool) (starts []int) {
 	return starts
 }
 
-func ambiguous(s string, starts []int, subject string) error {
+func ambiguous(s string, starts []int, subject fault.Term) error {
 	lines := make([]string, 0, maxListed)
 	line, counted := 1, 0
 	for _, start := range starts[:min(len(starts), maxListed)] {
@@ -78,7 +78,7 @@ func ambiguous(s string, starts []int, subject string) error {
 		count = "more than " + strconv.Itoa(maxListed)
 	}
 	return fault.New(Ambiguous, "%s occurs %s times, at lines %s", subject, count, strings.Join(lines, ", ")).
-		Next("Add nearby lines to make it unique, or set replaceAll.")
+		Next("Add nearby lines to make it unique, or set %s.", ReplaceAll)
 }
 
 // acrossCRLF turns matches that were found in toLF(s) into splices of s itself. New lines get

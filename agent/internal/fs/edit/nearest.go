@@ -13,7 +13,7 @@ import (
 
 // explainNoMatch finds where old comes closest to occurring in s, and shows the first
 // character at which the two differ.
-func explainNoMatch(s, old, subject string) error {
+func explainNoMatch(s, old string, subject fault.Term) error {
 	inFile, inOld, found := closestMatch(s, old)
 	if !found {
 		return fault.New(NoMatch, "%s is not in the file, and nothing there is close to it", subject).
@@ -26,14 +26,14 @@ func explainNoMatch(s, old, subject string) error {
 		inFile, inOld = inFile+ahead, inOld+ahead
 	}
 	inFileText, inOldText := describe(s, inFile), describe(old, inOld)
-	next := "Copy the text exactly as the file has it."
-	if strings.HasPrefix(inFileText, "the byte") {
-		next = "That byte cannot be typed, so choose an oldText that stops short of it."
-	}
 	inFile = max(inFile, 0)
 	line := 1 + strings.Count(strings.TrimSuffix(s[:min(inFile+1, len(s))], "\n"), "\n")
-	return fault.New(NoMatch, "%s is not in the file. The nearest text is on line %d, where the file has %s and oldText has %s:\n  file:    %q\n  oldText: %q\nNothing was changed",
-		subject, line, inFileText, inOldText, lineAround(s, inFile), lineAround(old, inOld)).Next("%s", next)
+	problem := fault.New(NoMatch, "%s is not in the file. The nearest text is on line %d, where the file has %s and %s has %s:\n  file:    %q\n  %s: %q\nNothing was changed",
+		subject, line, inFileText, OldText, inOldText, lineAround(s, inFile), OldText, lineAround(old, inOld))
+	if strings.HasPrefix(inFileText, "the byte") {
+		return problem.Next("That byte cannot be typed, so choose an %s that stops short of it.", OldText)
+	}
+	return problem.Next("Copy the text exactly as the file has it.")
 }
 
 // closestMatch finds the longest start or end of old that occurs in s, ignoring white space.

@@ -40,13 +40,20 @@ type Options struct {
 type Workspace struct {
 	roots   *roots.Set
 	options Options
-	locks   locks
-	large   sync.Mutex // See lockIfLarge.
+	locks   *locks
+	large   *sync.Mutex // See lockIfLarge.
 }
 
 // New returns the operations on set.
 func New(set *roots.Set, options Options) *Workspace {
-	return &Workspace{roots: set, options: options}
+	return &Workspace{roots: set, options: options, locks: new(locks), large: new(sync.Mutex)}
+}
+
+// Through returns the same operations on a view of w's roots. The two share their locks.
+func (w *Workspace) Through(view *roots.Set) *Workspace {
+	other := *w
+	other.roots = view
+	return &other
 }
 
 // Observer is told of a change while its paths are locked. A directory in paths stands for all
@@ -68,14 +75,15 @@ func WithObserver(ctx context.Context, o Observer) context.Context {
 
 // Change makes one change, and every operation that writes goes through it. It locks paths and
 // all that lies below them. It then runs check, which may be nil and must change nothing. If
-// that passes, it runs apply between the two calls to the context's Observer.
+// that passes, it runs apply between the two calls to the context's Observer, which is not
+// told of a change in a temporary directory.
 func (w *Workspace) Change(ctx context.Context, paths []roots.Path, check, apply func() error) error {
 	if len(paths) == 0 {
 		return nil
 	}
 	unlock, err := w.lock(ctx, paths)
 	if err != nil {
-		return roots.Explain("lock", paths[0].Abs, err)
+		return roots.Explain("lock", paths[0].String(), err)
 	}
 	defer unlock()
 	if check != nil {
@@ -83,7 +91,7 @@ func (w *Workspace) Change(ctx context.Context, paths []roots.Path, check, apply
 			return err
 		}
 	}
-	if observer, ok := ctx.Value(observerKey{}).(Observer); ok {
+	if observer, ok := ctx.Value(observerKey{}).(Observer); ok && paths[0].InWorkspace() {
 		paths = withMissingParents(paths)
 		observer.Before(paths)
 		defer observer.After(paths)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"strings"
@@ -16,7 +17,11 @@ import (
 	"bulkhead/internal/fault"
 )
 
-const chunkSize = 64 << 10
+const (
+	chunkSize = 64 << 10
+	// maxCounted is the size of the largest file whose lines are counted.
+	maxCounted = 256 << 20
+)
 
 // Position is a place in a text.
 type Position struct {
@@ -33,12 +38,19 @@ type Window struct {
 	Lines int
 	// Bytes is the most text to return. ImageBytes is the size of the largest image to return.
 	Bytes, ImageBytes int
+	// CountLines asks for the Page's TotalLines, which takes a pass over the whole file.
+	CountLines bool
 }
 
 // Page is part of a text file, or the description of a binary one.
 type Page struct {
 	Path roots.Path
 	Size int64
+	// TotalLines is 0 if it was not asked for, or if the file is too large to count.
+	TotalLines int
+	// FirstLine is the number of the page's first line. It counts from the end only if the window
+	// does and the lines were not counted.
+	FirstLine int
 
 	// Text is valid UTF-8, with the file's own line endings and no BOM.
 	Text string
@@ -47,7 +59,7 @@ type Page struct {
 	// LoneCR is set when the file's lines end in a lone CR, and so count as one.
 	LoneCR bool
 	// Next is where the following page starts, or nil at the end of the file. Its line is
-	// counted from the same end as the window's.
+	// counted from the same end as FirstLine.
 	Next *Position
 	// Cut is set when the page ended at the window's Bytes, and not at its Lines.
 	Cut bool
@@ -75,12 +87,12 @@ func (w *Workspace) Read(ctx context.Context, name string, window Window) (Page,
 	}
 	file, stat, err := p.Open()
 	if err != nil {
-		return Page{}, roots.Explain("read", p.Abs, err)
+		return Page{}, roots.Explain("read", p.String(), err)
 	}
 	defer file.Close()
 	page := Page{Path: p, Size: stat.Size}
 	err = page.fill(ctx, file, window)
-	return page, roots.Explain("read", p.Abs, err)
+	return page, roots.Explain("read", p.String(), err)
 }
 
 func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
@@ -106,6 +118,11 @@ func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
 
 	p.LoneCR = text.HasOnlyCR(head)
 
+	if window.CountLines && p.Size <= maxCounted && p.Size > int64(len(enc.BOM())) {
+		if _, p.TotalLines, err = lastLines(ctx, file, p.Size, enc, math.MaxInt); err != nil {
+			return err
+		}
+	}
 	if window.From.Line < 0 {
 		start, found, err := lastLines(ctx, file, p.Size, enc, -max(window.From.Line, -1<<62))
 		if err != nil {
@@ -123,6 +140,10 @@ func (p *Page) fill(ctx context.Context, file *os.File, window Window) error {
 	if err := p.skipTo(ctx, in, window.From); err != nil {
 		return err
 	}
+	if window.From.Line < 0 && p.TotalLines > 0 {
+		window.From.Line += p.TotalLines + 1
+	}
+	p.FirstLine = window.From.Line
 	return p.take(in, window)
 }
 

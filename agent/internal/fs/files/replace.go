@@ -47,7 +47,7 @@ func (w *Workspace) replace(r replacement) error {
 	if err != nil {
 		removeCreated(made)
 	}
-	return roots.Explain("write", r.path.Abs, err)
+	return roots.Explain("write", r.path.String(), err)
 }
 
 func (w *Workspace) replaceIn(dir roots.Dir, r replacement) error {

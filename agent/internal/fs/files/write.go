@@ -97,7 +97,7 @@ func checkReplacementCharacters(p roots.Path, content string) error {
 		return fault.New(edit.NotText, "%s has bytes that are not UTF-8, and the content has the U+FFFD that a read shows for them, so the write would lose them", p).
 			Next("Nothing was changed. Use %s, which keeps them, or put the real characters in place of each U+FFFD.", EditFile)
 	}
-	return roots.Explain("read", p.Abs, err)
+	return roots.Explain("read", p.String(), err)
 }
 
 // Edited is the outcome of edits to a file.
@@ -161,14 +161,14 @@ func checkWritable(p roots.Path) error {
 	if err == nil {
 		err = unix.Access(p.Abs, unix.W_OK)
 	}
-	return roots.Explain("write", p.Abs, err)
+	return roots.Explain("write", p.String(), err)
 }
 
 // load reads a whole file that is within the size limit.
 func (w *Workspace) load(p roots.Path) (string, *unix.Stat_t, error) {
 	file, stat, err := p.Open()
 	if err != nil {
-		return "", nil, roots.Explain("read", p.Abs, err)
+		return "", nil, roots.Explain("read", p.String(), err)
 	}
 	defer file.Close()
 	if err := w.checkSize(p, stat.Size); err != nil {
@@ -177,5 +177,5 @@ func (w *Workspace) load(p roots.Path) (string, *unix.Stat_t, error) {
 	var content strings.Builder
 	content.Grow(int(stat.Size))
 	_, err = io.Copy(&content, io.LimitReader(file, stat.Size))
-	return content.String(), &stat, roots.Explain("read", p.Abs, err)
+	return content.String(), &stat, roots.Explain("read", p.String(), err)
 }

@@ -20,6 +20,16 @@ const special = `*?[{\`
 // HasSpecial reports whether text uses any of the glob syntax.
 func HasSpecial(s string) bool { return strings.ContainsAny(s, special) }
 
+// SplitOutside gives the directory from which to search for a pattern, and the pattern from
+// there. That is "." unless the pattern is absolute, or starts with "~/" or "../".
+func SplitOutside(pattern string) (dir, rest string) {
+	if !strings.HasPrefix(pattern, "/") && !strings.HasPrefix(pattern, "~/") && !strings.HasPrefix(pattern, "../") {
+		return ".", pattern
+	}
+	dir, rest = doublestar.SplitPattern(pattern)
+	return dir, "./" + rest
+}
+
 // List is a sequence of patterns in which the last one that matches decides,
 // and a leading "!" makes an exception. The zero List matches nothing.
 type List struct{ patterns []pattern }

@@ -37,6 +37,7 @@ const (
 	ListDirectory     fault.Term = "the tree view"
 	SearchNames       fault.Term = "a search"
 	DescribeFile      fault.Term = "the file's details"
+	RunGit            fault.Term = "git"
 )
 
 // Explain turns the system's error from an attempt to act on name into a fault that reads

@@ -46,6 +46,10 @@ type rules struct {
 	scopes     []scope
 	state      string
 	extensions []string
+
+	// These are set by Widen. outside applies where no other scope does.
+	outside *scope
+	kernel  []string
 }
 
 // scope holds the rules that apply below one of the set's directories.
@@ -71,16 +75,21 @@ func (p Policy) compile(dirs []string) (rules, error) {
 			return r, fault.New(fault.InvalidSetting, "the root %s lies in the state directory", dir).
 				Next("Choose another %s or %s.", RootSetting, StateDirSetting)
 		}
-		s := scope{dir: dir}
-		if s.hide, err = compileFor(dir, HideSetting, DefaultHide(), p.Hide); err != nil {
-			return r, err
-		}
-		if s.protect, err = compileFor(dir, ProtectSetting, DefaultProtect(), p.Protect); err != nil {
+		s, err := p.compileScope(dir)
+		if err != nil {
 			return r, err
 		}
 		r.scopes = append(r.scopes, s)
 	}
 	return r, nil
+}
+
+func (p Policy) compileScope(dir string) (s scope, err error) {
+	s.dir = dir
+	if s.hide, err = compileFor(dir, HideSetting, DefaultHide(), p.Hide); err == nil {
+		s.protect, err = compileFor(dir, ProtectSetting, DefaultProtect(), p.Protect)
+	}
+	return s, err
 }
 
 func compileFor(dir string, setting fault.Term, patterns, added []string) (glob.List, error) {
@@ -111,14 +120,18 @@ func (r *rules) inState(abs string) bool {
 	return n > 0 && len(abs) >= n && strings.EqualFold(abs[:n], r.state) && (len(abs) == n || abs[n] == '/' || n == 1)
 }
 
-// inAnyScope reports whether test is true of abs, relative to any of the set's directories.
+// inAnyScope reports whether test is true of abs, relative to any of the set's directories or,
+// if it lies in none of them, to the outside scope.
 func (r *rules) inAnyScope(abs string, test func(s *scope, rel string) bool) bool {
+	inside := false
 	for i := range r.scopes {
-		if rel, ok := Below(r.scopes[i].dir, abs); ok && rel != "." && test(&r.scopes[i], rel) {
+		rel, ok := Below(r.scopes[i].dir, abs)
+		if ok && rel != "." && test(&r.scopes[i], rel) {
 			return true
 		}
+		inside = inside || ok
 	}
-	return false
+	return !inside && r.outside != nil && abs != "/" && test(r.outside, abs[1:])
 }
 
 // matchesRule reports whether test is true of p, or of any other name by which p was reached.
@@ -132,12 +145,12 @@ func (p Path) InState() bool { return p.Root.set.rules.inState(p.Abs) }
 
 // Hidden reports whether tools must neither show nor change p. It does no I/O.
 func (p Path) Hidden() bool {
-	return p.InState() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
+	return p.InState() || p.inKernel() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
 }
 
 // HiddenByOwnName is Hidden without the check of p's parents, which a walk has already made.
 func (p Path) HiddenByOwnName() bool {
-	return p.InState() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Match(rel) })
+	return p.InState() || p.inKernel() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Match(rel) })
 }
 
 // Protected reports whether p is in a .git or matches a protect rule. It does no I/O, so it
@@ -176,6 +189,9 @@ func (p Path) inGitDir() bool {
 
 // CheckRead refuses a hidden path.
 func (p Path) CheckRead() error {
+	if p.inKernel() {
+		return fault.New(Hidden, "file tools do not reach into /proc or /sys").Next("Use a command to read what is there.")
+	}
 	if p.Hidden() {
 		return fault.New(Hidden, "%s is hidden from file tools, as it may hold secrets", p).
 			Next("Ask the user for what you need from it. They can lift the rule with %s '!GLOB'.", HideSetting)
@@ -188,8 +204,11 @@ func (p Path) CheckWrite() error {
 	if err := p.CheckRead(); err != nil {
 		return err
 	}
+	if err := p.checkWriteAccess(); err != nil {
+		return err
+	}
 	if p.matchesRule(inDotGit) || p.inGitDir() {
-		return fault.New(Protected, "%s belongs to a git directory, which file tools do not change", p).Next("Use the git tools.")
+		return fault.New(Protected, "%s belongs to a git directory, which file tools do not change", p).Next("Use %s.", RunGit)
 	}
 	if p.Protected() {
 		return fault.New(Protected, "%s is protected from changes by file tools", p).

@@ -31,8 +31,13 @@ type Path struct {
 	links []string
 }
 
-// String gives the absolute form.
-func (p Path) String() string { return p.Abs }
+// String gives the path as clients see it, which is absolute except in a Relative view.
+func (p Path) String() string {
+	if p.Root == nil {
+		return p.Abs
+	}
+	return p.Root.set.Show(p.Abs)
+}
 
 // Name is the last element, and "." for a root.
 func (p Path) Name() string { return path.Base(p.Rel) }
@@ -97,11 +102,9 @@ func (s *Set) resolve(name string, followLast bool) (Path, error) {
 			found, err = follow(start, respelled, followLast)
 		}
 	}
-	for _, root := range s.roots {
-		rel, ok := Below(root.Dir, found.end)
+	if root := s.rootOf(found.end); root != nil {
+		rel, _ := Below(root.Dir, found.end)
 		switch {
-		case !ok:
-			continue
 		case s.rules.inState(found.end):
 			return Path{}, fault.New(Hidden, "%s is in Bulkhead's own state directory", name).
 				Next("Tools cannot reach it; choose another path.")

@@ -20,19 +20,27 @@ import (
 // Set is the directories in which tools may work, with the policy that applies inside them. It
 // is safe for concurrent use.
 type Set struct {
-	dirs  []string
-	roots []*Root
-	rules rules
+	dirs   []string
+	roots  []*Root
+	rules  rules
+	policy Policy
+
+	// These are for views: see Relative and Widen.
+	relative bool
+	owner    *Set       // the Set that a view was made from
+	widened  []*os.Root // the directories that its views have opened
 }
 
 // Root is one open tree of a Set. Roots do not overlap: a directory that was
-// given inside another belongs to the outer one's Root.
+// given inside another belongs to the outer one's Root. Those that Widen adds come
+// last, and hold only what no earlier Root does.
 type Root struct {
 	// Dir is absolute and holds no symbolic link.
 	Dir string
 
 	handle *os.Root
 	set    *Set
+	access access
 }
 
 // Top is the path of the root itself.
@@ -43,7 +51,7 @@ func Open(dirs []string, policy Policy) (*Set, error) {
 	if len(dirs) == 0 {
 		return nil, fault.New(fault.InvalidSetting, "no directory to work in was given").Next("Name one with %s.", RootSetting)
 	}
-	set := &Set{}
+	set := &Set{policy: policy}
 	for _, dir := range dirs {
 		resolved, err := realPath(dir)
 		if err != nil {
@@ -92,6 +100,9 @@ func (s *Set) Close() error {
 	for _, root := range s.roots {
 		errs = append(errs, root.handle.Close())
 	}
+	for _, handle := range s.widened {
+		errs = append(errs, handle.Close())
+	}
 	return errors.Join(errs...)
 }
 
@@ -106,6 +117,16 @@ func (s *Set) Tops() []Path {
 		tops[i] = root.Top()
 	}
 	return tops
+}
+
+// rootOf returns the Root that holds the clean absolute path, or nil.
+func (s *Set) rootOf(path string) *Root {
+	for _, root := range s.roots {
+		if Within(root.Dir, path) {
+			return root
+		}
+	}
+	return nil
 }
 
 // Within reports whether the clean absolute path is dir or lies below it.

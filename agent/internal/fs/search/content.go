@@ -34,12 +34,25 @@ type ContentQuery struct {
 	Pattern             string
 	Literal, IgnoreCase bool
 	// Glob, if set, selects files, or with a leading "!" leaves them out.
-	Glob string
-	// Context is the number of lines to add on each side of a match.
-	Context        int
+	Glob           string
+	Context        Context
+	Report         Report
 	IncludeIgnored bool
 	Paging[Line]
 }
+
+// Context is the number of lines to add on each side of a match.
+type Context struct{ Before, After int }
+
+// Report says which lines a content search answers with.
+type Report int
+
+// The kinds of report. The last two give one Line for each file that matches, and no context.
+const (
+	EveryMatch Report = iota
+	FirstMatch
+	MatchCount // The Line has only a Path and a Count.
+)
 
 // Line is a matching line or one of its context.
 type Line struct {
@@ -50,6 +63,7 @@ type Line struct {
 	// left out.
 	Text  string
 	Match bool
+	Count int
 }
 
 // Content answers q.
@@ -67,16 +81,14 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 		return Answer[Line]{}, err
 	}
 	c := collect(q.Paging)
-	scanners := sync.Pool{New: func() any {
-		return newScanner(p, q.Context, bufferSize, func(l Line) bool { return c.add(walk.Key{Path: l.Path, Line: l.Number}, l) })
-	}}
+	scanners := sync.Pool{New: func() any { return newFileSearch(p, q, c) }}
 	if stat, err := top.Lstat(); err != nil || walk.KindOf(stat.Mode) != walk.Directory {
-		s := scanners.Get().(*scanner)
+		s := scanners.Get().(*fileSearch)
 		err := scanNamed(ctx, s, top)
 		if s.loneCR {
 			c.loneCR(top.Abs)
 		}
-		return c.finish(), roots.Explain("search", top.Abs, err)
+		return c.finish(), roots.Explain("search", top.String(), err)
 	}
 
 	skipIgnored := !q.IncludeIgnored && !walk.Ignored(top, true)
@@ -93,8 +105,8 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 		}
 		fd, err := e.Dir().OpenFD(e.Name, unix.O_RDONLY, 0)
 		if err == nil {
-			s := scanners.Get().(*scanner)
-			if err = s.scan(ctx, e.Path.Abs, descriptor(fd)); s.loneCR {
+			s := scanners.Get().(*fileSearch)
+			if err = s.search(ctx, e.Path.Abs, descriptor(fd)); s.loneCR {
 				c.loneCR(e.Path.Abs)
 			}
 			scanners.Put(s)
@@ -109,9 +121,41 @@ func Content(ctx context.Context, set *roots.Set, q ContentQuery) (Answer[Line],
 	return c.finish(), err
 }
 
+// fileSearch searches one file after another, and adds to a collector what the query's Report
+// asks for.
+type fileSearch struct {
+	*scanner
+	results *collector[Line]
+	count   int
+}
+
+func newFileSearch(p *pattern, q ContentQuery, results *collector[Line]) *fileSearch {
+	if q.Report != EveryMatch {
+		q.Context = Context{}
+	}
+	s := &fileSearch{results: results}
+	s.scanner = newScanner(p, q.Context, bufferSize, func(l Line) bool {
+		if q.Report == MatchCount {
+			s.count++
+			return true
+		}
+		return results.add(walk.Key{Path: l.Path, Line: l.Number}, l) && q.Report == EveryMatch
+	})
+	return s
+}
+
+func (s *fileSearch) search(ctx context.Context, path string, source io.Reader) error {
+	s.count = 0
+	err := s.scan(ctx, path, source)
+	if s.count > 0 {
+		s.results.add(walk.Key{Path: path}, Line{Path: path, Count: s.count})
+	}
+	return err
+}
+
 // scanNamed searches a file that the caller named. Unlike a walk, it reports every reason to
 // skip the file.
-func scanNamed(ctx context.Context, s *scanner, p roots.Path) error {
+func scanNamed(ctx context.Context, s *fileSearch, p roots.Path) error {
 	file, _, err := p.Open()
 	if err != nil {
 		return err
@@ -120,7 +164,7 @@ func scanNamed(ctx context.Context, s *scanner, p roots.Path) error {
 	if err := p.CheckExtension(); err != nil {
 		return err
 	}
-	if err := s.scan(ctx, p.Abs, file); !errors.Is(err, errBinary) {
+	if err := s.search(ctx, p.Abs, file); !errors.Is(err, errBinary) {
 		return err
 	}
 	return fault.New(roots.WrongType, "%s is binary, or UTF-16 without a byte order mark", p).Next("Only text can be searched.")

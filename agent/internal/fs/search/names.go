@@ -23,6 +23,8 @@ type NameQuery struct {
 	Pattern        string
 	Exclude        []string
 	IncludeIgnored bool
+	// MarkDirs adds a slash to the path of each directory.
+	MarkDirs bool
 	Paging[string]
 }
 
@@ -55,7 +57,11 @@ func Names(ctx context.Context, set *roots.Set, q NameQuery) (Answer[string], er
 		if !matches && e.Kind != walk.Directory || exclude.Match(rel) || skipIgnored && e.Ignored() {
 			return false
 		}
-		return !matches || c.add(walk.Key{Path: e.Path.Abs}, e.Path.Abs)
+		found := e.Path.Abs
+		if q.MarkDirs && e.Kind == walk.Directory {
+			found += "/"
+		}
+		return !matches || c.add(walk.Key{Path: e.Path.Abs}, found)
 	})
 	return c.finish(), err
 }

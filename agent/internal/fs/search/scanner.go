@@ -26,7 +26,7 @@ type scanner struct {
 	// found caches, for each needle, where it next occurs in the block.
 	found     []int
 	automaton *dfa
-	context   int
+	context   Context
 	buffer    []byte
 	// report is called with each line to show. It returns false if it wants no more of this
 	// file.
@@ -52,7 +52,7 @@ type progress struct {
 	contextDue int
 }
 
-func newScanner(p *pattern, context, size int, report func(Line) bool) *scanner {
+func newScanner(p *pattern, context Context, size int, report func(Line) bool) *scanner {
 	return &scanner{
 		needles: p.needles, found: make([]int, len(p.needles)), automaton: newDFA(p.program),
 		context: context, buffer: make([]byte, size+1), report: report,
@@ -177,7 +177,7 @@ func (s *scanner) skipLines(lines []byte) {
 		lines = lines[end:]
 	}
 	last := len(lines)
-	for n := 0; n < s.context && last > 0; n++ {
+	for n := 0; n < s.context.Before && last > 0; n++ {
 		last, _ = lineAt(lines, last-1)
 	}
 	s.number += bytes.Count(lines[:last], []byte{'\n'})
@@ -192,11 +192,11 @@ func (s *scanner) emit(shown string, match bool) {
 	s.number++
 	switch {
 	case match:
-		s.contextDue = s.context
+		s.contextDue = s.context.After
 	case s.contextDue > 0:
 		s.contextDue--
 	default:
-		s.recent = s.recent[max(0, len(s.recent)-s.context):]
+		s.recent = s.recent[max(0, len(s.recent)-s.context.Before):]
 		return
 	}
 	for _, line := range s.recent {

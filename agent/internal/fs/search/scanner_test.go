@@ -29,7 +29,7 @@ func agreeWithRegexp(t *testing.T, source, content string, context, size int) (m
 			want = append(want, fmt.Sprint(i+1, reference.MatchString(line)))
 		}
 	}
-	err = newScanner(p, context, size, func(l Line) bool {
+	err = newScanner(p, Context{context, context}, size, func(l Line) bool {
 		got = append(got, fmt.Sprint(l.Number, l.Match))
 		if l.Match {
 			matches++

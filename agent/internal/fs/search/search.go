@@ -57,7 +57,7 @@ func (c *collector[T]) unreadable(p roots.Path, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.answer.Unreadable++; c.firstPath == "" || p.Abs < c.firstPath {
-		c.firstPath, c.answer.FirstUnreadable = p.Abs, roots.Explain("read", p.Abs, err)
+		c.firstPath, c.answer.FirstUnreadable = p.Abs, roots.Explain("read", p.String(), err)
 	}
 }
 

@@ -47,7 +47,7 @@ func (w Walker) Walk(ctx context.Context, top roots.Path) error {
 	inherited := rulesAbove(top)
 	handle, err := top.OpenDir()
 	if err != nil {
-		return roots.Explain("list", top.Abs, err)
+		return roots.Explain("list", top.String(), err)
 	}
 	r := &run{Walker: w, ctx: ctx}
 	r.wake.L = &r.mu
@@ -62,7 +62,7 @@ func (w Walker) Walk(ctx context.Context, top roots.Path) error {
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return roots.Explain("list", top.Abs, err)
+	return roots.Explain("list", top.String(), err)
 }
 
 // run is one walk. Its jobs are kept in a stack, so that the walk goes depth first and few

@@ -25,12 +25,12 @@ const (
 // argument cannot bring a file into the log.
 func isLoggedArgument(argument string) bool {
 	switch argument {
-	case "path", "paths", "source", "destination", "children", "cwd", "directory", "file", "files", "workspace_path", "disk_path",
-		"pattern", "glob", "excludePatterns", "command", "jobId", "waitFor", "id", "before", "after", "mode",
+	case "path", "file_path", "paths", "source", "destination", "children", "cwd", "directory", "file", "files", "workspace_path", "disk_path",
+		"pattern", "glob", "excludePatterns", "command", "jobId", "waitFor", "id", "before", "after", "mode", "output_mode",
 		"message", "url", "remote", "branch", "ref", "ref1", "ref2", "args",
 		// Some clients send numbers and booleans as strings.
 		"offset", "limit", "depth", "context", "timeout", "cursor", "waitMs", "background", "pace",
-		"dryRun", "force", "recursive", "overwrite", "replaceAll", "all", "staged", "create":
+		"dryRun", "force", "recursive", "overwrite", "replaceAll", "replace_all", "all", "staged", "create":
 		return true
 	}
 	return false

@@ -32,7 +32,7 @@ func (d *Dashboard) about(ctx context.Context, query aboutQuery) (about, error) 
 		if query.MCP == "" {
 			to.Command = []string{"bulkhead", "connect"}
 		}
-		snippet, err := client.Snippet(to)
+		snippet, err := client.Snippet(to.WithTools(contract.CodingTools))
 		if err != nil { // This client cannot use a URL, and the error says what to do.
 			snippet = contract.Snippet{Client: client, Where: err.Error()}
 		}

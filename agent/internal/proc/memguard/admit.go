@@ -18,7 +18,7 @@ const LowMemory fault.Code = "LOW_MEMORY"
 // Warning returns a notice if headroom is low for this container's size, and otherwise "". It
 // is called for every reply, so after a good reading it skips further readings for as long as
 // it would take to use up the spare memory.
-func (g *Guard) Warning() string {
+func (g *Guard) Warning(names fault.Names) string {
 	if g.recentlyAmple() {
 		return ""
 	}
@@ -27,8 +27,8 @@ func (g *Guard) Warning() string {
 		g.ampleUntil.Store(int64(now + min(policy.TimeToUse(above), 250*time.Millisecond)))
 		return ""
 	}
-	return g.options.Names.Sprintf("Memory is low: %s.%s Stop what you no longer need before starting more; %s shows what holds it.",
-		describeHeadroom(memory, g.options.Names), sharedMemoryNote(memory), InspectLimits)
+	return names.Sprintf("Memory is low: %s.%s Stop what you no longer need before starting more; %s shows what holds it.",
+		describeHeadroom(memory, names), sharedMemoryNote(memory), InspectLimits)
 }
 
 func (g *Guard) recentlyAmple() bool { return g.uptime() < time.Duration(g.ampleUntil.Load()) }

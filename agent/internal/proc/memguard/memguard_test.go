@@ -293,7 +293,7 @@ func TestWarningCountsShmemAndNotCache(t *testing.T) {
 		want                   string
 	}{{990, 880, 0, ""}, {900, 0, 900, "/dev/shm"}, {900, 0, 0, "100.0 MiB free under the 1000.0 MiB limit"}} {
 		meter, _ := resourcestest.V2("/").With(resourcestest.Cgroup("/", 1000, c.current, c.cache, c.shared)).Open(t)
-		if got := New(Options{Meter: meter}).Warning(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+		if got := New(Options{Meter: meter}).Warning(nil); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("%+v: %q", c, got)
 		}
 	}
@@ -381,6 +381,6 @@ func BenchmarkWarningWithRoom(b *testing.B) {
 	defer meter.Close()
 	g := New(Options{Meter: meter})
 	for b.Loop() {
-		g.Warning()
+		g.Warning(nil)
 	}
 }
