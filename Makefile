@@ -127,7 +127,7 @@ ifeq ($(HOST_OS),linux)
 endif
 
 bench:
-	test/rig/with-engine.sh go test -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./test/bench
+	test/rig/with-engine.sh go test -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./test/bench ./test/clients
 
 # An archive unpacks to the layout of `make install`, with completions and the
 # manual. Unpacked by root, its files must not go to the builder's uid.

@@ -24,12 +24,12 @@ var (
 )
 
 // install returns the package's node_modules folder.
-func (p program) install(t *testing.T) string {
+func (p program) install(t testing.TB) string {
 	return filepath.Dir(filepath.Dir(rig.NPM(t, p.pinned, p.name)))
 }
 
 // claudeBinary is Claude Code's native program, which its install script would copy into place.
-func claudeBinary(t *testing.T) string {
+func claudeBinary(t testing.TB) string {
 	found, _ := filepath.Glob(claude.install(t) + "/@anthropic-ai/claude-code-linux-*/claude")
 	if len(found) == 0 {
 		rig.Lacks(t, "a build of Claude Code for this system")
@@ -51,6 +51,10 @@ type box struct {
 
 func newBox(t *testing.T, client program, flags ...string) box {
 	t.Parallel()
+	return startBox(t, client, flags...)
+}
+
+func startBox(t testing.TB, client program, flags ...string) box {
 	run := []string{"--init", "--env=HOME=/home/dev", "--env=PATH=/opt/bin:/opt/node_modules/.bin:/opt/node/bin:/usr/local/bin:/usr/bin:/bin"}
 	mount := func(from, to string) { run = append(run, "--volume="+from+":"+to+":ro") }
 	mount(filepath.Dir(filepath.Dir(rig.Conda(t, "nodejs=22", "node"))), "/opt/node")
@@ -72,13 +76,13 @@ func newBox(t *testing.T, client program, flags ...string) box {
 }
 
 // serve runs a script in the background, and returns once port answers /health.
-func (b box) serve(t *testing.T, port, script string) {
+func (b box) serve(t testing.TB, port, script string) {
 	rig.Docker(t, "exec", "--detach", b.ID, "sh", "-c", script)
 	rig.Until(t, "port "+port, func() bool { return rig.Run(t, b.Command("curl", "-sf", "127.0.0.1:"+port+"/health")).Code == 0 })
 }
 
 // lineWith returns the line of text that holds part.
-func lineWith(t *testing.T, text, part string) string {
+func lineWith(t testing.TB, text, part string) string {
 	t.Helper()
 	for line := range strings.Lines(text) {
 		if strings.Contains(line, part) {

@@ -1,19 +1,22 @@
 // Command model stands in for Anthropic's Messages API. It asks for the tool
 // calls in its script, one a turn, and then says back every result that it was
 // sent, which shows what a real model would have seen. As Gemini's API, it says
-// back the names of the tools that it was offered.
+// back the names of the tools that it was offered. GET /last gives the last request
+// to the Messages API, and the results in it.
 //
 //	model ADDRESS '[{"name": "TOOL", "input": {...}}, ...]'
 package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"os"
 	"strconv"
+	"sync/atomic"
 )
 
 type toolCall struct {
@@ -41,18 +44,31 @@ func (r request) results() (results []json.RawMessage) {
 	return results
 }
 
+type received struct {
+	Request json.RawMessage
+	Results []json.RawMessage
+}
+
 func main() {
 	var script []toolCall
 	if err := json.Unmarshal([]byte(os.Args[2]), &script); err != nil {
 		log.Fatal(err)
 	}
 	http.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	var last atomic.Pointer[received]
+	http.HandleFunc("GET /last", func(w http.ResponseWriter, _ *http.Request) {
+		out := json.NewEncoder(w)
+		out.SetEscapeHTML(false) // Escapes would change the sizes.
+		_ = out.Encode(last.Load())
+	})
 	http.HandleFunc("POST /v1/messages", func(w http.ResponseWriter, r *http.Request) {
 		var req request
-		if err := json.NewDecoder(r.Body).Decode(&req); err != nil {
+		body, err := io.ReadAll(r.Body)
+		if err = errors.Join(err, json.Unmarshal(body, &req)); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
+		last.Store(&received{body, req.results()})
 		w.Header().Set("Content-Type", "text/event-stream")
 		answer(w, script, req.results())
 	})
