@@ -111,6 +111,17 @@ func TestHostctlOpensTheCloneThatAReleaseMade(t *testing.T) {
 	})
 }
 
+func TestHostctlSaysWhenTheAgentHasNoCodingSet(t *testing.T) {
+	t.Parallel()
+	_, commit, _ := strings.Cut(readList(t, "releases.txt")[0], " ")
+	host, name := newHost(t, build(t, commit), rig.Offline(t))
+	host.run("hostctl", "create", "--name", name, "--image", rig.BusyBox(t).Name, "--network=none")
+	host.version = today(t)
+	session := rig.Stdio(t, host.command("hostctl", "mcp", name, "--tools=coding"))
+	rig.Contains(t, session.InitializeResult().Instructions, "has no coding set", "--tools default")
+	rig.Stdio(t, host.command("hostctl", "mcp", name, "--tools=default")).OK(t, "get_mode", nil)
+}
+
 // serverToken starts `hostctl serve`, connects with the token in the data directory, and returns that.
 func serverToken(host account) string {
 	address := rig.FreeAddress(host.t)

@@ -184,7 +184,7 @@ func TestASnippetIsCopiedWithItsTokenAndShownWithout(t *testing.T) {
 	p.awaitText("#snippet", "claude mcp add", server.Base)
 	p.click("#copy")
 	p.awaitText("#toast", "Copied")
-	rig.Contains(t, evaluate[string](p, `navigator.clipboard.readText()`), "claude mcp add", server.MCP)
+	rig.Contains(t, evaluate[string](p, `navigator.clipboard.readText()`), "claude mcp add", server.MCP+"?tools=coding")
 	if strings.Contains(p.text("body"), server.Token) {
 		t.Error("the page shows the token")
 	}

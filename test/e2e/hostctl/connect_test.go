@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
@@ -61,7 +63,7 @@ func TestForwardReachesTheAgentAndOtherPortsAcrossRestarts(t *testing.T) {
 	m.ok("start", name)
 	readsNote(t, rig.HTTP(t, stable.Agent.MCP))
 	equal(t, "a second forward", rig.JSON[forwarding](t, m.ok("forward", name, "--detach", "--json")), stable)
-	rig.Contains(t, m.ok("config", "codex", name, "--url"), stable.Agent.MCP)
+	rig.Contains(t, m.ok("config", "codex", name, "--url"), stable.Agent.MCP+"?tools=coding")
 
 	m.sh(name, "httpd -p 127.0.0.1:8000 >/dev/null 2>&1")
 	address := rig.FreeAddress(t)
@@ -111,6 +113,16 @@ func TestAClientsConfigurationWorksWithNoPathAndFromAnyFolder(t *testing.T) {
 	session.Refused(t, "get_mode", nil, "hostctl start "+name)
 	m.ok("start", name)
 	readsNote(t, session)
+
+	listed, err := session.ListTools(t.Context(), nil)
+	must(t, err)
+	if !slices.ContainsFunc(listed.Tools, func(tool *mcp.Tool) bool { return tool.Name == "file_read" }) {
+		t.Error("the configuration does not ask for the coding set")
+	}
+	if plain := m.ok("config", "codex", name, "--tools=default"); strings.Contains(plain, "--tools") {
+		t.Errorf("the default list is asked for as %s", plain)
+	}
+	m.fails(usage, "Give coding or default", "mcp", name, "--tools=all")
 }
 
 func TestACallCutOffByAStopIsNeverRepeated(t *testing.T) {

@@ -74,6 +74,10 @@ func shortForms() map[string]shortForm {
 		"restore_checkpoint":    {"Undo the file changes of a step and those after it, as a new step.", []string{"dryRun"}},
 		"delete_multiple_files": {"Delete files and directories.", nil},
 		"git_diff":              {"Show unstaged changes, staged ones, or those since ref.", []string{"ref1", "ref2"}},
+		"git_status":            {"Show the branch and the changed files.", nil},
+		"git_checkout_branch":   {"Switch to a branch, which is new unless create is false.", nil},
+		"git_pull":              {"Pull with rebase.", nil},
+		"git_push":              {"Push the current branch.", nil},
 		"set_mode":              {"Switch to mcpAct, or to the read-only mcpPlan.", nil},
 	}
 }
