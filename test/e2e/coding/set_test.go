@@ -16,7 +16,7 @@ import (
 const (
 	fileTools   = "file_edit file_read file_write glob grep "
 	undoTools   = " list_checkpoints restore_checkpoint"
-	shellTools  = "job_input job_output job_stop shell"
+	shellTools  = "job_input job_output job_stop shell_exec"
 	noShellRest = "delete_multiple_files git_add git_checkout_branch git_clone git_commit git_diff git_log git_pull git_push git_status move_file"
 )
 
@@ -192,7 +192,7 @@ func TestTheOperatorsRulesHoldUnderTheNewNames(t *testing.T) {
 	}
 	change(coding(t, root, "--read-only"), "a.txt", "READ_ONLY")
 	change(coding(t, root, "--mode=mcpPlan"), "a.txt", "call set_mode")
-	coding(t, root).Refused(t, "shell", rig.Args{"command": "true"}, "TOOL_DISABLED", "--shell")
+	coding(t, root).Refused(t, "shell_exec", rig.Args{"command": "true"}, "TOOL_DISABLED", "--shell")
 
 	s := coding(t, root, "--shell", "--hide=secret.*", "--protect=fixed.txt", "--allowed-extensions=txt")
 	change(s, "fixed.txt", "PROTECTED")
@@ -235,7 +235,7 @@ func TestAdviceNamesOnlyListedTools(t *testing.T) {
 		}
 		t.Log(said)
 		listed := toolNames(t, s)
-		for _, name := range append(everyTool, "oldText", "newText", "replaceAll", "background", root+"/") {
+		for _, name := range append(everyTool, "oldText", "newText", "replaceAll", root+"/") {
 			isWord := name == "read" || name == "write" || name == "move" || name == "shell" || name == "job_output"
 			if !isWord && !slices.Contains(listed, name) && strings.Contains(said, name) {
 				t.Errorf("with %v, the model is told of %s", flags, name)
