@@ -193,9 +193,9 @@ func TestAStreamIsNotReadWhileTooManyRepliesAreUnsent(t *testing.T) {
 }
 
 func TestBadArgumentsToAPromptAreTheClientsError(t *testing.T) {
-	p := newFixture(mcpserver.Options{Prompts: []mcpserver.Prompt{
+	p := newFixture(mcpserver.Options{ToolSet: mcpserver.ToolSet{Prompts: []mcpserver.Prompt{
 		mcpserver.DeclarePrompt("greet", "", func(args sayArgs) string { return "Hello, " + args.Text }),
-	}}).stream(t)
+	}}}).stream(t)
 	p.send(request(1, "prompts/get", `{"name":"greet","arguments":{"text":"you"}}`))
 	p.expect("Hello, you")
 	p.send(request(2, "prompts/get", `{"name":"greet"}`))

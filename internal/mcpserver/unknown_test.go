@@ -21,7 +21,7 @@ func TestAnUnknownNameIsAnsweredWithTheToolThatWasMeant(t *testing.T) {
 		}
 		tools = append(tools, tool)
 	}
-	server := mcpserver.New(mcpserver.Options{Tools: tools})
+	server := mcpserver.New(mcpserver.Options{ToolSet: mcpserver.ToolSet{Tools: tools}})
 	for name, want := range map[string]string{
 		"read_file":                 "The nearest is read_multiple_files; tools/list",
 		"Read":                      "The nearest is read_multiple_files;",

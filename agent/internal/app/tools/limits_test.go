@@ -42,7 +42,7 @@ func TestResourceStatusFollowsTheAlerts(t *testing.T) {
 			t.Parallel()
 			meter, root := c.files.Open(t)
 			tool := tools.ResourceLimits(memguard.New(memguard.Options{Meter: meter, Budget: c.budget}), root, tools.Thresholds{Memory: 500 << 20, Disk: c.minDisk, CPUPercent: 90})
-			reply, _ := mcpserver.New(mcpserver.Options{Tools: []mcpserver.Tool{tool}}).
+			reply, _ := mcpserver.New(mcpserver.Options{ToolSet: mcpserver.ToolSet{Tools: []mcpserver.Tool{tool}}}).
 				Call(t.Context(), mcpserver.Request{Tool: "inspect_resource_limits", Args: json.RawMessage("{" + c.args + "}")})
 			for _, want := range c.wants {
 				if !strings.Contains(reply.Text, want) {
