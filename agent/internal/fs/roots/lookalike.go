@@ -3,6 +3,7 @@ package roots
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -68,12 +69,52 @@ func lookalikes(dir, name string) (found []string) {
 		return nil
 	}
 	defer listing.Close()
-	look := func(name string) string { return strings.Trim(text.Appearance(name), " ") }
-	for want := look(name); err == nil; {
+	for want := appearance(name); err == nil; {
 		var batch []string
 		batch, err = listing.Readdirnames(1024)
-		found = append(found, slices.DeleteFunc(batch, func(entry string) bool { return look(entry) != want })...)
+		found = append(found, slices.DeleteFunc(batch, func(entry string) bool { return appearance(entry) != want })...)
 	}
 	slices.Sort(found)
 	return found
+}
+
+// appearance gives the same text for all the paths that look alike.
+func appearance(path string) string {
+	names := strings.Split(text.Appearance(path), "/")
+	for i, name := range names {
+		names[i] = strings.Trim(name, " ")
+	}
+	return strings.Join(names, "/")
+}
+
+// RespellFrom finds lookalikes in a record of absolute paths, which may since have
+// been deleted. It replaces each missing path that looks like exactly one recorded
+// path or parent of one. If no path is missing, it does not read the record.
+func RespellFrom(record iter.Seq[string], paths []Path) []Path {
+	spellings := map[string][]string{}
+	for _, p := range paths {
+		if p.Missing() {
+			spellings[appearance(p.Abs)] = nil
+		}
+	}
+	if len(spellings) == 0 {
+		return paths
+	}
+	parent := func(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
+	for abs := range record {
+		for look := appearance(abs); abs != ""; abs, look = parent(abs), parent(look) {
+			if found, wanted := spellings[look]; wanted && !slices.Contains(found, abs) {
+				spellings[look] = append(found, abs)
+			}
+		}
+	}
+	paths = slices.Clone(paths)
+	for i, p := range paths {
+		if found := spellings[appearance(p.Abs)]; len(found) == 1 && p.Missing() {
+			if rel, ok := Below(p.Root.Dir, found[0]); ok {
+				paths[i] = Path{Root: p.Root, Rel: rel, Abs: found[0], Respelled: found[0] != p.Abs}
+			}
+		}
+	}
+	return paths
 }

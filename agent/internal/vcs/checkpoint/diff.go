@@ -28,6 +28,7 @@ func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget i
 	if err != nil {
 		return "", unusable(err)
 	}
+	paths = roots.RespellFrom(h.changedPaths([]int{step.ID}), paths)
 	changes = slices.DeleteFunc(netChanges(changes), func(c change) bool { return !isSelected(paths, c.path) })
 	var out strings.Builder
 	fmt.Fprintf(&out, "Checkpoint %d, %s: %s\n", step.ID, step.Tool, step.Summary)

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -50,6 +51,7 @@ func (h *History) plan(request Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Paths = roots.RespellFrom(h.changedPaths(ids), request.Paths)
 	p := &plan{History: h, request: request, first: ids[0], actions: map[string]*action{}, uncovered: map[string]change{}}
 	for _, id := range ids {
 		step, changes, err := h.readStep(id)
@@ -77,6 +79,20 @@ func (h *History) plan(request Request) (*plan, error) {
 		p.checkRemovable(a)
 	}
 	return p, nil
+}
+
+// changedPaths yields each path that some steps changed, reading one step at a time.
+func (h *History) changedPaths(ids []int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, id := range ids {
+			_, changes, _ := h.readStep(id) // The caller reads the step too, and reports any damage.
+			for _, c := range changes {
+				if !yield(c.path) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // ordered returns the actions, with each directory before its entries.

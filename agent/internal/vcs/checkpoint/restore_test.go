@@ -184,3 +184,21 @@ func TestWhatMayBeTheOnlyCopyOfSomethingUncoveredNeedsForce(t *testing.T) {
 	a.undo(Request{Paths: a.paths("a")})
 	a.wantLayout(layout{".gitignore": "build\n", "out/": "", "out/model": "x", "a": "0"})
 }
+
+func TestAChosenPathMayOnlyLookLikeTheChangedOne(t *testing.T) {
+	const onDisk, typed = "cafe\u0301", "caf\u00e9"
+	a := newAgent(t, layout{onDisk + ".txt": "0", onDisk + "/a": "0", onDisk + "/b": "0", "other": "0"}, Options{})
+	a.command("printf 1 | tee caf*.txt other; rm -r " + onDisk)
+	diff, err := a.Diff(t.Context(), 1, a.paths(typed+"/a"), 1000)
+	if err != nil {
+		t.Fatal(err)
+	}
+	says(t, diff, onDisk+"/a")
+	omits(t, diff, onDisk+"/b")
+	a.undo(Request{ID: 1, Paths: a.paths(typed+".txt", typed)})
+	a.wantLayout(layout{onDisk + ".txt": "0", onDisk + "/": "", onDisk + "/a": "0", onDisk + "/b": "0", "other": "1"})
+
+	// A name that exists means itself, whatever it looks like.
+	a.sh("printf twin > " + typed + ".txt")
+	a.refused(Request{ID: 1, Paths: a.paths(typed + ".txt")}, fault.NotFound)
+}
