@@ -9,6 +9,7 @@ import (
 	"image/png"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -127,4 +128,24 @@ func TestNoRequestOverHTTPTakesTheAgentTo128MiB(t *testing.T) {
 		post("/api/"+call.tool, call.args, call)
 	}
 	checkPeak(t, c, "the same over REST")
+}
+
+func TestAListOfVeryDeepPathsIsRefusedBeforeAnyIsUsed(t *testing.T) {
+	s, root := serve(t, tree{"keep": "x"})
+	gitInit(t, root)
+	deep := strings.Repeat("d/", 1900)
+	list := append([]string{"keep"}, slices.Repeat([]string{deep + "f"}, 999)...)
+	for tool, args := range map[string]rig.Args{
+		"read_multiple_files":   {"paths": list},
+		"delete_multiple_files": {"paths": list},
+		"create_directory":      {"path": deep, "children": slices.Repeat([]string{"c"}, 1000)},
+		"git_diff":              {"paths": list},
+		"git_add":               {"files": list},
+		"git_commit":            {"files": list, "message": "m"},
+		"list_checkpoints":      {"paths": list},
+		"restore_checkpoint":    {"paths": list},
+	} {
+		s.Refused(t, tool, args, "TOO_LARGE", "nested too deeply")
+	}
+	rig.Contains(t, s.OK(t, "delete_multiple_files", paths("keep", deep+"f")).Text, "Deleted: 1, failed: 1")
 }

@@ -71,6 +71,9 @@ func deleteFiles(workspace *files.Workspace) mcpserver.Tool {
 		Effect:      mcpserver.Changes,
 		Idempotent:  true,
 	}, func(ctx context.Context, call *mcpserver.Call, args deleteArgs) (mcpserver.Reply, error) {
+		if err := roots.CheckList(args.Paths); err != nil {
+			return mcpserver.Reply{}, err
+		}
 		var failed, deleted []string
 		for _, name := range args.Paths {
 			if _, err := workspace.Delete(ctx, name, args.Recursive); err != nil {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"bulkhead/agent/internal/fs/files"
+	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/text"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
@@ -39,6 +40,9 @@ func readFiles(workspace *files.Workspace) mcpserver.Tool {
 		Name:        "read_multiple_files",
 		Description: "Read text files of any size, whole or by lines, and images. A file that is cut says how to read on.",
 	}, func(ctx context.Context, call *mcpserver.Call, args readArgs) (mcpserver.Reply, error) {
+		if err := roots.CheckList(args.Paths); err != nil {
+			return mcpserver.Reply{}, err
+		}
 		r := multiFileReader{workspace: workspace, args: args, names: call.Names, textBudget: call.Budget, imageBudget: maxReplyImageBytes}
 		// Each file gets an equal share, and then those that were cut share
 		// what the others left.

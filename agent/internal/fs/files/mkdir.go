@@ -38,6 +38,9 @@ func (w *Workspace) MakeDirectories(ctx context.Context, name string, children [
 		}
 		names = append(names, name+"/"+child)
 	}
+	if err := roots.CheckList(names); err != nil {
+		return nil, err
+	}
 	var dirs []Directory
 	var wanted []roots.Path
 	for _, name := range names {

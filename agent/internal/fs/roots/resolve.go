@@ -123,6 +123,29 @@ func (s *Set) resolve(name string, followLast bool) (Path, error) {
 		Next("Use a path under %s, or start the agent with another %s.", strings.Join(s.dirs, ", "), RootSetting)
 }
 
+// The time to check a path grows with the square of its depth. So in a list, each path may
+// have ordinaryDepth levels, and they share maxExtraDepth more. Any one path fits.
+const (
+	ordinaryDepth = 50
+	maxExtraDepth = 5000
+)
+
+// CheckList refuses a client's list of paths if it would take too long to resolve and check.
+func CheckList(names []string) error {
+	extra := 0
+	for _, name := range names {
+		// A name that is too long is refused by itself, at no cost.
+		if len(name) < unix.PathMax {
+			extra += max(0, strings.Count(name, "/")+1-ordinaryDepth)
+		}
+	}
+	if extra > maxExtraDepth {
+		return fault.New(fault.TooLarge, "the paths are nested too deeply: beyond the first %d levels of each, they have %d in all, and the limit is %d", ordinaryDepth, extra, maxExtraDepth).
+			Next("Name a directory that holds them, or split them over several calls.")
+	}
+	return nil
+}
+
 func checkName(name string) error {
 	switch {
 	case name == "":

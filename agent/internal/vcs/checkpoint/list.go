@@ -41,6 +41,9 @@ func ParseID(text string) (int, error) {
 // Select reads a client's choice of a step and of paths in it. A link at the
 // end of a name is meant itself.
 func Select(set *roots.Set, idText string, names []string) (id int, paths []roots.Path, err error) {
+	if err := roots.CheckList(names); err != nil {
+		return 0, nil, err
+	}
 	for _, name := range names {
 		p, err := set.ResolveEntry(name)
 		if err != nil {

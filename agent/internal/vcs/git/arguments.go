@@ -50,6 +50,9 @@ func (s *session) pathspecs(names []string) ([]string, error) {
 	if len(names) == 0 && !s.insideRoots() {
 		return []string{"."}, nil
 	}
+	if err := roots.CheckList(names); err != nil {
+		return nil, err
+	}
 	s.suggestRelativePath(names)
 	specs := make([]string, len(names))
 	for i, name := range names {
