@@ -99,7 +99,8 @@ func TestOneHTTPServerServesBothSets(t *testing.T) {
 	}
 }
 
-func post(t *testing.T, url, body string, header http.Header) (*http.Response, string) {
+// post returns the response's session id, and its status and body.
+func post(t *testing.T, url, body string, header http.Header) (session, reply string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
 	must(t, err)
@@ -111,7 +112,7 @@ func post(t *testing.T, url, body string, header http.Header) (*http.Response, s
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	must(t, err)
-	return response, string(text)
+	return response.Header.Get("Mcp-Session-Id"), response.Status + " " + string(text)
 }
 
 func TestEveryRevisionCanAskForTheSet(t *testing.T) {
@@ -124,15 +125,15 @@ func TestEveryRevisionCanAskForTheSet(t *testing.T) {
 				header.Set("Mcp-Method", "tools/list")
 				params = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`
 			} else {
-				response, _ := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`, header)
-				header.Set("Mcp-Session-Id", response.Header.Get("Mcp-Session-Id"))
+				session, _ := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`, header)
+				header.Set("Mcp-Session-Id", session)
 			}
 			_, list := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":2,"method":"tools/list","params":`+params+`}`, header)
 			rig.Contains(t, list, `"name":"`+want+`"`)
 		}
 	}
-	response, text := post(t, server.MCP+"?tools=all", "{}", http.Header{})
-	rig.Contains(t, response.Status+text, "400", "Ask for coding or default")
+	_, text := post(t, server.MCP+"?tools=all", "{}", http.Header{})
+	rig.Contains(t, text, "400", "Ask for coding or default")
 }
 
 // daemonIn returns a function that makes commands which share one daemon, and stops it at the end.
