@@ -49,8 +49,8 @@ func (s Store) OriginOf(folder string) *Origin {
 	return &saved.Origin
 }
 
-// Make clones an origin and checks out its branch, which is created if the origin lacks it. It
-// returns the clone's folder. If it fails, it leaves nothing behind.
+// Make clones an origin and checks out its branch, which is created if the origin lacks it, and
+// its submodules. It returns the clone's folder. If it fails, it leaves nothing behind.
 func (s Store) Make(ctx context.Context, name string, origin Origin, progress io.Writer) (string, error) {
 	folder := filepath.Join(s.Dir, name)
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
@@ -68,6 +68,9 @@ func (s Store) Make(ctx context.Context, name string, origin Origin, progress io
 	}
 	if err == nil {
 		err = s.cloneInto(ctx, folder, origin, progress)
+	}
+	if err == nil {
+		err = s.cloneSubmodules(ctx, folder, origin, progress)
 	}
 	if err != nil {
 		return "", errors.Join(err, s.Remove(folder))
@@ -120,11 +123,11 @@ func (s Store) copyIdentity(ctx context.Context, folder string, origin Origin) e
 	if own == s.Git.Identity(ctx, "") {
 		return nil
 	}
-	for key, output := range map[string]string{"user.name": own.Name, "user.email": own.Email} {
-		if output == "" {
+	for key, value := range map[string]string{"user.name": own.Name, "user.email": own.Email} {
+		if value == "" {
 			continue
 		}
-		if err := s.Git.run(ctx, folder, "config", "--local", "--", key, output); err != nil {
+		if err := s.Git.run(ctx, folder, "config", "--local", "--", key, value); err != nil {
 			return err
 		}
 	}

@@ -50,14 +50,20 @@ type Identity struct{ Name, Email string }
 func (g Git) Identity(ctx context.Context, folder string) Identity {
 	var identity Identity
 	for entry := range strings.SplitSeq(g.output(ctx, cmp.Or(folder, neutralDir()), "config", "--null", "--get-regexp", `^user\.(name|email)$`), "\x00") {
-		switch key, output, _ := strings.Cut(entry, "\n"); key {
+		switch key, value, _ := strings.Cut(entry, "\n"); key {
 		case "user.name":
-			identity.Name = output
+			identity.Name = value
 		case "user.email":
-			identity.Email = output
+			identity.Email = value
 		}
 	}
 	return identity
+}
+
+// remoteOf returns the URL of a folder's own origin, or "" if it has none.
+func (g Git) remoteOf(ctx context.Context, folder string) string {
+	// Reading a value with --file runs no command that the file names.
+	return g.output(ctx, neutralDir(), "config", "--file", filepath.Join(folder, ".git", "config"), "--get", "remote.origin.url")
 }
 
 // Credential returns the user's login for a source's origin, as `git credential`
@@ -67,8 +73,7 @@ func (g Git) Credential(ctx context.Context, source Source) ([]byte, error) {
 	if source.Origin != nil {
 		address = cmp.Or(source.Origin.withLogin, source.Origin.URL)
 	} else {
-		// Reading a value with --file runs no command that the file names.
-		address = g.output(ctx, neutralDir(), "config", "--file", filepath.Join(source.Folder, ".git", "config"), "--get", "remote.origin.url")
+		address = g.remoteOf(ctx, source.Folder)
 	}
 	if !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://") || strings.ContainsAny(address, "\r\n") {
 		return nil, fault.New(fault.InvalidArgument, "--git-credentials lends an HTTPS login, and the origin is %q", WithoutLogin(address)).

@@ -76,10 +76,21 @@ git worktree list --porcelain | while IFS= read -r line; do
     git -c safe.directory="$tree" -C "$tree" status --porcelain --untracked-files=normal --ignore-submodules=none || exit
 done
 echo --
-git log --no-show-signature --format='%H %s' --all --not --remotes --glob="$1" --`
+saved=$1
+commits() { git "$@" log --no-show-signature --format='%H %s' --all --not --remotes --glob="$saved" --; }
+submodule_commits() {
+  for dir in "$1"/* "$1"/.[!.]*; do
+    if [ -L "$dir" ] || [ ! -d "$dir" ]; then continue; fi
+    if [ -f "$dir/HEAD" ]; then commits --git-dir="$dir" --work-tree=.; dir=$dir/modules; fi
+    submodule_commits "$dir"
+  done
+}
+commits
+common=$(git rev-parse --git-common-dir)
+for modules in "$common/modules" "$common"/worktrees/*/modules; do submodule_commits "$modules"; done`
 
-// UnsavedWork lists the work in the repository at dir and in its linked worktrees. It leaves
-// out commits under the ref prefix saved, which exist elsewhere.
+// UnsavedWork lists the work in the repository at dir, its linked worktrees and its submodules.
+// It leaves out commits under the ref prefix saved, which exist elsewhere.
 func (g Guest) UnsavedWork(ctx context.Context, dir, saved string) (Work, error) {
 	g.Dir = dir
 	result, err := g.script(ctx, listUnsaved, nil, saved)
