@@ -77,6 +77,7 @@ func TestAChangeToAnythingThatTheProfileUsesIsSeen(t *testing.T) {
 		"a version manager's file":  {rootstest.Tree{".profile": "export TOOL=$(cat ~/.vm/default)", ".vm/default": "old"}, rootstest.Tree{".vm/default": "new"}},
 		"a file in a new directory": {rootstest.Tree{".profile": ". ~/a/b/env"}, rootstest.Tree{"a/b/env": "export TOOL=new"}},
 		"the target of a link":      {rootstest.Tree{".profile": "-> dotfiles/profile", "dotfiles/profile": ""}, rootstest.Tree{"dotfiles/profile": "export TOOL=new"}},
+		"a link's missing target":   {rootstest.Tree{".profile": "-> dotfiles/profile", "dotfiles/": ""}, rootstest.Tree{"dotfiles/profile": "export TOOL=new"}},
 		"a drop-in": {
 			rootstest.Tree{".profile": `if [ -d ~/rc.d ]; then for f in ~/rc.d/*; do . "$f"; done; fi`, "rc.d/a": ""},
 			rootstest.Tree{"rc.d/b": "export TOOL=new"},
