@@ -11,7 +11,9 @@ func TestEightWorkersFinishBesideTheBystander(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
 	startBystander(t, c, "200")
-	r := a.mustFinish(t, loads.Workers(8, "load -mib 60 -hold 1s"), 8)
+	// No worker ends before one has been paused, so they overlap however slowly they start.
+	rig.Background(t, bash(c, "until pgrep --runstates T -x load; do sleep 0.05; done; touch /tmp/paused"))
+	r := a.mustFinish(t, loads.Workers(8, "load -mib 60 -until /tmp/paused -hold 1s"), 8)
 	if r.PausedMs == 0 {
 		t.Errorf("no pause was reported: %+v", r)
 	}
@@ -74,7 +76,8 @@ func TestAJobControlShellGivesItsTrueExitCode(t *testing.T) {
 func TestPacingCanBeTurnedOff(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
-	workers := loads.Workers(4, "load -mib 300 -over 2s")
+	// The workers never end, so they overlap however slowly they start.
+	workers := loads.Workers(4, "load -mib 300 -over 2s -hold 1h")
 	for _, r := range []result{
 		a.exec(t, rig.Args{"command": workers, "pace": false}),
 		connect(t, c, "--pace=false").run(t, workers),

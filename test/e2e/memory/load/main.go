@@ -2,7 +2,8 @@
 // tests and benchmarks. Run it only under a memory limit.
 //
 // In order, it grows to -mib, passes -pipe MiB along its standard streams,
-// computes for -work, sleeps for -hold, prints "done" and exits with -exit.
+// computes for -work and until the file -until exists, sleeps for -hold, prints
+// "done" and exits with -exit.
 package main
 
 import (
@@ -23,6 +24,7 @@ func main() {
 	ready := flag.String("ready", "", "a file to create once grown")
 	pipe := flag.String("pipe", "", "source, relay or sink: move one MiB with each MiB of growth")
 	work := flag.Duration("work", 0, "how much processor time to spend once grown")
+	until := flag.String("until", "", "go on computing until this file exists")
 	hold := flag.Duration("hold", 0, "how long to sleep once grown")
 	shared := flag.Bool("shared", false, "take shared memory, not private")
 	code := flag.Int("exit", 0, "the exit code")
@@ -51,7 +53,7 @@ func main() {
 	if *ready != "" {
 		check(os.WriteFile(*ready, nil, 0o644))
 	}
-	for until := processorTime() + *work; processorTime() < until; {
+	for end := processorTime() + *work; processorTime() < end || *until != "" && syscall.Access(*until, 0) != nil; {
 		for spin := time.Now(); time.Since(spin) < time.Millisecond; {
 			continue
 		}
