@@ -154,7 +154,7 @@ func (a *agent) openGuard() error {
 
 // newGuard creates the memory guard, for an agent or for `bulkhead run`.
 func newGuard(settings config.Settings, registry string, observe func(memguard.Event)) (_ *memguard.Guard, closeGuard func(), _ error) {
-	meter, err := resources.Open(resources.System)
+	meter, err := resources.Open(resources.SystemRoot)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -179,7 +179,7 @@ func (s *Set) start(name string) (dir, rest string) {
 	return "/", name
 }
 
-// route is the outcome of following a path.
+// route says where a path leads once its symbolic links are followed, and which links those were.
 type route struct {
 	// end is where the path leads, or after an error where it stopped.
 	end string

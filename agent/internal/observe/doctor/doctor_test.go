@@ -20,7 +20,7 @@ func newAgent(t *testing.T, mode sandbox.Mode, writable ...string) Agent {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SHELL", "/bin/sh")
 	workspace, state := rootstest.New(t, roots.Policy{}, nil), t.TempDir()
-	meter, err := resources.Open(resources.System)
+	meter, err := resources.Open(resources.SystemRoot)
 	rootstest.Must(t, err)
 	t.Cleanup(meter.Close)
 	memoryGuard := memguard.New(memguard.Options{Meter: meter})

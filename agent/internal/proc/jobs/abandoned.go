@@ -73,8 +73,8 @@ func AnyAbandoned(dir string) bool {
 }
 
 // killAbandoned kills the processes of agents that died without ending them,
-// which would otherwise hold their ports and memory unseen. A lock is removed
-// only when its processes are gone, so that AnyAbandoned stays true until then.
+// which would otherwise hold their ports and memory unseen. It removes a dead
+// agent's lock file last, because AnyAbandoned finds the processes through that file.
 func (r *Runner) killAbandoned() {
 	for _, lock := range killedRunners(r.opts.Dir) {
 		live := processesOf(lock)

@@ -51,8 +51,9 @@ func inheritedStartError(program string, err error) error {
 		Next("Check that it is executable and, if it is a script, that it starts with #!.")
 }
 
-// forkInherited has the child inherit its priority and OOM score from this
-// thread. Setting them under ptrace would stop setuid programs from working.
+// forkInherited starts a command on this process's own streams. It takes on the
+// child's priority and OOM score first, for the child to inherit. Runner.fork holds
+// the child with ptrace to set them, but that would stop sudo from working.
 func (j *Job) forkInherited(p process) (int, error) {
 	j.signals = make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {

@@ -27,9 +27,9 @@ type Options struct {
 	SavedFile string
 	// BusyDirs change all the time, so a change in one is no reason to run the profile again.
 	BusyDirs []string
-	// Found is called after each run of the profile, with the variables that a
-	// sandbox may believe. Commands can edit files that a profile reads, so these
-	// are the first run's, with only PATH and the saved variables kept current.
+	// Found is called after each run of the profile, with the variables that are
+	// safe to choose a sandbox's folders by. Commands can edit files that a profile
+	// reads, so these are the first run's, with only PATH and the saved variables kept current.
 	Found func(env []string)
 }
 

@@ -374,7 +374,7 @@ func TestTheRegistryHoldsOnlyLivePeers(t *testing.T) {
 }
 
 func BenchmarkWarningWithRoom(b *testing.B) {
-	meter, err := resources.Open(resources.System)
+	meter, err := resources.Open(resources.SystemRoot)
 	if err != nil {
 		b.Fatal(err)
 	}

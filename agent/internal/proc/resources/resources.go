@@ -17,8 +17,8 @@ import (
 // ProbeFailed means that the kernel's figures could not be read.
 const ProbeFailed fault.Code = "RESOURCE_PROBE_FAILED"
 
-// System is the root under which the kernel's own proc and sys are mounted.
-const System = "/"
+// SystemRoot is the directory that holds the real /proc and /sys.
+const SystemRoot = "/"
 
 // Meter measures this process's container, or the host if there is none. It is safe for
 // concurrent use.
@@ -32,7 +32,7 @@ type Meter struct {
 	levels  []memoryFiles // our memory cgroup, then each visible ancestor
 }
 
-// Open finds this process's cgroups under root, which is System or a fixture.
+// Open finds this process's cgroups under root, which is SystemRoot or a fixture.
 // Where there are none, the meter describes the host.
 func Open(root string) (*Meter, error) {
 	m := &Meter{root: root, cgroups: locate(root)}
