@@ -19,8 +19,8 @@ import (
 // guards or can stop the jobs that it had.
 const ownerLockPrefix = "claim-v1-"
 
-// takeOwnerLock does without the file if the disk is full, since a command may
-// be the way to free it.
+// takeOwnerLock creates the runner's lock file, once. It goes on without the file if the disk is
+// full, since a command may be the way to free space.
 func (r *Runner) takeOwnerLock() {
 	r.lockOnce.Do(func() {
 		if r.opts.Dir != "" {

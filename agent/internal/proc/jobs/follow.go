@@ -8,7 +8,8 @@ import (
 	"bulkhead/agent/internal/proc/procfs"
 )
 
-// sharedSnapshot lets questions about several jobs in a row share one snapshot.
+// sharedSnapshot is how old a snapshot of the processes may be for it to be reused, so that a
+// listing of several jobs takes only one.
 const sharedSnapshot = 2 * time.Millisecond
 
 // Processes returns the job's live processes. The caller must not change the list.

@@ -73,7 +73,8 @@ func (r *Runner) monitorUntilIdle() {
 	}
 }
 
-// snapshotIfDue reports whether anything is left to monitor.
+// snapshotIfDue takes a snapshot of the processes if it is time for one, and reports whether
+// anything is left to monitor.
 func (r *Runner) snapshotIfDue(hasZombie bool) (busy bool) {
 	r.mu.Lock()
 	s := &r.snapshot

@@ -210,8 +210,8 @@ func (r *Runner) Running() []*Job {
 	return slices.Clone(r.live)
 }
 
-// newJob needs r.mu. An id includes part of the runner's name, so that an id
-// from before a restart does not stop another job.
+// newJob makes a job and gives it an id. The id includes part of the runner's name, so that one
+// from before a restart does not stop another job. The caller holds r.mu.
 func (r *Runner) newJob(c Command) *Job {
 	r.serial++
 	return &Job{

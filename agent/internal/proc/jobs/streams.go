@@ -75,8 +75,8 @@ func (s *streams) addOutput(j *Job, file *os.File, sink io.Writer) error {
 	return err
 }
 
-// pipe returns the end numbered ours as a file that never blocks a thread, and
-// the other as a plain descriptor for the child.
+// pipe makes a pipe. ours is 0 if the agent reads it, and 1 if the agent writes. It returns the
+// agent's end as a non-blocking file, and the child's as a plain descriptor.
 func pipe(ours int) (*os.File, int, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {

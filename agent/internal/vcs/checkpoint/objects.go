@@ -37,7 +37,8 @@ type objects struct {
 	gcCounter   gcCounter
 }
 
-// repository is new for each use, as go-git's is not safe for concurrent use.
+// repository opens the object store as go-git's type. Each use gets a new one, because that type
+// is not safe for concurrent use.
 func (o *objects) repository() *dotgit.DotGit { return dotgit.New(osfs.New(o.store.dir)) }
 
 func (o *objects) path(hash plumbing.Hash) string {

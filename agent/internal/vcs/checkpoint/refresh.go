@@ -34,8 +34,8 @@ func (h *History) refresh(ctx context.Context) scanResult {
 	return h.lastScan
 }
 
-// scanAndCommit goes on after its caller has stopped waiting, so that a slow first
-// snapshot is finished.
+// scanAndCommit scans the roots and records what changed. It goes on after its caller has stopped
+// waiting, so that a slow first snapshot is finished.
 func (s *scan) scanAndCommit(result *scanResult) error {
 	if err := s.lockTx(s.life); err != nil {
 		return err

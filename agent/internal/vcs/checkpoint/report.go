@@ -136,7 +136,8 @@ func nameStepsOf(steps []Step) string {
 	return nameSteps(ids)
 }
 
-// nameSteps gives a range only if every id in it is meant.
+// nameSteps names checkpoints for a message. It writes a range only if no id in the range is left
+// out.
 func nameSteps(ids []int) string {
 	switch first, last := ids[0], newest(ids); last - first + 1 {
 	case 1:

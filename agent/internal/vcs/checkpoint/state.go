@@ -107,7 +107,7 @@ func (s state) same(other state) bool {
 // tree holds states by their absolute path.
 type tree map[string]state
 
-// underSkippedDir reports whether a directory above path is closed.
+// underSkippedDir reports whether path lies in a directory whose entries were not scanned.
 func (t tree) underSkippedDir(path string) bool {
 	for dir := range ancestors(path) {
 		if t[dir].isSkippedDir() {

@@ -101,7 +101,7 @@ func overwrite(path string, content []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// stores lists those in a state directory.
+// stores lists the checkpoint stores in a state directory.
 func stores(stateDir string) (all []store) {
 	entries, _ := os.ReadDir(filepath.Join(stateDir, storesDir)) // It need not exist.
 	for _, entry := range entries {

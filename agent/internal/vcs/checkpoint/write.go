@@ -121,7 +121,7 @@ func restoreOwner(dir roots.Dir, name string, want state) {
 	}
 }
 
-// chmod follows no link, and needs no permission on the entry itself.
+// chmod sets an entry's mode. It follows no link, and needs no permission on the entry itself.
 func chmod(p roots.Path, mode uint32) error {
 	dir, err := p.Parent().OpenDir()
 	if err != nil {

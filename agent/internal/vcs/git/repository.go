@@ -77,7 +77,8 @@ func layoutAt(top string) (layout, bool) {
 	return found, isGitDir(found.gitDir)
 }
 
-// isGitDir also accepts a directory that may not be entered, so that git reports that.
+// isGitDir reports whether dir looks like a git directory. It also accepts one that may not be
+// entered, so that git itself reports the denied permission.
 func isGitDir(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
 	return err == nil || os.IsPermission(err)
