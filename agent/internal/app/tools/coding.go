@@ -117,7 +117,6 @@ func codingNames(all []mcpserver.Tool) fault.Names {
 		{files.MakeDirectory, "shell", "`mkdir`", "a path inside it"},
 		{files.EditFile, "file_edit", "file_edit", "an edit"},
 		{edit.AppendText, "file_edit", "the last line as old_string", "the last line"},
-		{jobs.StartJob, "shell", "shell", "a command"},
 		{jobs.WriteFile, "file_write", "file_write", "a file write"},
 		{memguard.InspectLimits, "shell", "`ps aux --sort=-rss`", "the user's dashboard"},
 		{mcpserver.SetMode, "set_mode", string(mcpserver.SetMode), "have them switch to mcpAct in Bulkhead's dashboard"},

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,15 +14,18 @@ import (
 
 type jobOutputArgs struct {
 	JobID   string `json:"jobId,omitempty" doc:"Omit to list the jobs"`
-	Cursor  *int64 `json:"cursor,omitempty" doc:"Byte to read from; negative counts from the end. Default: where the last read stopped"`
-	WaitMs  int    `json:"waitMs,omitempty" min:"0" max:"300000" doc:"How long to wait for waitFor, or for the job to end"`
+	Cursor  *int64 `json:"cursor,omitempty" doc:"Byte to read from; negative counts from the end. Default: what is new"`
+	WaitMs  int    `json:"waitMs,omitempty" min:"0" max:"300000" doc:"How long to wait for waitFor"`
 	WaitFor string `json:"waitFor,omitempty" enum:"output,port,exit" default:"output"`
+	Search  string `json:"search,omitempty" doc:"Give the lines that match this regex"`
 }
 
 type jobInputArgs struct {
-	JobID string `json:"jobId"`
-	Text  string `json:"text,omitempty" doc:"Sent as it is; end a line with \\n"`
-	Close bool   `json:"close,omitempty" doc:"Then end the input, as Ctrl-D does"`
+	JobID  string   `json:"jobId"`
+	Text   string   `json:"text,omitempty" doc:"End a line with \\n"`
+	Keys   []string `json:"keys,omitempty" doc:"Then press these: ctrl-c, enter, up, tab..."`
+	Close  bool     `json:"close,omitempty" doc:"Then end the input"`
+	WaitMs *int     `json:"waitMs,omitempty" min:"0" max:"300000"`
 }
 
 type jobStopArgs struct {
@@ -53,10 +57,13 @@ type jobList struct {
 	Omitted int        `json:"omitted,omitempty"`
 }
 
+// answerWait is how long job_input waits by default for a job of shell's to answer.
+const answerWait = 10 * time.Second
+
 func jobTools(runner *jobs.Runner) []mcpserver.Tool {
 	output := mcpserver.Declare(mcpserver.Spec{
 		Name:        "job_output",
-		Description: "Get a job's new output (stdout and stderr together), its state and the TCP ports it listens on.",
+		Description: "Get a job's new output, its state and the ports it listens on.",
 	}, func(ctx context.Context, call *mcpserver.Call, args jobOutputArgs) (mcpserver.Reply, error) {
 		if args.JobID == "" {
 			return listJobs(runner, call.Budget)
@@ -65,31 +72,27 @@ func jobTools(runner *jobs.Runner) []mcpserver.Tool {
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}
-		cursor := job.Cursor()
-		if args.Cursor != nil {
-			cursor = *args.Cursor
-		}
-		if args.WaitMs > 0 {
-			awaitJob(ctx, job, cursor, args)
-		}
-		if err := ctx.Err(); err != nil {
-			return mcpserver.Reply{}, err // The output stays unread for the next call.
-		}
-		return jobOutputReply(job, cursor, call.Budget)
+		return readJob(ctx, job, args, call.Budget)
 	})
 
 	input := mcpserver.Declare(mcpserver.Spec{
 		Name:        "job_input",
-		Description: "Write to a background job's stdin. Read its answer with job_output.",
+		Description: "Send input to a job, or interrupt it. A job from shell returns its answer.",
 		Effect:      mcpserver.Changes,
 		OpenWorld:   true,
-	}, func(_ context.Context, _ *mcpserver.Call, args jobInputArgs) (mcpserver.Reply, error) {
+	}, func(ctx context.Context, call *mcpserver.Call, args jobInputArgs) (mcpserver.Reply, error) {
 		job, err := runner.Job(args.JobID)
 		if err == nil {
-			err = job.Write(args.Text, args.Close)
+			err = job.Send(jobs.Input{Text: args.Text, Keys: args.Keys, Close: args.Close})
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return mcpserver.Reply{}, err
+		case job.Interactive():
+			wait := cmp.Or(args.WaitMs, new(int(answerWait.Milliseconds())))
+			return readJob(ctx, job, jobOutputArgs{WaitMs: *wait, WaitFor: "exit"}, call.Budget)
+		case args.WaitMs != nil:
+			return readJob(ctx, job, jobOutputArgs{WaitMs: *args.WaitMs, WaitFor: "output"}, call.Budget)
 		}
 		return mcpserver.JSON(struct {
 			JobID  string `json:"jobId"`
@@ -100,29 +103,51 @@ func jobTools(runner *jobs.Runner) []mcpserver.Tool {
 
 	stop := mcpserver.Declare(mcpserver.Spec{
 		Name:        "job_stop",
-		Description: "End a job and all its processes (SIGTERM, then SIGKILL), and get its unread output.",
+		Description: "End a job and all its processes, and get its unread output.",
 		Effect:      mcpserver.Controls,
 		Idempotent:  true,
-	}, func(_ context.Context, call *mcpserver.Call, args jobStopArgs) (mcpserver.Reply, error) {
+	}, func(ctx context.Context, call *mcpserver.Call, args jobStopArgs) (mcpserver.Reply, error) {
 		job, err := runner.Job(args.JobID)
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}
 		job.Stop()
 		<-job.Done()
-		return jobOutputReply(job, job.Cursor(), call.Budget)
+		return readJob(ctx, job, jobOutputArgs{}, call.Budget)
 	})
 	return []mcpserver.Tool{output, input, stop}
 }
 
+// readJob waits as args ask, and replies in the form of the tool that started the job.
+func readJob(ctx context.Context, job *jobs.Job, args jobOutputArgs, budget int) (mcpserver.Reply, error) {
+	cursor := *cmp.Or(args.Cursor, new(job.Cursor()))
+	if args.WaitMs > 0 {
+		awaitJob(ctx, job, cursor, args)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return mcpserver.Reply{}, ctx.Err() // The output stays unread for the next call.
+	case args.Search != "":
+		return matchingLinesReply(job, args.Search, *cmp.Or(args.Cursor, new(int64)), budget)
+	case !job.Interactive():
+		return jobOutputReply(job, cursor, budget)
+	case args.Cursor != nil:
+		return pageReply(job, cursor, budget), nil
+	}
+	result, _ := job.Result()
+	return newOutputReply(job, result, budget), nil
+}
+
 func awaitJob(ctx context.Context, job *jobs.Job, cursor int64, args jobOutputArgs) {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(args.WaitMs)*time.Millisecond)
+	ctx, cancel := context.WithTimeout(ctx, milliseconds(args.WaitMs))
 	defer cancel()
-	switch args.WaitFor {
-	case "output":
-		job.AwaitOutput(ctx, cursor)
-	case "port":
+	switch {
+	case args.WaitFor == "port":
 		job.AwaitPort(ctx)
+	case job.Interactive():
+		job.Await(ctx, args.WaitFor == "output")
+	case args.WaitFor == "output":
+		job.AwaitOutput(ctx, cursor)
 	default:
 		select {
 		case <-job.Done():
@@ -158,13 +183,17 @@ func jobOutputReply(job *jobs.Job, cursor int64, budget int) (mcpserver.Reply, e
 			advice = job.Explain(page.Text)
 		}
 		if page.Skipped > 0 {
-			advice = joinSentences(advice, fmt.Sprintf("A log keeps its first %d KiB and its last %d MiB. To keep everything, redirect the command to a file.", jobs.LogHead>>10, jobs.LogTail>>20))
+			advice = joinSentences(advice, logLimitAdvice())
 		}
 		return mcpserver.JSON(jobPage{state, page.Text, page.Next, page.Skipped, page.Left, advice})
 	})
 	job.SetCursor(page.Next)
 	reply.Notices = append(encodingNotices(page.Text), result.Notices...)
 	return reply, err
+}
+
+func logLimitAdvice() string {
+	return fmt.Sprintf("A log keeps its first %d KiB and its last %d MiB. To keep everything, redirect the command to a file.", jobs.LogHead>>10, jobs.LogTail>>20)
 }
 
 func listJobs(runner *jobs.Runner, budget int) (mcpserver.Reply, error) {

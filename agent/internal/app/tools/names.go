@@ -37,7 +37,7 @@ func Names() fault.Names {
 		git.ShowDiff:               "git_diff",
 		git.CreateBranch:           "git_checkout_branch",
 		git.SwitchToExisting:       "git_checkout_branch with create: false",
-		jobs.StartJob:              "shell_exec",
+		jobs.WithTerminal:          "shell and tty: true",
 		jobs.ReadJobs:              "job_output",
 		jobs.StopJob:               "job_stop",
 		jobs.WriteFile:             "write_file",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,17 +22,24 @@ type Command struct {
 	// Script is a line for the shell. Its output is logged, and observers are
 	// told of it. They are told of a program only if it leaves processes running.
 	Script string
+	// Wrapper, if set, is what the shell runs in place of Script. It has File as
+	// its descriptor 3, and must see to running Script.
+	Wrapper string
+	File    *os.File
 
 	Dir string
 	// Env changes the environment: KEY=value sets a variable, and a bare KEY unsets it.
 	Env []string
 	// Timeout ends the command, unless it is zero.
 	Timeout time.Duration
-	// Background makes Run return at once, and leaves the input open for Job.Write.
+	// Background makes Run return at once, and leaves the input open for Job.Send.
 	Background bool
+	// Wait is how long Run waits for an interactive command before it leaves it running as a job.
+	Wait time.Duration
 
 	Streams Streams
-	Stdin   string
+	// Stdin is the input of a command with Pipes.
+	Stdin string
 	// Keep is how many bytes of each stream the result holds, half from its
 	// start and half from its end. The default is 64 KiB.
 	Keep int
@@ -58,8 +66,13 @@ type Streams int
 const (
 	// Pipes lead to the agent, and the command has a session of its own.
 	Pipes Streams = iota
-	// Terminal is a pseudo-terminal that the agent holds. All output counts as stdout.
+	// Terminal is a pseudo-terminal that the agent holds. It and TerminalInput
+	// make a script interactive: its output is logged as plain text, and Run
+	// returns early if it waits for input.
 	Terminal
+	// TerminalInput has a pseudo-terminal for stdin only, and one pipe for both
+	// outputs. With a pipe for stdin, programs such as rg would wait to read it.
+	TerminalInput
 	// Inherited makes the command run as if this process were not there: see inherited.go.
 	Inherited
 )
@@ -73,14 +86,16 @@ func (c Command) line() string {
 
 func (c Command) isScript() bool { return len(c.Args) == 0 }
 
+func (c Command) interactive() bool { return c.Streams == Terminal || c.Streams == TerminalInput }
+
 // Run runs a command until its first process exits. Cancelling ctx ends it,
-// unless it runs in the background. Run returns an error only if the command
-// did not start.
+// unless it is interactive or runs in the background. Run returns an error only
+// if the command did not start.
 func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	if err := c.check(); err != nil {
 		return Result{}, err
 	}
-	env, err := r.environ(ctx)
+	env, err := r.Environ(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -93,6 +108,10 @@ func (r *Runner) run(ctx context.Context, c Command, env []string) (Result, erro
 		if err := r.checkJobLimit(int(r.starting.Add(1)) - 1); err != nil {
 			return Result{}, err
 		}
+	} else if c.interactive() {
+		if err := r.checkJobLimit(0); err != nil {
+			return Result{}, err
+		}
 	}
 	j, err := r.start(ctx, c, env)
 	switch {
@@ -102,6 +121,8 @@ func (r *Runner) run(ctx context.Context, c Command, env []string) (Result, erro
 		return j.runInBackground(), nil
 	case c.Streams == Inherited:
 		return j.waitInherited(), nil
+	case c.interactive():
+		return j.waitOrDetach(ctx), nil
 	}
 	return j.wait(ctx), nil
 }

@@ -16,6 +16,14 @@ import (
 // jobVariable is the variable by which an orphan is traced to its command.
 const jobVariable = "BULKHEAD_JOB"
 
+// noPagerOrEditor keeps a script from opening a program that waits for a person.
+// Git's editor succeeds, so that a merge or a rebase goes on with its usual message.
+var noPagerOrEditor = []string{
+	"PAGER=cat", "GIT_PAGER=cat", "MANPAGER", "GH_PAGER=cat", "AWS_PAGER=", "PSQL_PAGER", "SYSTEMD_PAGER=cat", "BAT_PAGER",
+	"EDITOR=false", "VISUAL=false", "GIT_SEQUENCE_EDITOR",
+	"GIT_EDITOR=echo 'No editor opens here, so the text stays as it is. Give a message with -m or -F.' >&2; :",
+}
+
 // newEnvironment returns what commands inherit. With Options.Login, the user's
 // profile runs like any other command, and the sandbox follows what it sets up.
 func (r *Runner) newEnvironment() *loginenv.Environment {
@@ -46,13 +54,13 @@ func (r *Runner) Refresh(vars []string) { r.env.Override(vars) }
 
 // Getenv returns a variable as commands see it.
 func (r *Runner) Getenv(ctx context.Context, key string) string {
-	env, _ := r.environ(ctx)
+	env, _ := r.Environ(ctx)
 	return loginenv.Lookup(env, key)
 }
 
 // LookPath finds a program as a command would.
 func (r *Runner) LookPath(ctx context.Context, program string) (string, error) {
-	env, err := r.environ(ctx)
+	env, err := r.Environ(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -65,7 +73,8 @@ func (r *Runner) LoginTrouble(ctx context.Context) string {
 	return trouble
 }
 
-func (r *Runner) environ(ctx context.Context) ([]string, error) {
+// Environ returns the environment that a command starts from.
+func (r *Runner) Environ(ctx context.Context) ([]string, error) {
 	env, _, err := r.env.Current(ctx)
 	if err != nil {
 		return nil, notStarted(err)

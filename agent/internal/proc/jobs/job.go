@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -38,6 +39,12 @@ type Job struct {
 	// announced is set only for an untraced process, and is closed once the observers know of it.
 	announced chan struct{}
 
+	// These are used only by an interactive job.
+	transcript   transcript
+	exit         leaderExit    // set before exited is closed
+	exited       chan struct{} // closed when the first process has exited
+	foundWaiting atomic.Pointer[time.Time]
+
 	listed bool // guarded by runner.mu
 	tree   processTree
 
@@ -60,6 +67,17 @@ type leaderExit struct {
 	peak   int64
 }
 
+// code is the exit code as a shell would give it, or -1 if it is not known.
+func (e leaderExit) code() int {
+	switch {
+	case !e.known:
+		return -1
+	case e.status.Signaled():
+		return 128 + int(e.status.Signal())
+	}
+	return e.status.ExitStatus()
+}
+
 // wait returns when the first process has exited, and the others have either
 // followed it or become a job.
 func (j *Job) wait(ctx context.Context) Result {
@@ -69,6 +87,11 @@ func (j *Job) wait(ctx context.Context) Result {
 	disarm := j.arm(ctx)
 	exit := j.awaitLeader()
 	disarm()
+	return j.settle(ctx, exit)
+}
+
+// settle gives the result of a command whose first process has exited.
+func (j *Job) settle(ctx context.Context, exit leaderExit) Result {
 	for !j.pollEmpty(linger) && j.endReason() == "" {
 		if !j.tree.unconfirmed.Load() {
 			return j.leaveRunning(ctx, exit)
@@ -89,9 +112,11 @@ func (j *Job) leaveRunning(ctx context.Context, exit leaderExit) Result {
 	}
 	j.List()
 	j.startGuard() // Observers can be slow, so this comes first.
-	if j.command.isScript() {
+	switch {
+	case j.Interactive():
+	case j.command.isScript():
 		j.SetCursor(result.Stdout.Size() + result.Stderr.Size())
-	} else if !j.command.profile {
+	case !j.command.profile:
 		j.announce(context.WithoutCancel(ctx), true)
 	}
 	result.Notices = j.detach(result)
@@ -150,7 +175,7 @@ func (j *Job) awaitLeader() leaderExit {
 // finish ends the job's life, and returns its result.
 func (j *Job) finish(exit leaderExit) Result {
 	result := j.resultOf(exit)
-	j.streams.close()
+	j.closeStreams()
 	// An untraced process may be this job's, so the observers must know of it
 	// before they hear that the job has ended.
 	for _, orphan := range j.runner.Untraced(time.Time{}) {

@@ -50,13 +50,10 @@ type Result struct {
 
 // resultOf describes what has run so far, and takes the job from under the guard.
 func (j *Job) resultOf(exit leaderExit) Result {
-	result := Result{ExitCode: -1, EndedBy: Exit, Duration: time.Since(j.Started), Peak: exit.peak, Confined: j.confined, Job: j}
-	result.Stdout, result.Stderr = j.streams.collect(j.log)
-	switch {
-	case exit.known && exit.status.Signaled():
-		result.ExitCode, result.Signal, result.EndedBy = 128+int(exit.status.Signal()), exit.status.Signal(), Signal
-	case exit.known:
-		result.ExitCode = exit.status.ExitStatus()
+	result := Result{ExitCode: exit.code(), EndedBy: Exit, Duration: time.Since(j.Started), Peak: exit.peak, Confined: j.confined, Job: j}
+	result.Stdout, result.Stderr = j.streams.collect(j.logWriter())
+	if exit.known && exit.status.Signaled() {
+		result.Signal, result.EndedBy = exit.status.Signal(), Signal
 	}
 	reason := j.endReason()
 	if reason != "" {
@@ -73,11 +70,14 @@ func (j *Job) resultOf(exit leaderExit) Result {
 	return result
 }
 
+// notExecutable is a shell's exit code for a file that may not be run, which is never the sandbox's doing.
+const notExecutable = 126
+
 // errorOutput is the output in which a denial by the sandbox could show. The
-// output of a successful `grep "Permission denied"` is not included.
+// output of a successful `grep "Permission denied"` is not included. An
+// interactive job's reader asks ExplainText instead.
 func (j *Job) errorOutput(result Result) string {
-	const notExecutable = 126
-	if result.ExitCode == notExecutable {
+	if result.ExitCode == notExecutable || j.Interactive() {
 		return ""
 	}
 	if result.ExitCode > 0 || strings.Contains(j.Line, "2>&1") {
@@ -93,6 +93,18 @@ func (j *Job) Explain(output string) string {
 		return ""
 	}
 	return j.runner.opts.Sandbox.Explain(output)
+}
+
+// ExplainText is Explain for an interactive job, whose errors are mixed with its
+// other output. Success rules a denial out only for a single command, since
+// `| tail` or a later command hides an exit code.
+func (j *Job) ExplainText(text string) string {
+	code, exited := j.ExitCode()
+	canHideFailure := strings.ContainsAny(strings.TrimSpace(j.Line), "|;\n") && !strings.Contains(strings.ToLower(j.Line), "denied")
+	if exited && (code == notExecutable || code == 0 && !canHideFailure) {
+		return ""
+	}
+	return j.Explain(text)
 }
 
 // peakOf gives the largest resident size among the processes that were waited

@@ -47,10 +47,10 @@ const (
 
 // The operations that this package's faults suggest.
 const (
-	StartJob  fault.Term = "a command"
-	ReadJobs  fault.Term = "the job reader"
-	StopJob   fault.Term = "a stop"
-	WriteFile fault.Term = "a file write"
+	ReadJobs     fault.Term = "the job reader"
+	StopJob      fault.Term = "a stop"
+	WriteFile    fault.Term = "a file write"
+	WithTerminal fault.Term = "a terminal"
 )
 
 const (
@@ -198,7 +198,7 @@ func (r *Runner) Job(id string) (*Job, error) {
 	}
 	unknown := fault.New(fault.NotFound, "there is no job %.40q", id)
 	if len(known) == 0 {
-		return nil, unknown.Next("There are no jobs; they end when the agent stops. Start one with %s and background: true.", StartJob)
+		return nil, unknown.Next("There are no jobs; they end when the agent stops. Run the command again if it is still wanted.")
 	}
 	return nil, unknown.Next("The jobs are %s. Only the newest %d that have ended are kept.", strings.Join(known, ", "), KeptJobs)
 }
@@ -217,7 +217,7 @@ func (r *Runner) newJob(c Command) *Job {
 	return &Job{
 		ID: fmt.Sprintf("job-%d-%s", r.serial, strings.ToLower(r.name[:3])), Line: c.line(),
 		runner: r, serial: r.serial, command: c, listed: c.Background, log: newLog(r.opts.Dir),
-		empty: make(chan struct{}), unkillable: make(chan struct{}), done: make(chan struct{}),
+		empty: make(chan struct{}), unkillable: make(chan struct{}), done: make(chan struct{}), exited: make(chan struct{}),
 	}
 }
 

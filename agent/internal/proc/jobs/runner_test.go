@@ -273,9 +273,16 @@ func TestOrphansAreReapedWhileTheirCommandRuns(t *testing.T) {
 
 func TestATerminalTakesInputAndLosesNoOutput(t *testing.T) {
 	script := `[ -t 0 ] && [ -t 2 ] && stty size </dev/tty; cat >/dev/null; seq 5000`
-	result, err := newRunner(t, Options{}).Run(t.Context(), Command{Script: script, Streams: Terminal, Stdin: "typed\n", Timeout: time.Minute})
-	if out := result.Stdout.String(); err != nil || !strings.Contains(out, "40 120\r\n") || !strings.HasSuffix(out, "\r\n5000\r\n") {
-		t.Errorf("got %.100q, ended by %s: %v", out, result.EndedBy, err)
+	result, err := newRunner(t, Options{}).Run(t.Context(), Command{Script: script, Streams: Terminal, Wait: time.Minute})
+	if err != nil || !result.Job.WaitsForInput() {
+		t.Fatalf("got %+v: %v", result, err)
+	}
+	if err := result.Job.Send(Input{Text: "typed\n", Close: true}); err != nil {
+		t.Fatal(err)
+	}
+	<-result.Job.Done()
+	if out := result.Job.ReadNew(1 << 20).Start; !strings.HasPrefix(out, "40 120\ntyped\n1\n2\n") || strings.Count(out, "\n") != 5002 {
+		t.Errorf("got %d lines of %.100q", strings.Count(out, "\n"), out)
 	}
 }
 
@@ -307,7 +314,7 @@ func TestTheCapAndAStopWorkWhileASnapshotIsStuck(t *testing.T) {
 		func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if err := j.Write("\n", false); err != nil {
+			if err := j.Send(Input{Text: "\n"}); err != nil {
 				t.Fatal(err)
 			}
 			if want == Cancelled {
@@ -323,14 +330,14 @@ func TestTheCapAndAStopWorkWhileASnapshotIsStuck(t *testing.T) {
 
 func TestInputArrivesInOrderAndThenEnds(t *testing.T) {
 	j := background(t, newRunner(t, Options{}), Command{Script: "cat; echo end", Stdin: "one\n"})
-	if err := errors.Join(j.Write("two\n", false), j.Write("three\n", true)); err != nil {
+	if err := errors.Join(j.Send(Input{Text: "two\n"}), j.Send(Input{Text: "three\n", Close: true})); err != nil {
 		t.Fatal(err)
 	}
 	<-j.Done()
 	if got := j.Page(0, 100).Text; got != "one\ntwo\nthree\nend\n" {
 		t.Errorf("got %q", got)
 	}
-	if err := j.Write("four\n", false); fault.CodeOf(err) != InputClosed {
+	if err := j.Send(Input{Text: "four\n"}); fault.CodeOf(err) != InputClosed {
 		t.Errorf("writing after the end: %v", err)
 	}
 }
@@ -340,7 +347,7 @@ func TestInputThatNobodyReadsBlocksNothing(t *testing.T) {
 	if result, err := r.Run(t.Context(), Command{Script: "true", Stdin: much}); err != nil || result.ExitCode != 0 {
 		t.Errorf("exit code %d, %v", result.ExitCode, err)
 	}
-	if err := background(t, r, Command{Script: "sleep 99"}).Write(much, false); fault.CodeOf(err) != InputFull {
+	if err := background(t, r, Command{Script: "sleep 99"}).Send(Input{Text: much}); fault.CodeOf(err) != InputFull {
 		t.Errorf("got %v", err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/agent/internal/proc/loginenv"
 	"bulkhead/agent/internal/proc/memguard"
+	"bulkhead/agent/internal/proc/screen"
 	"bulkhead/internal/fault"
 )
 
@@ -43,7 +44,7 @@ func (r *Runner) start(ctx context.Context, c Command, env []string) (*Job, erro
 		j.announce(ctx, c.Background)
 	}
 	if err := j.spawn(ctx, p); err != nil {
-		j.streams.close()
+		j.closeStreams()
 		j.emit(NotStarted, Result{Job: j})
 		return nil, err
 	}
@@ -60,10 +61,14 @@ func (r *Runner) resolve(c Command, env []string) (p process, err error) {
 	}
 	if c.isScript() {
 		p.path, err = shellIn(env)
-		p.args = []string{filepath.Base(p.path), "-c", "--", c.Script}
+		p.args = []string{filepath.Base(p.path), "-c", "--", c.shellLine()}
+		env = loginenv.Overlay(env, noPagerOrEditor...)
 	} else {
 		p.path, err = lookPath(env, c.Args[0])
 		p.args = append([]string{filepath.Base(c.Args[0])}, c.Args[1:]...)
+	}
+	if c.Streams == Terminal {
+		env = loginenv.Overlay(env, "TERM="+screen.Name, "COLUMNS", "LINES")
 	}
 	// The editor's socket would let a command open terminals outside the sandbox.
 	env = loginenv.Overlay(env, append([]string{"BULKHEAD_TOKEN", "VSCODE_IPC_HOOK_CLI", "PWD", jobVariable}, c.Env...)...)
@@ -74,6 +79,17 @@ func (r *Runner) resolve(c Command, env []string) (p process, err error) {
 		Setsid: true, Setctty: c.Streams == Terminal, Ptrace: !c.SkipPtraceHold && !r.cannotPtrace.Load(),
 	}}
 	return p, err
+}
+
+// shellLine is the shell's argument. A shell that starts with a terminal on
+// stdin makes it its controlling terminal, and what it leaves running is then
+// killed by SIGHUP. So with TerminalInput, the shell moves it there afterwards.
+func (c Command) shellLine() string {
+	line := cmp.Or(c.Wrapper, c.Script)
+	if c.Streams == TerminalInput {
+		return "exec <&4 4<&-; " + line
+	}
+	return line
 }
 
 // spawn connects the streams, and forks in the sandbox.
@@ -88,12 +104,12 @@ func (j *Job) spawn(ctx context.Context, p process) error {
 		fork = j.forkInherited
 	} else {
 		r.takeOwnerLock()
-		files, err := j.streams.open(j)
-		defer closeAll(files[:])
+		child, err := j.openStreams()
+		defer child.close()
 		if err != nil {
 			return startError(p, err)
 		}
-		p.attr.Files = []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])}
+		p.attr.Files = child.descriptors(j.command.File)
 		p.attr.Env = append(p.attr.Env, jobVariable+"="+j.tag())
 	}
 	var forkErr error

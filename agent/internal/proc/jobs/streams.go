@@ -7,18 +7,23 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/proc/screen"
 )
 
 // streams are the agent's ends of a command's standard streams. They are empty
 // for an untraced process and for a command with Inherited streams.
 type streams struct {
-	outputs []*output // stdout and then stderr, or only the terminal
+	outputs []*output // stdout and then stderr, or one for both
 
-	inputMu sync.Mutex // keeps writes whole and in order
-	input   *os.File   // nil if the command reads /dev/null
+	inputMu  sync.Mutex  // keeps writes whole and in order
+	input    *os.File    // nil if the command reads /dev/null
+	terminal terminal    // the same as input, for an interactive command
+	midLine  atomic.Bool // the latest input did not end a line
 }
 
 // output copies one pipe or terminal into an excerpt and a sink.
@@ -34,34 +39,100 @@ type output struct {
 	sink    io.Writer
 }
 
-// open connects the streams, and returns the child's ends. The caller closes
-// those, also after an error.
-func (s *streams) open(j *Job) (child [3]int, err error) {
-	child = [3]int{-1, -1, -1}
-	c := j.command
-	sinks := []io.Writer{c.Stdout, c.Stderr}
-	if c.isScript() {
-		sinks = []io.Writer{j.log, j.log}
+// childEnds are the child's ends of its streams, or -1.
+type childEnds struct {
+	stdin, stdout, stderr int
+	// laterStdin is the terminal of a command with TerminalInput: see Command.shellLine.
+	laterStdin int
+}
+
+// descriptors lists the child's descriptors by their numbers, with extra as 3.
+func (c childEnds) descriptors(extra *os.File) []uintptr {
+	return []uintptr{uintptr(c.stdin), uintptr(c.stdout), uintptr(c.stderr), extra.Fd(), uintptr(c.laterStdin)}
+}
+
+func (c childEnds) close() { closeAll([]int{c.stdin, c.stdout, c.stderr, c.laterStdin}) }
+
+// openStreams connects the streams, and returns the child's ends. The caller
+// closes those, also after an error.
+func (j *Job) openStreams() (childEnds, error) {
+	child := childEnds{-1, -1, -1, -1}
+	open := j.openPipes
+	switch j.command.Streams {
+	case Terminal:
+		open = j.openWholeTerminal
+	case TerminalInput:
+		open = j.openTerminalInput
 	}
-	if c.Streams == Terminal {
-		if s.input, child[0], err = openTerminal(); err == nil {
-			child[1], child[2] = child[0], child[0]
-			err = s.addOutput(j, s.input, sinks[0])
-		}
-		return child, err
+	err := open(&child)
+	return child, err
+}
+
+func (j *Job) openPipes(child *childEnds) (err error) {
+	c, s := j.command, &j.streams
+	if c.isScript() {
+		c.Stdout, c.Stderr = j.log, j.log
 	}
 	if c.Stdin == "" && !c.Background {
-		child[0], err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		child.stdin, err = openNull()
 	} else {
-		s.input, child[0], err = pipe(1)
+		s.input, child.stdin, err = pipe(1)
 	}
-	for i := 0; i < len(sinks) && err == nil; i++ {
-		var ours *os.File
-		if ours, child[i+1], err = pipe(0); err == nil {
-			err = s.addOutput(j, ours, sinks[i])
-		}
+	if err == nil {
+		child.stdout, err = s.addPipe(j, c.Stdout)
+	}
+	if err == nil {
+		child.stderr, err = s.addPipe(j, c.Stderr)
+	}
+	return err
+}
+
+func (j *Job) openWholeTerminal(child *childEnds) (err error) {
+	s := &j.streams
+	s.terminal, child.stdin, err = openTerminal()
+	s.input, child.stdout, child.stderr = s.terminal.File, child.stdin, child.stdin
+	if err != nil {
+		return err
+	}
+	j.transcript.renderer = screen.NewTerminal(j.log, s.terminal.answer)
+	return s.addOutput(j, s.input, &j.transcript)
+}
+
+func (j *Job) openTerminalInput(child *childEnds) (err error) {
+	s := &j.streams
+	j.transcript.renderer = screen.NewLines(j.log)
+	s.terminal, child.laterStdin, err = openTerminal()
+	s.input = s.terminal.File
+	if err == nil {
+		err = passVerbatim(child.laterStdin)
+	}
+	if err == nil {
+		child.stdin, err = openNull()
+	}
+	if err == nil {
+		child.stdout, err = s.addPipe(j, &j.transcript)
+		child.stderr = child.stdout
+	}
+	return err
+}
+
+func openNull() (int, error) { return unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0) }
+
+// addPipe adds an output, and returns the child's end of it.
+func (s *streams) addPipe(j *Job, sink io.Writer) (int, error) {
+	ours, child, err := pipe(0)
+	if err == nil {
+		err = s.addOutput(j, ours, sink)
 	}
 	return child, err
+}
+
+// logWriter is the way into the job's log.
+func (j *Job) logWriter() io.Writer {
+	if j.Interactive() {
+		return &j.transcript
+	}
+	return j.log
 }
 
 func (s *streams) addOutput(j *Job, file *os.File, sink io.Writer) error {
@@ -110,7 +181,7 @@ func (s *streams) start(stdin string, keepOpen bool) {
 		defer s.inputMu.Unlock()
 		_, _ = s.input.WriteString(stdin) // A command need not read its input.
 		if !keepOpen {
-			_ = s.endInput()
+			_ = s.input.Close()
 		}
 	}()
 }
@@ -180,7 +251,9 @@ func (s *streams) collect(next io.Writer) (stdout, stderr Excerpt) {
 	return excerpts[0], excerpts[1]
 }
 
-func (s *streams) close() {
+func (j *Job) closeStreams() {
+	defer j.transcript.close()
+	s := &j.streams
 	for _, o := range s.outputs {
 		_ = o.file.Close()
 	}

@@ -19,13 +19,12 @@ type cache struct {
 }
 
 func knownCaches() []cache {
-	return []cache{
+	return slices.Concat(programDirs(), packageDirs(), []cache{
 		// This one serves Go's builds, pip, uv, Yarn 1, Deno, ccache, Bazel, Composer, Zig and others.
 		{variable: "XDG_CACHE_HOME", home: ".cache", programs: "sh"},
 
 		// GOPATH/src is left out, since it may hold other projects.
 		{variable: "GOPATH", home: "go", only: "pkg", programs: "go"},
-		{variable: "GOPATH", home: "go", only: "bin", programs: "go"},
 		{variable: "GOMODCACHE", programs: "go"},
 		{variable: "GOCACHE", programs: "go"},
 		{variable: "GOTMPDIR"},
@@ -73,7 +72,6 @@ func knownCaches() []cache {
 		{variable: "COMPOSER_HOME", home: ".config/composer", programs: "composer"},
 
 		{variable: "NVM_DIR"},
-		{variable: "PIPX_HOME"},
 		{variable: "SDKMAN_DIR"},
 
 		// Version managers write to these whenever a shell starts.
@@ -82,7 +80,7 @@ func knownCaches() []cache {
 		{variable: "NODENV_ROOT", home: ".nodenv", only: "shims"},
 		{home: ".local/state/fnm_multishells"},
 		{home: ".local/state/mise"},
-	}
+	})
 }
 
 // stockToolchains returns the toolchains of the stock dev container images that
@@ -157,6 +155,14 @@ func (env environment) makeCaches() {
 	}
 }
 
-func (env environment) installed(program string) bool {
-	return slices.ContainsFunc(filepath.SplitList(env.get("PATH")), func(dir string) bool { return exists(filepath.Join(dir, program)) })
+func (env environment) installed(program string) bool { return env.find(program) != "" }
+
+// find returns a program's path, or "" if it is not on the PATH.
+func (env environment) find(program string) string {
+	for _, dir := range filepath.SplitList(env.get("PATH")) {
+		if path := filepath.Join(dir, program); exists(path) {
+			return path
+		}
+	}
+	return ""
 }

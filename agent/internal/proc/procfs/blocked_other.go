@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package procfs
+
+func kindOfOlderCall(int) waitKind { return 0 }
