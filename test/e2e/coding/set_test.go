@@ -16,7 +16,7 @@ import (
 const (
 	fileTools   = "file_edit file_read file_write glob grep "
 	undoTools   = " list_checkpoints restore_checkpoint"
-	shellTools  = "job_input job_output job_stop shell_exec"
+	shellTools  = "job_input job_output job_stop shell"
 	noShellRest = "delete_multiple_files git_add git_checkout_branch git_clone git_commit git_diff git_log git_pull git_push git_status move_file"
 )
 
@@ -173,7 +173,7 @@ func TestAConnectionCannotLiftTheOperatorsList(t *testing.T) {
 	for _, command := range []string{"stdio", "connect"} {
 		s := rig.Stdio(t, bulkhead(command, "--tools=coding"))
 		expectTools(t, s, "file_read grep git_status")
-		for _, tool := range []string{"file_write", "file_edit", "glob", "write_file", "shell_exec"} {
+		for _, tool := range []string{"file_write", "file_edit", "glob", "write_file", "shell", "shell_exec"} {
 			s.Refused(t, tool, nil, "TOOL_DISABLED")
 		}
 		// No command may run, so reads keep to the roots. The advice names no tool that is off.
@@ -181,6 +181,14 @@ func TestAConnectionCannotLiftTheOperatorsList(t *testing.T) {
 		s.Refused(t, "file_read", rig.Args{"file_path": "absent"}, "a search finds")
 		expectTools(t, rig.Stdio(t, bulkhead(command)), "read_multiple_files grep git_status")
 	}
+}
+
+func TestAllowingShellExecAllowsTheShell(t *testing.T) {
+	t.Parallel()
+	bulkhead := daemonIn(t, t.TempDir(), "BULKHEAD_TOOLS=shell_exec,edit_file,git_push")
+	s := rig.Stdio(t, bulkhead("stdio", "--shell", "--tools=coding"))
+	expectTools(t, s, "shell file_edit")
+	rig.Contains(t, s.OK(t, "shell", rig.Args{"command": "echo $((6 * 7))", "description": "Multiply", "pace": false}).Text, "42")
 }
 
 func TestTheOperatorsRulesHoldUnderTheNewNames(t *testing.T) {
@@ -192,8 +200,10 @@ func TestTheOperatorsRulesHoldUnderTheNewNames(t *testing.T) {
 		s.Refused(t, "file_edit", rig.Args{"file_path": path, "old_string": "word", "new_string": "x"}, code)
 	}
 	change(coding(t, root, "--read-only"), "a.txt", "READ_ONLY")
-	change(coding(t, root, "--mode=mcpPlan"), "a.txt", "call set_mode")
-	coding(t, root).Refused(t, "shell_exec", rig.Args{"command": "true"}, "TOOL_DISABLED", "--shell")
+	planning := coding(t, root, "--shell", "--mode=mcpPlan")
+	change(planning, "a.txt", "call set_mode")
+	planning.Refused(t, "shell", rig.Args{"command": "true"}, "PLAN_MODE")
+	coding(t, root).Refused(t, "shell", rig.Args{"command": "true"}, "TOOL_DISABLED", "--shell")
 
 	s := coding(t, root, "--shell", "--hide=secret.*", "--protect=fixed.txt", "--allowed-extensions=txt")
 	change(s, "fixed.txt", "PROTECTED")
@@ -236,7 +246,7 @@ func TestAdviceNamesOnlyListedTools(t *testing.T) {
 		}
 		t.Log(said)
 		listed := toolNames(t, s)
-		for _, name := range append(everyTool, "oldText", "newText", "replaceAll", root+"/") {
+		for _, name := range append(everyTool, "oldText", "newText", "replaceAll", "background", root+"/") {
 			isWord := name == "read" || name == "write" || name == "move" || name == "shell" || name == "job_output"
 			if !isWord && !slices.Contains(listed, name) && strings.Contains(said, name) {
 				t.Errorf("with %v, the model is told of %s", flags, name)

@@ -40,7 +40,7 @@ func (o CodingOptions) members() []string {
 		names = append(names, "set_mode")
 	}
 	if o.Commands {
-		return append(names, "shell_exec", "job_output", "job_input", "job_stop")
+		return append(names, "shell", "job_output", "job_input", "job_stop")
 	}
 	return slices.Concat(names, []string{"move_file", "delete_multiple_files"}, gitToolNames())
 }

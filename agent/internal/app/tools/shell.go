@@ -41,6 +41,7 @@ type shellArgs struct {
 	TTY     bool   `json:"tty,omitempty" doc:"Give it a terminal"`
 	WaitMs  int    `json:"waitMs,omitempty" min:"0" max:"300000" default:"45000"`
 	Timeout int    `json:"timeout,omitempty" min:"1" max:"86400000" doc:"Kill it after this many ms"`
+	Pace    bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause parallel workers"`
 	// Description is ignored. Models send one because their built-in shells take it.
 	Description string `json:"description,omitempty"`
 }
@@ -52,6 +53,8 @@ func (c commands) shellTool() mcpserver.Tool {
 			"If it waits for input or outlasts waitMs, it goes on as a job.",
 		Effect:    mcpserver.Changes,
 		OpenWorld: true,
+		// The guard's advice names pace when it matters.
+		UnlistedArguments: []string{"pace", "description"},
 	}, c.shell)
 	tool.Unlisted = true
 	return tool
@@ -63,7 +66,7 @@ func (c commands) shell(ctx context.Context, call *mcpserver.Call, args shellArg
 		key.Connection = call.Caller.Connection
 	}
 	command := jobs.Command{
-		Script: args.Command, Streams: jobs.TerminalInput, Progress: progressTo(call),
+		Script: args.Command, Streams: jobs.TerminalInput, Progress: progressTo(call), NoPace: !args.Pace,
 		Wait: milliseconds(args.WaitMs), Timeout: milliseconds(args.Timeout),
 	}
 	if args.TTY {
