@@ -89,6 +89,9 @@ func TestAFileThatMayBeThePersonsIsNamedAsSuch(t *testing.T) {
 	job := startJob(t, s, "cat")
 	w.sh("echo mine > notes")
 	rig.Contains(t, finishJob(t, s, job), "the user")
+	for _, shown := range []string{w.undo("--list"), w.undo("--diff"), s.OK(t, "list_checkpoints", nil).Text} {
+		rig.Contains(t, shown, "may include edits that somebody else made")
+	}
 	rig.Contains(t, w.undo("1", "--dry-run"), "may hold somebody else's edits", "(1):\n  notes")
 	rig.Contains(t, s.OK(t, "restore_checkpoint", rig.Args{"id": 1}).Text, "may have held somebody else's edits")
 }

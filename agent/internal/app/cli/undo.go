@@ -192,6 +192,9 @@ func printSteps(ctx context.Context, out io.Writer, history *checkpoint.History)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tTIME\tTOOL\tSUMMARY")
 	for _, step := range steps {
+		if warning := step.Warning(); warning != "" {
+			step.Summary += "; " + warning
+		}
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", step.ID, step.Time.Local().Format(time.DateTime), step.Tool, step.Summary)
 	}
 	return table.Flush()

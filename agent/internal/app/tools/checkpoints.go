@@ -105,6 +105,7 @@ type listedCheckpoint struct {
 	Time    time.Time `json:"time"`
 	Tool    string    `json:"tool"`
 	Summary string    `json:"summary"`
+	Warning string    `json:"warning,omitempty"`
 }
 
 type checkpointList struct {
@@ -124,7 +125,7 @@ func listCheckpoints(ctx context.Context, history *checkpoint.History, before st
 	}
 	all := []listedCheckpoint{}
 	for _, step := range slices.DeleteFunc(steps, func(step checkpoint.Step) bool { return end != 0 && step.ID >= end }) {
-		all = append(all, listedCheckpoint{strconv.Itoa(step.ID), step.Time, step.Tool, step.Summary})
+		all = append(all, listedCheckpoint{strconv.Itoa(step.ID), step.Time, step.Tool, step.Summary, step.Warning()})
 	}
 	page := func(omitted int) (mcpserver.Reply, error) {
 		list := checkpointList{Checkpoints: all[:len(all)-omitted], Omitted: omitted}

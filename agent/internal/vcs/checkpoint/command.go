@@ -62,8 +62,8 @@ func Watch(ctx context.Context, subject string) (done func()) {
 	if err != nil {
 		return func() { call.notify(cannotUndo(err)) }
 	}
-	// Git writes to its own config as a matter of course.
-	s.warns = func(_ roots.Path, c change) bool { return !c.gitConfigChanged() }
+	// Git writes its own config, and the .git file of each submodule, as a matter of course.
+	s.warns = func(p roots.Path, c change) bool { return p.Name() != ".git" && !c.gitConfigChanged() }
 	return func() { call.notify(s.end()...) }
 }
 

@@ -32,6 +32,9 @@ func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget i
 	changes = slices.DeleteFunc(netChanges(changes), func(c change) bool { return !isSelected(paths, c.path) })
 	var out strings.Builder
 	fmt.Fprintf(&out, "Checkpoint %d, %s: %s\n", step.ID, step.Tool, step.Summary)
+	if warning := step.Warning(); warning != "" {
+		fmt.Fprintf(&out, "This step %s.\n", warning)
+	}
 	if len(changes) == 0 {
 		out.WriteString("It changed nothing at those paths.\n")
 	}

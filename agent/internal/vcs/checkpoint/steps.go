@@ -45,6 +45,14 @@ type Step struct {
 // the step was under way. Such edits cannot be told from the step's own.
 func (s Step) mayIncludeOthers() bool { return s.Doubt != "" || s.Unattended || s.LongRunning }
 
+// Warning is what to tell somebody who is choosing a step to undo, or "".
+func (s Step) Warning() string {
+	if !s.mayIncludeOthers() {
+		return ""
+	}
+	return "may include edits that somebody else made while it ran"
+}
+
 // Doubt marks a step that no call was waiting for, and that may therefore include
 // hours of a person's work. Its files are undone only if the step is named, or by
 // force.
