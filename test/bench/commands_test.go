@@ -15,11 +15,17 @@ func BenchmarkTrue(b *testing.B) {
 	root := rig.Tree(b, map[string]string{"README.md": "", ".vscode/settings.json": "{}"})
 	rig.Output(b, exec.Command("git", "init", "-q", root))
 	client := Dial(b, rig.Command(b, root, "stdio", "--shell", "--sandbox", "require", "--checkpoints=false"))
+	client.Call("shell", rig.Args{"command": "cd .vscode; export A=1; f() { :; }; alias l=ls"})
 	bash, env := rig.Apt(b, "bash", "bash"), rig.Environment(b)
 	peer := Dial(b, DesktopCommander(b, root))
 	Compare(b, "Running true", Milliseconds, 21,
 		Timed("shell_exec, sandboxed and guarded", 100, func() {
 			if text := client.Call("shell_exec", rig.Args{"command": "true"}); !strings.Contains(text, `"exitCode":0`) {
+				b.Fatal(text)
+			}
+		}),
+		Timed("shell, in a session", 100, func() {
+			if text := client.Call("shell", rig.Args{"command": "true"}); text != "[exit 0]" {
 				b.Fatal(text)
 			}
 		}),

@@ -1,4 +1,4 @@
-// Package commands_test drives shell_exec, the job tools and doctor on the real
+// Package commands_test drives shell, shell_exec, the job tools and doctor on the real
 // binary, mostly in containers as uid 1000 with no capabilities.
 package commands_test
 

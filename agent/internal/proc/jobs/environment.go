@@ -21,7 +21,7 @@ const jobVariable = "BULKHEAD_JOB"
 var noPagerOrEditor = []string{
 	"PAGER=cat", "GIT_PAGER=cat", "MANPAGER", "GH_PAGER=cat", "AWS_PAGER=", "PSQL_PAGER", "SYSTEMD_PAGER=cat", "BAT_PAGER",
 	"EDITOR=false", "VISUAL=false", "GIT_SEQUENCE_EDITOR",
-	"GIT_EDITOR=echo 'No editor opens here, so the text stays as it is. Give a message with -m or -F.' >&2; :",
+	"GIT_EDITOR=echo 'No editor opens here. Give a message with -m or -F.' >&2; :",
 }
 
 // newEnvironment returns what commands inherit. With Options.Login, the user's

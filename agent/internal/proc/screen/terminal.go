@@ -46,10 +46,12 @@ func NewTerminal(log io.Writer, answer func([]byte)) *Terminal {
 	// A handler that returns true takes the place of the emulator's own.
 	e.RegisterCsiHandler(ansi.Command('?', 0, 'h'), func(modes ansi.Params) bool { return t.switchScreen(modes, true) })
 	e.RegisterCsiHandler(ansi.Command('?', 0, 'l'), func(modes ansi.Params) bool { return t.switchScreen(modes, false) })
-	// These ignore an order to erase the scrollback, a character repeated past
-	// the size of the screen, and hyperlinks, each of which can hold megabytes.
+	// These ignore an order to erase the scrollback, a count that would keep the
+	// emulator busy for minutes, and hyperlinks, each of which can hold megabytes.
 	e.RegisterCsiHandler('J', func(params ansi.Params) bool { return first(params) == 3 })
-	e.RegisterCsiHandler('b', func(params ansi.Params) bool { return first(params) > Columns*Rows })
+	for command := int('@'); command <= '~'; command++ {
+		e.RegisterCsiHandler(command, func(params ansi.Params) bool { return first(params) > Columns*Rows })
+	}
 	e.RegisterOscHandler(8, func([]byte) bool { return true })
 	go func() {
 		buf := make([]byte, 256)
