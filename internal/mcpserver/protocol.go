@@ -64,7 +64,14 @@ func (s *Server) newProtocol() *server.MCPServer {
 }
 
 func (t Tool) listing(short bool) mcp.Tool {
-	schema, err := json.Marshal(t.Schema())
+	arguments := t.Schema()
+	if short {
+		arguments = arguments.CloneSchemas()
+		for _, argument := range arguments.Properties {
+			argument.Minimum, argument.Maximum, argument.MinItems, argument.MaxItems = nil, nil, nil, nil
+		}
+	}
+	schema, err := json.Marshal(arguments)
 	if err != nil {
 		panic("mcpserver: " + t.Name + " has a default that is not JSON: " + err.Error())
 	}

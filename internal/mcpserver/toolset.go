@@ -20,7 +20,8 @@ type ToolSet struct {
 	Names fault.Names
 	// IgnoredArguments are accepted by every tool that does not declare them, and do nothing.
 	IgnoredArguments []string
-	// ShortList leaves out of the tool list the annotations that MCP implies.
+	// ShortList leaves out of the tool list the annotations that MCP implies, and the bounds of
+	// arguments, which a call that breaks one is told.
 	ShortList bool
 }
 

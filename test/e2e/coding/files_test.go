@@ -85,6 +85,7 @@ func TestWritesAndEditsCanBeUndone(t *testing.T) {
 		t.Errorf("undo shows an absolute path:\n%s", undone)
 	}
 	s.Refused(t, "file_read", rig.Args{"file_path": "dos.txt", "lines": 3}, `unknown argument "lines"`)
+	s.Refused(t, "file_read", rig.Args{"file_path": "dos.txt", "limit": -1}, "must be at least 1")
 }
 
 func TestSearchesGivePlainLines(t *testing.T) {
