@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 
@@ -44,6 +45,7 @@ func TestBothServersPassTheConformanceSuite(t *testing.T) {
 
 func TestTheInspectorFindsNothingWrongWithAnySchema(t *testing.T) {
 	b, urls := bothServers(t, inspector)
+	urls["the coding set"] = b.WithTools(contract.CodingTools).MCP
 	for server, url := range urls {
 		got := rig.Run(t, b.Command("mcp-inspector", "--cli", url, "--transport", "http", "--method", "tools/list", "--strict"))
 		if got.Code != 0 || got.Stderr != "" || !strings.Contains(got.Stdout, `"inputSchema"`) {
