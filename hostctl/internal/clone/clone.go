@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/moby/term"
+	"golang.org/x/sync/errgroup"
 
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/internal/fault"
@@ -23,7 +25,7 @@ import (
 const Exists fault.Code = "ALREADY_EXISTS"
 
 // Store is a folder of clones. Beside each clone NAME is a file NAME.json that records its
-// origin, which the container cannot reach.
+// origin, and its baseline NAME.git. The container can reach neither.
 type Store struct {
 	Dir string
 	Git Git
@@ -53,6 +55,9 @@ func (s Store) OriginOf(folder string) *Origin {
 // its submodules. It returns the clone's folder. If it fails, it leaves nothing behind.
 func (s Store) Make(ctx context.Context, name string, origin Origin, progress io.Writer) (string, error) {
 	folder := filepath.Join(s.Dir, name)
+	if err := s.checkOutside(origin.URL); err != nil {
+		return "", err
+	}
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return "", err
 	}
@@ -67,15 +72,63 @@ func (s Store) Make(ctx context.Context, name string, origin Origin, progress io
 		err = os.WriteFile(folder+".json", text, 0o600)
 	}
 	if err == nil {
-		err = s.cloneInto(ctx, folder, origin, progress)
-	}
-	if err == nil {
-		err = s.cloneSubmodules(ctx, folder, origin, progress)
+		err = s.fill(ctx, folder, origin, progress)
 	}
 	if err != nil {
 		return "", errors.Join(err, s.Remove(folder))
 	}
 	return folder, nil
+}
+
+// checkOutside refuses a folder that lies in the store, since git on the host must not open it.
+func (s Store) checkOutside(folder string) error {
+	dir, _ := Resolve(s.Dir) // A store that does not exist yet holds nothing.
+	if dir != "" && isWithin(folder, dir) {
+		return fault.New(fault.Denied, "%s belongs to a workspace, so git on this machine must not open it", folder).Next("Use your own repository.")
+	}
+	return nil
+}
+
+// fill makes the clone in an empty folder, and records its starting point.
+func (s Store) fill(ctx context.Context, folder string, origin Origin, progress io.Writer) error {
+	scratch, err := os.MkdirTemp("", "hostctl")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	// On a large repository, reading the user's changes takes long enough to do it beside the clone.
+	var changes uncommitted
+	defer func() { changes.close() }()
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.cloneInto(groupCtx, folder, origin, progress) })
+	if origin.withChanges {
+		group.Go(func() (err error) {
+			changes, err = s.Git.readUncommitted(groupCtx, origin.URL, scratch)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	clone := s.Git.at(folder)
+	start := state{Head: clone.resolve(ctx, "HEAD")}
+	if origin.withChanges && changes.head == start.Head {
+		start.Tree, err = changes.copyTo(ctx, clone, progress)
+	} else {
+		if origin.withChanges {
+			fmt.Fprintf(progress, "The branch %s is not at the commit that you have checked out, so your uncommitted changes were not copied.\n", origin.Branch)
+		}
+		start.Tree, err = clone.treeOf(ctx, start.Head)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.recordStart(ctx, folder, start); err != nil {
+		return err
+	}
+	return s.cloneSubmodules(ctx, folder, origin, progress)
 }
 
 func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, progress io.Writer) error {
@@ -173,8 +226,8 @@ func (s Store) Remove(folder string) error {
 		return fault.New(fault.Denied, "the clone could not be removed: %w", err).
 			Next("Remove %s as the user who owns what is left in it.", folder)
 	}
-	if err := os.Remove(folder + ".json"); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(folder + ".json"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return nil
+	return s.RemoveBaseline(folder)
 }

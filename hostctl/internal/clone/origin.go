@@ -1,6 +1,7 @@
 package clone
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"net/url"
 	"os"
@@ -19,6 +20,8 @@ type Origin struct {
 	Branch string `json:"branch,omitempty"`
 	// withLogin is the URL as the user wrote it.
 	withLogin string
+	// withChanges means that the clone starts with the uncommitted changes of a local checkout.
+	withChanges bool
 }
 
 var (
@@ -69,6 +72,42 @@ func Parse(source, branch string) (Source, error) {
 			Next("Give a folder that exists, or a URL that starts with https://, ssh:// or USER@HOST:.")
 	}
 	return Source{Origin: &Origin{URL: WithoutLogin(source), Branch: branch, withLogin: source}}, nil
+}
+
+// ParsePrivate is Parse for a private clone. The source may be any folder of a repository, and the
+// clone starts with its uncommitted changes. If branch is empty, a new one is named at random.
+func ParsePrivate(source, branch string) (Source, error) {
+	if branch == "" {
+		branch = "run/" + strings.ToLower(rand.Text()[:6])
+	}
+	if parsed, err := Parse(source, ""); err == nil && parsed.Origin == nil {
+		top := topOf(parsed.Folder)
+		if top == "" {
+			return Source{}, fault.New(fault.InvalidArgument, "a private clone needs a git repository, and %s is not in one", parsed.Folder).
+				Next("Run `git init` there, or work on the folder itself with --in-place.")
+		}
+		source = top
+	}
+	parsed, err := Parse(source, branch)
+	if err == nil {
+		parsed.Origin.withChanges = parsed.Folder != "" && !isBare(parsed.Folder)
+	}
+	return parsed, err
+}
+
+// topOf returns the top of the checkout that holds a folder, or "" if none does. It runs no git.
+func topOf(folder string) string {
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, ".git")); err == nil {
+			return folder
+		}
+	}
+	return ""
+}
+
+func isWithin(path, folder string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // Resolve returns the absolute path of something that exists, with no links in it.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -47,14 +46,15 @@ func (h *Host) Create(ctx context.Context, request Request) (Report, error) {
 }
 
 // Up is Create, except that it starts the source's workspace if there is one.
-// The source may then also be that workspace's name.
+// The source may then also be that workspace's name, or its branch.
 func (h *Host) Up(ctx context.Context, request Request) (Report, error) {
-	if _, err := os.Stat(request.Source); err != nil && CheckName(request.Source) == nil && request.Name == "" {
+	if _, err := clone.Parse(request.Source, ""); err != nil && request.Source != "" && request.Name == "" {
 		w, err := h.Find(ctx, request.Source)
-		if err != nil {
+		if err == nil {
+			return h.resume(ctx, w, request)
+		} else if CheckName(request.Source) == nil || fault.CodeOf(err) == fault.InvalidArgument {
 			return Report{}, err
 		}
-		return h.resume(ctx, w, request)
 	}
 	return h.createOrReuse(ctx, request, true)
 }

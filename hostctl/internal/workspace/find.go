@@ -11,7 +11,7 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// Find looks up a workspace by its name, or a container that has the agent by the container's name.
+// Find looks up a workspace by its name or its branch, or a container that has the agent by the container's name.
 func (h *Host) Find(ctx context.Context, name string) (Workspace, error) {
 	if name == "" {
 		return Workspace{}, CheckName(name)
@@ -34,23 +34,56 @@ func (h *Host) Find(ctx context.Context, name string) (Workspace, error) {
 			return open(ctx, w)
 		}
 	}
+	if matches := all.where(func(w Workspace) bool { return w.Cloned && w.Branch == name }); len(matches) > 0 {
+		return openOne(ctx, preferClonesOfHere(matches), name)
+	}
 	return Workspace{}, all.notFound(fmt.Sprintf("there is no workspace named %q", name))
 }
 
+// preferClonesOfHere returns those of the clones whose origin holds the current folder, or all if there are none.
+func preferClonesOfHere(clones []Workspace) []Workspace {
+	here, _ := clone.Resolve(".") // Without a current folder, no origin holds it.
+	if own := (inventory{workspaces: clones}).where(func(w Workspace) bool { return IsWithin(here, w.Source) }); len(own) > 0 {
+		return own
+	}
+	return clones
+}
+
 // FindHere looks up the workspace of the current folder, or of the nearest parent that has one.
+// A folder that has no workspace of its own gives its clone.
 func (h *Host) FindHere(ctx context.Context) (Workspace, error) {
+	return h.findHere(ctx, func(own, clones []Workspace) []Workspace {
+		if len(own) > 0 {
+			return own
+		}
+		return clones
+	})
+}
+
+// FindWorkHere is FindHere for reading work. The folder's own workspace competes with its
+// clones only if it has a starting point.
+func (h *Host) FindWorkHere(ctx context.Context) (Workspace, error) {
+	return h.findHere(ctx, func(own, clones []Workspace) []Workspace {
+		if len(own) > 0 && len(clones) > 0 {
+			if baseline, err := h.Clones.Baseline(own[0].Folder); baseline == nil && err == nil {
+				return clones
+			}
+		}
+		return append(own, clones...)
+	})
+}
+
+func (h *Host) findHere(ctx context.Context, choose func(own, clones []Workspace) []Workspace) (Workspace, error) {
 	here, err := clone.Resolve(".")
 	if err != nil {
 		return Workspace{}, err
 	}
 	all := h.inventory(ctx)
 	for dir := here; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if matches := all.where(func(w Workspace) bool { return SameFile(w.Folder, dir) }); len(matches) > 0 {
+		own := all.where(func(w Workspace) bool { return SameFile(w.Folder, dir) })
+		clones := all.where(func(w Workspace) bool { return w.Cloned && SameFile(w.Source, dir) })
+		if matches := choose(own, clones); len(matches) > 0 {
 			return openOne(ctx, matches, dir)
-		}
-		if clones := all.where(func(w Workspace) bool { return w.Cloned && SameFile(w.Source, dir) }); len(clones) > 0 {
-			return Workspace{}, fault.New(fault.NotFound, "the folder %s has no workspace of its own, only clones such as %s", dir, clones[0].Name).
-				Next("Name one; `hostctl list` shows them.")
 		}
 	}
 	return Workspace{}, all.notFound(fmt.Sprintf("the folder %s has no workspace", here))

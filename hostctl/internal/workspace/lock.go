@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -12,6 +13,9 @@ import (
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/internal/fault"
 )
+
+// useLockSuffix makes the name of the lock for reading a workspace. The lock for making it has the plain name.
+const useLockSuffix = ".use"
 
 // Lock waits until no other hostctl process holds the lock of this name, and takes it.
 func (s Shared) Lock(ctx context.Context, name string, console Console) (unlock func(), err error) {
@@ -26,7 +30,7 @@ func (s Shared) Lock(ctx context.Context, name string, console Console) (unlock 
 			return unlock, nil
 		}
 		if !waited {
-			console.Say("Waiting for another hostctl that is making %s", name)
+			console.Say("Waiting for another hostctl that is working on %s", strings.TrimSuffix(name, useLockSuffix))
 		}
 		select {
 		case <-ctx.Done():

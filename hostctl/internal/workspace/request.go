@@ -20,6 +20,9 @@ type Request struct {
 	Console
 	// Source is a folder or a git URL.
 	Source, Name, Branch string
+	// Private asks for a clone that starts with the uncommitted changes of a local Source.
+	// Without a Branch it gets a new one, so each such request makes another workspace.
+	Private bool
 	// Config is the devcontainer.json, relative to the project's folder.
 	Config, Image, Network string
 	// FallbackImage takes the place of DefaultImage.
@@ -84,7 +87,11 @@ func checkOptions(values ...string) error {
 
 // parseSource returns the request's source, if its sender may use it.
 func (r Request) parseSource() (clone.Source, error) {
-	source, err := clone.Parse(r.Source, r.Branch)
+	parse := clone.Parse
+	if r.Private {
+		parse = clone.ParsePrivate
+	}
+	source, err := parse(r.Source, r.Branch)
 	if err != nil || !r.Confined || source.Folder == "" {
 		return source, err
 	}
