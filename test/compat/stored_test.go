@@ -122,6 +122,27 @@ func TestHostctlSaysWhenTheAgentHasNoCodingSet(t *testing.T) {
 	rig.Stdio(t, host.command("hostctl", "mcp", name, "--tools=default")).OK(t, "get_mode", nil)
 }
 
+func TestDiffAndTakeWorkOnTheCloneThatAReleaseMade(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release version) {
+		host, name := newHost(t, release, rig.Offline(t))
+		host.run("hostctl", "up", ".", "--branch=work", "--name", name, "--network=none")
+		host.run("hostctl", "exec", name, "--", "sh", "-c", "echo second >a.txt && git commit -am 'Work in the release' && echo draft >new.txt")
+		host.run("hostctl", "stop", name)
+		host.sh("echo later >later.txt && git add later.txt && git -c user.name=User -c user.email=user@example.test commit -m Later")
+
+		host.version = today(t)
+		patch := host.run("hostctl", "diff", "work")
+		rig.Contains(t, patch, "+second", "+draft")
+		if strings.Contains(patch, "later") {
+			t.Errorf("the diff has the user's own later commit:\n%s", patch)
+		}
+		rig.Contains(t, host.run("hostctl", "status", name), "1 commit, 2 changed files")
+		host.run("hostctl", "take")
+		rig.Contains(t, host.sh("git show work:a.txt work:new.txt"), "second", "draft")
+		host.run("hostctl", "delete", name)
+	})
+}
+
 // serverToken starts `hostctl serve`, connects with the token in the data directory, and returns that.
 func serverToken(host account) string {
 	address := rig.FreeAddress(host.t)

@@ -69,9 +69,9 @@ func TestAListHasOneLineForEachWorkspaceWhateverItHolds(t *testing.T) {
 	m := newMachine(t)
 	m.Add(workspace.Workspace{Name: "web", Container: "c", Folder: "/code/two\nlines"})
 	m.Add(workspace.Workspace{Name: "api", State: workspace.Stopped, Provider: "far", Source: "https://git.example.test/api", Branch: "main"})
-	const want = `NAME  STATE    AGENT    MEMORY          BACKEND   SOURCE
-api   stopped  -        -               fake/far  https://git.example.test/api (main)
-web   running  running  1MiB/unlimited  fake      "/code/two\nlines"
+	const want = `NAME  STATE    AGENT    MEMORY          BACKEND   SOURCE                               COMMITS  FILES  ACTIVE
+api   stopped  -        -               fake/far  https://git.example.test/api (main)  -        -      -
+web   running  running  1MiB/unlimited  fake      "/code/two\nlines"                   -        -      -
 `
 	if got, _ := m.run(0, "list"); got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
@@ -97,7 +97,7 @@ func TestEachKindOfFailureHasItsExitCode(t *testing.T) {
 	m.run(exitUsage, "create", "--memory=512")
 	m.run(exitUsage, "delete", "")
 	m.run(exitNotFound, "status", "absent")
-	m.run(exitNotFound, "logs", "stopped")
+	m.run(exitNotFound, "diff", "stopped")
 	m.run(exitRefused, "delete", "dirty")
 	m.run(exitNotRun, "exec", "stopped", "--", "true")
 	m.run(42, "exec", "failing", "--", "false")

@@ -45,7 +45,7 @@ func exitCodeOf(err error) int {
 		return exitUsage
 	case fault.NotFound, workspace.NotRunning:
 		return exitNotFound
-	case fault.Denied, trust.Untrusted, workspace.UnsavedWork, clone.Exists:
+	case fault.Denied, trust.Untrusted, workspace.UnsavedWork, clone.Exists, clone.Conflict:
 		return exitRefused
 	case program.Unavailable, program.TimedOut:
 		return exitUnavailable

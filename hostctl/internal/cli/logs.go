@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -15,12 +14,18 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "logs [NAME]", Short: "Print what the tools did in a workspace, or its container's output"}
 	follow := cmd.Flags().BoolP("follow", "f", false, "Keep printing until interrupted")
 	lines := cmd.Flags().UintP("lines", "n", 200, "Print the last `N` entries, or all with 0")
-	ofContainer := cmd.Flags().Bool("container", false, "Print the container's own output, also when it is stopped")
+	ofContainer := cmd.Flags().Bool("container", false, "Print the container's own output")
 	cmd.MarkFlagsMutuallyExclusive("lines", "container")
-	return a.withWorkspace(cmd, func(ctx context.Context, _ *workspace.Host, w workspace.Workspace) error {
+	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
+		printLog := func(w workspace.Workspace, follow bool) error {
+			return a.runAgentCommand(ctx, w, follow, "log", fmt.Sprintf("--lines=%d", *lines), fmt.Sprintf("--follow=%t", follow))
+		}
 		switch {
+		case !*ofContainer && w.State == workspace.Stopped:
+			// Nothing is added to the log of a stopped workspace, so there is nothing to follow.
+			return host.WhileRunning(ctx, w, a.console(ctx, false), func(w workspace.Workspace) error { return printLog(w, false) })
 		case !*ofContainer:
-			return unlessInterrupted(ctx, a.runAgentCommand(ctx, w, *follow, "log", fmt.Sprintf("--lines=%d", *lines), fmt.Sprintf("--follow=%t", *follow)))
+			return unlessInterrupted(ctx, printLog(w, *follow))
 		case !a.json:
 			return unlessInterrupted(ctx, w.Instance.Logs(ctx, *follow, a.out, a.log))
 		}
@@ -46,7 +51,10 @@ func (a *app) runAgentCommand(ctx context.Context, w workspace.Workspace, follow
 		defer cancel()
 	}
 	code, err := inside.Subcommand(ctx, a.out, a.log, append(args, fmt.Sprintf("--json=%t", a.json))...)
-	return cmp.Or(err, error(exitCode(code)))
+	if err == nil && code != 0 {
+		err = exitCode(code)
+	}
+	return err
 }
 
 // unlessInterrupted drops the error after Ctrl-C, which is the normal way to end `logs --follow`.

@@ -26,8 +26,8 @@ func (a *app) listCommand() *cobra.Command {
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status [NAME]", Short: "Describe a workspace, and how to fetch its work"}
-	return a.withWorkspace(cmd, func(ctx context.Context, _ *workspace.Host, w workspace.Workspace) error {
-		view, err := a.describe(w.Describe(ctx), "")
+	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
+		view, err := a.describe(host.Describe(ctx, w), "")
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (a *app) stopCommand() *cobra.Command {
 
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete [NAME]", Aliases: []string{"rm"}, Short: "Delete a workspace; a folder of yours is never touched"}
-	force := cmd.Flags().BoolP("force", "f", false, "Delete a clone even if it has uncommitted or unpushed work")
+	force := cmd.Flags().BoolP("force", "f", false, "Delete a clone even if it has work that was not taken or pushed")
 	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
 		deletion, err := host.Delete(ctx, w, *force, a.console(ctx, false))
 		if err != nil {

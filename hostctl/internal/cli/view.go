@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -40,7 +42,7 @@ func (a *app) describe(report workspace.Report, ide string) (view, error) {
 		v.Fetch = contract.ShellLine([]string{"git", "fetch", "--upload-pack=" + serve, report.ProjectDir, "refs/heads/*:refs/remotes/" + report.Name + "/*"})
 	}
 	if report.Cloned {
-		v.Warning = "Do not run git in the clone on this machine, or open it in an editor that does: the agent can change its hooks and settings. Use the Fetch line."
+		v.Warning = "Do not run git in the clone on this machine, or open it in an editor that does: the agent can change its hooks and settings. Use `hostctl diff` and `hostctl take`."
 	}
 	return v, nil
 }
@@ -95,9 +97,16 @@ func (v view) printStatus(out io.Writer) {
 	if v.Cloned {
 		clone = v.Folder
 	}
+	work := ""
+	if v.Work != nil {
+		if work = describeCounts(v.Work.Commits, v.Work.ChangedFiles); v.State != workspace.Running {
+			work += " (counted " + ago(v.Work.CountedAt) + ")"
+		}
+	}
 	printTable(out, slices.DeleteFunc([][]string{
 		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
-		{"Backend", backendAndProvider(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch}, {"Clone", clone}, {"Warning", v.Warning},
+		{"Backend", backendAndProvider(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch},
+		{"Work", work}, {"Last activity", ago(v.LastActivity)}, {"Clone", clone}, {"Warning", v.Warning},
 		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
 	}, func(row []string) bool { return row[1] == "" || row[1] == none }))
 }
@@ -107,13 +116,19 @@ func (a *app) printList(out io.Writer, reports []workspace.Report) {
 		fmt.Fprintln(a.log, "There are no workspaces. `hostctl up` makes one for the current folder.")
 		return
 	}
-	rows := [][]string{{"NAME", "STATE", "AGENT", "MEMORY", "BACKEND", "SOURCE"}}
+	rows := [][]string{{"NAME", "STATE", "AGENT", "MEMORY", "BACKEND", "SOURCE", "COMMITS", "FILES", "ACTIVE"}}
 	for _, r := range reports {
 		source := r.Source
 		if r.Branch != "" {
 			source += " (" + r.Branch + ")"
 		}
-		rows = append(rows, []string{r.Name, string(r.State), agentState(r), memory(r), backendAndProvider(r), cmp.Or(source, none)})
+		commits, files := none, none
+		if r.Work != nil {
+			commits, files = strconv.Itoa(r.Work.Commits), strconv.Itoa(r.Work.ChangedFiles)
+		}
+		rows = append(rows, []string{
+			r.Name, string(r.State), agentState(r), memory(r), backendAndProvider(r), cmp.Or(source, none), commits, files, age(r.LastActivity),
+		})
 	}
 	printTable(out, rows)
 	for _, r := range reports {
@@ -138,6 +153,30 @@ func agentState(r workspace.Report) string {
 		return "running"
 	}
 	return "stopped"
+}
+
+// age says how long ago a time was in one word, such as 5m, so that it fills one field of a row.
+func age(when time.Time) string {
+	const day = 24 * time.Hour
+	switch elapsed := max(time.Since(when), 0); {
+	case when.IsZero():
+		return none
+	case elapsed < time.Minute:
+		return fmt.Sprintf("%ds", elapsed/time.Second)
+	case elapsed < time.Hour:
+		return fmt.Sprintf("%dm", elapsed/time.Minute)
+	case elapsed < 2*day:
+		return fmt.Sprintf("%dh", elapsed/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", elapsed/day)
+	}
+}
+
+func ago(when time.Time) string {
+	if when.IsZero() {
+		return none
+	}
+	return age(when) + " ago"
 }
 
 func size(bytes int64) string { return units.BytesSize(float64(bytes)) }

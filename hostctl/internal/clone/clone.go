@@ -1,6 +1,7 @@
-// Package clone makes and stores the clones that workspaces are made from. Git on the host
-// runs in a clone only while it is being made. After that, the agent can change the clone's
-// settings and hooks, and those could run any command.
+// Package clone makes and stores the clones that workspaces are made from, and brings their work
+// back. Git on the host runs in a clone only while it is being made. After that, the agent can
+// change the clone's settings and hooks, and those could run any command. So the work leaves a
+// workspace only as a pack, which the host checks and reads in a repository of its own.
 package clone
 
 import (
@@ -128,7 +129,7 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 	if err := s.recordStart(ctx, folder, start); err != nil {
 		return err
 	}
-	return s.cloneSubmodules(ctx, folder, origin, progress)
+	return s.cloneSubmodules(ctx, clone, origin, scratch, progress)
 }
 
 func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, progress io.Writer) error {
@@ -143,6 +144,10 @@ func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, prog
 		args = append(args, "--progress")
 	}
 	call := s.Git.call(s.Dir, append(args, "--", origin.withLogin, folder)...)
+	if origin.withChanges {
+		// The image may lack Git LFS, and its git would then see each large file as changed.
+		call.Env = append(call.Env, "GIT_LFS_SKIP_SMUDGE=1")
+	}
 	call.Limit, call.Stderr = s.Git.Limits.Build, io.MultiWriter(progress, &stderr)
 	code, err := program.Run(ctx, call)
 	if err != nil {

@@ -23,13 +23,7 @@ func (g Git) call(dir string, args ...string) program.Call {
 }
 
 func (g Git) run(ctx context.Context, dir string, args ...string) error {
-	call := g.call(dir, args...)
-	call.Limit = g.Limits.Build
-	result, err := program.Capture(ctx, call)
-	if err == nil && result.Code != 0 {
-		err = fault.New(program.Failed, "`git %s` failed: %s", args[0], result.ErrorSummary).Next("Fix that and try again.")
-	}
-	return err
+	return g.at(dir).run(ctx, args...)
 }
 
 // output returns what git prints, or "" if git fails or is not installed.

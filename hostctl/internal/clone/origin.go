@@ -131,6 +131,11 @@ func SelfContained(folder string) bool {
 	if _, err := os.Lstat(repository); err != nil && isBare(folder) {
 		repository = folder
 	}
+	return holdsAllItsObjects(repository)
+}
+
+// holdsAllItsObjects reports whether a git directory has no link or alternate that leads to another.
+func holdsAllItsObjects(repository string) bool {
 	return filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err

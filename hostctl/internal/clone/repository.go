@@ -2,6 +2,7 @@ package clone
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -55,9 +56,22 @@ func (r repository) stream(ctx context.Context, stdin io.Reader, stdout io.Write
 	call.Stdin, call.Stdout, call.Stderr, call.Limit = stdin, stdout, &stderr, r.git.Limits.Build
 	code, err := program.Run(ctx, call)
 	if err == nil && code != 0 {
-		err = fault.New(program.Failed, "`git %s` failed: %s", args[0], stderr.Summary()).Next("Fix that and try again.")
+		err = fault.New(program.Failed, "`git %s` failed: %w", args[0], exitError{code, stderr.Summary()}).Next("Fix that and try again.")
 	}
 	return err
+}
+
+// exitError is git's exit code, and the end of what it printed.
+type exitError struct {
+	code    int
+	message string
+}
+
+func (e exitError) Error() string { return e.message }
+
+func isExit(err error, code int) bool {
+	exit, ok := errors.AsType[exitError](err)
+	return ok && exit.code == code
 }
 
 // maxListing limits what is held in memory of git's output. It is room for about a million paths.

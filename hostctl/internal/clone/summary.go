@@ -66,6 +66,20 @@ func (w *Work) Summary(ctx context.Context, paths ...string) (Summary, error) {
 	return summary, err
 }
 
+// Review is a summary, with the files in it that could affect the host.
+type Review struct {
+	Summary
+	Risks []Risk `json:"risks"`
+}
+
+// Review returns the summary and the risks of the work, or of the part of it under paths.
+func (w *Work) Review(ctx context.Context, paths []string) (review Review, err error) {
+	if review.Summary, err = w.Summary(ctx, paths...); err == nil {
+		review.Risks, err = w.risks(ctx, review.Files)
+	}
+	return review, err
+}
+
 // changes returns what `git diff-tree` finds with these arguments.
 func (r repository) changes(ctx context.Context, args ...string) ([]File, error) {
 	listed, err := r.read(ctx, append([]string{"diff-tree", "-r", "-z", "--ignore-submodules=none"}, args...)...)

@@ -24,7 +24,8 @@ type uncommitted struct {
 
 // readUncommitted reads the checkout in folder, and keeps its patches in the folder scratch.
 func (g Git) readUncommitted(ctx context.Context, folder, scratch string) (u uncommitted, err error) {
-	checkout := g.at(folder)
+	// Git LFS would otherwise store a copy of each changed file in the checkout.
+	checkout := g.at(folder).withConfig("lfs.storage=" + scratch)
 	u.folder, u.head = folder, checkout.resolve(ctx, "HEAD")
 	base := u.head
 	if base == "" {

@@ -26,6 +26,8 @@ type Work struct {
 	repository repository
 	scratch    string
 	snapshot   guest.Snapshot
+	// known lists commits and trees that the baseline had before.
+	known []string
 }
 
 // Receive takes a snapshot of the project at dir in a running workspace.
@@ -35,7 +37,7 @@ func (b *Baseline) Receive(ctx context.Context, from guest.Guest, dir string) (*
 	if request.Have, err = b.known(ctx); err != nil {
 		return nil, err
 	}
-	w := &Work{baseline: b}
+	w := &Work{baseline: b, known: request.Have}
 	err = from.Snapshot(ctx, request, func(snapshot guest.Snapshot, pack io.Reader) error {
 		w.snapshot = snapshot
 		return w.unpack(ctx, pack)
@@ -79,7 +81,7 @@ func (w *Work) unpack(ctx context.Context, pack io.Reader) (err error) {
 		return err
 	}
 	objects := filepath.Join(w.scratch, "objects")
-	if err := errors.Join(os.MkdirAll(filepath.Join(objects, "info"), 0o700), w.borrowObjects("../../objects")); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Join(objects, "info"), 0o700), w.borrowObjects(baselineObjects)); err != nil {
 		return err
 	}
 	w.repository = b.repository.withEnv("GIT_OBJECT_DIRECTORY=" + objects)
@@ -97,6 +99,9 @@ func (w *Work) unpack(ctx context.Context, pack io.Reader) (err error) {
 	}
 	return err
 }
+
+// baselineObjects is the path from the temporary object folder to the baseline's own.
+const baselineObjects = "../../objects"
 
 // borrowObjects lets the temporary object folder read from others, which may be relative to it.
 func (w *Work) borrowObjects(folders ...string) error {
@@ -132,10 +137,12 @@ func (w *Work) setStart(ctx context.Context) (err error) {
 	return b.save()
 }
 
-// keep copies objects, and all that they refer to, into the baseline itself. It then saves the record.
-func (w *Work) keep(ctx context.Context, objects ...string) error {
+// keep copies a commit or a tree, and all that it refers to, into the baseline itself. It then saves the record.
+func (w *Work) keep(ctx context.Context, object string) error {
 	pack := filepath.Join(w.baseline.repository.dir, "objects", "pack", "pack")
-	if _, err := w.repository.feed(ctx, strings.Join(objects, "\n")+"\n", "pack-objects", "--quiet", "--revs", "--local", "--non-empty", pack); err != nil {
+	// What the baseline has is left out, but not what was only borrowed from the user's checkout.
+	wanted := strings.Join(append([]string{object}, w.known...), "\n^") + "\n"
+	if _, err := w.repository.feed(ctx, wanted, "pack-objects", "--quiet", "--revs", "--non-empty", pack); err != nil {
 		return err
 	}
 	return w.baseline.save()

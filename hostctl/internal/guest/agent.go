@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/internal/contract"
@@ -73,6 +74,18 @@ func (g Guest) Status(ctx context.Context) (contract.Status, error) {
 		return contract.Status{}, err
 	}
 	return decode[contract.Status]("status", result)
+}
+
+// LastActivity returns the time of the last entry in the agent's log, or the zero time if none can be read.
+func (g Guest) LastActivity(ctx context.Context) time.Time {
+	command := g.agentCommand("log", "--json", "--lines=1")
+	command.User = g.User
+	result, _ := g.capture(ctx, command) // A failure prints no entry.
+	var entry struct{ Time time.Time }
+	if json.Unmarshal(result.Stdout, &entry) != nil {
+		return time.Time{}
+	}
+	return entry.Time
 }
 
 // Access returns the daemon's URLs for a client that reaches it at base.

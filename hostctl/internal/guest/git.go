@@ -60,24 +60,27 @@ func gitFailed(what string, result program.Result, err error) error {
 
 // Work is what exists only in a workspace's repository.
 type Work struct {
-	// Changes are lines of `git status --short`.
-	Changes []string
+	// Changes are lines of `git status --short`, and Elsewhere are those of the linked worktrees.
+	Changes, Elsewhere []string
 	// Commits are "HASH SUBJECT", for commits and stashes that no remote has.
 	Commits []string
 }
 
-// listUnsaved prints the changes, a line of "--", and the commits. Its options override any
+// listUnsaved prints the three fields of Work, with a line of "--" between them.
+// Its options override any
 // setting in the repository that would hide some of them.
 const listUnsaved = findRepository + `set -e
 git() { command git --no-optional-locks -c safe.directory="$top" -c core.fsmonitor=false "$@"; }
+changes() { git -c safe.directory="$1" -C "$1" status --porcelain --untracked-files=normal --ignore-submodules=none; }
+changes "$top"
+echo --
 git worktree list --porcelain | while IFS= read -r line; do
   tree=${line#worktree }
-  [ "$tree" = "$line" ] || [ ! -d "$tree" ] ||
-    git -c safe.directory="$tree" -C "$tree" status --porcelain --untracked-files=normal --ignore-submodules=none || exit
+  [ "$tree" = "$line" ] || [ "$tree" = "$top" ] || [ ! -d "$tree" ] || changes "$tree" || exit
 done
 echo --
-saved=$1
-commits() { git "$@" log --no-show-signature --format='%H %s' --all --not --remotes --glob="$saved" --; }
+saved=$1 taken=$2
+commits() { git "$@" log --no-show-signature --format='%H %s' --ignore-missing --all --not --remotes --glob="$saved" $taken --; }
 submodule_commits() {
   for dir in "$1"/* "$1"/.[!.]*; do
     if [ -L "$dir" ] || [ ! -d "$dir" ]; then continue; fi
@@ -90,20 +93,20 @@ common=$(git rev-parse --git-common-dir)
 for modules in "$common/modules" "$common"/worktrees/*/modules; do submodule_commits "$modules"; done`
 
 // UnsavedWork lists the work in the repository at dir, its linked worktrees and its submodules.
-// It leaves out commits under the ref prefix saved, which exist elsewhere.
-func (g Guest) UnsavedWork(ctx context.Context, dir, saved string) (Work, error) {
+// It leaves out commits under the ref prefix saved and up to the hash taken, which exist elsewhere.
+func (g Guest) UnsavedWork(ctx context.Context, dir, saved, taken string) (Work, error) {
 	g.Dir = dir
-	result, err := g.script(ctx, listUnsaved, nil, saved)
+	result, err := g.script(ctx, listUnsaved, nil, saved, taken)
 	if err := gitFailed("run git", result, err); err != nil {
 		return Work{}, err
 	}
 	var work Work
-	section := &work.Changes
+	sections := []*[]string{&work.Changes, &work.Elsewhere, &work.Commits}
 	for line := range strings.Lines(string(result.Stdout)) {
-		if line = strings.TrimSpace(line); line == "--" {
-			section = &work.Commits
+		if line = strings.TrimSpace(line); line == "--" && len(sections) > 1 {
+			sections = sections[1:]
 		} else {
-			*section = append(*section, line)
+			*sections[0] = append(*sections[0], line)
 		}
 	}
 	return work, nil

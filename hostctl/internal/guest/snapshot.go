@@ -20,7 +20,8 @@ type Snapshot struct {
 	Tree string
 	// Commits are "HASH SUBJECT", newest first.
 	Commits []string
-	// LeftOut names what Tree could not hold: files that cannot be read, and changes inside submodules.
+	// LeftOut names what Tree could not hold: files that cannot be read, changes inside
+	// submodules, repositories that lie in the project, and content that Git LFS has stored.
 	LeftOut []string
 }
 
@@ -42,8 +43,9 @@ type SnapshotRequest struct {
 const takeSnapshot = findRepository + `set -e
 git() {
   command git -c safe.directory="$top" -c core.fsmonitor=false -c core.splitIndex=false -c core.safecrlf=false \
-    -c core.hooksPath=/dev/null -c core.quotePath=true "$@"
+    -c core.hooksPath=/dev/null -c core.quotePath=false ${pointers:+-c "$pointers"} "$@"
 }
+pointers=
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "${top:=$PWD}"
@@ -57,15 +59,29 @@ index=$(git rev-parse --git-path index)
 [ ! -f "$index" ] || cp -p "$index" "$scratch/index"
 export GIT_INDEX_FILE="$scratch/index" GIT_OBJECT_DIRECTORY="$scratch/objects"
 
+# The host may have filled in LFS files. Without Git LFS here, this filter turns them back into their pointers.
+export LFS_OBJECTS="$(git rev-parse --git-path lfs)/objects" LFS_COPY="$scratch/content"
+has_lfs=$(find "$LFS_OBJECTS" -type f 2>/dev/null | head -n 1)
+clean='cat >"$LFS_COPY"; oid=$(sha256sum <"$LFS_COPY" | cut -c 1-64); set -- "$LFS_OBJECTS"/*/*/"$oid"
+[ -f "$1" ] || exec cat "$LFS_COPY"
+echo version https://git-lfs.github.com/spec/v1; echo "oid sha256:$oid"; echo size $(wc -c <"$1")'
+[ -z "$has_lfs" ] || git config filter.lfs.clean >/dev/null || pointers="filter.lfs.clean=$clean"
+
 head=$(git rev-parse --quiet --verify 'HEAD^{commit}') || head=
 : >"$scratch/left"
 git add --all --ignore-errors || { [ $? = 1 ] && git ls-files --others --exclude-standard >"$scratch/left"; } || exit
 git diff-files --name-only --ignore-submodules=none >>"$scratch/left"
+git ls-files --stage | sed -n 's/^160000 [^ ]* 0.//p' | while IFS= read -r path; do
+  [ -d "$path" ] && [ ! -d "$path/.git" ] || printf '%s\n' "$path"
+done >>"$scratch/left"
 tree=$(git write-tree)
+if [ -n "$1" ] && [ -n "$has_lfs" ]; then
+  git diff-tree -r --name-only --find-renames --diff-filter=AM -G'^oid sha256:' "$1" "$tree" >>"$scratch/left"
+fi
 printf '%s\0%s\0' "$head" "$tree"
 [ -z "$head" ] || git log --no-show-signature --ignore-missing --max-count=10000 --format='%H %<(200,trunc)%s' "$head" ${1:+"^$1"} --
 printf '\0'
-head -n 1000 "$scratch/left"
+sort -u "$scratch/left" | head -n 1000
 printf '\0'
 git rev-list --objects --ignore-missing --stdin "$tree" ${2:+$head} >"$scratch/wanted"
 git pack-objects --quiet --stdout <"$scratch/wanted"`

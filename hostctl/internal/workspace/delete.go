@@ -47,7 +47,7 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 	}
 	if deletion.Lost != "" && !force {
 		refusal := fault.New(UnsavedWork, "deleting %s would lose %s", w.Name, deletion.Lost).
-			Next("Commit the work and push or fetch it (`hostctl status %s` shows how), or give it up with --force (over MCP, force).", w.Name)
+			Next("Keep it with `hostctl take %s` or by pushing or fetching it (`hostctl status` shows how), or give it up with --force (over MCP, force).", w.Name)
 		if w.State == Stopped {
 			// The check started it, so it is stopped again.
 			return deletion, errors.Join(refusal, w.Instance.Stop(context.WithoutCancel(ctx), console))
@@ -56,8 +56,10 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 	}
 	image := h.Engine.ImageUsing(ctx, w.Folder)
 	defer h.removeIdleLocks()
-	if err := w.Instance.Remove(ctx, force, console); err != nil || !w.Cloned {
+	if err := w.Instance.Remove(ctx, force, console); err != nil {
 		return deletion, err
+	} else if !w.Cloned {
+		return deletion, h.Clones.RemoveBaseline(w.baselineKey())
 	}
 	// Another workspace may have been made on the clone's folder.
 	if others := h.inventory(ctx).where(func(other Workspace) bool { return SameFile(other.Folder, w.Folder) }); len(others) > 0 {
@@ -87,7 +89,7 @@ func (h *Host) unsavedWork(ctx context.Context, w Workspace, console Console) st
 	}
 	var work guest.Work
 	if err == nil {
-		work, err = w.Guest.UnsavedWork(ctx, w.ProjectDir, clone.ClonedTags)
+		work, err = h.untakenWork(ctx, w)
 	}
 	if err != nil {
 		return fmt.Sprintf("whatever work is in it, which could not be checked (%v)", fault.Cause(err))
@@ -101,13 +103,31 @@ func (h *Host) unsavedWork(ctx context.Context, w Workspace, console Console) st
 		work.Commits = slices.DeleteFunc(work.Commits, func(commit string) bool { return fetched[hashOf(commit)] })
 	}
 	var parts []string
-	if len(work.Changes) > 0 {
-		parts = append(parts, "uncommitted changes ("+quoteFirst(work.Changes)+")")
+	if changes := slices.Concat(work.Changes, work.Elsewhere); len(changes) > 0 {
+		parts = append(parts, "uncommitted changes ("+quoteFirst(changes)+")")
 	}
 	if len(work.Commits) > 0 {
 		parts = append(parts, "unpushed commits ("+quoteFirst(work.Commits)+")")
 	}
 	return strings.Join(parts, " and ")
+}
+
+// untakenWork lists the unpushed work of a running workspace, without what the user
+// brought along or has taken. If no snapshot can be had, all of it counts.
+func (h *Host) untakenWork(ctx context.Context, w Workspace) (guest.Work, error) {
+	var saved clone.Saved
+	if baseline, _ := h.Clones.Baseline(w.baselineKey()); baseline != nil && w.Cloned {
+		if snapshot, err := baseline.Receive(ctx, w.Guest, w.ProjectDir); err == nil {
+			defer snapshot.Close()
+			saved = snapshot.Saved()
+		}
+	}
+	work, err := w.Guest.UnsavedWork(ctx, w.ProjectDir, clone.ClonedTags, saved.Commit)
+	if saved.Files {
+		work.Changes = nil
+	}
+	work.Changes = append(work.Changes, saved.Missed...)
+	return work, err
 }
 
 func hashOf(commit string) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"time"
 
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
@@ -77,6 +78,11 @@ func preferExitError(ctx context.Context, w Workspace, err error) error {
 
 // Stop stops a workspace. Its files stay.
 func (h *Host) Stop(ctx context.Context, w Workspace, console Console) (Report, error) {
+	// The counts are for listings while it is stopped. A workspace that cannot give them must still stop.
+	const countLimit = 5 * time.Second
+	if baseline, _ := h.Clones.Baseline(w.baselineKey()); baseline != nil {
+		_, _ = h.activity(ctx, w, countLimit)
+	}
 	if err := w.Instance.Stop(ctx, console); err != nil {
 		return Report{}, err
 	}

@@ -20,6 +20,7 @@ type Report struct {
 	// Memory is known only for containers on the local engine. A limit of 0 means none.
 	MemoryUsed  int64 `json:"memoryUsedBytes,omitempty"`
 	MemoryLimit int64 `json:"memoryLimitBytes,omitempty"`
+	clone.Activity
 	// Problem says why a part of the report is missing.
 	Problem string `json:"problem,omitempty"`
 }
@@ -33,8 +34,10 @@ func (w Workspace) report(agent *contract.Status) Report {
 }
 
 // Describe reports on a workspace, and starts nothing.
-func (w Workspace) Describe(ctx context.Context) Report {
+func (h *Host) Describe(ctx context.Context, w Workspace) Report {
 	report := w.report(nil)
+	var activityErr error
+	report.Activity, activityErr = h.activity(ctx, w, h.Limits.Query)
 	if w.Unreachable != nil {
 		report.Problem = w.Unreachable.Error()
 	}
@@ -53,7 +56,7 @@ func (w Workspace) Describe(ctx context.Context) Report {
 	} else if errors.Is(err, guest.ErrNoAgent) {
 		err = nil
 	}
-	if err = cmp.Or(err, memoryErr); err != nil {
+	if err = cmp.Or(err, memoryErr, activityErr); err != nil {
 		report.Problem = err.Error()
 	}
 	return report
@@ -80,7 +83,7 @@ func (h *Host) List(ctx context.Context, console Console) ([]Report, error) {
 			if w, err := open(ctx, listed); err != nil {
 				reports[i] = Report{Workspace: w, Problem: err.Error()}
 			} else {
-				reports[i] = w.Describe(ctx)
+				reports[i] = h.Describe(ctx, w)
 			}
 			return context.Cause(ctx)
 		})

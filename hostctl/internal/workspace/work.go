@@ -72,8 +72,10 @@ func (h *Host) Work(ctx context.Context, w Workspace, console Console) (work *cl
 			Next("Use git in that folder, or begin with `hostctl run`.")
 	}
 	err = h.WhileRunning(ctx, w, console, func(w Workspace) (err error) {
-		work, err = h.receive(ctx, w)
-		return err
+		if work, err = h.receive(ctx, w); err != nil {
+			return err
+		}
+		return h.saveActivity(ctx, w, work)
 	})
 	if err != nil && work != nil {
 		return nil, errors.Join(err, work.Close())

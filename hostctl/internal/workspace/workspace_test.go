@@ -197,7 +197,7 @@ func TestDeleteRefusesToLoseWorkAndLeavesTheWorkspaceStopped(t *testing.T) {
 		code   int
 	}{
 		"draft.txt":            {stdout: "?? draft.txt\n--\n"},
-		"unpushed commits":     {stdout: "--\n1a2b Work\n"},
+		"unpushed commits":     {stdout: "--\n--\n1a2b Work\n"},
 		"could not be checked": {code: 1},
 	} {
 		backend := workspacetest.New("cloud")

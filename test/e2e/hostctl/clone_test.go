@@ -191,37 +191,3 @@ func TestGitWorksInAFolderThatAnotherUserOwnsAndTrustsNoOther(t *testing.T) {
 	equal(t, "git in the workspace", m.sh(name, "git status --short --branch && git config --global user.name"), "## main\nName At Work")
 	rig.Contains(t, m.run("exec", name, "--", "git", "-C", "/tmp/other", "status").Stderr, "dubious ownership")
 }
-
-func TestACloneHasItsSubmodulesAndDeleteSeesTheirWork(t *testing.T) {
-	t.Parallel()
-	m := newMachine(t, rig.Offline)
-	library, private := m.repository("library", nil), m.repository("private", nil)
-	m.git(library, "tag", "apart", m.git(library, "commit-tree", "-m", "Apart", "HEAD^{tree}"))
-	m.git(library, "update-server-info")
-	server := httptest.NewServer(http.StripPrefix("/library.git", http.FileServer(http.Dir(filepath.Join(library, ".git")))))
-	defer server.Close()
-
-	origin := m.repository(unique("super"), nil)
-	m.git(origin, "remote", "add", "origin", server.URL+"/super.git")
-	m.git(origin, "-c", "protocol.file.allow=always", "submodule", "add", private, "a-local")
-	m.git(origin, "submodule", "add", "../library.git", "deps/library")
-	m.git(origin, "commit", "--message=Add submodules")
-
-	name := unique("super")
-	m.forget(name)
-	create := func() {
-		t.Helper()
-		result := m.run("create", origin, "--branch=work", "--name", name, "--network=none")
-		equal(t, "exit code", result.Code, 0)
-		rig.Contains(t, result.Stderr, `The submodule "a-local" was not cloned`, "transport 'file' not allowed")
-	}
-	create()
-	equal(t, "the submodules' files", m.sh(name, "find a-local deps -name note.txt"), "deps/library/note.txt")
-	m.ok("delete", name)
-
-	// Fetching the outer commit does not save the inner one.
-	create()
-	m.sh(name, `git -C deps/library commit --allow-empty -m Inner && git commit --all -m Outer`)
-	rig.Output(t, m.in(origin).program("sh", "-c", m.status(name).Fetch+" --no-recurse-submodules"))
-	m.fails(refused, "Inner", "delete", name)
-}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -43,7 +44,11 @@ func (m *machine) runsCommandsFaithfully(name string) {
 // onTerminal runs hostctl on a terminal of 33 rows and 99 columns, into which input has been typed.
 func (m *machine) onTerminal(input string, args ...string) (screen string, code int) {
 	m.t.Helper()
-	cmd := m.command(args...)
+	return m.runOnTerminal(input, m.command(args...))
+}
+
+func (m *machine) runOnTerminal(input string, cmd *exec.Cmd) (screen string, code int) {
+	m.t.Helper()
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 33, Cols: 99})
 	must(m.t, err)
 	defer terminal.Close()
