@@ -18,14 +18,14 @@ func BenchmarkTrue(b *testing.B) {
 	client.Call("shell", rig.Args{"command": "cd .vscode; export A=1; f() { :; }; alias l=ls"})
 	bash, env := rig.Apt(b, "bash", "bash"), rig.Environment(b)
 	peer := Dial(b, DesktopCommander(b, root))
-	Compare(b, "Running true", Milliseconds, 21,
-		Timed("shell_exec, sandboxed and guarded", 100, func() {
-			if text := client.Call("shell_exec", rig.Args{"command": "true"}); !strings.Contains(text, `"exitCode":0`) {
+	Compare(b, "Running true, sandboxed and guarded", Milliseconds, 21,
+		Timed("shell, in a session", 100, func() {
+			if text := client.Call("shell", rig.Args{"command": "true"}); text != "[exit 0]" {
 				b.Fatal(text)
 			}
 		}),
-		Timed("shell, in a session", 100, func() {
-			if text := client.Call("shell", rig.Args{"command": "true"}); text != "[exit 0]" {
+		Timed("shell_exec", 100, func() {
+			if text := client.Call("shell_exec", rig.Args{"command": "true"}); !strings.Contains(text, `"exitCode":0`) {
 				b.Fatal(text)
 			}
 		}),

@@ -39,13 +39,15 @@ type Sessions struct {
 type session struct {
 	key   Key
 	state state
+	// baseline is that of the last command.
+	baseline baseline
 	// detached are the commands that outlived their calls since the last command started.
 	detached []detachedCommand
 }
 
 type detachedCommand struct {
 	job  *jobs.Job
-	file stateFile
+	file *stateFile
 }
 
 // Result is how a command in a session went.
@@ -67,20 +69,21 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 		return Result{}, err
 	}
 	_, noBash := s.runner.LookPath(ctx, "bash")
+	// Python would hold its output back until it exits, since that goes to a pipe.
+	c.Env = append(s.sandbox.InstallEnv(env), "PYTHONUNBUFFERED=1")
 
 	s.mu.Lock()
 	current := s.find(key)
 	current.collectDetached()
 	notices := current.leaveMissingDir(s.root)
 	c.Dir = current.state.dir
-	file, err := newStateFile(&current.state, c.Script, noBash == nil)
+	file, err := current.newStateFile(c, slices.Concat(env, c.Env), noBash == nil)
 	s.mu.Unlock()
 	if err != nil {
 		return Result{}, err
 	}
 
-	// Python would hold its output back until it exits, since that goes to a pipe.
-	c.Wrapper, c.File, c.Env = wrapper, file.File, append(s.sandbox.InstallEnv(env), "PYTHONUNBUFFERED=1")
+	c.Wrapper, c.File = file.wrapper(), file.File
 	ran, err := s.runner.Run(ctx, c)
 	result := Result{Result: ran}
 	result.Notices = append(notices, result.Notices...)
@@ -93,7 +96,7 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 	}
 	defer file.Close() //nolint:errcheck // It is only in memory.
 	if ran.EndedBy == jobs.Exit {
-		if dropped := file.applyTo(&current.state); len(dropped) > 0 {
+		if dropped := file.applyTo(current); len(dropped) > 0 {
 			result.Notices = append(result.Notices, fmt.Sprintf("The session does not keep %.200s: it has room for %d KiB, and %d KiB in one variable. Use a file.",
 				strings.Join(dropped, ", "), maxState>>10, maxVariable>>10))
 		}
@@ -124,7 +127,7 @@ func (s *Sessions) find(key Key) *session {
 func (s *session) collectDetached() {
 	for _, command := range s.detached {
 		if result, ended := command.job.Result(); !ended || result.EndedBy == jobs.Exit {
-			command.file.applyTo(&s.state)
+			command.file.applyTo(s)
 		}
 		_ = command.file.Close() // It is only in memory.
 	}

@@ -40,26 +40,22 @@ type state struct {
 	definitions map[name]string
 }
 
-// dumpFields is how many fields, each ended by NUL, __bulkhead_dump writes.
-const dumpFields = 4
-
-// parseDumps reads the states from before and after a command. It reports false
-// if the shell did not live to write both.
-func parseDumps(text string) (before, after state, complete bool) {
-	fields := strings.SplitN(text, "\x00", 2*dumpFields+1)
-	if len(fields) <= 2*dumpFields {
-		return state{}, state{}, false
+// parseDump reads one state as __bulkhead_dump writes it, and returns the rest of
+// the text. It returns nil if the shell did not live to write all of it.
+func parseDump(text string) (s *state, rest string) {
+	fields := strings.SplitN(text, "\x00", 5)
+	if len(fields) < 5 {
+		return nil, ""
 	}
-	return parseDump(fields[:dumpFields]), parseDump(fields[dumpFields:]), true
+	return parseState(fields[0], fields[1], fields[2], fields[3]), fields[4]
 }
 
 // functionStart matches how bash prints the start of a function, with a space at
 // the end of both lines.
 var functionStart = regexp.MustCompile(`(?m)^(?:function )?(\S+) \(\) \n\{ $`)
 
-func parseDump(fields []string) state {
-	dir, variables, functions, aliases := fields[0], fields[1], fields[2], fields[3]
-	s := state{strings.TrimSuffix(dir, "\n"), map[name]string{}}
+func parseState(dir, variables, functions, aliases string) *state {
+	s := &state{strings.TrimSuffix(dir, "\n"), make(map[name]string, strings.Count(variables, "\n"))}
 	for statement := range statements(variables) {
 		if id := definedBy(statement); !isShellsOwn(id) {
 			s.definitions[name{variable, id}] = statement
@@ -119,7 +115,7 @@ func isShellsOwn(id string) bool {
 
 // apply makes the changes that lead from before to after, and no others, so that
 // two commands can run at once. It returns the names that were too large to keep.
-func (s *state) apply(before, after state) (dropped []string) {
+func (s *state) apply(before, after *state) (dropped []string) {
 	if after.dir != before.dir {
 		s.dir = strings.Clone(after.dir)
 	}
