@@ -107,8 +107,9 @@ func lookPath(env []string, program string) (string, error) {
 	return "", fault.New(NoProgram, "%s is not installed, or not on the PATH", program).Next("Add it to the container's image.")
 }
 
-// shellIn prefers bash, since that is what models write.
-func shellIn(env []string) (string, error) {
+// ShellIn returns the shell that runs a script with the given environment. It
+// prefers bash, since that is what models write.
+func ShellIn(env []string) (string, error) {
 	if bash, err := lookPath(env, "bash"); err == nil {
 		return bash, nil
 	}

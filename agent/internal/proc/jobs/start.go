@@ -60,7 +60,7 @@ func (r *Runner) resolve(c Command, env []string) (p process, err error) {
 		return resolveInherited(c, env)
 	}
 	if c.isScript() {
-		p.path, err = shellIn(env)
+		p.path, err = ShellIn(env)
 		p.args = []string{filepath.Base(p.path), "-c", "--", c.shellLine()}
 		env = loginenv.Overlay(env, noPagerOrEditor...)
 	} else {

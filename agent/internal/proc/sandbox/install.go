@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"bulkhead/agent/internal/fs/roots"
 )
 
 // programDirs are the places where installers put programs for one user.
@@ -93,6 +91,10 @@ func (s *Sandbox) npmNeedsPrefix(env environment) bool {
 	if !userMayWrite(bin, bin) {
 		return true
 	}
-	status := s.Status()
-	return status.Enforced && !slices.ContainsFunc(status.Writable, func(dir string) bool { return roots.Within(dir, bin) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.plan == nil {
+		s.refresh()
+	}
+	return s.status.Enforced && !s.plan.allows(bin)
 }

@@ -10,6 +10,7 @@ package shell
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/proc/jobs"
+	"bulkhead/agent/internal/proc/loginenv"
 	"bulkhead/agent/internal/proc/sandbox"
 )
 
@@ -68,16 +70,23 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	_, noBash := s.runner.LookPath(ctx, "bash")
+	program, err := jobs.ShellIn(env)
+	if err != nil {
+		return Result{}, err
+	}
 	// Python would hold its output back until it exits, since that goes to a pipe.
 	c.Env = append(s.sandbox.InstallEnv(env), "PYTHONUNBUFFERED=1")
+	if loginenv.Lookup(env, "SHELL") == "" {
+		// Installers expect it, as in a terminal. It also saves bash from looking the user up.
+		c.Env = append(c.Env, "SHELL="+program)
+	}
 
 	s.mu.Lock()
 	current := s.find(key)
 	current.collectDetached()
 	notices := current.leaveMissingDir(s.root)
 	c.Dir = current.state.dir
-	file, err := current.newStateFile(c, slices.Concat(env, c.Env), noBash == nil)
+	file, err := current.newStateFile(c, slices.Concat(env, c.Env), filepath.Base(program) == "bash")
 	s.mu.Unlock()
 	if err != nil {
 		return Result{}, err
