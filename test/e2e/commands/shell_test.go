@@ -79,12 +79,13 @@ func TestNothingThatACommandDoesBreaksItsSession(t *testing.T) {
 		{"n=1; nope", "bash: line 1: nope: command not found\n[exit 127]", "1"},
 		{"n=2; exit 3", "[exit 3]", "2"},
 		{"set -euo pipefail; n=3; false; n=no", "[exit 1]", "3"},
-		{"n=4; trap 'echo bye' EXIT", "bye\n[exit 0]", "4"},
+		{"n=4; trap 'echo bye $? >&2' EXIT; false", "bye 1\n[exit 1]", "4"},
+		{"set -x; n=4", "++ n=4\n[exit 0]", "4"},
 		{"n=no; kill -9 $$", "[exit 137, from SIGKILL]", "4"},
 		{"n=no; exec true", "[exit 0]", "4"},
 		{`echo "open`, "[exit 2]", "4"},
 		{"n=5; exec 3>/dev/null 9>&3 >&3 2>&3", "[exit 0]", "5"},
-		{"n=6; printf() { :; }; declare() { :; }; pwd() { :; }; alias eval=false", "[exit 0]", "6"},
+		{"n=6; printf() { :; }; declare() { :; }; eval() { :; }; exit() { :; }; alias pwd=false; false", "[exit 1]", "6"},
 		{"n=7; export BIG=$(head -c 200000 /dev/zero | tr '\\0' x)", "does not keep BIG", "7"},
 	} {
 		rig.Contains(t, shell(t, s, step.command), step.reply)
@@ -128,10 +129,24 @@ func TestEachConnectionHasASessionAndStatelessCallersShareOne(t *testing.T) {
 	prints(t, rig.HTTP(t, server.Base+"/t/"+server.Token+"/mcp"), "echo $who", "default\n")
 }
 
+func TestTheSessionThatWasUsedLongestAgoMakesRoom(t *testing.T) {
+	t.Parallel()
+	s := rig.Local(t, t.TempDir(), "--shell", "--checkpoints=false")
+	in := func(session int, command string) string {
+		return s.OK(t, "shell", rig.Args{"command": command, "session": strconv.Itoa(session)}).Text
+	}
+	for session := range 65 {
+		in(session, "kept=yes")
+		in(0, "true")
+	}
+	rig.Contains(t, in(0, "echo 0$kept")+in(2, "echo 2$kept")+in(1, "echo 1$kept"), "0yes\n", "2yes\n", "1\n")
+}
+
 func TestWithoutBashASessionKeepsItsDirectoryAndExports(t *testing.T) {
 	t.Parallel()
 	s := unprivileged(t, rig.Spec{Image: rig.BusyBox(t)}).Stdio(t, "--shell")
 	rig.Contains(t, shell(t, s, "cd /tmp; export A=\"it's\n\\$b\"; unset HOME; exit 3"), "[exit 3.")
+	rig.Contains(t, shell(t, s, "set -e; false; cd /"), "[exit 1]")
 	prints(t, s, `pwd; sh -c 'echo "$A"'; echo ${HOME-unset}`, "/tmp\nit's\n$b\nunset\n")
 }
 

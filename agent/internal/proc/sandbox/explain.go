@@ -40,6 +40,7 @@ func (s *Sandbox) Explain(output string) string {
 	}
 	if s.createCaches {
 		s.env.makeCaches() // so that a toolchain installed since the start works at the next try
+		s.installEnv = nil
 	}
 	advice := ""
 	for _, line := range denials {

@@ -47,10 +47,19 @@ const (
 	olderPipxHome = ".local/pipx"
 )
 
-// InstallEnv returns the variables, as KEY=value, that a command with the given
-// environment needs so that installing a tool works, and the tool is then found.
-func (s *Sandbox) InstallEnv(vars []string) []string {
-	env := environment(vars)
+// InstallEnv returns the variables, as KEY=value, that a command needs so that
+// installing a tool works, and the tool is then found.
+func (s *Sandbox) InstallEnv() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.installEnv == nil {
+		s.refresh()
+		s.installEnv = s.findInstallEnv(s.env)
+	}
+	return slices.Clone(s.installEnv)
+}
+
+func (s *Sandbox) findInstallEnv(env environment) []string {
 	home := env.get("HOME")
 	if !filepath.IsAbs(home) || env.get("PATH") == "" {
 		return nil
@@ -88,13 +97,5 @@ func (s *Sandbox) npmNeedsPrefix(env environment) bool {
 		return false
 	}
 	bin := filepath.Dir(node)
-	if !userMayWrite(bin, bin) {
-		return true
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.plan == nil {
-		s.refresh()
-	}
-	return s.status.Enforced && !s.plan.allows(bin)
+	return !userMayWrite(bin, bin) || s.status.Enforced && !s.plan.allows(bin)
 }

@@ -63,6 +63,7 @@ type Sandbox struct {
 	env          environment
 	createCaches bool     // whether missing caches are created
 	tempDirs     []string // the temporary directories that every program may use
+	installEnv   []string // nil until InstallEnv needs it
 
 	plan   *plan
 	thread *thread // nil unless status.Enforced
@@ -88,7 +89,7 @@ func (s *Sandbox) Allow(dirs ...string) {
 func (s *Sandbox) ServeToolchains(env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.env, s.createCaches, s.plan = env, true, nil
+	s.env, s.createCaches, s.plan, s.installEnv = env, true, nil, nil
 }
 
 // Status brings the rules up to date, and reports on them.

@@ -75,7 +75,7 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 		return Result{}, err
 	}
 	// Python would hold its output back until it exits, since that goes to a pipe.
-	c.Env = append(s.sandbox.InstallEnv(env), "PYTHONUNBUFFERED=1")
+	c.Env = append(s.sandbox.InstallEnv(), "PYTHONUNBUFFERED=1")
 	if loginenv.Lookup(env, "SHELL") == "" {
 		// Installers expect it, as in a terminal. It also saves bash from looking the user up.
 		c.Env = append(c.Env, "SHELL="+program)

@@ -74,11 +74,12 @@ func cannotPassState(err error) error {
 // wrapper returns the shell's whole command line. It forks nothing, and is one
 // line so that the line numbers in the command's errors are right.
 func (f *stateFile) wrapper() string {
-	dump := "__bulkhead_dump; "
+	dump := `command eval "$__bulkhead_dump"; `
 	if f.before.state != nil {
 		dump = ""
 	}
-	return `. /proc/self/fd/3 2>/dev/null; ` + dump + `eval "$__bulkhead_command"; { __bulkhead_finish; } 2>/dev/null`
+	return `. /proc/self/fd/3; ` + dump +
+		`command eval "$__bulkhead_command"; { command eval "$__bulkhead_finish"; set +x; } 2>&-; command exit "$__bulkhead_status"`
 }
 
 // applyTo makes the command's changes to a session, if the shell has
