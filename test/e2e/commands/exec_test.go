@@ -43,7 +43,7 @@ func TestBadArgumentsSayWhatToDo(t *testing.T) {
 	s.Refused(t, "shell_exec", rig.Args{"command": "true", "cwd": "absent"}, "absent", "Create it")
 	s.Refused(t, "shell_exec", rig.Args{"command": "true", "cwd": "file"}, "not a directory")
 	s.Refused(t, "shell_exec", rig.Args{"command": "true", "timeout": 300_001}, "timeout", "300000")
-	s.Refused(t, "job_stop", rig.Args{"jobId": "job-9"}, "NOT_FOUND", "background")
+	s.Refused(t, "job_stop", rig.Args{"jobId": "job-9"}, "NOT_FOUND", "no jobs")
 	run(t, s, "true")
 }
 

@@ -99,8 +99,9 @@ func endingOf(result jobs.Result) string {
 		return "killed at its timeout."
 	case jobs.Cancelled:
 		return "stopped."
+	default:
+		return fmt.Sprintf("killed by the %s.", strings.ReplaceAll(string(result.EndedBy), "_", " "))
 	}
-	return fmt.Sprintf("killed by the %s.", strings.ReplaceAll(string(result.EndedBy), "_", " "))
 }
 
 // matchingLinesReply lists the lines of any job's output that match, each after its cursor.

@@ -11,11 +11,13 @@ import (
 )
 
 // A job counts as waiting for input when a process has been blocked on its
-// terminal, with no output, for one of these times. The long one is for a
-// process that shows no prompt and may be waiting for something else too.
+// terminal, with no output, for one of these times.
 const (
+	// shortQuiet is for a process that waits for nothing else.
 	shortQuiet = 100 * time.Millisecond
-	longQuiet  = 1500 * time.Millisecond
+	// promptQuiet is for one that shows a prompt. It outlasts a frame of a spinner.
+	promptQuiet = 500 * time.Millisecond
+	longQuiet   = 1500 * time.Millisecond
 )
 
 // Interactive reports whether the job's streams are Terminal or TerminalInput.
@@ -126,10 +128,8 @@ func (w *inputWatch) waiting(state inputState, active, now time.Time) bool {
 	case w.since.IsZero() || active.After(w.since) || !state.nothingElse && state.cpu-w.cpu > idleCPU:
 		w.since, w.cpu = now, state.cpu
 	}
-	if state.nothingElse || state.prompt {
-		return now.Sub(w.since) >= shortQuiet
-	}
-	return now.Sub(w.since) >= longQuiet
+	quiet := now.Sub(w.since)
+	return quiet >= longQuiet || state.prompt && quiet >= promptQuiet || state.nothingElse && quiet >= shortQuiet
 }
 
 // inputState is one look at what a job's processes are blocked on.

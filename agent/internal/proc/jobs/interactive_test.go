@@ -21,7 +21,7 @@ func TestWhenAJobCountsAsWaitingForInput(t *testing.T) {
 		"sleeping":                 {state: inputState{}, want: never},
 		"reading":                  {state: inputState{blocked: true, nothingElse: true}, want: shortQuiet},
 		"reading beside a build":   {state: inputState{blocked: true, nothingElse: true}, busy: true, want: shortQuiet},
-		"polling at a prompt":      {state: inputState{blocked: true, prompt: true}, want: shortQuiet},
+		"polling at a prompt":      {state: inputState{blocked: true, prompt: true}, want: promptQuiet},
 		"polling":                  {state: inputState{blocked: true}, want: longQuiet},
 		"polling while it works":   {state: inputState{blocked: true}, busy: true, want: never},
 		"working after some dots":  {state: inputState{blocked: true, prompt: true}, busy: true, want: never},

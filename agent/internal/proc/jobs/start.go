@@ -197,6 +197,8 @@ func startError(p process, err error) error {
 	switch {
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ENOMEM), errors.Is(err, unix.EMFILE):
 		return failed.Next("The container is at a limit. End a job with %s and try again.", StopJob)
+	case errors.Is(err, errNoTerminal):
+		return failed.Next("Ask the user to check that the container has /dev/ptmx and /dev/pts.")
 	case errors.Is(err, unix.E2BIG):
 		return failed.Next("Pass fewer or shorter arguments.")
 	case errors.Is(err, unix.EINVAL):

@@ -57,14 +57,15 @@ func (c childEnds) close() { closeAll([]int{c.stdin, c.stdout, c.stderr, c.later
 // closes those, also after an error.
 func (j *Job) openStreams() (childEnds, error) {
 	child := childEnds{-1, -1, -1, -1}
-	open := j.openPipes
+	var err error
 	switch j.command.Streams {
 	case Terminal:
-		open = j.openWholeTerminal
+		err = j.openWholeTerminal(&child)
 	case TerminalInput:
-		open = j.openTerminalInput
+		err = j.openTerminalInput(&child)
+	default:
+		err = j.openPipes(&child)
 	}
-	err := open(&child)
 	return child, err
 }
 

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 // maxTypedLine is a little under the longest line that the kernel passes on
 // from a terminal that is read by lines. It drops the rest of a longer one.
 const maxTypedLine = 4000
+
+var errNoTerminal = errors.New("no pseudo-terminal could be opened")
 
 // terminal is the agent's end of a pseudo-terminal.
 type terminal struct {
@@ -27,7 +30,7 @@ func openTerminal() (terminal, int, error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	ours, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return terminal{}, -1, err
+		return terminal{}, -1, fmt.Errorf("%w: %w", errNoTerminal, err)
 	}
 	err = errors.Join(
 		unix.IoctlSetPointerInt(ours, unix.TIOCSPTLCK, 0),
