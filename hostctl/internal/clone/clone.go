@@ -96,7 +96,7 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }() // A temporary folder that stays does no harm.
 
 	// On a large repository, reading the user's changes takes long enough to do it beside the clone.
 	var changes uncommitted
@@ -135,8 +135,8 @@ func (s Store) fill(ctx context.Context, folder string, origin Origin, progress 
 func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, progress io.Writer) error {
 	var stderr program.Tail
 	// Hard links, git's default for a local source, would let the container
-	// write to the original's objects.
-	args := []string{"clone", "--no-local", "--origin=origin"}
+	// write to the original's objects. A checkout on every processor makes up for the time that this costs.
+	args := []string{"-c", "checkout.workers=0", "clone", "--no-local", "--origin=origin"}
 	// The files are for Linux. With the CRLF that git gives them on Windows,
 	// scripts would not run, and every file would count as changed.
 	args = append(args, "--config=core.autocrlf=false", "--config=core.eol=lf")

@@ -93,11 +93,11 @@ func (f fixture) changed(folder string) string {
 	return strings.Join(files, ", ")
 }
 
-func (f fixture) apply(folder string, paths ...string) error {
+func (f fixture) apply(folder string) error {
 	work := f.work(folder)
 	to, err := f.store.CheckoutFor(f.Context(), work)
 	must(f.T, err)
-	_, err = work.Apply(f.Context(), to, paths)
+	_, err = work.Apply(f.Context(), to, nil)
 	return err
 }
 
