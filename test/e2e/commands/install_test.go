@@ -72,3 +72,13 @@ func TestADenialGetsItsAdviceWhenAPipeHidesTheExitCode(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheShellToolMayWriteToTheUsersOwnPrograms(t *testing.T) {
+	t.Parallel()
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
+	c.Sh(t, "mkdir -p ~/.local/bin")
+	s := c.Stdio(t, "--shell", "--sandbox", "require")
+	const write = "touch ~/.local/bin/tool"
+	rig.Contains(t, shell(t, s, write), "[exit 0]")
+	rig.Contains(t, s.OK(t, "shell_exec", rig.Args{"command": write + "2", "timeout": 60000}).Text, "The sandbox denies writing")
+}

@@ -17,7 +17,7 @@ import (
 
 // Shell declares shell_exec, shell and the job tools. If enabled is false, calls to them are refused.
 func Shell(set *roots.Set, runner *jobs.Runner, box *sandbox.Sandbox, enabled bool) []mcpserver.Tool {
-	c := commands{set, runner, box, shell.NewSessions(runner, box, set.Dirs()[0])}
+	c := commands{set, runner, box, shell.NewSessions(runner, set.Dirs()[0])}
 	all := append([]mcpserver.Tool{c.execTool(), c.shellTool()}, jobTools(runner)...)
 	if !enabled {
 		for i := range all {

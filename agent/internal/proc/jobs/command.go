@@ -49,6 +49,8 @@ type Command struct {
 	// Progress, if set, is told every second what a script printed last.
 	Progress func(elapsed time.Duration, lastLine string)
 
+	// MayInstall lets the command write where installers put the user's own tools.
+	MayInstall bool
 	// NoPace forbids the memory guard to pause the command's processes.
 	NoPace bool
 	// SkipPtraceHold saves the cost of the hold that Runner.fork describes. It

@@ -31,10 +31,18 @@ func (r *Runner) newEnvironment() *loginenv.Environment {
 		return loginenv.NewEnvironment(loginenv.Options{})
 	}
 	return loginenv.NewEnvironment(loginenv.Options{
-		Run: r.runProfile, Found: r.opts.Sandbox.ServeToolchains,
+		Run: r.runProfile, Found: r.serveToolchains,
 		SavedFile: r.opts.SavedEnv, BusyDirs: r.opts.Sandbox.Roots(),
 	})
 }
+
+func (r *Runner) serveToolchains(env []string) {
+	r.opts.Sandbox.ServeToolchains(env)
+	r.installSandbox.ServeToolchains(env)
+}
+
+// InstallEnv returns the variables, as KEY=value, that a command with MayInstall needs.
+func (r *Runner) InstallEnv() []string { return r.installSandbox.InstallEnv() }
 
 func (r *Runner) runProfile(args, env []string, timeout time.Duration) (loginenv.Output, error) {
 	result, err := r.run(r.life, Command{Args: args, Timeout: timeout, Keep: 2 << 20, NoPace: true, profile: true}, env)

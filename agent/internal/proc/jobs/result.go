@@ -92,7 +92,7 @@ func (j *Job) Explain(output string) string {
 	if !j.confined {
 		return ""
 	}
-	return j.runner.opts.Sandbox.Explain(output)
+	return j.sandbox().Explain(output)
 }
 
 // ExplainText is Explain for an interactive job, whose errors are mixed with its

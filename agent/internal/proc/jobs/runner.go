@@ -96,6 +96,8 @@ type Runner struct {
 	pid, session int
 	observers    []Observer
 	env          *loginenv.Environment
+	// installSandbox is the sandbox of commands with MayInstall.
+	installSandbox *sandbox.Sandbox
 
 	reserveThreads, lockOnce sync.Once
 	ownerLock                *lockfile.File
@@ -136,6 +138,7 @@ func New(opts Options) (*Runner, error) {
 	r := &Runner{opts: opts, name: rand.Text()[:12], pid: os.Getpid(), wake: make(chan struct{}, 1)}
 	r.session, _ = unix.Getsid(0) // It cannot fail for the calling process.
 	r.life, r.stop = context.WithCancel(context.Background())
+	r.installSandbox = opts.Sandbox.ForInstallers()
 	r.env = r.newEnvironment()
 	r.snapshot.firstSeen = map[procfs.ID]time.Time{}
 	r.snapshot.inherited = r.ownChildren(procfs.System.Tree())
@@ -176,6 +179,7 @@ func (r *Runner) Close() {
 	r.ownerLock.Remove()
 	r.env.Close()
 	r.opts.Sandbox.Close()
+	r.installSandbox.Close()
 }
 
 // Jobs lists the listed jobs, running or ended, oldest first.
@@ -234,6 +238,7 @@ func (r *Runner) remove(j *Job) {
 	r.mu.Unlock()
 	if idle {
 		r.opts.Sandbox.Idle()
+		r.installSandbox.Idle()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/agent/internal/proc/loginenv"
 	"bulkhead/agent/internal/proc/memguard"
+	"bulkhead/agent/internal/proc/sandbox"
 	"bulkhead/agent/internal/proc/screen"
 	"bulkhead/internal/fault"
 )
@@ -113,7 +114,7 @@ func (j *Job) spawn(ctx context.Context, p process) error {
 		p.attr.Env = append(p.attr.Env, jobVariable+"="+j.tag())
 	}
 	var forkErr error
-	err := r.opts.Sandbox.Do(func(confined bool) {
+	err := j.sandbox().Do(func(confined bool) {
 		r.forking.Store(true)
 		defer r.forking.Store(false)
 		j.confined, j.Started = confined, time.Now()
@@ -127,6 +128,13 @@ func (j *Job) spawn(ctx context.Context, p process) error {
 		raiseOOMScore(j.tree.leader)
 	}
 	return err
+}
+
+func (j *Job) sandbox() *sandbox.Sandbox {
+	if j.command.MayInstall {
+		return j.runner.installSandbox
+	}
+	return j.runner.opts.Sandbox
 }
 
 func (r *Runner) register(j *Job, pid int) {

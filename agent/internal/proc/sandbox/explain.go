@@ -39,7 +39,7 @@ func (s *Sandbox) Explain(output string) string {
 		return ""
 	}
 	if s.createCaches {
-		s.env.makeCaches() // so that a toolchain installed since the start works at the next try
+		s.env.makeCaches(s.caches) // so that a toolchain installed since the start works at the next try
 		s.installEnv = nil
 	}
 	advice := ""

@@ -9,6 +9,16 @@ import (
 	"strings"
 )
 
+// ForInstallers returns a second sandbox with the same policy, which must be
+// closed too. It also lets commands write where installers put a user's own
+// tools. The user later runs those outside any sandbox, so they are kept from
+// the commands that do not need them.
+func (s *Sandbox) ForInstallers() *Sandbox {
+	wider := New(s.policy)
+	wider.caches = slices.Concat(s.caches, programDirs(), packageDirs())
+	return wider
+}
+
 // programDirs are the places where installers put programs for one user.
 func programDirs() []cache {
 	return []cache{

@@ -19,12 +19,13 @@ type cache struct {
 }
 
 func knownCaches() []cache {
-	return slices.Concat(programDirs(), packageDirs(), []cache{
+	return []cache{
 		// This one serves Go's builds, pip, uv, Yarn 1, Deno, ccache, Bazel, Composer, Zig and others.
 		{variable: "XDG_CACHE_HOME", home: ".cache", programs: "sh"},
 
 		// GOPATH/src is left out, since it may hold other projects.
 		{variable: "GOPATH", home: "go", only: "pkg", programs: "go"},
+		{variable: "GOPATH", home: "go", only: "bin", programs: "go"},
 		{variable: "GOMODCACHE", programs: "go"},
 		{variable: "GOCACHE", programs: "go"},
 		{variable: "GOTMPDIR"},
@@ -80,7 +81,7 @@ func knownCaches() []cache {
 		{variable: "NODENV_ROOT", home: ".nodenv", only: "shims"},
 		{home: ".local/state/fnm_multishells"},
 		{home: ".local/state/mise"},
-	})
+	}
 }
 
 // stockToolchains returns the toolchains of the stock dev container images that
@@ -137,9 +138,9 @@ func (env environment) locate(c cache) (string, bool) {
 	return place, env.grantable(place)
 }
 
-func (env environment) caches() []string {
+func (env environment) caches(known []cache) []string {
 	places := stockToolchains()
-	for _, c := range knownCaches() {
+	for _, c := range known {
 		if place, ok := env.locate(c); ok {
 			places = append(places, place)
 		}
@@ -147,8 +148,8 @@ func (env environment) caches() []string {
 	return places
 }
 
-func (env environment) makeCaches() {
-	for _, c := range knownCaches() {
+func (env environment) makeCaches(known []cache) {
+	for _, c := range known {
 		if place, ok := env.locate(c); ok && slices.ContainsFunc(strings.Fields(c.programs), env.installed) {
 			_ = os.MkdirAll(place, 0o755) // if this fails, the toolchain would have failed too
 		}

@@ -61,6 +61,7 @@ type Sandbox struct {
 	mu           sync.Mutex
 	policy       Policy
 	env          environment
+	caches       []cache
 	createCaches bool     // whether missing caches are created
 	tempDirs     []string // the temporary directories that every program may use
 	installEnv   []string // nil until InstallEnv needs it
@@ -72,7 +73,7 @@ type Sandbox struct {
 
 // New returns a sandbox, which must be closed. Its rules are made when the first command needs them.
 func New(policy Policy) *Sandbox {
-	return &Sandbox{policy: policy, env: os.Environ(), tempDirs: []string{"/tmp", "/var/tmp"}}
+	return &Sandbox{policy: policy, env: os.Environ(), caches: knownCaches(), tempDirs: []string{"/tmp", "/var/tmp"}}
 }
 
 // Allow lets later commands write to more directories.
@@ -133,7 +134,7 @@ func (s *Sandbox) Do(fork func(confined bool)) error {
 func (s *Sandbox) Idle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.thread != nil && s.plan.namesLargeFile() {
+	if s.thread != nil && s.thread.plan.namesLargeFile() {
 		s.stopThread()
 	}
 }
@@ -169,9 +170,9 @@ func (s *Sandbox) refresh() {
 		return
 	}
 	if s.createCaches && s.plan == nil {
-		s.env.makeCaches()
+		s.env.makeCaches(s.caches)
 	}
-	p := newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.tempDirs, s.env.tempDirs(), s.env.caches()), s.policy.State)
+	p := newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.tempDirs, s.env.tempDirs(), s.env.caches(s.caches)), s.policy.State)
 	if s.plan != nil && s.plan.grantsTheSame(p) {
 		s.plan = p // keeping the thread keeps all commands in one Landlock domain
 		return

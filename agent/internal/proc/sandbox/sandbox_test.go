@@ -152,7 +152,7 @@ func TestCommandsKeepSharingADomainWhileTheRulesAreTheSame(t *testing.T) {
 func TestCachesAreMadeOnlyForInstalledToolchains(t *testing.T) {
 	home := t.TempDir()
 	write(t, home+"/bin/cargo")
-	environment{"HOME=" + home, "PATH=" + home + "/bin"}.makeCaches()
+	environment{"HOME=" + home, "PATH=" + home + "/bin"}.makeCaches(knownCaches())
 	if made, _ := filepath.Glob(home + "/*"); !slices.Equal(made, []string{home + "/.cargo", home + "/bin"}) {
 		t.Errorf("the home directory holds %v", made)
 	}
@@ -160,7 +160,7 @@ func TestCachesAreMadeOnlyForInstalledToolchains(t *testing.T) {
 
 func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
 	env := environment{"HOME=/home/dev", "TMPDIR=/home/dev/", "XDG_CACHE_HOME=/", "CARGO_HOME=/home", "GOCACHE=off", "GOPATH=/home/dev:/other"}
-	places := slices.Concat(env.tempDirs(), env.caches())
+	places := slices.Concat(env.tempDirs(), env.caches(slices.Concat(knownCaches(), programDirs(), packageDirs())))
 	for _, place := range places {
 		if roots.Within(place, "/home/dev") || !filepath.IsAbs(place) {
 			t.Errorf("%s is granted", place)

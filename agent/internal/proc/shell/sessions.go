@@ -19,7 +19,6 @@ import (
 
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/loginenv"
-	"bulkhead/agent/internal/proc/sandbox"
 )
 
 // maxSessions is how many sessions are kept. The one that was used longest ago makes room.
@@ -30,9 +29,8 @@ type Key struct{ Name, Connection string }
 
 // Sessions holds the sessions of one agent. It is safe for concurrent use.
 type Sessions struct {
-	runner  *jobs.Runner
-	sandbox *sandbox.Sandbox
-	root    string
+	runner *jobs.Runner
+	root   string
 
 	mu       sync.Mutex // It also guards each session.
 	sessions []*session // the most recently used last
@@ -60,8 +58,8 @@ type Result struct {
 }
 
 // NewSessions returns an empty set of sessions, each of which will start in root.
-func NewSessions(runner *jobs.Runner, box *sandbox.Sandbox, root string) *Sessions {
-	return &Sessions{runner: runner, sandbox: box, root: root}
+func NewSessions(runner *jobs.Runner, root string) *Sessions {
+	return &Sessions{runner: runner, root: root}
 }
 
 // Run runs an interactive script in a session, which sets its directory and environment.
@@ -75,7 +73,7 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 		return Result{}, err
 	}
 	// Python would hold its output back until it exits, since that goes to a pipe.
-	c.Env = append(s.sandbox.InstallEnv(), "PYTHONUNBUFFERED=1")
+	c.Env, c.MayInstall = append(s.runner.InstallEnv(), "PYTHONUNBUFFERED=1"), true
 	if loginenv.Lookup(env, "SHELL") == "" {
 		// Installers expect it, as in a terminal. It also saves bash from looking the user up.
 		c.Env = append(c.Env, "SHELL="+program)
