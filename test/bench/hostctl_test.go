@@ -2,7 +2,12 @@ package bench
 
 import (
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -87,4 +92,59 @@ func BenchmarkHostctlRunning(b *testing.B) {
 		calling("hostctl mcp", e.command("mcp", e.name)),
 		calling("docker exec -i", exec.Command("docker", "exec", "-i", "bulkhead-"+e.name, "bulkhead", "connect")),
 		calling("no container", rig.Command(b, e.folder, "stdio")))
+}
+
+// largeRepository has 100,000 files of about 700 bytes in one commit, one changed file and one new one.
+func largeRepository(b *testing.B) string {
+	const folders, files, lines = 1000, 100, 20
+	var stream strings.Builder
+	stream.WriteString("commit refs/heads/main\ncommitter Bench <bench@example.test> 0 +0000\ndata 0\n")
+	for i := range folders * files {
+		var content strings.Builder
+		for line := range lines {
+			fmt.Fprintf(&content, "line %d, %s\n", line, rand.Text())
+		}
+		fmt.Fprintf(&stream, "M 100644 inline %d/%d.txt\ndata %d\n%s", i/files, i%files, content.Len(), &content)
+	}
+	fill := exec.Command("sh", "-ec", "git init -q -b main; git fast-import --quiet; git reset -q --hard; sleep 1; git status; echo >>0/0.txt; echo >new")
+	fill.Dir, fill.Stdin = b.TempDir(), strings.NewReader(stream.String())
+	rig.Output(b, fill)
+	return fill.Dir
+}
+
+// idleCLI passes for Claude Code, and only says that it has started. So the time is hostctl's alone.
+const idleCLI = `#!/bin/sh
+case $1 in
+--version) echo 999.0.0 ;;
+--help) printf '  %s \n' --tools --setting-sources --settings --strict-mcp-config --mcp-config --allowedTools \
+  --permission-mode --append-system-prompt --no-chrome --print ;;
+*) echo started ;;
+esac
+`
+
+func BenchmarkHostctlLargeRepository(b *testing.B) {
+	e, repository, bin := newDockerFixture(b), largeRepository(b), b.TempDir()
+	must(b, os.WriteFile(filepath.Join(bin, "claude"), []byte(idleCLI), 0o755))
+	e.env = append(e.env, "PATH="+bin+":"+os.Getenv("PATH"))
+	Compare(b, "From a repository of 100,000 files to the start of the CLI", Milliseconds, 5,
+		Contender{"hostctl run", func() float64 {
+			defer e.run("delete", e.name)
+			run := e.command("run", "claude", repository, "-p", "Nothing", "--name", e.name, "--image", e.image, "--network=none")
+			stdout, err := run.StdoutPipe()
+			must(b, err)
+			defer func() {
+				_, err := io.Copy(io.Discard, stdout)
+				must(b, errors.Join(err, run.Wait()))
+			}()
+			return Time(func() {
+				must(b, run.Start())
+				_, err := fmt.Fscanf(stdout, "started\n")
+				must(b, err)
+			})
+		}},
+		Contender{"git clone", func() float64 {
+			clone := filepath.Join(bin, "clone")
+			defer func() { must(b, os.RemoveAll(clone)) }()
+			return Time(func() { rig.Output(b, exec.Command("git", "clone", "--quiet", repository, clone)) })
+		}})
 }

@@ -93,6 +93,10 @@ func (w *Work) unpack(ctx context.Context, pack io.Reader) (err error) {
 	if err = w.repository.stream(ctx, pack, nil, "index-pack", "--stdin", "--strict", "--max-input-size="+strconv.FormatInt(maxPack, 10)); err == nil {
 		err = w.repository.run(ctx, wanted...)
 	}
+	if err == nil {
+		// A few small trees can nest into billions of paths, which a diff would hold in memory. This listing has a limit.
+		_, err = w.repository.read(ctx, "ls-tree", "-r", "-t", w.snapshot.Tree)
+	}
 	if fault.CodeOf(err) == program.Failed {
 		return fault.New(fault.Denied, "the workspace's git objects were refused: %w", fault.Cause(err)).
 			Next("Remove the faulty commit or file there with `hostctl exec`. The work may be up to %d GiB.", maxPack>>30)

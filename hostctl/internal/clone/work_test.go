@@ -199,6 +199,40 @@ func TestApplyNeverReplacesAnIgnoredFile(t *testing.T) {
 	}
 }
 
+// answering is a workspace that runs this script in place of the one that it is given.
+type answering struct {
+	thisMachine
+	script string
+}
+
+func (a answering) Run(ctx context.Context, c guest.Command) (int, error) {
+	c.Argv = []string{"sh", "-ec", a.script}
+	return a.thisMachine.Run(ctx, c)
+}
+
+func TestASnapshotThatIsNotSoundIsRefusedAndLeavesNothing(t *testing.T) {
+	f := newFixture(t, someFiles)
+	folder := f.private(f.checkout)
+	baseline, err := f.store.Baseline(folder)
+	must(t, err)
+	const header = `printf '\0%s\0\0\0' "$tree"; `
+	before := f.sh(folder+".git", everyFile)
+	for script, want := range map[string]fault.Code{
+		"echo nonsense":                                         program.Failed,
+		"tree=--output=x; " + header:                            program.Failed,
+		"head -c 20000000 /dev/urandom | tr -d '\\0'":           program.Failed,
+		"tree=$(git write-tree); " + header + "echo not a pack": fault.Denied,
+		"echo >new; git add new; tree=$(git write-tree); " + header + "echo $tree | git pack-objects -q --stdout": fault.Denied,
+		`tree=$(git write-tree); for _ in $(seq 9); do tree=$(seq 10 | sed "s/^/040000 tree $tree\t/" | git mktree); done; ` +
+			header + "echo $tree | git pack-objects -q --revs --stdout": fault.TooLarge,
+	} {
+		if _, err := baseline.Receive(t.Context(), guest.Guest{Route: answering{script: script}}, folder); fault.CodeOf(err) != want {
+			t.Errorf("%s: got %v, want %s", script, err, want)
+		}
+	}
+	f.expect("the baseline", f.sh(folder+".git", everyFile), before)
+}
+
 func TestRisksNameWhatCanReachTheHostAndNothingElse(t *testing.T) {
 	f := newFixture(t, `mkdir web lib; echo '{"scripts": {"test": "a"}}' | tee web/package.json >lib/package.json; echo >old.sh; chmod +x old.sh; `+someFiles)
 	folder := f.private(f.checkout)

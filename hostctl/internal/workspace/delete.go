@@ -46,13 +46,8 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 		}
 	}
 	if deletion.Lost != "" && !force {
-		refusal := fault.New(UnsavedWork, "deleting %s would lose %s", w.Name, deletion.Lost).
+		return deletion, fault.New(UnsavedWork, "deleting %s would lose %s", w.Name, deletion.Lost).
 			Next("Keep it with `hostctl take %s` or by pushing or fetching it (`hostctl status` shows how), or give it up with --force (over MCP, force).", w.Name)
-		if w.State == Stopped {
-			// The check started it, so it is stopped again.
-			return deletion, errors.Join(refusal, w.Instance.Stop(context.WithoutCancel(ctx), console))
-		}
-		return deletion, refusal
 	}
 	image := h.Engine.ImageUsing(ctx, w.Folder)
 	defer h.removeIdleLocks()
@@ -80,17 +75,12 @@ func (h *Host) removeClone(ctx context.Context, folder, image string) error {
 }
 
 // unsavedWork describes the work that exists only in a workspace, or returns "".
-// Git may run only inside, so a stopped workspace is started for the check.
 func (h *Host) unsavedWork(ctx context.Context, w Workspace, console Console) string {
-	err := w.Unreachable
-	if err == nil && w.State != Running {
-		console.Say("Starting %s to look for unsaved work", w.Name)
-		err = w.Instance.StartWithoutHooks(ctx)
-	}
 	var work guest.Work
-	if err == nil {
+	err := h.WhileRunning(ctx, w, console, func(w Workspace) (err error) {
 		work, err = h.untakenWork(ctx, w)
-	}
+		return err
+	})
 	if err != nil {
 		return fmt.Sprintf("whatever work is in it, which could not be checked (%v)", fault.Cause(err))
 	}

@@ -191,3 +191,11 @@ func TestGitWorksInAFolderThatAnotherUserOwnsAndTrustsNoOther(t *testing.T) {
 	equal(t, "git in the workspace", m.sh(name, "git status --short --branch && git config --global user.name"), "## main\nName At Work")
 	rig.Contains(t, m.run("exec", name, "--", "git", "-C", "/tmp/other", "status").Stderr, "dubious ownership")
 }
+func TestACloneShowsItsProgressOnATerminal(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, rig.Offline)
+	name := unique("progress")
+	m.forget(name)
+	screen := m.with("GIT_PROGRESS_DELAY=0").screenOf("up", m.repository(name, nil), "--branch=work", "--name", name, "--network=none")
+	rig.Contains(t, screen, "Receiving objects: 100%", "Updating files: 100%")
+}
