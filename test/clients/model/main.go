@@ -1,114 +1,115 @@
-// Command model stands in for Anthropic's Messages API. It asks for the tool
-// calls in its script, one a turn, and then says back every result that it was
-// sent, which shows what a real model would have seen. As Gemini's API, it says
-// back the names of the tools that it was offered. GET /last gives the last request
-// to the Messages API, and the results in it.
+// Command model stands in for the APIs of Anthropic, OpenAI and Google. It asks for the tool
+// calls in its script, one a turn, and then ends its turn.
 //
-//	model ADDRESS '[{"name": "TOOL", "input": {...}}, ...]'
+//	model ADDRESS '[{"name": "TOOL", "input": {...}}, ...]' [LOG COMMAND...]
+//
+// With a COMMAND, it runs that while it serves, exits with its code, and appends each request to
+// the file LOG. GET /last gives the last request to Anthropic's API, and the results in it.
 package main
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
 	"strconv"
-	"sync/atomic"
 )
 
 type toolCall struct {
-	Name  string
+	Name string
+	// Namespace is the group of tools that has it, in OpenAI's API.
+	Namespace string
+	// Input is an object, or a string for a tool that takes plain text.
 	Input json.RawMessage
+	// Prompt limits the call to a conversation that holds this text. A conversation follows the
+	// first prompt of the script that it holds, so a sub-agent's calls go after its parent's.
+	Prompt string
+
+	id string
 }
 
-type request struct {
-	Messages []struct{ Content json.RawMessage }
-}
+type script []toolCall
 
-func (r request) results() (results []json.RawMessage) {
-	for _, message := range r.Messages {
-		var blocks []struct {
-			Type    string
-			Content json.RawMessage
-		}
-		_ = json.Unmarshal(message.Content, &blocks) // a plain string holds no result
-		for _, block := range blocks {
-			if block.Type == "tool_result" {
-				results = append(results, block.Content)
-			}
+// next returns the first call that a conversation has not made, or nil if it has made them all.
+func (s script) next(request []byte) *toolCall {
+	first := slices.IndexFunc(s, func(call toolCall) bool { return bytes.Contains(request, []byte(call.Prompt)) })
+	for i, call := range s {
+		call.id = "toolu_" + strconv.Itoa(i) + "_"
+		if first >= 0 && call.Prompt == s[first].Prompt && !bytes.Contains(request, []byte(call.id)) {
+			return &call
 		}
 	}
-	return results
+	return nil
 }
 
-type received struct {
-	Request json.RawMessage
-	Results []json.RawMessage
+// An api writes the events of one answer, which makes call unless that is nil.
+type api func(w io.Writer, request []byte, call *toolCall) error
+
+func (s script) serve(answer api, requests io.Writer) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err == nil {
+			_, err = fmt.Fprintf(requests, "%s\n", body)
+		}
+		if err == nil {
+			w.Header().Set("Content-Type", "text/event-stream")
+			err = answer(w, body, s.next(body))
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		}
+	}
 }
 
 func main() {
-	var script []toolCall
-	if err := json.Unmarshal([]byte(os.Args[2]), &script); err != nil {
+	var calls script
+	check(json.Unmarshal([]byte(os.Args[2]), &calls))
+	listener, err := net.Listen("tcp", os.Args[1])
+	check(err)
+	requests := io.Discard
+	if len(os.Args) > 4 {
+		requests, err = os.OpenFile(os.Args[3], os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+		check(err)
+		go runAndExit(os.Args[4:])
+	}
+	var claude anthropic
+	http.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	http.HandleFunc("GET /last", claude.serveLast)
+	http.HandleFunc("POST /v1/messages", calls.serve(claude.answer, requests))
+	http.HandleFunc("POST /v1/responses", calls.serve(answerAsOpenAI, requests))
+	http.HandleFunc("POST /v1beta/models/", calls.serve(answerAsGoogle, requests))
+	check(http.Serve(listener, nil))
+}
+
+func runAndExit(argv []string) {
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Ctrl-C is meant for the command.
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
 		log.Fatal(err)
 	}
-	http.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
-	var last atomic.Pointer[received]
-	http.HandleFunc("GET /last", func(w http.ResponseWriter, _ *http.Request) {
-		out := json.NewEncoder(w)
-		out.SetEscapeHTML(false) // Escapes would change the sizes.
-		_ = out.Encode(last.Load())
-	})
-	http.HandleFunc("POST /v1/messages", func(w http.ResponseWriter, r *http.Request) {
-		var req request
-		body, err := io.ReadAll(r.Body)
-		if err = errors.Join(err, json.Unmarshal(body, &req)); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		last.Store(&received{body, req.results()})
-		w.Header().Set("Content-Type", "text/event-stream")
-		answer(w, script, req.results())
-	})
-	http.HandleFunc("POST /v1beta/models/", nameTools)
-	log.Fatal(http.ListenAndServe(os.Args[1], nil))
+	os.Exit(cmd.ProcessState.ExitCode())
 }
 
-func answer(w io.Writer, script []toolCall, results []json.RawMessage) {
-	event := func(kind, members string) {
-		fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, members)
-	}
-	quote := func(text string) []byte {
-		quoted, _ := json.Marshal(text) // strings always encode
-		return quoted
-	}
-	turn := strconv.Itoa(len(results))
-	block, delta, stop := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, quote(fmt.Sprintf("%s", results))), "end_turn"
-	if len(results) < len(script) {
-		call := script[len(results)]
-		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, turn, call.Name)
-		delta, stop = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, quote(string(call.Input))), "tool_use"
-	}
-	event("message_start", `,"message":{"id":"msg_`+turn+`","type":"message","role":"assistant","model":"mock","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`)
-	event("content_block_start", `,"index":0,"content_block":`+block)
-	event("content_block_delta", `,"index":0,"delta":`+delta)
-	event("content_block_stop", `,"index":0`)
-	event("message_delta", `,"delta":{"stop_reason":"`+stop+`"},"usage":{"output_tokens":1}`)
-	event("message_stop", "")
+// event writes one server-sent event, whose data is an object with a type and further members.
+func event(w io.Writer, kind, members string) {
+	fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, members)
 }
 
-func nameTools(w http.ResponseWriter, r *http.Request) {
-	var req struct {
-		Tools []struct {
-			FunctionDeclarations []struct{ Name string }
-		}
+func quote(text string) []byte {
+	quoted, _ := json.Marshal(text) // A string always encodes.
+	return quoted
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
-	if err := json.NewDecoder(r.Body).Decode(&req); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	fmt.Fprintf(w, `data: {"candidates":[{"content":{"role":"model","parts":[{"text":%q}]},"finishReason":"STOP"}]}`+"\n\n", fmt.Sprint(req.Tools))
 }
