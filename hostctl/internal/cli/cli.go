@@ -99,7 +99,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hostctl",
 		Short: "Give a coding agent a container for any project, and connect your client to it",
-		Example: `  hostctl up --shell                    a workspace for this folder
+		Example: `  hostctl run claude                    Claude Code, confined to a clone of this folder
+  hostctl up --shell                    a workspace for this folder
   hostctl up URL --branch fix/login     one for a clone, on a branch of its own
   hostctl config claude-code            connect a client`,
 		Version:       contract.Version,
@@ -121,6 +122,7 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
+		{"Hand over a task:", []*cobra.Command{a.runCommand()}},
 		{"Make a workspace:", []*cobra.Command{a.initCommand(), a.createCommand(), a.upCommand(), a.attachCommand()}},
 		{"Manage it:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.startCommand(), a.stopCommand(), a.deleteCommand(), a.logsCommand()}},
 		{"Review its work:", []*cobra.Command{a.diffCommand(), a.takeCommand()}},
@@ -133,6 +135,6 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	root.AddCommand(a.listenCommand(), a.healthCommand())
+	root.AddCommand(a.listenCommand(), a.healthCommand(), a.packagesCommand())
 	return root
 }

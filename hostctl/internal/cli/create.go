@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
@@ -24,6 +25,14 @@ func parseMemory(text string) (int64, error) {
 	return bytes, nil
 }
 
+// splitAtDash returns the arguments before and after --. The latter are nil only if there is no --.
+func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], append([]string{}, args[dash:]...)
+	}
+	return args, nil
+}
+
 // withAgentFlags gives a command --shell, and takes whatever follows -- as
 // further flags for the agent. It returns a function that splits the arguments.
 func withAgentFlags(cmd *cobra.Command, own cobra.PositionalArgs) func(args []string) ([]string, guest.Settings) {
@@ -33,9 +42,7 @@ func withAgentFlags(cmd *cobra.Command, own cobra.PositionalArgs) func(args []st
 		if cmd.Flags().Changed("shell") {
 			settings.Shell = shell
 		}
-		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			args, settings.Flags = args[:dash], append([]string{}, args[dash:]...)
-		}
+		args, settings.Flags = splitAtDash(cmd, args)
 		return args, settings
 	}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -62,13 +69,32 @@ func (a *app) upCommand() *cobra.Command {
 func (a *app) withCreateFlags(cmd *cobra.Command, create func(*workspace.Host, context.Context, workspace.Request) (workspace.Report, error)) *cobra.Command {
 	cmd.Long = cmd.Short + ".\nSOURCE is the current folder by default. Flags after -- go to the agent: see `bulkhead serve --help`."
 	cmd.Example = "  hostctl " + cmd.Name() + " --shell --memory 2g\n  hostctl " + cmd.Name() + " . --branch fix/login -- --hide '*.pem'"
+	split := withAgentFlags(cmd, cobra.MaximumNArgs(1))
+	makeRequest := a.addCreateFlags(cmd.Flags())
+	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
+		args, settings := split(args)
+		request, err := makeRequest(ctx, args)
+		if err != nil {
+			return err
+		}
+		request.Agent = settings
+		report, err := create(host, ctx, request)
+		if err != nil {
+			return err
+		}
+		return a.showReady(report, request.IDE)
+	})
+	return cmd
+}
+
+// addCreateFlags adds the flags that describe a workspace. It returns a function that makes a
+// request from them, for the source in args or else the current folder.
+func (a *app) addCreateFlags(flags *pflag.FlagSet) func(ctx context.Context, args []string) (workspace.Request, error) {
 	var request workspace.Request
 	var memory string
 	var trusting bool
-	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&request.Name, "name", "", "The workspace's `NAME` (default: the project's)")
-	split := withAgentFlags(cmd, cobra.MaximumNArgs(1))
 	flags.StringVar(&memory, "memory", "", "The memory limit's `SIZE` (default: its own, or half the engine's and at most 8g)")
 	flags.Float64Var(&request.Resources.CPUs, "cpus", 0, "The `NUMBER` of processors that it may use")
 	flags.StringVar(&request.Network, "network", "", "The Docker `NETWORK` to join, or none")
@@ -81,28 +107,22 @@ func (a *app) withCreateFlags(cmd *cobra.Command, create func(*workspace.Host, c
 	flags.StringVar(&request.Provider, "provider", "", "Run it on this DevPod `PROVIDER`")
 	flags.StringVar(&request.IDE, "ide", "", ideUsage)
 
-	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) (err error) {
-		args, request.Agent = split(args)
+	return func(ctx context.Context, args []string) (_ workspace.Request, err error) {
 		if request.Source = "."; len(args) > 0 {
 			request.Source = args[0]
 		}
 		if memory != "" {
 			if request.Resources.Memory, err = parseMemory(memory); err != nil {
-				return err
+				return request, err
 			}
 		}
 		if cpus := request.Resources.CPUs; flags.Changed("cpus") && (cpus < 0.01 || cpus > math.MaxUint16 || math.IsNaN(cpus)) {
-			return fault.New(fault.InvalidArgument, "--cpus cannot be %v", cpus).Next("Give a number such as 2 or 0.5.")
+			return request, fault.New(fault.InvalidArgument, "--cpus cannot be %v", cpus).Next("Give a number such as 2 or 0.5.")
 		}
 		request.Console = a.console(ctx, trusting)
 		request.FallbackImage, request.NeverPull = a.environment.Image, a.environment.Pull == "never"
-		report, err := create(host, ctx, request)
-		if err != nil {
-			return err
-		}
-		return a.showReady(report, request.IDE)
-	})
-	return cmd
+		return request, nil
+	}
 }
 
 const (

@@ -3,6 +3,7 @@ package cli
 import (
 	"strconv"
 
+	"bulkhead/hostctl/internal/agentcli"
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/guest"
@@ -19,6 +20,8 @@ const (
 	exitNotFound    = 3
 	exitRefused     = 4
 	exitUnavailable = 5
+	// exitOutOfTime is the code of timeout(1), for `run --max-time`.
+	exitOutOfTime = 124
 	// exitNotRun keeps hostctl's own failures apart from those of `exec`'s command.
 	exitNotRun      = 125
 	exitInterrupted = 130
@@ -45,7 +48,7 @@ func exitCodeOf(err error) int {
 		return exitUsage
 	case fault.NotFound, workspace.NotRunning:
 		return exitNotFound
-	case fault.Denied, trust.Untrusted, workspace.UnsavedWork, clone.Exists, clone.Conflict:
+	case fault.Denied, trust.Untrusted, workspace.UnsavedWork, clone.Exists, clone.Conflict, agentcli.CannotLockDown:
 		return exitRefused
 	case program.Unavailable, program.TimedOut:
 		return exitUnavailable

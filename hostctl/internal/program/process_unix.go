@@ -19,3 +19,11 @@ func Detach(cmd *exec.Cmd) {
 func killTree(leader *os.Process) error {
 	return syscall.Kill(-leader.Pid, syscall.SIGKILL)
 }
+
+// terminate asks a process to end, together with its group if it leads one.
+func terminate(process *os.Process, isLeader bool) error {
+	if isLeader {
+		return syscall.Kill(-process.Pid, syscall.SIGTERM)
+	}
+	return process.Signal(syscall.SIGTERM)
+}

@@ -21,3 +21,6 @@ func Detach(cmd *exec.Cmd) {
 func killTree(leader *os.Process) error {
 	return exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(leader.Pid)).Run()
 }
+
+// terminate kills, since Windows cannot ask a console program to end.
+func terminate(process *os.Process, _ bool) error { return killTree(process) }

@@ -44,6 +44,8 @@ type Call struct {
 	Limit time.Duration
 	// Interactive leaves the tool on hostctl's terminal.
 	Interactive bool
+	// Grace is how long a cancelled tool has between being asked to end and being killed.
+	Grace time.Duration
 }
 
 // pipeGrace is how long output is read after a tool has exited. A daemon that
@@ -67,9 +69,15 @@ func Run(ctx context.Context, call Call) (int, error) {
 		Detach(cmd)
 		cmd.Cancel = func() error { return killTree(cmd.Process) }
 	}
+	if call.Grace > 0 {
+		cmd.Cancel, cmd.WaitDelay = func() error { return terminate(cmd.Process, !call.Interactive) }, call.Grace
+	}
 	err := connectStdin(cmd, call.Stdin)
 	if err == nil {
 		err = cmd.Run()
+	}
+	if call.Grace > 0 && !call.Interactive && ctx.Err() != nil && cmd.Process != nil {
+		_ = killTree(cmd.Process) // This fails if all of its children have ended too.
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -1,6 +1,6 @@
-// Package tools declares the devpod_* tools of `hostctl serve`. Their caller is a model, so it
-// may use only the allowed folders, cannot mark a project as trusted, and never sees the
-// values of a provider's options.
+// Package tools declares the devpod_* tools of `hostctl serve`, and the one that `hostctl run`
+// adds. Their caller is a model, so it may use only the allowed folders, cannot mark a project
+// as trusted, and never sees the values of a provider's options.
 package tools
 
 import (
@@ -55,13 +55,18 @@ func runWithProgress(call *mcpserver.Call, name string, act func(workspace.Conso
 	var log program.Tail
 	progress := &program.Lines{Each: func(line []byte) { call.Progress(string(line)) }}
 	message, err := act(workspace.Console{Progress: io.MultiWriter(&log, progress)})
-	output, _ := log.Text()
-	if err != nil && output != "" {
-		return mcpserver.Reply{Notices: []string{"The output up to the failure:\n" + output}}, err
-	} else if err != nil {
-		return mcpserver.Reply{}, err
+	if err != nil {
+		return failureWithOutput(&log, err)
 	}
+	output, _ := log.Text()
 	return mcpserver.JSON(outcome{Name: name, Message: message, Output: output})
+}
+
+func failureWithOutput(log *program.Tail, err error) (mcpserver.Reply, error) {
+	if output, _ := log.Text(); output != "" {
+		return mcpserver.Reply{Notices: []string{"The output up to the failure:\n" + output}}, err
+	}
+	return mcpserver.Reply{}, err
 }
 
 func (s *Service) runOnWorkspace(ctx context.Context, call *mcpserver.Call, name string,

@@ -40,6 +40,14 @@ func (s Shared) Lock(ctx context.Context, name string, console Console) (unlock 
 	}
 }
 
+// LockForRun takes the lock that an agent's CLI holds while it works in a workspace. It does not wait.
+func (s Shared) LockForRun(w Workspace) (unlock func(), err error) {
+	if unlock, err = s.tryLock(w.Name + ".run"); unlock == nil && err == nil {
+		err = fault.New(fault.Denied, "another `hostctl run` is working in %s", w.Name).Next("Wait for it, or give the repository and not a name, for a clone of its own.")
+	}
+	return unlock, err
+}
+
 // tryLock returns nil if another process has the lock. Unlocking removes the lock's file.
 func (s Shared) tryLock(name string) (unlock func(), err error) {
 	if err := os.MkdirAll(s.LockDir, 0o700); err != nil {
