@@ -251,7 +251,7 @@ func (r *run) announce(ide string) {
 	if line := r.w.EditorLine(ide); line != "" {
 		fmt.Fprintf(r.log, "Open it with: %s\n", line)
 	}
-	fmt.Fprintf(r.log, "Its own tools for files and commands are off, as are your hooks and plugins. What remains:\n  - %s\n\n", strings.Join(remains, "\n  - "))
+	fmt.Fprintf(r.log, "Its own tools for files and commands are off, as are your hooks and other MCP servers. What remains:\n  - %s\n\n", strings.Join(remains, "\n  - "))
 }
 
 // ending says how a CLI ended.

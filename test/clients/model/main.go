@@ -19,7 +19,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
-	"strconv"
 )
 
 type toolCall struct {
@@ -41,7 +40,7 @@ type script []toolCall
 func (s script) next(request []byte) *toolCall {
 	first := slices.IndexFunc(s, func(call toolCall) bool { return bytes.Contains(request, []byte(call.Prompt)) })
 	for i, call := range s {
-		call.id = "toolu_" + strconv.Itoa(i) + "_"
+		call.id = fmt.Sprintf("toolu_%d_%d_", os.Getpid(), i) // A resumed conversation holds the ids of an earlier process.
 		if first >= 0 && call.Prompt == s[first].Prompt && !bytes.Contains(request, []byte(call.id)) {
 			return &call
 		}
