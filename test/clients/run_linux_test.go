@@ -78,7 +78,8 @@ func TestRunWorksInTheContainerAndLeavesTheHostAlone(t *testing.T) {
 		}
 		rig.Contains(t, first.Stderr, "What remains:", s.Branch)
 		rig.Contains(t, u.sent(), "Indent with tabs.", "Prefer short names.", "Do not push", s.Branch)
-		rig.Contains(t, u.sh("hostctl exec "+u.name+" -- git log --oneline"), "Greet bulkhead")
+		rig.Contains(t, fmt.Sprint(s.Work.Commits, s.Work.Files), "[{Greet bulkhead}]", "{greeting.txt}")
+		rig.Contains(t, fmt.Sprint(s.Work.Risks), u.cli.instructionFile)
 		rig.Contains(t, u.sh("cat greeting.txt"), "hello world")
 		untouched("in the first run")
 

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -49,7 +51,7 @@ func TestRunSumsUpWhatHappened(t *testing.T) {
 		u.shell(runaway),
 		u.cli.mcp("bulkhead", "shell", rig.Args{"command": "sleep 600", "waitMs": 1, "session": "server"}),
 	}, u.firstRun("--in-place", "--memory=256m", "-p", mainPrompt)...))
-	rig.Contains(t, result.Stderr, "in place on "+u.project, "Claude Code exited with 0", "3 run, 2 failed",
+	rig.Contains(t, result.Stderr, "in place on "+u.project, "Claude Code exited with 0", "modified greeting.txt", "3 run, 2 failed",
 		"exit 3 (exit 3)", runaway+" (memory_guard)", "ended: 1", ": sleep 600", "hostctl delete "+u.name)
 	rig.Contains(t, u.sh("cat greeting.txt"), "changed")
 
@@ -86,14 +88,15 @@ func TestRunEndsAtItsTimeLimitOrOnAnInterrupt(t *testing.T) {
 func TestRunsOnOneRepositoryGoSideBySide(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, claudeCLI)
+	u.sh("mkdir docs && echo uncommitted >docs/draft")
 	var runs [2]struct {
 		*exec.Cmd
 		out bytes.Buffer
 	}
 	for i := range runs {
 		run := &runs[i]
-		run.Cmd = u.withModel([]scripted{u.shell(fmt.Sprintf("touch only-%d", i))}, "hostctl", "run", "claude", "--network=none", "--json", "-p", mainPrompt)
-		run.Stdout = &run.out
+		run.Cmd = u.withModel([]scripted{u.shell(fmt.Sprintf("cp docs/draft only-%d", i))}, "hostctl", "run", "claude", "--network=none", "--json", "-p", mainPrompt)
+		run.Dir, run.Stdout = filepath.Join(u.project, "docs"), &run.out
 		if err := run.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -101,11 +104,38 @@ func TestRunsOnOneRepositoryGoSideBySide(t *testing.T) {
 	for i := range runs {
 		_ = runs[i].Wait() // A failure prints no summary.
 		s := rig.JSON[summary](t, runs[i].out.String())
-		t.Cleanup(func() { u.sh("hostctl delete --force " + s.Workspace) })
-		if got, want := u.sh("hostctl exec "+s.Workspace+" -- sh -c 'ls only-*'"), fmt.Sprintf("only-%d", i); got != want {
-			t.Errorf("the workspace on %s has %q, want %q", s.Branch, got, want)
+		t.Cleanup(func() { rig.Run(t, u.command("hostctl", "delete", "--force", s.Workspace)) })
+		if got, want := fmt.Sprint(s.Work.Files), fmt.Sprintf("[{only-%d}]", i); got != want {
+			t.Errorf("the run on %s changed %s, want %s", s.Branch, got, want)
+		}
+		// The run goes on under its branch's name, and then the commands that it printed are typed.
+		rig.Output(t, u.withModel([]scripted{u.shell("echo more >>only-" + strconv.Itoa(i))}, "hostctl", "run", "claude", s.Branch, "-p", mainPrompt))
+		diff, take, remove := s.Next[0], s.Next[1], s.Next[3]
+		rig.Contains(t, u.sh(diff), "+uncommitted\n+more")
+		u.sh(take + " && " + remove)
+		rig.Contains(t, u.sh(fmt.Sprintf("git show %s:only-%d", s.Branch, i)), "more")
+	}
+}
+
+func TestRunRefusesBeforeItMakesAnything(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, claudeCLI)
+	for want, args := range map[string][]string{
+		"not a CLI that hostctl can lock down": {"vim", "-p", "x"},
+		"needs a terminal":                     {"claude"},
+		"the task is empty":                    {"claude", "-p", " "},
+		"--max-time needs a task":              {"claude", "--max-time=1m"},
+		"could undo the lock-down":             {"claude", "-p", "x", "--", "--tools=default"},
+		"could change its own lock-down":       {"claude", u.home, "--in-place", "-p", "x"},
+		"--in-place needs a folder":            {"claude", "file://" + u.project, "--in-place", "-p", "x"},
+		"needs a git repository":               {"claude", u.marks, "-p", "x"},
+	} {
+		result := rig.Run(t, u.withModel(nil, append([]string{"hostctl", "run", "--name", u.name}, args...)...))
+		if result.Code == 0 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%q: want %q, got %s", args, want, result)
 		}
 	}
+	rig.Contains(t, rig.Run(t, u.command("hostctl", "status", u.name)).Stderr, "no workspace named")
 }
 
 func TestRunIsInteractiveOnATerminal(t *testing.T) {

@@ -133,6 +133,10 @@ type summary struct {
 		Command, EndedBy string
 		PassedLater      bool
 	}
+	Work struct {
+		Commits      []struct{ Subject string }
+		Files, Risks []struct{ Path string }
+	}
 	Guard          map[string]int
 	RunningJobs    []struct{ Command string }
 	Packages, Next []string

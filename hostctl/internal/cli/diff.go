@@ -18,21 +18,15 @@ import (
 // withWork sets up a command whose arguments are [NAME] [-- PATHS]. The paths that
 // it passes on are relative to the top of the project.
 func (a *app) withWork(cmd *cobra.Command, run func(context.Context, *workspace.Host, workspace.Workspace, []string) error) *cobra.Command {
-	split := func(args []string) (names, paths []string) {
-		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			return args[:dash], args[dash:]
-		}
-		return args, nil
-	}
 	cmd.ValidArgsFunction = a.completeName(0)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if names, _ := split(args); len(names) > 1 {
+		if names, _ := splitAtDash(cmd, args); len(names) > 1 {
 			return errors.New("give one workspace, and put paths after --")
 		}
 		return nil
 	}
 	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) (err error) {
-		names, paths := split(args)
+		names, paths := splitAtDash(cmd, args)
 		var w workspace.Workspace
 		if len(names) == 0 {
 			w, err = host.FindWorkHere(ctx)

@@ -109,6 +109,8 @@ type run struct {
 	dir string
 	// client is the name under which the audit log has this run's first calls.
 	client string
+	// startErr says why the files were not recorded before the run, as in an image without git.
+	startErr error
 }
 
 func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Request) error {
@@ -134,6 +136,9 @@ func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Req
 	}
 	defer os.RemoveAll(r.dir)
 
+	if r.startErr = r.host.MarkStart(ctx, r.w, request.Console); r.startErr != nil && ctx.Err() == nil {
+		request.Say("The changes of this run cannot be listed: %v", r.startErr)
+	}
 	call, err := r.prepare(ctx)
 	if err != nil {
 		return err
@@ -152,28 +157,21 @@ func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Req
 
 // up resumes the workspace that the request's source names, or makes one for that source.
 func (r *run) up(ctx context.Context, request workspace.Request, data string) (workspace.Report, error) {
-	source, parseErr := clone.Parse(request.Source, "")
-	if parseErr != nil {
-		w, err := r.host.Find(ctx, request.Source)
-		if err == nil {
-			err = checkOutOfReach(w.Folder, data)
+	if source, err := clone.Parse(request.Source, ""); err == nil && r.inPlace {
+		if source.Origin != nil {
+			return workspace.Report{}, fault.New(fault.InvalidArgument, "--in-place needs a folder to work on").Next("Leave it out to work on a clone.")
 		}
-		if err != nil {
-			return workspace.Report{}, err
-		}
-		return r.host.Resume(ctx, w, request)
-	}
-	switch {
-	case r.inPlace && source.Origin != nil:
-		return workspace.Report{}, fault.New(fault.InvalidArgument, "--in-place needs a folder to work on").Next("Leave it out to work on a clone.")
-	case r.inPlace:
 		if err := checkOutOfReach(source.Folder, data); err != nil {
 			return workspace.Report{}, err
 		}
-	case request.Branch == "":
-		request.Branch = r.cli.Name + "/" + strings.ToLower(rand.Text()[:5])
 	}
-	return r.host.Up(ctx, request)
+	request.Private = !r.inPlace
+	report, err := r.host.Up(ctx, request)
+	if err != nil {
+		return report, err
+	}
+	// A workspace that was given by its name may have been made on any folder.
+	return report, checkOutOfReach(report.Folder, data)
 }
 
 // checkOutOfReach refuses a workspace's folder that holds the settings of the CLI or of its lock-down.

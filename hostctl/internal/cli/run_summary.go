@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
+	"bulkhead/hostctl/internal/workspace"
 )
 
 // runSummary is what `run` prints when the CLI has ended.
@@ -22,6 +24,8 @@ type runSummary struct {
 	CLI       string `json:"cli"`
 	Version   string `json:"cliVersion"`
 	ending
+	// Work is all that the workspace holds, also from earlier runs. It is nil if it could not be read.
+	Work *clone.Review `json:"work"`
 	guest.Activity
 	Jobs     []guest.Job `json:"runningJobs"`
 	Packages []string    `json:"packages"`
@@ -42,8 +46,36 @@ func (r *run) showSummary(ctx context.Context, result ending) error {
 	if err := r.askWorkspace(ctx, &s); err != nil {
 		s.Problem = err.Error()
 	}
-	s.Next = []string{"hostctl status " + r.w.Name, "hostctl run " + r.cli.Name + " " + r.w.Name, "hostctl delete " + r.w.Name}
+	s.Next = r.nextCommands(s.Work)
 	return show(r.app, s, func(io.Writer) { s.print(r.log, r.cli.Title) })
+}
+
+func (r *run) nextCommands(work *clone.Review) []string {
+	verbs := []string{"run " + r.cli.Name, "delete"}
+	switch {
+	case work != nil && len(work.Files)+len(work.Commits)+len(work.LeftOut) == 0, r.startErr != nil:
+	case r.w.Cloned:
+		verbs = append([]string{"diff", "take"}, verbs...)
+	default:
+		verbs = append([]string{"diff"}, verbs...)
+	}
+	return describeEach(verbs, func(verb string) string { return "hostctl " + verb + " " + r.w.Name })
+}
+
+func (r *run) review(ctx context.Context, w workspace.Workspace) (*clone.Review, error) {
+	if r.startErr != nil {
+		return nil, r.startErr
+	}
+	work, err := r.host.Work(ctx, w, r.console(ctx, false))
+	if err != nil {
+		return nil, err
+	}
+	defer work.Close()
+	review, err := work.Review(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &review, nil
 }
 
 func (r *run) askWorkspace(ctx context.Context, s *runSummary) error {
@@ -55,14 +87,15 @@ func (r *run) askWorkspace(ctx context.Context, s *runSummary) error {
 	if err != nil {
 		return err
 	}
-	var activityErr error
+	var workErr, activityErr error
+	s.Work, workErr = r.review(ctx, w)
 	s.Activity, activityErr = inside.ActivityAfter(ctx, r.client)
 	client, err := inside.NewClient(ctx, "hostctl run")
 	if err == nil {
 		defer client.Close()
 		s.Jobs, err = client.RunningJobs(ctx)
 	}
-	return errors.Join(activityErr, err)
+	return cmp.Or(workErr, activityErr, err)
 }
 
 func (s runSummary) print(out io.Writer, title string) {
@@ -80,12 +113,19 @@ func (s runSummary) print(out io.Writer, title string) {
 			rows, name = append(rows, []string{name, line}), ""
 		}
 	}
+	if work := s.Work; work != nil {
+		section("Work", fmt.Sprintf("commits: %d, changed files: %d", len(work.Commits), len(work.Files)))
+		section("Commits", describeEach(work.Commits, func(c clone.Commit) string { return fmt.Sprintf("%.7s %s", c.Hash, shorten(c.Subject)) })...)
+		section("Files", describeEach(work.Files, func(f clone.File) string { return string(f.Status) + " " + program.Printable(f.Path) })...)
+		section("Read first", describeEach(work.Risks, func(r clone.Risk) string { return program.Printable(r.Path) + ": " + r.Reason })...)
+		section("Left out", work.LeftOut...)
+	}
 	section("Commands", fmt.Sprintf("%d run, %d failed", s.Commands, len(s.Failed)))
 	section("Failed", describeEach(s.Failed, describeFailure)...)
 	section("Guard", describeEach(slices.Sorted(maps.Keys(s.Guard)), func(action string) string {
 		return fmt.Sprintf("%s: %d", action, s.Guard[action])
 	})...)
-	section("Running", describeEach(s.Jobs, func(job guest.Job) string { return job.ID + ": " + shortCommand(job.Command) })...)
+	section("Running", describeEach(s.Jobs, func(job guest.Job) string { return job.ID + ": " + shorten(job.Command) })...)
 	if len(s.Packages) > 0 {
 		section("Installed", strings.Join(s.Packages, " "))
 	}
@@ -112,13 +152,13 @@ func describeFailure(failed guest.FailedCommand) string {
 	if failed.PassedLater {
 		reason += ", passed later"
 	}
-	return fmt.Sprintf("%s (%s)", shortCommand(failed.Command), reason)
+	return fmt.Sprintf("%s (%s)", shorten(failed.Command), reason)
 }
 
-// shortCommand puts the start of a command on one line.
-func shortCommand(command string) string {
+// shorten puts the start of a text on one line.
+func shorten(text string) string {
 	const most = 70
-	line := []rune(strings.Join(strings.Fields(command), " "))
+	line := []rune(strings.Join(strings.Fields(text), " "))
 	if len(line) > most {
 		line = append(line[:most-1], '…')
 	}

@@ -51,7 +51,7 @@ func (h *Host) Up(ctx context.Context, request Request) (Report, error) {
 	if _, err := clone.Parse(request.Source, ""); err != nil && request.Source != "" && request.Name == "" {
 		w, err := h.Find(ctx, request.Source)
 		if err == nil {
-			return h.Resume(ctx, w, request)
+			return h.resume(ctx, w, request)
 		} else if CheckName(request.Source) == nil || fault.CodeOf(err) == fault.InvalidArgument {
 			return Report{}, err
 		}
@@ -78,7 +78,7 @@ func (h *Host) createOrReuse(ctx context.Context, request Request, reuse bool) (
 		if err != nil {
 			return Report{}, err
 		}
-		return h.Resume(ctx, w, request)
+		return h.resume(ctx, w, request)
 	} else if len(existing) > 0 {
 		return Report{}, fault.New(clone.Exists, "%s already has the workspace %s", existing[0].Source, existing[0].Name).
 			Next("Start it with `hostctl start %s`, or choose another name for a second one.", existing[0].Name)

@@ -15,11 +15,11 @@ import (
 // Start starts a workspace, and returns when its agent answers. The agent is
 // added if it is absent.
 func (h *Host) Start(ctx context.Context, w Workspace, ide string, console Console) (Report, error) {
-	return h.Resume(ctx, w, Request{Console: console, IDE: ide})
+	return h.resume(ctx, w, Request{Console: console, IDE: ide})
 }
 
-// Resume starts an existing workspace, and applies the request's limits and agent settings to it.
-func (h *Host) Resume(ctx context.Context, w Workspace, request Request) (Report, error) {
+// resume starts an existing workspace, and applies the request's limits and agent settings to it.
+func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report, error) {
 	if err := cmp.Or(checkOptions(request.IDE), request.Agent.Check(), w.checkMadeAs(request)); err != nil {
 		return Report{}, err
 	}
