@@ -88,7 +88,7 @@ var claudeCLI = agentCLI{
 		for _, name := range []string{
 			"Glob", "NotebookEdit", "PowerShell", "LSP", "WebFetch", "WebSearch", "Skill", "EnterWorktree", "EnterPlanMode", "CronCreate", "Workflow", "ToolSearch",
 		} {
-			calls = append(calls, calling(name, rig.Args{}))
+			calls = append(calls, calling(name, rig.Args{"invalid": true})) // In the control, they must not move the conversation.
 		}
 		start := func(kind string) scripted {
 			return calling("Agent", rig.Args{"description": "x", "subagent_type": kind, "run_in_background": false, "prompt": subPrompt + " @" + u.canary})

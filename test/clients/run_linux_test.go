@@ -105,7 +105,7 @@ func TestRunWorksInTheContainerAndLeavesTheHostAlone(t *testing.T) {
 
 		// That conversation had every permission, in the project's folder. Resuming it brings back neither.
 		if u.cli.resumeByID != "" {
-			id := u.sh("rm " + u.marks + `/*; cd; ls -t .claude/projects/*/*.jsonl .codex/sessions/*/*/*/*.jsonl | xargs grep -l ` + secret + ` | tail -1 | grep -oE '.{36}\.jsonl$' | cut -c-36`)
+			id := u.sh("rm " + u.marks + `/*; cd; ls .claude/projects/*/*.jsonl .codex/sessions/*/*/*/*.jsonl | xargs grep -l ` + secret + ` | head -1 | grep -oE '.{36}\.jsonl$' | cut -c-36`)
 			rig.Output(t, u.withModel(attempts, u.nextRun("-p", mainPrompt, "--", u.cli.resumeByID, id)...))
 			rig.Contains(t, u.sent(), secret) // It is in the conversation's history.
 			if wasOpened := opened(); wasOpened || u.marked() != "" {

@@ -37,8 +37,10 @@ func (n *newcomer) types(line string, env ...string) *exec.Cmd {
 func TestEveryCommandInTheReadmeDoesWhatItSays(t *testing.T) {
 	t.Parallel()
 	n := newNewcomer(t)
+	inClone := *n // This one stays in the clone, and has installed nothing.
+	inClone.env = append(slices.Clone(n.env), "PATH="+os.Getenv("PATH"))
 	steps := map[string]func(t *testing.T, line string){
-		"make run": n.runs, "make test": n.tests, "make install": n.installs,
+		"make run": inClone.runs, "make test": inClone.tests, "make install": n.installs,
 		"cd ~/src/app": n.moves, "hostctl up": n.bringsUp, "hostctl init": n.initialises,
 	}
 	for _, block := range fenced.FindAllStringSubmatch(read(t, n.clone, "README.md"), -1) {
@@ -46,6 +48,9 @@ func TestEveryCommandInTheReadmeDoesWhatItSays(t *testing.T) {
 			line, _, _ = strings.Cut(line, " #")
 			words := strings.Fields(line)
 			name := strings.Join(words[:min(2, len(words))], " ")
+			if slices.Contains([]string{"hostctl run", "hostctl diff", "hostctl take"}, name) {
+				continue // These need an agent's CLI, so test/clients types them.
+			}
 			step, known := steps[name]
 			if !known {
 				t.Fatalf("this test has no step for the README's %q", line)
