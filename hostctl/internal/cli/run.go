@@ -134,7 +134,7 @@ func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Req
 	if err := os.RemoveAll(r.dir); err != nil { // A run that was killed has left its files.
 		return err
 	}
-	defer os.RemoveAll(r.dir)
+	defer os.RemoveAll(r.dir) //nolint:errcheck // The next run removes what is left.
 
 	if r.startErr = r.host.MarkStart(ctx, r.w, request.Console); r.startErr != nil && ctx.Err() == nil {
 		request.Say("The changes of this run cannot be listed: %v", r.startErr)
