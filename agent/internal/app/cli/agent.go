@@ -13,6 +13,7 @@ import (
 	"bulkhead/agent/internal/app/tools"
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/watch"
 	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/observe/dashboard"
 	"bulkhead/agent/internal/observe/metrics"
@@ -131,8 +132,15 @@ func (a *agent) openAuditAndHistory() error {
 	if !s.Checkpoints {
 		return nil
 	}
+	meter, err := resources.Open(resources.SystemRoot)
+	if err != nil {
+		return err
+	}
+	defer meter.Close()
+	// The kernel's memory for watches counts toward the container's limit, and the guard takes it for cache.
+	maxWatches := int(meter.Memory().Limit / 16 / watch.KernelBytes)
 	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
-		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), Log: a.log,
+		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), MaxWatches: maxWatches, Log: a.log,
 		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: abandonedJobsCheck(a.state), Names: tools.Names(),
 	})
 	a.onClose(a.history.Close)

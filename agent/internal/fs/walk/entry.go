@@ -83,6 +83,16 @@ func contains(entries []dirent, name string) bool {
 	return slices.ContainsFunc(entries, func(d dirent) bool { return d.name == name })
 }
 
+// lookUp returns the entries that exist among some names.
+func lookUp(dir roots.Dir, names []string) (entries []dirent) {
+	for _, name := range names {
+		if stat, err := dir.Lstat(name); !errors.Is(err, unix.ENOENT) {
+			entries = append(entries, dirent{name, KindOf(stat.Mode)})
+		}
+	}
+	return entries
+}
+
 // The layout of linux_dirent64, which is the same on every architecture.
 const (
 	direntLength = 16

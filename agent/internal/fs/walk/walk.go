@@ -37,6 +37,9 @@ type Walker struct {
 	// deleted during the walk is not reported.
 	Unreadable func(roots.Path, error)
 
+	// Only, if set, may confine the walk of a directory to some names, which saves listing it.
+	Only func(dir roots.Path) (names []string, confined bool)
+
 	// Hidden includes what the policy hides from clients.
 	Hidden bool
 }
@@ -166,6 +169,13 @@ func (w *worker) enter(e *Entry) error {
 func (w *worker) list(dir *directory) error {
 	dir.references.Store(1)
 	defer dir.release()
+	if w.Only != nil {
+		if names, confined := w.Only(dir.path); confined {
+			dir.load(dir.handle, dir.path.Rel, func(string) bool { return true })
+			w.queue(dir, lookUp(dir.handle, names))
+			return nil
+		}
+	}
 	for first, more := true, true; more && w.ctx.Err() == nil; first = false {
 		var entries []dirent
 		var err error
@@ -175,17 +185,21 @@ func (w *worker) list(dir *directory) error {
 		if first {
 			dir.load(dir.handle, dir.path.Rel, func(name string) bool { return more || contains(entries, name) })
 		}
-		for len(entries) > 0 {
-			n := 1
-			for entries[0].kind != Directory && n < min(batchSize, len(entries)) && entries[n].kind != Directory {
-				n++
-			}
-			dir.references.Add(1)
-			if j := (job{dir, entries[:n]}); !w.tryPush(j) {
-				w.do(j)
-			}
-			entries = entries[n:]
-		}
+		w.queue(dir, entries)
 	}
 	return nil
+}
+
+func (w *worker) queue(dir *directory, entries []dirent) {
+	for len(entries) > 0 {
+		n := 1
+		for entries[0].kind != Directory && n < min(batchSize, len(entries)) && entries[n].kind != Directory {
+			n++
+		}
+		dir.references.Add(1)
+		if j := (job{dir, entries[:n]}); !w.tryPush(j) {
+			w.do(j)
+		}
+		entries = entries[n:]
+	}
 }

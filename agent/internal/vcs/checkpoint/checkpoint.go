@@ -3,8 +3,9 @@
 //
 // The history is one line of steps, also when calls overlap or several agents
 // share it: every change that is seen belongs to exactly one step. A file tool
-// says which paths it touches; around a command the roots are scanned and
-// compared with an index. Contents are kept as git objects in the state
+// says which paths it touches; around a command, a scan compares the roots with an
+// index. Where inotify works, it visits only the paths that have had an event.
+// Contents are kept as git objects in the state
 // directory, and the user's own repository is never written.
 //
 // Recording never fails a call. A restore overwrites nothing that it has not
@@ -44,6 +45,9 @@ type Options struct {
 	StateDir string
 	// MaxFileSize is the largest file that a scan stores.
 	MaxFileSize int64
+	// MaxWatches is how many files and folders inotify may watch. With more than that, or
+	// with 0, each scan stats the whole tree.
+	MaxWatches int
 	// ShowHidden names and shows hidden files, for a person at a terminal.
 	ShowHidden bool
 	// Names gives the names of the operations that notices suggest.
@@ -72,6 +76,7 @@ type History struct {
 	store   store
 	objects *objects
 	index   *index
+	tracker *tracker
 
 	// txLock guards the steps, the index and the markers. It is also held while a file
 	// tool or a restore writes to the roots. scanLock is held for a whole scan, and is
@@ -108,6 +113,7 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 		options: options, tops: set.Tops(), files: workspace, store: s,
 		objects:  &objects{store: s, gcCounter: gcCounter{path: s.join(gcCounterFile), unit: max(1, options.MaxBytes/gcUnits)}},
 		index:    &index{path: s.join(indexFile)},
+		tracker:  newTracker(set, options),
 		txLock:   newLock(s, txLockFile),
 		scanLock: newLock(s, scanLockFile),
 	}
@@ -117,18 +123,11 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 }
 
 // Warm takes the first snapshot in the background, so that the first command does not
-// have to. It waits a moment first, to let a client connect quickly.
+// have to.
 func (h *History) Warm() {
 	h.background(func() {
-		select {
-		case <-h.life.Done():
-		case <-time.After(200 * time.Millisecond):
-			if h.scans.Load() > 0 {
-				return
-			}
-			if err := h.refresh(h.life).err; err != nil && h.life.Err() == nil {
-				h.options.Log.Warn("the first snapshot failed", "error", err)
-			}
+		if err := h.refresh(h.life).err; err != nil && h.life.Err() == nil {
+			h.options.Log.Warn("the first snapshot failed", "error", err)
 		}
 	})
 }
@@ -143,6 +142,7 @@ func (h *History) Close() {
 	defer time.AfterFunc(sweepGrace, h.stopSweep).Stop()
 	h.tasks.Wait()
 	h.index.close()
+	h.tracker.close()
 }
 
 func (h *History) background(task func()) (started bool) {

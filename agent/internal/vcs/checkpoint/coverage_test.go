@@ -186,22 +186,26 @@ func TestAChangeIsFoundDeepAmongFoldersThatAreSkipped(t *testing.T) {
 		"swapped":           "mv a/b/c t; mv a/b/empty a/b/c; mv t a/b/empty",
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := newAgent(t, layout{"a/b/c/file": "old", "a/b/empty/": "", "other/deep/file": "x"}, Options{})
-			before := a.picture()
-			a.settle()
-			a.command(script)
-			a.undo(Request{})
-			a.wantPicture(before)
+			bothWays(t, func(t *testing.T, options Options) {
+				a := newAgent(t, layout{"a/b/c/file": "old", "a/b/empty/": "", "other/deep/file": "x"}, options)
+				before := a.picture()
+				a.settle()
+				a.command(script)
+				a.undo(Request{})
+				a.wantPicture(before)
+			})
 		})
 	}
 }
 
 func TestADeepFolderThatBecomesIgnoredIsLetGo(t *testing.T) {
-	a := newAgent(t, layout{"a/b/build/out": "x"}, Options{})
-	a.settle()
-	a.sh("echo build > .gitignore")
-	for range fullScanEvery {
-		a.command("true")
-	}
-	says(t, a.command("rm -r a/b/build"), "a/b/build/ (deleted; ignored folder)")
+	bothWays(t, func(t *testing.T, options Options) {
+		a := newAgent(t, layout{"a/b/build/out": "x"}, options)
+		a.settle()
+		a.sh("echo build > .gitignore")
+		for range fullScanEvery {
+			a.command("true")
+		}
+		says(t, a.command("rm -r a/b/build"), "a/b/build/ (deleted; ignored folder)")
+	})
 }

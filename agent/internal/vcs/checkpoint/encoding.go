@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"iter"
+	"slices"
 )
 
 // Lists of changes are stored in binary, because a path can be any bytes and a list
@@ -18,9 +20,13 @@ const (
 var errDamaged = errors.New("it is damaged")
 
 func appendFrame(out []byte, changes []change) []byte {
+	return appendFrameOf(out, slices.Values(changes))
+}
+
+func appendFrameOf(out []byte, changes iter.Seq[change]) []byte {
 	start := len(out)
 	out = append(out, make([]byte, frameHead)...)
-	for _, c := range changes {
+	for c := range changes {
 		out = binary.LittleEndian.AppendUint32(out, uint32(len(c.path)))
 		out = appendState(appendState(append(out, c.path...), c.before), c.after)
 	}
@@ -51,28 +57,40 @@ func appendState(out []byte, s state) []byte {
 
 // decodeFrame decodes the frame at the start of data, whole or not at all.
 func decodeFrame(data []byte) (changes []change, rest []byte, err error) {
+	count := 0
+	if rest, err = eachInFrame(data, func(change) { count++ }); err != nil {
+		return nil, nil, err
+	}
+	changes = slices.Grow(changes, count)
+	_, err = eachInFrame(data, func(c change) { changes = append(changes, c) })
+	return changes, rest, err
+}
+
+// eachInFrame calls visit for each change in the frame at the start of data, if its
+// checksum is right.
+func eachInFrame(data []byte, visit func(change)) (rest []byte, err error) {
 	if len(data) < frameHead {
-		return nil, nil, errDamaged
+		return nil, errDamaged
 	}
 	size, sum := int(binary.LittleEndian.Uint32(data)), binary.LittleEndian.Uint32(data[4:])
 	if data = data[frameHead:]; size > len(data) || crc32.ChecksumIEEE(data[:size]) != sum {
-		return nil, nil, errDamaged
+		return nil, errDamaged
 	}
 	for records := data[:size]; len(records) > 0; {
 		if len(records) < 4 || int(binary.LittleEndian.Uint32(records)) > len(records)-4 {
-			return nil, nil, errDamaged
+			return nil, errDamaged
 		}
 		end := 4 + int(binary.LittleEndian.Uint32(records))
 		c := change{path: string(records[4:end])}
 		if c.before, records, err = decodeState(records[end:]); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if c.after, records, err = decodeState(records); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		changes = append(changes, c)
+		visit(c)
 	}
-	return changes, data[size:], nil
+	return data[size:], nil
 }
 
 func decodeState(data []byte) (s state, rest []byte, err error) {

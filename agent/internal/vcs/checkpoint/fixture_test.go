@@ -45,6 +45,9 @@ func agentIn(t *testing.T, w rootstest.Workspace, options Options) *agent {
 	if options.ShortRun == 0 {
 		options.ShortRun = time.Hour
 	}
+	if options.MaxWatches == 0 {
+		options.MaxWatches = 10_000
+	}
 	options.Names = fault.Names{RestoreStep: "restore_checkpoint", ListSteps: "list_checkpoints"}
 	tools := files.New(w.Set, files.Options{MaxFileSize: options.MaxFileSize, RecursiveDelete: true, StateDir: options.StateDir})
 	a := &agent{History: New(w.Set, tools, options), Workspace: w, t: t}

@@ -3,7 +3,9 @@ package checkpoint
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
+	"slices"
 	"sync"
 )
 
@@ -20,25 +22,18 @@ type index struct {
 	records int
 
 	mu      sync.RWMutex
-	entries map[string]*entry
-	// folders is the cached result of folderTree, or nil.
-	folders map[string]*folder
-	// touched is set during a scan. It has the paths that a file tool has updated since
-	// the scan began, whose state is newer than the scan's.
-	touched map[string]bool
-}
-
-type entry struct {
-	state
-	// seenInScan is the last scan that found the path. Only one goroutine of a scan visits
-	// each path, so writing it needs no lock.
-	seenInScan uint64
+	entries table
+	// touched has the paths that file tools and other agents have updated since this
+	// agent's last scan began. Their state is newer than that scan's, and the next scan
+	// visits them.
+	touched  scope
+	scanning bool
 }
 
 func (x *index) get(path string) state {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if e := x.entries[path]; e != nil {
+	if e := x.entries.get(path); e != nil {
 		return e.state
 	}
 	return state{}
@@ -48,7 +43,7 @@ func (x *index) get(path string) state {
 func (x *index) markSeen(path string, scan uint64) state {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if e := x.entries[path]; e != nil {
+	if e := x.entries.get(path); e != nil {
 		e.seenInScan = scan
 		return e.state
 	}
@@ -79,7 +74,8 @@ func (x *index) catchUp() error {
 	if held, err := x.file.Stat(); err != nil || !os.SameFile(held, current) || held.Size() < x.read {
 		x.close()
 		x.mu.Lock()
-		x.entries, x.folders, x.read, x.records = map[string]*entry{}, nil, 0, 0
+		x.entries, x.touched, x.read, x.records = table{}, scope{}, 0, 0
+		x.touched.addEverything()
 		x.mu.Unlock()
 		if x.file, err = os.OpenFile(x.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 			return err
@@ -93,11 +89,11 @@ func (x *index) catchUp() error {
 		return err
 	}
 	for len(data) > 0 {
-		updates, rest, err := decodeFrame(data)
+		rest, err := eachInFrame(data, x.apply)
 		if err != nil { // Its writer was killed, or met a full disk.
 			return x.file.Truncate(x.read)
 		}
-		x.apply(updates, len(data)-len(rest))
+		x.read += int64(len(data) - len(rest))
 		data = rest
 	}
 	return nil
@@ -105,61 +101,92 @@ func (x *index) catchUp() error {
 
 // update sets each path to its state after, all of them or none.
 func (x *index) update(updates []change) error {
-	if len(updates) == 0 {
-		return nil
+	if err := x.append(slices.Values(updates)); err != nil {
+		return err
 	}
-	frame := encodeUpdates(updates)
-	if _, err := x.file.WriteAt(frame, x.read); err != nil {
-		return errors.Join(err, x.file.Truncate(x.read))
+	for _, u := range updates {
+		x.apply(u)
 	}
-	x.apply(updates, len(frame))
 	return nil
 }
 
-func encodeUpdates(updates []change) []byte {
-	size := frameHead
-	for i := range updates {
-		updates[i].before = state{}
-		size += 4 + len(updates[i].path) + 1 + stateSize
+// merge is update for what a scan has found. It takes over the table's entries.
+func (x *index) merge(found *table) error {
+	if err := x.append(found.states); err != nil {
+		return err
 	}
-	return appendFrame(make([]byte, 0, size), updates)
-}
-
-func (x *index) apply(updates []change, size int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for _, u := range updates {
-		switch e := x.entries[u.path]; {
-		case e != nil && e.kind() == u.after.kind():
-			e.state = u.after
-		case u.after.exists():
-			x.entries[u.path], x.folders = &entry{state: u.after}, nil
-		case e != nil:
-			delete(x.entries, u.path)
-			x.folders = nil
-		}
-		if x.touched != nil {
-			x.touched[u.path] = true
-		}
+	x.records += found.size
+	x.entries.merge(found)
+	return nil
+}
+
+func (x *index) append(updates iter.Seq[change]) error {
+	frame := encodeUpdates(updates)
+	if len(frame) == frameHead {
+		return nil
 	}
-	x.read += int64(size)
-	x.records += len(updates)
+	if _, err := x.file.WriteAt(frame, x.read); err != nil {
+		return errors.Join(err, x.file.Truncate(x.read))
+	}
+	x.read += int64(len(frame))
+	return nil
+}
+
+func encodeUpdates(updates iter.Seq[change]) []byte {
+	size := frameHead
+	for u := range updates {
+		size += 4 + len(u.path) + 1 + stateSize
+	}
+	return appendFrameOf(make([]byte, 0, size), func(yield func(change) bool) {
+		for u := range updates {
+			if !yield(change{path: u.path, after: u.after}) {
+				return
+			}
+		}
+	})
+}
+
+// apply makes one update that did not come from this agent's scan.
+func (x *index) apply(u change) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.records++
+	e := x.entries.get(u.path)
+	// The next scan lists a directory that is new to it, and so starts to watch its entries.
+	how := overtaken
+	if e == nil || e.kind() != u.after.kind() || e.skipReason != u.after.skipReason {
+		how |= relistAll
+	}
+	if x.scanning || !x.touched.hasEverything() {
+		x.touched.add(u.path, how)
+	}
+	switch {
+	case !u.after.exists():
+		x.entries.remove(u.path)
+	case e == nil:
+		x.entries.set(u.path, &entry{state: u.after})
+	default:
+		e.state = u.after
+	}
 }
 
 // compact rewrites the log if most of it is out of date. It also needs scanLock, since
-// it replaces the entries that a scan would be reading.
+// another agent's scan would have to load the new file while it runs.
 func (x *index) compact(s store) error {
-	if x.records < 2*len(x.entries)+1024 {
+	if x.records < 2*x.entries.size+1024 {
 		return nil
 	}
-	all := make([]change, 0, len(x.entries))
-	for path, e := range x.entries {
-		all = append(all, change{path: path, after: e.state})
-	}
-	if err := s.writeBytes(x.path, encodeUpdates(all)); err != nil {
+	frame := encodeUpdates(x.entries.states)
+	if err := s.writeBytes(x.path, frame); err != nil {
 		return err
 	}
-	return x.catchUp()
+	x.close()
+	x.read, x.records = int64(len(frame)), x.entries.size
+	var err error
+	x.file, err = os.OpenFile(x.path, os.O_RDWR, 0)
+	return err
 }
 
 func (x *index) close() {

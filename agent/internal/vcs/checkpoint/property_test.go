@@ -9,18 +9,21 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"bulkhead/agent/internal/fs/roots/rootstest"
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/internal/fault"
 )
 
-var seeds = flag.Int("seeds", 24, "how many random histories each property test tries")
+var seeds = flag.Int("seeds", 12, "how many random histories each property test tries")
 
 // chance makes random changes. It has few names and contents, so that they
 // collide: one path is by turns a file, a link and a directory.
@@ -48,7 +51,7 @@ func (c chance) meddle() {
 	rootstest.Must(c.t, err)
 	defer root.Close()
 	for range 1 + c.IntN(4) {
-		switch name := c.name(); c.IntN(8) {
+		switch name := c.name(); c.IntN(10) {
 		case 0, 1, 2:
 			_ = root.MkdirAll(path.Dir(name), 0o755)
 			_ = root.WriteFile(name, []byte(c.content()), 0o644)
@@ -63,8 +66,28 @@ func (c chance) meddle() {
 			_ = root.Chmod(name, []fs.FileMode{0o700, 0o755, 0o775}[c.IntN(3)])
 		case 7:
 			_ = root.MkdirAll(name, 0o750)
+		case 8:
+			if memory := mapFile(root.OpenFile, name); memory != nil {
+				scribble(memory)
+				_ = unix.Munmap(memory)
+			}
+		case 9:
+			if link := c.options.StateDir + "/link"; unix.Link(c.Dir+"/"+name, link) == nil {
+				if file, err := os.OpenFile(link, os.O_WRONLY|os.O_APPEND|unix.O_NOFOLLOW, 0); err == nil {
+					_, _ = file.WriteString(c.content())
+					_ = file.Close()
+				}
+				_ = os.Remove(link)
+			}
 		}
 	}
+}
+
+// scribble changes a mapped file, which a file tool may have truncated meanwhile.
+func scribble(memory []byte) {
+	defer func() { _ = recover() }()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	memory[0]++
 }
 
 // useTool calls a file tool, which may well refuse.
@@ -172,12 +195,14 @@ func (c chance) undoSome(steps []map[string]difference) (conflict bool) {
 	return conflict
 }
 
-func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
+func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) { bothWays(t, undoAnyHistory) }
+
+func undoAnyHistory(t *testing.T, options Options) {
 	restores, conflicts := 0, 0
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			first := newAgent(t, layout{"a/a": "one\n", "b": "two\n"}, Options{})
-			agents, random := []*agent{first, first.twin()}, rand.New(rand.NewPCG(seed, 0))
+			first := newAgent(t, layout{"a/a": "one\n", "b": "two\n"}, options)
+			agents, random, check := []*agent{first, first.twin()}, rand.New(rand.NewPCG(seed, 0)), first.fullScanner()
 			var steps []map[string]difference
 			for range 60 {
 				c := chance{random, agents[random.IntN(2)]}
@@ -205,6 +230,7 @@ func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
 				if got := len(c.summaries()); got != len(steps) {
 					t.Fatalf("there are %d checkpoints for %d steps", got, len(steps))
 				}
+				check(c.agent)
 			}
 		})
 	}
@@ -218,7 +244,7 @@ func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
 func TestOverlappingStepsFormOneUnbrokenHistory(t *testing.T) {
 	for seed := range uint64(*seeds / 4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			first := newAgent(t, layout{"a/a": "one\n", "b": "two\n"}, Options{MaxSteps: 1000})
+			first := newAgent(t, layout{"a/a": "one\n", "b": "two\n"}, Options{MaxSteps: 1000, MaxWatches: int(seed % 2)})
 			agents, start := []*agent{first, first.twin()}, first.picture()
 			endJob := first.job("a long job")
 			// A program that writes to a file tool's path during the call races
@@ -276,7 +302,7 @@ func TestAWriterThatNeverPausesIsUndoneAcrossEveryBoundary(t *testing.T) {
 			for i := range 200 {
 				content[fmt.Sprint("many/", i)] = fmt.Sprint(i)
 			}
-			owner := newAgent(t, content, Options{MaxSteps: 1000, AnyAbandoned: orphaned.Load})
+			owner := newAgent(t, content, Options{MaxSteps: 1000, MaxWatches: int(seed / 2 % 2), AnyAbandoned: orphaned.Load})
 			other, start, random := owner.twin(), owner.picture(), rand.New(rand.NewPCG(seed, 0))
 
 			var listener jobs.Listener

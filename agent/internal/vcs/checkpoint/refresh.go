@@ -27,9 +27,10 @@ func (h *History) refresh(ctx context.Context) scanResult {
 	defer h.sweepIfDue()
 	defer h.scanLock.release()
 	if h.lastScan.serial <= asked {
-		s := &scan{History: h, serial: h.scans.Add(1), found: tree{}}
+		s := &scan{History: h, serial: h.scans.Add(1)}
 		h.lastScan = scanResult{serial: s.serial}
 		h.lastScan.err = s.scanAndCommit(&h.lastScan)
+		h.tracker.end(h.lastScan.err)
 	}
 	return h.lastScan
 }
@@ -44,27 +45,29 @@ func (s *scan) scanAndCommit(result *scanResult) error {
 	if err == nil {
 		err = s.index.catchUp()
 	}
-	s.began, s.entries, s.index.touched = time.Now(), len(s.index.entries), map[string]bool{}
+	s.began, s.entries = time.Now(), s.index.entries.size
 	s.keepCovered = slices.ContainsFunc(early, marker.started)
 	if !s.keepCovered {
 		s.idleScans++
 	}
-	if s.keepCovered || s.idleScans%fullScanEvery != 1 {
-		s.folders = s.index.folderTree()
+	if err != nil {
+		s.txLock.release()
+		return err
 	}
+	s.scope, s.index.touched, s.index.scanning = s.index.touched, scope{}, true
 	s.txLock.release()
-	if err == nil {
-		err = s.run(s.life)
-	}
+	err = s.run(s.life)
 	if enterErr := s.lockTx(s.life); enterErr != nil {
 		return enterErr
 	}
 	defer s.txLock.release()
-	defer func() { s.index.touched = nil }()
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.commit(early, result)
 	}
-	return s.commit(early, result)
+	if s.index.scanning = false; err != nil {
+		s.index.touched.addEverything() // The scan's scope is lost.
+	}
+	return err
 }
 
 // commit writes the step, then updates the index, and then removes the markers of dead
@@ -77,9 +80,9 @@ func (s *scan) commit(early []marker, result *scanResult) error {
 	if err != nil {
 		return err
 	}
-	updates := s.updates()
+	s.reconcile()
 	if step, ok := s.stepOf(running); ok {
-		changes := s.realChanges(updates, s.found)
+		changes := s.changes()
 		_, err := s.record(step, changes)
 		if result.spans = step.Spans; err != nil || !worthKeeping(changes) {
 			result.unrecorded = changes
@@ -88,8 +91,7 @@ func (s *scan) commit(early []marker, result *scanResult) error {
 			return err
 		}
 	}
-	s.found, s.index.touched = nil, nil
-	if err := s.index.update(updates); err != nil {
+	if err := s.index.merge(&s.found); err != nil {
 		s.objects.gcCounter.add(s.options.MaxBytes) // A sweep then removes the objects that this scan stored.
 		return err
 	}

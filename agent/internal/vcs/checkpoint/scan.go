@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -30,8 +28,8 @@ const (
 
 var errTooLarge = errors.New("the workspace is too large to snapshot (list its data and build folders in .gitignore)")
 
-// scan compares the roots with the index. It first stats everything, so that a tree
-// beyond the limits is refused before any of it is stored. It then reads the files
+// scan compares the roots with the index. It first stats what is in its scope, so that a
+// tree beyond the limits is refused before any of it is stored. It then reads the files
 // that may have changed. It holds scanLock but not txLock.
 type scan struct {
 	*History
@@ -40,53 +38,71 @@ type scan struct {
 	// keepCovered means that covered paths stay covered, whatever the ignore rules now
 	// say. It is set while a command runs, since the command may have changed those rules.
 	keepCovered bool
-	// folders is nil if every directory is to be listed.
-	folders map[string]*folder
-	abort   context.CancelCauseFunc
+	scope       scope
+	abort       context.CancelCauseFunc
 
 	mu          sync.Mutex
-	found       tree // the states that are not the index's
+	found       table           // the states that are not the index's
+	listed      map[string]bool // the directories that were listed, and not only visited
 	toRead      []pendingRead
 	entries     int
 	bytesToRead int64
 }
 
+// pendingRead is a file that may have changed. Its entry has been found by a stat.
 type pendingRead struct {
-	path roots.Path
-	how  readOptions
+	path  string
+	entry *entry
+	limit int64
 }
 
 func (s *scan) run(ctx context.Context) error {
 	ctx, s.abort = context.WithCancelCause(ctx)
 	defer s.abort(nil)
-	s.checkFolders()
+	s.listed = map[string]bool{}
+	if !s.tracker.begin(s.scope) {
+		s.checkFolders()
+	}
 	for _, top := range s.tops {
 		if !s.index.markSeen(top.Abs, s.serial).exists() {
-			s.found[top.Abs] = state{mode: unix.S_IFDIR}
+			s.note(top.Abs, state{mode: unix.S_IFDIR})
 		}
-		walker := walk.Walker{Hidden: true, Visit: s.visit, Unreadable: s.markUnreadable}
+		s.enter(top.Abs, false)
+		walker := walk.Walker{Hidden: true, Visit: s.visit, Only: s.only, Unreadable: s.markUnreadable}
 		if err := walker.Walk(ctx, top); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
 	for _, dir := range s.options.GitDirs {
 		s.index.markSeen(dir, s.serial)
-		s.found[dir] = state{mode: unix.S_IFDIR, skipReason: gitDirectory, hash: gitDirHash(dir)}
+		s.note(dir, state{mode: unix.S_IFDIR, skipReason: gitDirectory, hash: gitDirHash(dir)})
 	}
 	inParallel(len(s.toRead), maxReaders, func(i int) {
-		if file := s.toRead[i]; ctx.Err() == nil {
-			now := s.readPath(file.path, file.how)
-			now.racy = now.racy || now.isDir() // It has replaced the file since the walk, and was not listed.
-			s.note(file.path.Abs, now)
+		if ctx.Err() == nil {
+			s.read(s.toRead[i])
 		}
 	})
 	s.toRead = nil
 	return context.Cause(ctx)
 }
 
+func (s *scan) read(file pendingRead) {
+	p, _ := s.locate(file.path) // The walk has found it in a root.
+	how := readOptions{limit: file.limit, was: s.index.get(file.path)}
+	how.was.racy = how.was.racy || s.scope.has(file.path, reread)
+	now := s.readPath(p, how)
+	now.racy = now.racy || now.isDir() // It has replaced the file since the walk, and was not listed.
+	if file.entry.state = now; now.skipReason != covered {
+		s.tracker.revisit(file.path, 0)
+	}
+}
+
 func (s *scan) visit(e *walk.Entry) (descend bool) {
 	if files.IsTemporary(e.Name) {
 		return false
+	}
+	if e.Kind != walk.Other && (e.Kind != walk.Directory || !e.IsGit()) {
+		s.tracker.add(e.Path.Abs, e.Kind == walk.Directory)
 	}
 	stat, err := e.Stat()
 	if err != nil {
@@ -96,18 +112,26 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 		return false
 	}
 	was, now := s.index.markSeen(e.Path.Abs, s.serial), stateOf(&stat, s.began)
+	if now.isDir() || now.isFile() {
+		s.tracker.checkMount(e.Path.Abs, stat.Dev)
+	}
 	if now.isDir() {
 		if now.skipReason = s.dirSkipReason(e, was, now); now.skipReason == gitDirectory {
 			now.hash = gitDirHash(e.Path.Abs)
+			s.tracker.revisit(e.Path.Abs, 0)
+		}
+		if e.IsGit() {
+			s.tracker.addRepository(e.Path.Parent().Abs, s.began)
 		}
 	} else if now.stored() {
 		limit := s.options.MaxFileSize
-		if now.size > maxIgnoredFile && (!s.keepCovered || !was.stored()) && e.Ignored() {
+		if now.size > maxIgnoredFile && s.ignores(e, was.stored()) {
 			limit = min(limit, maxIgnoredFile)
 		}
 		if now.isLink() || now.size <= limit {
-			if !was.stored() || !was.stillDescribes(now) {
-				s.queueRead(pendingRead{e.Path, readOptions{limit: limit, was: was}}, now.size)
+			if !was.stored() || !was.stillDescribes(now) || s.scope.has(e.Path.Abs, reread) {
+				s.checkLimits(was, now.size)
+				s.queueRead(pendingRead{e.Path.Abs, s.note(e.Path.Abs, now), limit})
 			}
 			return false
 		}
@@ -117,7 +141,39 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 		s.checkLimits(was, 0)
 		s.note(e.Path.Abs, now)
 	}
-	return now.isDir() && now.skipReason == covered && (now != was || !s.canSkip(e.Path.Abs))
+	return now.isDir() && now.skipReason == covered && s.enter(e.Path.Abs, !was.isDir() || was.skipReason != covered)
+}
+
+// enter decides whether a directory is listed, and reports whether it has anything to visit.
+func (s *scan) enter(dir string, isNew bool) bool {
+	if !isNew && !s.scope.lists(dir) {
+		return len(s.scope[asDir(dir)]) > 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed[dir] = true
+	return true
+}
+
+// only confines the walk to the scope, in a directory that is not listed.
+func (s *scan) only(dir roots.Path) (names []string, confined bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listed[dir.Abs] {
+		return nil, false
+	}
+	return s.scope.namesIn(dir.Abs), true
+}
+
+// ignores reports whether the ignore rules apply to an entry. One that stays covered
+// in spite of them is let go by a later scan.
+func (s *scan) ignores(e *walk.Entry, wasCovered bool) bool {
+	ignored := e.Ignored()
+	if ignored && wasCovered && s.keepCovered {
+		s.tracker.revisit(e.Path.Abs, 0)
+		return false
+	}
+	return ignored
 }
 
 // dirSkipReason says why a directory is skipped, if it is.
@@ -126,7 +182,7 @@ func (s *scan) dirSkipReason(e *walk.Entry, was, now state) skipReason {
 	switch {
 	case e.IsGit():
 		return gitDirectory
-	case (!s.keepCovered || !open) && e.Ignored():
+	case s.ignores(e, open):
 		return ignoredFolder
 	case (!open || !was.stillDescribes(now)) && e.Path.IsGitDir():
 		return gitDirectory
@@ -145,17 +201,19 @@ func (s *scan) markUnreadable(p roots.Path, err error) {
 		now := stateOf(&stat, s.began)
 		now.skipReason = unreadable
 		s.note(p.Abs, now)
+		s.tracker.revisit(p.Abs, relist)
 	}
 }
 
-func (s *scan) note(path string, now state) {
+func (s *scan) note(path string, now state) *entry {
+	e := &entry{state: now}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.found[path] = now
+	s.found.set(path, e)
+	return e
 }
 
-func (s *scan) queueRead(file pendingRead, size int64) {
-	s.checkLimits(file.how.was, size)
+func (s *scan) queueRead(file pendingRead) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.toRead = append(s.toRead, file)
@@ -171,36 +229,4 @@ func (s *scan) checkLimits(was state, size int64) {
 	if s.bytesToRead += size; s.entries > maxEntries || s.bytesToRead > maxReadFactor*s.options.MaxBytes {
 		s.abort(errTooLarge)
 	}
-}
-
-// updates lists the differences between the scan and the index. It needs txLock.
-func (s *scan) updates() []change {
-	for path, e := range s.index.entries {
-		if e.seenInScan != s.serial {
-			s.found[path] = state{}
-		}
-	}
-	updates := make([]change, 0, len(s.found))
-	for path, now := range s.found {
-		if was := s.index.get(path); now != was && !s.index.touched[path] {
-			updates = append(updates, change{path, was, now})
-		}
-	}
-	return updates
-}
-
-// realChanges picks the updates of the index that are changes to the workspace. An
-// entry that was only added to the index or dropped from it, because its directory
-// became covered or skipped, is not one.
-func (h *History) realChanges(updates []change, now tree) (changes []change) {
-	for _, u := range updates {
-		if !u.visible() {
-			continue
-		}
-		if p, ok := h.locate(u.path); u.inGitDir() || ok && h.index.knows(u.path, p.Root.Dir) && !now.underSkippedDir(u.path) {
-			changes = append(changes, u)
-		}
-	}
-	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
-	return changes
 }

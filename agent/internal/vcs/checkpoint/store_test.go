@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -44,6 +45,7 @@ func TestWholeStepsAreDroppedToStayWithinTheSize(t *testing.T) {
 	for range 30 {
 		noise := make([]byte, size)
 		_, _ = rand.Read(noise)
+		noise = bytes.ReplaceAll(noise, []byte("\uFFFD"), []byte("abc")) // The tool would refuse it.
 		versions = append(versions, string(noise))
 		a.write("a", string(noise))
 	}

@@ -54,8 +54,8 @@ func (h *History) collect() error {
 	if err := h.index.catchUp(); err != nil {
 		return err
 	}
-	live := make(map[plumbing.Hash]bool, len(h.index.entries))
-	for _, e := range h.index.entries {
+	live := make(map[plumbing.Hash]bool, h.index.entries.size)
+	for _, e := range h.index.entries.all {
 		live[e.hash] = true
 	}
 	if err := h.prune(live); err != nil {

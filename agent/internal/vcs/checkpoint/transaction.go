@@ -91,7 +91,7 @@ func (h *History) beginTransaction(step Step, before tree) *transaction {
 func (t *transaction) recordCommandChanges(markers []marker) error {
 	updates := t.updatesFor(t.before)
 	if step, ok := t.stepOf(markers); ok {
-		changes := slices.DeleteFunc(t.realChanges(updates, t.before), func(c change) bool { return c.before.same(c.after) })
+		changes := slices.DeleteFunc(t.realChanges(slices.Clone(updates), t.before), func(c change) bool { return c.before.same(c.after) })
 		if _, err := t.record(step, changes); err != nil {
 			return err
 		}
