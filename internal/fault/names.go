@@ -22,7 +22,7 @@ func (n Names) Apply(err error) error {
 		return err
 	}
 	named := New(f.Code, f.causeFormat.text, n.replace(f.causeFormat.args)...).Next(f.nextFormat.text, n.replace(f.nextFormat.args)...)
-	return reworded{err, strings.Replace(err.Error(), f.Error(), named.Error(), 1)}
+	return Reword(err, strings.Replace(err.Error(), f.Error(), named.Error(), 1))
 }
 
 // Sprintf is fmt.Sprintf with each Term replaced by its name, for advice that is not an error.
@@ -45,7 +45,9 @@ func (n Names) replace(args []any) []any {
 	return args
 }
 
-// reworded is an error with another text.
+// Reword returns an error that wraps err, and has another text.
+func Reword(err error, text string) error { return reworded{err, text} }
+
 type reworded struct {
 	error
 	text string

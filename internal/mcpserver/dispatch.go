@@ -66,10 +66,14 @@ func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 		err = s.unknown(req.Tool)
 	}
 
+	if err != nil {
+		err = s.explain(req.Tool, err)
+	}
+	reply, err = s.mask(ctx, reply, err)
+
 	record := Record{Request: req, Known: known, Began: began, Took: time.Since(began), Outcome: "ok", Checkpoint: reply.Checkpoint}
 	switch {
 	case err != nil:
-		err = s.explain(req.Tool, err)
 		notices := reply.Notices
 		reply, record.Outcome = failure(tool.Spec, err), string(fault.CodeOf(err))
 		reply.Notices = notices
@@ -109,6 +113,13 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 		defer func() { <-s.running; <-s.admitted }()
 	}
 
+	if secrets := s.options.Secrets; secrets != nil && tool.Effect.Mutates() {
+		secrets.Refresh(ctx)
+		if err := secrets.CheckUnmasked(string(req.Args)); err != nil {
+			return Reply{}, err
+		}
+	}
+
 	call := &Call{
 		Tool:     tool.Spec,
 		Caller:   req.Caller,
@@ -132,6 +143,23 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 	default:
 		return s.options.Step(ctx, call, func(ctx context.Context) (Reply, error) { return handle(ctx, call) })
 	}
+}
+
+// mask keeps secrets out of a call's result. The call may have made new ones.
+func (s *Server) mask(ctx context.Context, reply Reply, err error) (Reply, error) {
+	secrets := s.options.Secrets
+	if secrets == nil {
+		return reply, err
+	}
+	secrets.Refresh(ctx)
+	reply.Text = secrets.Mask(reply.Text)
+	for i, notice := range reply.Notices {
+		reply.Notices[i] = secrets.Mask(notice)
+	}
+	if err != nil {
+		err = fault.Reword(err, secrets.Mask(err.Error()))
+	}
+	return reply, err
 }
 
 func (s *Server) admit(ctx context.Context) error {

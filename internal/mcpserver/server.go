@@ -35,8 +35,20 @@ type Options struct {
 	// Observe is called as each call begins, and gives the context to run it in.
 	// The function that it returns is called before the reply is sent, so it must be quick.
 	Observe func(context.Context) (context.Context, func(Record))
+	// Secrets, if not nil, are kept out of every reply.
+	Secrets Secrets
 	// Step wraps the handler of every call that mutates.
 	Step func(ctx context.Context, call *Call, run func(context.Context) (Reply, error)) (Reply, error)
+}
+
+// Secrets are values that clients must not see.
+type Secrets interface {
+	// Refresh looks for new ones. It is called before a change, and after every call.
+	Refresh(context.Context)
+	// Mask replaces each one in text.
+	Mask(text string) string
+	// CheckUnmasked refuses the arguments of a change if they hold what Mask has put in a value's place.
+	CheckUnmasked(arguments string) error
 }
 
 // Server serves one set of tools over any number of transports at once. The servers of its

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -67,7 +68,13 @@ func Serve(t testing.TB, root string, flags ...string) Server {
 	Background(t, cmd)
 	base := "http://" + address
 	WaitHealthy(t, base)
-	return Server{contract.NewAccess(base, token), base, cmd.Process.Pid}
+	access := contract.NewAccess(base, token)
+	if slices.Contains(flags, "--strict") { // Its dashboard has a key, which only the agent can tell.
+		url := exec.Command(cmd.Path, "url", "--json")
+		url.Env = cmd.Env
+		access = JSON[contract.Access](t, Output(t, url))
+	}
+	return Server{access, base, cmd.Process.Pid}
 }
 
 // Background starts cmd in a process group of its own, which gets SIGTERM when

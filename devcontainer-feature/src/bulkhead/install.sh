@@ -25,6 +25,12 @@ false | /* | '') shell=false ;;
 *) fail "the option shell is '$SHELL'. Use true or false." ;;
 esac
 
+case ${STRICT:-false} in
+true) strict=true ;;
+false) strict= ;;
+*) fail "the option strict is '$STRICT'. Use true or false." ;;
+esac
+
 port=${PORT:-3001}
 case $port in
 *[!0-9]* | ??????*) false ;;
@@ -54,6 +60,7 @@ setting() {
 config=$(
 	echo BULKHEAD_CONFIG_VERSION=1
 	setting shell BULKHEAD_SHELL "$shell"
+	setting strict BULKHEAD_STRICT "$strict"
 	setting port BULKHEAD_LISTEN "127.0.0.1:$port"
 	setting mode BULKHEAD_MODE "$mode"
 	setting memoryBudget BULKHEAD_MEMORY_BUDGET "${MEMORYBUDGET:-}"

@@ -60,6 +60,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringArrayVar(&f.userServers, "mcp-server", nil, "Keep your own MCP server of this `NAME`, which is not confined (repeatable)")
 	flags.StringArrayVar(&f.agentFlags, "agent-flag", nil, "Give the agent this `FLAG` of bulkhead serve, as in --agent-flag=--hide=*.pem (repeatable)")
 	shell := flags.Bool("shell", true, "Let the model run commands in the workspace")
+	strict := flags.Bool("strict", true, "Keep the secrets, sockets and other processes in the container from the model")
 	makeRequest := a.addCreateFlags(flags)
 	cmd.MarkFlagsMutuallyExclusive("in-place", "branch")
 
@@ -73,7 +74,10 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		request.Agent.Shell, request.Agent.Flags = shell, f.agentFlags
+		request.Agent.Shell, request.Agent.Strict, request.Agent.Flags = shell, strict, f.agentFlags
+		if request.GitCredentials {
+			request.Agent.Flags = append(request.Agent.Flags, "--readable=~/.git-credentials")
+		}
 		if err := errors.Join(f.check(cmd), cli.CheckArgs(cliArgs)); err != nil {
 			return err
 		}

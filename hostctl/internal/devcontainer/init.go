@@ -122,10 +122,10 @@ func (e *editor) addFeature(published string) string {
 		chosen, _ := member(options, "port")
 		return cmp.Or(scalar(chosen), port)
 	}
-	options := "{}"
+	options := `{ "strict": true }`
 	if free := strconv.Itoa(e.config.freePort(contract.DefaultPort)); free != port {
 		e.notice("The project already uses port %s, so the agent gets port %s.", port, free)
-		port, options = free, `{ "port": `+quote(free)+` }`
+		port, options = free, `{ "strict": true, "port": `+quote(free)+` }`
 	}
 	reference := cmp.Or(published, e.config.localReference())
 	e.add("features", '{', quote(reference)+": "+options, "added the feature "+reference)

@@ -50,7 +50,7 @@ func completed(t *testing.T, text string) string {
 }
 
 func TestInitFollowsTheFilesLayout(t *testing.T) {
-	const feature = `"` + published + `": {}`
+	const feature = `"` + published + `": { "strict": true }`
 	for before, want := range map[string]string{
 		`{"image": "x"}`: `{"image": "x", "features": { ` + feature + ` }, "forwardPorts": [3001], "runArgs": ["--memory=4g"]}`,
 
@@ -82,7 +82,7 @@ func TestInitRespectsWhatTheProjectAsksForAndSaysWhatItChose(t *testing.T) {
 		{`"hostRequirements": {"memory": "9gb"}`, 1 << 30, `"--memory=1g"`, "less than the 9g"},
 		{`"runArgs": ["-m", "2g"]`, 1 << 30, `["-m", "2g"]`, "that limit was kept"},
 		{`"runArgs": ["-m4g"], "hostRequirements": {"memory": "9gb"}`, 0, `["-m4g"]`, "4g in runArgs, which is less than the 9g"},
-		{`"forwardPorts": [3001]`, 0, `{ "port": "3002" }`, "already uses port 3001, so the agent gets port 3002"},
+		{`"forwardPorts": [3001]`, 0, `"port": "3002" }`, "already uses port 3001, so the agent gets port 3002"},
 		{`"forwardPorts": [3001, "db:3002"]`, 0, `"db:3002", 3003]`, "port 3003"},
 		{`"appPort": ["3000-3005:3000-3005"]`, 0, `[3006]`, "port 3006"},
 		{`"portsAttributes": {"3001": {}, "1-65535": {}}`, 0, `[3002]`, "port 3002"},

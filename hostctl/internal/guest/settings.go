@@ -14,8 +14,8 @@ import (
 type Settings struct {
 	// Root and User, if set, take the place of the workspace's own.
 	Root, User string
-	// Shell is nil if the user did not give --shell.
-	Shell *bool
+	// Shell and Strict are nil where the earlier setting stays.
+	Shell, Strict *bool
 	// MemoryBudget is in bytes, for a container whose limit we cannot set.
 	MemoryBudget int64
 	// Flags are further flags of `bulkhead serve`. Nil keeps the earlier flags, and an empty list clears them.
@@ -24,7 +24,7 @@ type Settings struct {
 
 // IsZero reports whether no setting is given.
 func (s Settings) IsZero() bool {
-	return s.Root+s.User == "" && s.Shell == nil && s.MemoryBudget == 0 && s.Flags == nil
+	return s.Root+s.User == "" && s.Shell == nil && s.Strict == nil && s.MemoryBudget == 0 && s.Flags == nil
 }
 
 // Check refuses settings that the config file cannot hold.
@@ -55,6 +55,9 @@ func (s Settings) applyTo(config []byte) ([]byte, error) {
 	}
 	if s.Shell != nil {
 		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_SHELL", Value: strconv.FormatBool(*s.Shell)})
+	}
+	if s.Strict != nil {
+		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_STRICT", Value: strconv.FormatBool(*s.Strict)})
 	}
 	if s.MemoryBudget > 0 {
 		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_MEMORY_BUDGET", Value: strconv.FormatInt(s.MemoryBudget, 10)})

@@ -2,6 +2,7 @@ package commands_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -55,4 +56,9 @@ func TestDoctorNoticesEachProtectionThatIsUndone(t *testing.T) {
 		"Narrow --root and --writable.", "Move it with --state-dir.", "--sandbox is off", "--sandbox require would refuse")
 	c.Sh(t, "touch /tmp/engine.sock; echo exit >~/.bash_profile")
 	examine(t, c, "--shell").expect(t, false, "no Docker socket", "login environment")
+}
+
+// lacksKernel reports whether a check needs a later Landlock than this machine has.
+func (r report) lacksKernel(name string) bool {
+	return slices.ContainsFunc(r.Checks, func(c check) bool { return c.Name == name && strings.Contains(c.Detail, "needs Landlock ABI") })
 }

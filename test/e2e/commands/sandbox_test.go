@@ -22,7 +22,13 @@ func compiledLibrary(t *testing.T) string {
 	})
 }
 
-func TestRealToolchainsWorkWithDefaultSettings(t *testing.T) {
+func TestRealToolchainsWorkInTheSandbox(t *testing.T) {
+	t.Parallel()
+	t.Run("default", func(t *testing.T) { realToolchainsWork(t, "--strict=false") })
+	t.Run("strict", func(t *testing.T) { realToolchainsWork(t, "--strict") })
+}
+
+func realToolchainsWork(t *testing.T, setting string) {
 	t.Parallel()
 	image := rig.Compilers(t, "go", "npm", "cargo", "make", "gcc", "python3", "git")
 	flags := []string{"--volume", compiledLibrary(t) + ":/seed:ro"}
@@ -48,7 +54,9 @@ if __name__ == "__main__":
         print(manager.list(pool.map(abs, [-1, -2])), asyncio.run(shell()), os.isatty(pty.openpty()[1]))
 `,
 	})})
-	s := c.Stdio(t, "--shell")
+	c.Sh(t, `cd; mkdir -p .ssh .cargo/registry; touch .ssh/config .cargo/credentials.toml .cargo/.package-cache .netrc .git-credentials
+		echo '//registry.invalid/:_authToken=x' >.npmrc`)
+	s := c.Stdio(t, "--shell", setting)
 	const npm = " --offline --no-audit --no-fund --no-update-notifier"
 	for name, step := range map[string]struct{ command, want string }{
 		"go test":     {"cp -r /seed ~/.cache/go-build && cd go && go test -vet=off .", "ok  \tsample"},

@@ -46,6 +46,7 @@ type agent struct {
 
 	roots       *roots.Set
 	codingRoots *roots.Set // a view of roots
+	strict      strict
 	files       *files.Workspace
 	audit       *audit.Log
 	counters    metrics.Counters
@@ -112,7 +113,7 @@ func (a *agent) close() {
 
 func (a *agent) openFiles() (err error) {
 	s := a.settings
-	a.roots, err = roots.Open(s.Roots, roots.Policy{Hide: s.Hide, Protect: s.Protect, Extensions: s.AllowedExtensions, StateDir: string(a.state)})
+	a.roots, a.strict, err = openRoots(s, a.state)
 	if err != nil {
 		return err
 	}
@@ -127,7 +128,7 @@ func (a *agent) openFiles() (err error) {
 
 func (a *agent) openAuditAndHistory() error {
 	s := a.settings
-	a.audit = audit.New(audit.Options{Dir: string(a.state), Workspace: a.roots.Dirs()[0], Token: s.Token, Log: a.log})
+	a.audit = audit.New(audit.Options{Dir: string(a.state), Workspace: a.roots.Dirs()[0], Token: s.Token, Mask: a.strict.Mask, Log: a.log})
 	a.onClose(a.audit.Close)
 	if !s.Checkpoints {
 		return nil
@@ -179,14 +180,21 @@ func (a *agent) openRunner() (err error) {
 			a.log.Warn("--writable takes effect once the directory exists; create it", "directory", dir)
 		}
 	}
+	for _, path := range s.Readable {
+		if _, err := os.Stat(path); err != nil {
+			a.log.Warn("--readable takes effect once the path exists", "path", path)
+		}
+	}
 	linked := git.LinkedDirs(a.roots)
 	a.sandbox = sandbox.New(sandbox.Policy{
-		Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state), Names: tools.Names(),
+		Mode: s.Sandbox, Roots: a.roots.Dirs(), Writable: slices.Concat(s.Writable, linked), State: string(a.state),
+		Secrets: a.strict.stores, Names: tools.Names(),
 	})
 	a.runner, err = jobs.New(jobs.Options{
 		Sandbox: a.sandbox, Guard: a.guard, Dir: a.state.Join(jobsDir), Log: a.log,
 		Subreaper: true, Login: s.Shell, PidsLimit: a.guard.Meter().ProcessLimit(),
 		SavedEnv: a.state.Join(savedEnvFile), AdjustEnv: func(env []string) []string { return git.TrustRoots(a.roots, env) },
+		Variables: a.strict.variables, Masker: a.strict.masker, Names: tools.Names(),
 	})
 	if err != nil {
 		return err
@@ -211,7 +219,7 @@ func (a *agent) openServer() error {
 		Log: a.audit, Guard: a.guard, Sandbox: a.sandbox, Runner: a.runner, History: a.history,
 		Roots: a.roots.Dirs(), Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly, Names: tools.Names(),
 		Mode: func() string { return string(a.mode.Mode()) },
-		Call: a.callFromDashboard,
+		Call: a.callFromDashboard, Admit: a.admitToDashboard,
 	})
 	a.onClose(a.dashboard.Close)
 	a.runner.Observe(a.dashboard.Observe)

@@ -35,7 +35,8 @@ with 1 only if commands could not run at all.`,
 		settings.Checkpoints = false // The doctor's test commands must not appear in the undo history.
 		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
 			report := doctor.Run(ctx, doctor.Agent{
-				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell, Names: tools.Names(),
+				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
+				FindSecrets: a.strict.Refresh, Names: tools.Names(),
 			})
 			err := printReport(cmd.OutOrStdout(), report, asJSON)
 			if err == nil && !report.CommandsRun {

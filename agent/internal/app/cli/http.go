@@ -11,6 +11,7 @@ import (
 	"bulkhead/agent/internal/observe/dashboard"
 	"bulkhead/agent/internal/observe/metrics"
 	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -52,4 +53,17 @@ func (a *agent) addRoutes(server http.Handler) http.Handler {
 func (a *agent) callFromDashboard(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
 	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: dashboardTransport}})
 	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
+}
+
+// admitToDashboard refuses a request that lacks the key which --strict demands.
+func (a *agent) admitToDashboard(key string) error {
+	if !a.settings.Strict {
+		return nil
+	}
+	want, err := dashboardKey(a.state).Load()
+	if err == nil && !mcpserver.SameToken(key, want) {
+		err = fault.New(mcpserver.Unauthorized, "with --strict the dashboard needs a key besides the token").
+			Next("Open the whole Dashboard URL that `bulkhead url` or `hostctl forward` prints.")
+	}
+	return err
 }

@@ -47,6 +47,9 @@ func (a *agent) serverOptions() (mcpserver.Options, error) {
 	if a.history != nil {
 		options.Step = tools.CheckpointCalls(a.history)
 	}
+	if s.Strict {
+		options.Secrets = a.strict
+	}
 	return options, nil
 }
 

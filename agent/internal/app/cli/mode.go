@@ -3,6 +3,7 @@ package cli
 import (
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -26,19 +27,35 @@ func serverMode(settings config.Settings, dir statedir.Dir) *mcpserver.Switch {
 
 // unsavedMode saves nothing. It is for an agent that has no dashboard.
 func unsavedMode(settings config.Settings, _ statedir.Dir) *mcpserver.Switch {
-	return mcpserver.NewSwitch(settings.Mode, settings.ReadOnly, nil)
+	start := statedir.SavedMode{Current: string(settings.Mode), ByPerson: true}
+	return modeSwitch(settings, start, func(statedir.SavedMode) error { return nil })
 }
 
 func persistentMode(settings config.Settings, file statedir.ModeFile, saveAll bool) *mcpserver.Switch {
-	configured := string(settings.Mode)
-	return mcpserver.NewSwitch(mcpserver.Mode(file.Load(configured)), settings.ReadOnly, func(from, to mcpserver.Mode, by mcpserver.Caller) error {
-		switch byPerson := by.Transport == dashboardTransport; {
-		case !byPerson && from == to:
-			return nil
-		case !byPerson && !saveAll:
+	return modeSwitch(settings, file.Load(string(settings.Mode)), func(mode statedir.SavedMode) error {
+		if !mode.ByPerson && !saveAll {
 			return file.Remove()
-		default:
-			return file.Save(statedir.SavedMode{Configured: configured, Current: string(to), ByPerson: byPerson})
 		}
+		return file.Save(mode)
+	})
+}
+
+// modeSwitch returns a switch that starts in the current mode, and saves each change.
+func modeSwitch(settings config.Settings, current statedir.SavedMode, save func(statedir.SavedMode) error) *mcpserver.Switch {
+	return mcpserver.NewSwitch(mcpserver.Mode(current.Current), settings.ReadOnly, func(from, to mcpserver.Mode, by mcpserver.Caller) error {
+		next := statedir.SavedMode{Configured: string(settings.Mode), Current: string(to), ByPerson: by.Transport == dashboardTransport}
+		switch {
+		case next.ByPerson:
+		case from == to:
+			return nil
+		case settings.Strict && from == mcpserver.Plan && current.ByPerson:
+			return fault.New(mcpserver.PlanMode, "a person set %s mode, and with --strict only a person can lift it", from).
+				Next("Ask the user to switch to Act on the dashboard, or to restart Bulkhead with --mode %s.", to)
+		}
+		err := save(next)
+		if err == nil {
+			current = next
+		}
+		return err
 	})
 }

@@ -10,7 +10,6 @@ import (
 
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/statedir"
-	"bulkhead/internal/contract"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -39,14 +38,20 @@ func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) err
 		return err
 	}
 	address := listener.Addr().String()
-	announcement, err := a.state.RegisterServer(statedir.Server{Address: address, Roots: a.settings.Roots, NoAuth: a.settings.NoAuth, CustomToken: a.settings.Token != ""})
+	announcement, err := a.state.RegisterServer(statedir.Server{
+		Address: address, Roots: a.settings.Roots, NoAuth: a.settings.NoAuth, Strict: a.settings.Strict, CustomToken: a.settings.Token != "",
+	})
 	if err != nil {
 		a.log.Warn("`bulkhead url` will not find this server", "error", err)
 	}
 	defer announcement.Remove()
 	a.log.Info("serving", "address", address, "roots", a.settings.Roots, "shell", a.settings.Shell, "mode", a.mode.Mode())
 	if printURL {
-		printAccess(out, contract.NewAccess(baseURL(address), token))
+		access, err := accessFor(baseURL(address), token, a.settings.Strict, a.state)
+		if err != nil {
+			return err
+		}
+		printAccess(out, access)
 	} else if token != "" && a.settings.Token == "" {
 		a.log.Info("`bulkhead url` prints the token")
 	}

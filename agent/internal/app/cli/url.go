@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -59,19 +61,19 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	if err != nil {
 		return err
 	}
-	address, token, err := findEndpoint(cmd, settings, dir)
+	at, err := findEndpoint(cmd, settings, dir)
 	if err == nil && f.rotate {
-		token, err = rotate(dir, token)
+		at.token, err = rotate(dir, at.token)
 	}
 	if err != nil {
 		return err
 	}
-	base := strings.TrimRight(f.base, "/")
-	if base == "" {
-		base = baseURL(address)
+	access, err := accessFor(cmp.Or(strings.TrimRight(f.base, "/"), baseURL(at.address)), at.token, at.strict, dir)
+	if err != nil {
+		return err
 	}
 
-	access, out := contract.NewAccess(base, token).WithTools(f.tools), cmd.OutOrStdout()
+	access, out := access.WithTools(f.tools), cmd.OutOrStdout()
 	switch {
 	case f.client != "":
 		snippet, err := contract.Client(f.client).Snippet(contract.Connection{Name: "bulkhead", URL: access.MCP})
@@ -91,32 +93,39 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	return nil
 }
 
-// findEndpoint returns the address and the token of the running daemon. Failing that, it
-// returns those of a running `bulkhead serve`, or else those that a server would have with
+// endpoint is what the URLs of an agent are made from.
+type endpoint struct {
+	address, token string
+	strict         bool
+}
+
+// findEndpoint returns the endpoint of the running daemon. Failing that, it
+// returns that of a running `bulkhead serve`, or else the one that a server would have with
 // these settings.
-func findEndpoint(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (address, token string, err error) {
+func findEndpoint(cmd *cobra.Command, settings config.Settings, dir statedir.Dir) (endpoint, error) {
 	if !daemon.Running(dir) {
 		if err := dir.Prepare(); err != nil {
-			return "", "", err
+			return endpoint{}, err
 		}
 		if server, ok := findServer(cmd, settings, dir); ok {
-			token, err = serverToken(server, settings, dir)
-			return server.Address, token, err
+			token, err := serverToken(server, settings, dir)
+			return endpoint{server.Address, token, server.Strict}, err
 		}
-		if token, err = httpToken(settings, dir); err == nil { // A user who cannot read the token cannot tell whether a daemon runs.
+		token, err := httpToken(settings, dir)
+		if err == nil { // A user who cannot read the token cannot tell whether a daemon runs.
 			fmt.Fprintln(cmd.ErrOrStderr(), "No daemon is running; this is for `bulkhead serve` or `bulkhead start` with the same settings.")
 		}
-		return settings.Listen, token, err
+		return endpoint{settings.Listen, token, settings.Strict}, err
 	}
 	conn, err := daemon.Dial(dir, daemon.Request{})
 	if err != nil {
-		return "", "", err
+		return endpoint{}, err
 	}
 	defer conn.Close()
 	if cause := conn.Status.ListenError; cause != "" {
-		return "", "", fault.New(mcpserver.CannotListen, "the daemon has no URL: %s", strings.TrimSuffix(cause, ".")).Next("Then run `bulkhead stop` and `bulkhead start`.")
+		return endpoint{}, fault.New(mcpserver.CannotListen, "the daemon has no URL: %s", strings.TrimSuffix(cause, ".")).Next("Then run `bulkhead stop` and `bulkhead start`.")
 	}
-	return conn.Status.Listen, conn.HTTPToken, nil
+	return endpoint{conn.Status.Listen, conn.HTTPToken, conn.Settings.Strict}, nil
 }
 
 // findServer chooses among the running foreground servers: by its port if
@@ -160,7 +169,7 @@ func rotate(dir statedir.Dir, inUse string) (string, error) {
 		return "", fault.New(fault.InvalidArgument, "the agent does not use a generated token, so there is none to rotate").
 			Next("Change BULKHEAD_TOKEN, or drop --no-auth, and restart the agent.")
 	}
-	if err := file.Rotate(); err != nil {
+	if err := errors.Join(file.Rotate(), dashboardKey(dir).Rotate()); err != nil {
 		return "", err
 	}
 	return file.Load()

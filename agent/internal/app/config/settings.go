@@ -38,6 +38,10 @@ type Settings struct {
 	Sandbox  sandbox.Mode `env:"SANDBOX" envDefault:"auto" arg:"WHEN" help:"Confine commands with Landlock: auto, require or off"`
 	Writable []string     `env:"WRITABLE" envSeparator:"\n" list:":" arg:"DIR" help:"A further directory that commands may write to"`
 
+	Strict   bool     `env:"STRICT" help:"Keep your secrets, sockets and processes from the model, and let only a person lift plan mode"`
+	Readable []string `env:"READABLE" envSeparator:"\n" list:":" arg:"PATH" help:"With --strict, a store of secrets that may be read, or a socket that may be used"`
+	PassEnv  []string `env:"PASS_ENV" envSeparator:"\n" list:"," arg:"NAME" help:"With --strict, a secret variable that commands still get"`
+
 	Hide              []string `env:"HIDE" envSeparator:"\n" list:":" adds:"true" arg:"GLOB" help:"More files that tools may not read; !GLOB makes an exception"`
 	Protect           []string `env:"PROTECT" envSeparator:"\n" list:":" adds:"true" arg:"GLOB" help:"More files that file tools may not change; !GLOB makes an exception"`
 	MaxFileSize       Size     `env:"MAX_FILE_SIZE" envDefault:"10MiB" arg:"SIZE" help:"The largest file that may be written or edited; larger ones are read in pages"`

@@ -42,6 +42,7 @@ func (s *Settings) validate() *invalidSetting {
 		{!slices.ContainsFunc(s.AllowOrigins, notOrigin), invalidSetting{"AllowOrigins", "Give a scheme and a host, such as http://localhost:6274, with no path or wildcard."}},
 		{s.Mode == mcpserver.Act || s.Mode == mcpserver.Plan, invalidSetting{"Mode", "Give mcpAct or mcpPlan."}},
 		{slices.Contains([]sandbox.Mode{sandbox.Auto, sandbox.Require, sandbox.Off}, s.Sandbox), invalidSetting{"Sandbox", "Give auto, require or off."}},
+		{!slices.ContainsFunc(s.PassEnv, notVariableName), invalidSetting{"PassEnv", "Give only the variable's name, such as NPM_TOKEN."}},
 		{s.MaxFileSize > 0 && s.MaxFileSize <= 1<<30, invalidSetting{"MaxFileSize", "Give a size from 1 byte to 1GiB."}},
 		{s.MaxReply >= 2<<10 && s.MaxReply <= 1<<30, invalidSetting{"MaxReply", "Give at least 2KiB, and at most 1GiB."}},
 		{s.MemoryBudget == 0 || s.MemoryBudget >= 16<<20, invalidSetting{"MemoryBudget", "Give at least 16MiB, with its unit, or none."}},
@@ -56,7 +57,7 @@ func (s *Settings) validate() *invalidSetting {
 		}
 	}
 
-	for _, paths := range [][]string{s.Roots, s.Writable, s.ScanRoots} {
+	for _, paths := range [][]string{s.Roots, s.Writable, s.Readable, s.ScanRoots} {
 		for i := range paths {
 			paths[i] = absolute(paths[i])
 		}
@@ -66,6 +67,8 @@ func (s *Settings) validate() *invalidSetting {
 	}
 	return nil
 }
+
+func notVariableName(name string) bool { return name == "" || strings.ContainsAny(name, "=$* ") }
 
 func notOrigin(origin string) bool {
 	u, err := url.Parse(origin)

@@ -41,7 +41,7 @@ func Start(dir statedir.Dir, settings config.Settings, needPort bool) (contract.
 
 	// If a model switched to plan mode, that survives a restart of the container. If it
 	// switched to act mode, the configured mode applies again.
-	if dir.DaemonMode().Load(string(settings.Mode)) != string(mcpserver.Plan) {
+	if dir.DaemonMode().Load(string(settings.Mode)).Current != string(mcpserver.Plan) {
 		if err := dir.DaemonMode().RemoveUnlessSetByPerson(); err != nil {
 			return contract.Status{}, cannotStart(err)
 		}

@@ -56,13 +56,13 @@ func (f ModeFile) read() (saved SavedMode) {
 	return saved
 }
 
-// Load returns the saved mode. It returns configured if none was saved, or if
-// the configuration has changed since.
-func (f ModeFile) Load(configured string) string {
+// Load returns the saved mode. If none was saved, or if the configuration has changed since, it
+// returns the configured mode, which a person chose.
+func (f ModeFile) Load(configured string) SavedMode {
 	if saved := f.read(); saved.Configured == configured {
-		return saved.Current
+		return saved
 	}
-	return configured
+	return SavedMode{Configured: configured, Current: configured, ByPerson: true}
 }
 
 // Remove makes the next start use the configured mode.

@@ -16,6 +16,7 @@ type Server struct {
 	Address string   `json:"address"`
 	Roots   []string `json:"roots"`
 	NoAuth  bool     `json:"noAuth,omitempty"`
+	Strict  bool     `json:"strict,omitempty"`
 	// CustomToken means that the user chose the server's token, which is not stored.
 	CustomToken bool `json:"ownToken,omitempty"`
 }

@@ -50,12 +50,12 @@ func TestASavedModeHoldsUntilTheConfigurationChanges(t *testing.T) {
 	dir := statedir.Dir(t.TempDir())
 	file := dir.DaemonMode()
 	must(t, file.Save(statedir.SavedMode{Configured: "mcpPlan", Current: "mcpAct"}))
-	if same, changed := file.Load("mcpPlan"), file.Load("other"); same != "mcpAct" || changed != "other" {
+	if same, changed := file.Load("mcpPlan").Current, file.Load("other").Current; same != "mcpAct" || changed != "other" {
 		t.Errorf("modes = %s, %s", same, changed)
 	}
 	must(t, file.RemoveUnlessSetByPerson())
 	must(t, file.RemoveUnlessSetByPerson())
-	if got := file.Load("mcpPlan"); got != "mcpPlan" {
+	if got := file.Load("mcpPlan").Current; got != "mcpPlan" {
 		t.Errorf("mode = %s", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"bulkhead/agent/internal/fs/edit"
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/secrets"
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/memguard"
 	"bulkhead/agent/internal/proc/resources"
@@ -20,6 +21,8 @@ func Names() fault.Names {
 		roots.RootSetting:          "--root",
 		roots.StateDirSetting:      "--state-dir",
 		roots.HideSetting:          "--hide",
+		roots.ReadableSetting:      "--readable",
+		secrets.PassSetting:        "--pass-env",
 		roots.ProtectSetting:       "--protect",
 		roots.ExtensionsSetting:    "--allowed-extensions",
 		roots.ListRoots:            "list_allowed_directories",
@@ -47,6 +50,7 @@ func Names() fault.Names {
 		memguard.InspectLimits:     "inspect_resource_limits",
 		memguard.PacingOffSetting:  "--pace=false",
 		memguard.PacingOffArgument: "pace: false",
+		sandbox.StopJob:            "job_stop",
 		sandbox.ModeSetting:        "--sandbox",
 		sandbox.WritableSetting:    "--writable",
 		sandbox.CheckProtections:   "`bulkhead doctor`",

@@ -31,6 +31,7 @@ const (
 	RootSetting       fault.Term = "the root setting"
 	StateDirSetting   fault.Term = "the state directory setting"
 	HideSetting       fault.Term = "the hide rule"
+	ReadableSetting   fault.Term = "the readable setting"
 	ProtectSetting    fault.Term = "the protect rule"
 	ExtensionsSetting fault.Term = "the allowed extensions"
 	ListRoots         fault.Term = "the list of roots"

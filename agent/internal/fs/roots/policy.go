@@ -23,6 +23,10 @@ type Policy struct {
 
 	// StateDir is refused even if it lies inside a root. It need not exist yet.
 	StateDir string
+
+	// Secret, if set, reports whether a real path lies in one of the user's stores of secrets,
+	// which are hidden too. It must do no I/O.
+	Secret func(abs string) bool
 }
 
 // DefaultHide lists what is hidden by default: environment files other than templates, and
@@ -46,6 +50,7 @@ type rules struct {
 	scopes     []scope
 	state      string
 	extensions []string
+	secret     func(abs string) bool
 
 	// These are set by Widen. outside applies where no other scope does.
 	outside *scope
@@ -59,7 +64,7 @@ type scope struct {
 }
 
 func (p Policy) compile(dirs []string) (rules, error) {
-	var r rules
+	r := rules{secret: p.Secret}
 	for _, extension := range p.Extensions {
 		r.extensions = append(r.extensions, "."+strings.ToLower(strings.TrimLeft(extension, " *.")))
 	}
@@ -143,14 +148,19 @@ func (p Path) matchesRule(test func(s *scope, rel string) bool) bool {
 // InState reports whether p is the state directory or lies in it.
 func (p Path) InState() bool { return p.Root.set.rules.inState(p.Abs) }
 
+func (p Path) inSecretStore() bool {
+	secret := p.Root.set.rules.secret
+	return secret != nil && secret(p.Abs)
+}
+
 // Hidden reports whether tools must neither show nor change p. It does no I/O.
 func (p Path) Hidden() bool {
-	return p.InState() || p.inKernel() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
+	return p.InState() || p.inKernel() || p.inSecretStore() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Covers(rel) })
 }
 
 // HiddenByOwnName is Hidden without the check of p's parents, which a walk has already made.
 func (p Path) HiddenByOwnName() bool {
-	return p.InState() || p.inKernel() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Match(rel) })
+	return p.InState() || p.inKernel() || p.inSecretStore() || p.matchesRule(func(s *scope, rel string) bool { return s.hide.Match(rel) })
 }
 
 // Protected reports whether p is in a .git or matches a protect rule. It does no I/O, so it
@@ -191,6 +201,10 @@ func (p Path) inGitDir() bool {
 func (p Path) CheckRead() error {
 	if p.inKernel() {
 		return fault.New(Hidden, "file tools do not reach into /proc or /sys").Next("Use a command to read what is there.")
+	}
+	if p.inSecretStore() {
+		return fault.New(Hidden, "%s is where the user keeps secrets", p).
+			Next("Ask the user for what you need from it. They can allow reading it with %s %q.", ReadableSetting, p.Abs)
 	}
 	if p.Hidden() {
 		return fault.New(Hidden, "%s is hidden from file tools, as it may hold secrets", p).

@@ -40,6 +40,8 @@ type Options struct {
 	// Token is the agent's token, if the user chose it, so that it can be redacted. A
 	// generated token is recognised by its shape.
 	Token string
+	// Mask, if set, masks further secrets.
+	Mask func(string) string
 	// Log is told when the audit log cannot be written.
 	Log *slog.Logger
 }
@@ -77,7 +79,12 @@ func (l *Log) Dir() string { return l.options.Dir }
 func (l *Log) Workspace() string { return l.options.Workspace }
 
 // Redact gives text without the credentials that can be recognised in it.
-func (l *Log) Redact(text string) string { return l.secrets.redact(text) }
+func (l *Log) Redact(text string) string {
+	if l.options.Mask != nil {
+		text = l.options.Mask(text)
+	}
+	return l.secrets.redact(text)
+}
 
 // Call records a call, whose Arguments are as the client sent them. The line has been written
 // when Call returns, so it survives a crash of the agent after the reply.

@@ -48,6 +48,8 @@ type Options struct {
 	Names           fault.Names
 
 	Mode func() string
+	// Admit checks the key in the page's URL, before any data is sent or any button works.
+	Admit func(key string) error
 	// Call runs a tool as any client would.
 	Call func(ctx context.Context, tool string, args json.RawMessage) (Reply, error)
 }
@@ -95,6 +97,10 @@ func (d *Dashboard) Route(mux *http.ServeMux) {
 			w.Header().Set("Content-Security-Policy", contentPolicy)
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+			if err := d.options.Admit(r.URL.Query().Get("key")); err != nil && r.Method == http.MethodPost {
+				refuse(w, http.StatusForbidden, err)
+				return
+			}
 			handler(w, r)
 		})
 	}
@@ -125,6 +131,12 @@ type errorReply struct {
 	Message string     `json:"message"`
 }
 
+func refuse(w http.ResponseWriter, status int, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(errorReply{fault.CodeOf(err), err.Error()}) // This fails only if the browser has disconnected.
+}
+
 // jsonHandler turns a function into a handler that decodes its argument from the request and
 // encodes its result.
 func jsonHandler[Q, A any](handle func(context.Context, Q) (A, error)) http.HandlerFunc {
@@ -138,12 +150,10 @@ func jsonHandler[Q, A any](handle func(context.Context, Q) (A, error)) http.Hand
 		} else {
 			reply, err = handle(r.Context(), request)
 		}
-		// Encoding fails only if the browser has disconnected.
 		if err != nil {
-			w.WriteHeader(http.StatusUnprocessableEntity)
-			_ = json.NewEncoder(w).Encode(errorReply{fault.CodeOf(err), err.Error()})
+			refuse(w, http.StatusUnprocessableEntity, err)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(reply)
+		_ = json.NewEncoder(w).Encode(reply) // This fails only if the browser has disconnected.
 	}
 }

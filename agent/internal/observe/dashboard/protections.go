@@ -32,7 +32,10 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 		"Commands can write wherever this user can: "+box.Reason+".")
 	add("private state", box.Enforced && box.Exposed == "", "Commands cannot read the token, the audit log or the checkpoints.",
 		"Commands can reach the state directory, with the token and the audit log: "+cmp.Or(box.Exposed, box.Reason)+".")
-	noSocket, detail := doctor.NoDockerSocket(ctx, d.options.Runner)
+	if d.options.Sandbox.Strict() {
+		list = append(list, doctor.StrictChecks(box)...)
+	}
+	noSocket, detail := doctor.NoDockerSocket(ctx, d.options.Runner, d.options.Sandbox)
 	add("no Docker socket", noSocket, detail, detail)
 
 	for _, check := range d.guardChecks() {

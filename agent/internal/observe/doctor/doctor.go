@@ -30,7 +30,9 @@ type Agent struct {
 	Guard   *memguard.Guard
 	State   string
 	Shell   bool
-	Names   fault.Names // for the settings that the advice refers to
+	// FindSecrets reads the hidden files for their masks. It is called only in strict mode.
+	FindSecrets func(context.Context)
+	Names       fault.Names // for the settings that the advice refers to
 }
 
 // Report holds the result of every check. Its JSON form is shown to users.
@@ -62,6 +64,9 @@ func Run(ctx context.Context, a Agent) Report {
 		"A command can read what this user can, signal this user's processes, and use the network and any socket.",
 		"sudo does not work in the sandbox.",
 	}}
+	if a.Sandbox.Strict() {
+		report.Limits[1] = "A command can read what this user can, but for the usual stores of secrets, and can use the network. Masks do not catch a value that was encoded."
+	}
 	probes := []probe{{"file tools", a.fileTools}}
 	if _, err := a.sh(ctx, "exit"); err != nil {
 		probes = append(probes, probe{"sandbox", func(context.Context) (bool, string) { return false, a.Names.Sprintf("No command can run: %v", err) }})
@@ -71,6 +76,9 @@ func Run(ctx context.Context, a Agent) Report {
 			probe{"sandbox", a.confinement}, probe{"writable roots", a.writableRoots}, probe{"truncation", a.truncation},
 			probe{"private state", a.privateState}, probe{"private memory", a.privateMemory},
 			probe{"no strays", a.orphansTracked}, probe{"kill order", a.killOrder})
+		if a.Sandbox.Strict() {
+			probes = append(probes, a.strictProbes()...)
+		}
 		if a.Shell {
 			probes = append(probes, probe{"login environment", a.loginEnvironment})
 		}
@@ -79,7 +87,7 @@ func Run(ctx context.Context, a Agent) Report {
 		holds, detail := p.try(ctx)
 		report.Checks = append(report.Checks, Check{p.name, holds, detail})
 	}
-	holds, detail := NoDockerSocket(ctx, a.Runner)
+	holds, detail := NoDockerSocket(ctx, a.Runner, a.Sandbox)
 	report.Checks = append(report.Checks, Check{"no Docker socket", holds, detail})
 	for _, check := range a.Guard.Checks() {
 		report.Checks = append(report.Checks, Check(check))

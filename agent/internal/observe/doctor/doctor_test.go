@@ -98,7 +98,7 @@ func TestAContainerEngineWithinReachIsReported(t *testing.T) {
 	rootstest.Must(t, os.WriteFile(socket, nil, 0o600))
 	for host, want := range map[string]string{"unix://" + socket: socket, "tcp://127.0.0.1:1": "DOCKER_HOST"} {
 		agent.Runner.Refresh([]string{"DOCKER_HOST=" + host})
-		if holds, detail := NoDockerSocket(t.Context(), agent.Runner); holds || !strings.Contains(detail, want) {
+		if holds, detail := NoDockerSocket(t.Context(), agent.Runner, agent.Sandbox); holds || !strings.Contains(detail, want) {
 			t.Errorf("%s: holds is %v: %s", host, holds, detail)
 		}
 	}

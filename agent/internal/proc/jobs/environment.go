@@ -45,7 +45,7 @@ func (r *Runner) serveToolchains(env []string) {
 func (r *Runner) InstallEnv() []string { return r.installSandbox.InstallEnv() }
 
 func (r *Runner) runProfile(args, env []string, timeout time.Duration) (loginenv.Output, error) {
-	result, err := r.run(r.life, Command{Args: args, Timeout: timeout, Keep: 2 << 20, NoPace: true, profile: true}, env)
+	result, err := r.run(r.life, Command{Args: args, Timeout: timeout, Keep: 2 << 20, NoPace: true, profile: true}, r.opts.Variables.Filter(env))
 	return loginenv.Output{Stdout: result.Stdout.String(), Stderr: result.Stderr.String(), TimedOut: result.EndedBy == Timeout}, err
 }
 
@@ -87,6 +87,7 @@ func (r *Runner) Environ(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, notStarted(err)
 	}
+	env = r.opts.Variables.Filter(env)
 	if r.opts.AdjustEnv != nil {
 		env = r.opts.AdjustEnv(env)
 	}

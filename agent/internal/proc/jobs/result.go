@@ -51,7 +51,7 @@ type Result struct {
 // resultOf describes what has run so far, and takes the job from under the guard.
 func (j *Job) resultOf(exit leaderExit) Result {
 	result := Result{ExitCode: exit.code(), EndedBy: Exit, Duration: time.Since(j.Started), Peak: exit.peak, Confined: j.confined, Job: j}
-	result.Stdout, result.Stderr = j.streams.collect(j.logWriter())
+	result.Stdout, result.Stderr = j.streams.collect(j.logWriter(), isClosed(j.empty))
 	if exit.known && exit.status.Signaled() {
 		result.Signal, result.EndedBy = exit.status.Signal(), Signal
 	}
@@ -86,13 +86,15 @@ func (j *Job) errorOutput(result Result) string {
 	return result.Stderr.String()
 }
 
-// Explain returns advice if the sandbox seems to have caused an error in some
-// of the job's output, or "".
+// Explain returns advice if the sandbox, or the lack of a secret variable, seems
+// to have caused an error in some of the job's output, or "".
 func (j *Job) Explain(output string) string {
-	if !j.confined {
-		return ""
+	var denial string
+	if j.confined {
+		denial = j.sandbox().Explain(output)
 	}
-	return j.sandbox().Explain(output)
+	opts := j.runner.opts
+	return strings.TrimSpace(denial + " " + opts.Variables.Explain(opts.Names, j.Line+"\n"+output))
 }
 
 // ExplainText is Explain for an interactive job, whose errors are mixed with its

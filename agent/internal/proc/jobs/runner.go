@@ -28,6 +28,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/fs/lockfile"
+	"bulkhead/agent/internal/fs/secrets"
 	"bulkhead/agent/internal/proc/loginenv"
 	"bulkhead/agent/internal/proc/memguard"
 	"bulkhead/agent/internal/proc/procfs"
@@ -81,6 +82,12 @@ type Options struct {
 
 	// AdjustEnv, if set, makes the last changes to each command's environment.
 	AdjustEnv func(env []string) []string
+
+	// Variables withholds secret variables from commands, and Masker masks secrets in what scripts print.
+	Variables *secrets.Variables
+	Masker    *secrets.Masker
+	// Names are for the terms in advice.
+	Names fault.Names
 
 	// PidsLimit is the container's limit on processes and threads, if it has one.
 	PidsLimit int

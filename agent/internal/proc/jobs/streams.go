@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/agent/internal/fs/secrets"
 	"bulkhead/agent/internal/proc/screen"
 )
 
@@ -35,6 +36,7 @@ type output struct {
 	stop func()
 
 	mu      sync.Mutex
+	mask    secrets.Stream
 	excerpt Excerpt
 	sink    io.Writer
 }
@@ -138,6 +140,9 @@ func (j *Job) logWriter() io.Writer {
 
 func (s *streams) addOutput(j *Job, file *os.File, sink io.Writer) error {
 	o := &output{file: file, sink: sink, excerpt: Excerpt{half: cmp.Or(j.command.Keep, 64<<10) / 2}, stop: j.Stop}
+	if j.command.isScript() { // A program's output is parsed, and is masked in the reply.
+		o.mask.Masker = j.runner.opts.Masker
+	}
 	s.outputs = append(s.outputs, o)
 	info, err := file.Stat()
 	if err == nil {
@@ -210,20 +215,28 @@ func (o *output) copyOnce(fd uintptr, buf []byte) (int, error) {
 	if n <= 0 {
 		return 0, err
 	}
-	o.excerpt.add(buf[:n])
+	o.deliver(o.mask.Next(buf[:n]))
+	return n, nil
+}
+
+// deliver needs o.mu.
+func (o *output) deliver(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	o.excerpt.add(data)
 	if o.sink != nil {
-		if _, err := o.sink.Write(buf[:n]); err != nil {
+		if _, err := o.sink.Write(data); err != nil {
 			o.sink = nil
 			o.stop()
 		}
 	}
-	return n, nil
 }
 
 // collect takes in what has been written so far and returns the excerpt, after
 // which output goes to next. It does not wait for the end of the pipe, which a
-// process left running may hold open for ever.
-func (o *output) collect(next io.Writer) Excerpt {
+// process left running may hold open for ever. ended means that none is left.
+func (o *output) collect(next io.Writer, ended bool) Excerpt {
 	_ = o.raw.Control(func(fd uintptr) {
 		// A pipe gives all that it holds in one read, and a terminal a page at a time.
 		// The bound is for a process that is still writing.
@@ -239,15 +252,18 @@ func (o *output) collect(next io.Writer) Excerpt {
 	})
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if ended {
+		o.deliver(o.mask.End())
+	}
 	excerpt := o.excerpt
 	o.excerpt, o.sink = Excerpt{half: min(excerpt.half, 4<<10)}, next
 	return excerpt
 }
 
-func (s *streams) collect(next io.Writer) (stdout, stderr Excerpt) {
+func (s *streams) collect(next io.Writer, ended bool) (stdout, stderr Excerpt) {
 	var excerpts [2]Excerpt
 	for i, o := range s.outputs {
-		excerpts[i] = o.collect(next)
+		excerpts[i] = o.collect(next, ended)
 	}
 	return excerpts[0], excerpts[1]
 }

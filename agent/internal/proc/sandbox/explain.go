@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +21,9 @@ func (s *Sandbox) Explain(output string) string {
 	say := s.policy.Names.Sprintf
 	if strings.Contains(output, `"no new privileges"`) || strings.Contains(output, "sudo: effective uid is not 0") {
 		return say("sudo cannot work in the sandbox. Install system packages in the image, or ask the user to run this or to restart Bulkhead with %s off.", ModeSetting)
+	}
+	if s.Strict() && deniedSignal.MatchString(output) && s.Status().ABI >= ScopeABI {
+		return say("The sandbox lets a command signal only other commands, and not those from before its rules last changed. End one of those with %s.", StopJob)
 	}
 	var denials []string
 	for line := range strings.Lines(output) {
@@ -45,6 +50,9 @@ func (s *Sandbox) Explain(output string) string {
 	advice := ""
 	for _, line := range denials {
 		path := lastPath(line)
+		if strict := s.explainStrict(output, path); strict != "" {
+			return strict
+		}
 		if path == "" {
 			advice = say("If the sandbox denied a write: %s To allow another directory, ask the user to restart Bulkhead with %s DIR.", rule, WritableSetting)
 			continue
@@ -67,6 +75,30 @@ func (s *Sandbox) Explain(output string) string {
 		}
 	}
 	return advice
+}
+
+var deniedSignal = regexp.MustCompile(`(?i)kill.*(operation not permitted|EPERM)`)
+
+// explainStrict returns advice if the denial of a path, which may be unknown, is one that only a
+// strict sandbox makes.
+func (s *Sandbox) explainStrict(output, path string) string {
+	say := s.policy.Names.Sprintf
+	if !s.Strict() {
+		return ""
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && s.plan.secrets.Covers(resolved) && !s.plan.allows(resolved) {
+		return say("The sandbox keeps %s from commands, as it may hold secrets. The user can allow reading it with %s %q.", path, roots.ReadableSetting, path)
+	}
+	const sockets = "The sandbox lets a command connect only to the Unix sockets of other commands. The user can allow another with %s %s."
+	info, err := os.Stat(path)
+	switch {
+	case s.status.ABI < SocketABI:
+	case err == nil && info.Mode().Type() == os.ModeSocket:
+		return say(sockets, roots.ReadableSetting, strconv.Quote(path))
+	case path == "" && strings.Contains(strings.ToLower(output), "connect"):
+		return say(sockets, roots.ReadableSetting, "PATH")
+	}
+	return ""
 }
 
 // userMayWrite reports whether the write would work outside the sandbox.

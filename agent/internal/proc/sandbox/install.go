@@ -13,8 +13,14 @@ import (
 // closed too. It also lets commands write where installers put a user's own
 // tools. The user later runs those outside any sandbox, so they are kept from
 // the commands that do not need them.
+//
+// A strict sandbox is widened and returned itself, because the commands of two
+// strict sandboxes could not signal each other.
 func (s *Sandbox) ForInstallers() *Sandbox {
-	wider := New(s.policy)
+	wider := s
+	if !s.Strict() {
+		wider = New(s.policy)
+	}
 	wider.caches = slices.Concat(s.caches, programDirs(), packageDirs())
 	return wider
 }

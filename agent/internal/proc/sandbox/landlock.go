@@ -21,11 +21,17 @@ const (
 		landlock.AccessFSMakeDir | landlock.AccessFSMakeReg | landlock.AccessFSMakeSym |
 		landlock.AccessFSMakeSock | landlock.AccessFSMakeFifo
 	handled = writeTree | landlock.AccessFSMakeChar | landlock.AccessFSMakeBlock
+
+	// connect is needed only for a socket that a process outside the sandbox listens on.
+	connect = landlock.AccessFSResolveUnix
 )
 
-// TruncationABI is the first Landlock version (Linux 6.2) that can stop
-// truncate(2) on a file that may not be written.
-const TruncationABI = 3
+// The first Landlock versions that can stop each thing.
+const (
+	TruncationABI = 3 // truncate(2) on a file that may not be written, from Linux 6.2
+	ScopeABI      = 6 // signals and abstract Unix sockets, from Linux 6.12
+	SocketABI     = 9 // Unix sockets that have a path
+)
 
 var errMount = errors.New("Landlock denies granted paths on this mount") //nolint:staticcheck // a proper name
 
@@ -57,13 +63,23 @@ type thread struct {
 	work chan func()
 }
 
-// confine starts a thread that has only the rights in p.
-func confine(p *plan, abi int) (*thread, error) {
+// confine starts a thread that has only the rights in p. A strict one can signal, and
+// connect to the sockets of, only the processes that it has started.
+func confine(p *plan, abi int, strict bool) (*thread, error) {
 	supported := ^uint64(0)
 	if abi < TruncationABI {
 		supported &^= landlock.AccessFSTruncate
 	}
-	ruleset, err := landlock.LandlockCreateRuleset(&landlock.RulesetAttr{HandledAccessFS: handled & supported}, 0)
+	attr := landlock.RulesetAttr{HandledAccessFS: handled & supported}
+	if strict && abi >= ScopeABI {
+		attr.Scoped = landlock.ScopeSignal | landlock.ScopeAbstractUnixSocket
+	}
+	var sockets []string
+	if strict && abi >= SocketABI {
+		attr.HandledAccessFS |= connect
+		sockets = p.secrets.Exceptions
+	}
+	ruleset, err := landlock.LandlockCreateRuleset(&attr, 0)
 	if err != nil {
 		return nil, fmt.Errorf("the kernel refused a Landlock ruleset: %w", err)
 	}
@@ -73,6 +89,9 @@ func confine(p *plan, abi int) (*thread, error) {
 	}
 	for _, path := range p.writable {
 		err = errors.Join(err, grant(ruleset, path, writeTree&supported))
+	}
+	for _, path := range sockets {
+		err = errors.Join(err, grant(ruleset, path, connect))
 	}
 	if err != nil {
 		return nil, err
@@ -108,7 +127,7 @@ func grant(ruleset int, path string, rights uint64) error {
 	defer unix.Close(fd) //nolint:errcheck // nothing was written
 	var stat unix.Stat_t
 	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		rights &= writeFile
+		rights &= writeFile | connect
 	}
 	err = landlock.LandlockAddPathBeneathRule(ruleset, &landlock.PathBeneathAttr{AllowedAccess: rights, ParentFd: fd}, 0)
 	if err != nil && !errors.Is(err, unix.EBADFD) { // a pipe or a namespace file, which Landlock does not govern

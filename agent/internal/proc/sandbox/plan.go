@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/secrets"
 )
 
 // clockTick bounds the resolution of file timestamps. A directory that changed
@@ -23,8 +25,12 @@ type plan struct {
 	files    []string // the regular files among the readable paths
 	exposed  string   // why the state directory could not be hidden, if so
 
-	made    time.Time
-	parents []stamp // the directories in which a change could make the plan out of date
+	secrets       secrets.Places
+	exposedStores []string // why each of the stores that could not be hidden is exposed
+
+	made       time.Time
+	incomplete bool    // a directory could not be listed, as when descriptors run out
+	parents    []stamp // the directories in which a change could make the plan out of date
 }
 
 // stamp identifies the state of a directory, so that a change can be noticed.
@@ -42,64 +48,104 @@ func takeStamp(path string) stamp {
 	return stamp{path, stat.Ino, stat.Mtim}
 }
 
-func newPlan(writable []string, state string) *plan {
-	p := &plan{made: time.Now()}
-	for _, path := range writable {
-		p.watch(path)
-		p.addWritable(path)
+// request is what a plan should grant and withhold.
+type request struct {
+	// writable are granted whole. So are caches, unless one holds a store of secrets.
+	writable, caches []string
+	state            string
+	secrets          secrets.Places
+}
+
+func newPlan(r request) *plan {
+	p := &plan{made: time.Now(), secrets: r.secrets}
+	p.writable = p.resolve(r.writable)
+	for _, cache := range p.resolve(r.caches) {
+		p.writable = append(p.writable, p.without(cache, r.secrets.Stores)...)
 	}
-	for _, path := range devices() {
-		p.addWritable(path)
+	for _, device := range devices() {
+		if resolved, err := filepath.EvalSymlinks(device); err == nil {
+			p.writable = append(p.writable, resolved)
+		}
 	}
-	p.hide(state)
-	for _, path := range slices.Concat(p.writable, p.readable) {
+	slices.Sort(p.writable)
+	p.writable = slices.Compact(p.writable)
+
+	var hidden []string
+	if r.state != "" {
+		if resolved, err := filepath.EvalSymlinks(r.state); err == nil {
+			r.state = resolved
+		}
+		if p.exposed = p.exposure(r.state); p.exposed == "" {
+			hidden = append(hidden, r.state)
+		}
+	}
+	for _, store := range r.secrets.Stores {
+		if why := p.exposure(store); why != "" {
+			p.exposedStores = append(p.exposedStores, store+": "+why)
+		} else {
+			hidden = append(hidden, store)
+		}
+	}
+	p.readable = p.without("/", hidden)
+	for _, exception := range r.secrets.Exceptions {
+		p.watch(exception)
+		p.readable = append(p.readable, p.without(exception, []string{r.state})...)
+	}
+	for _, path := range slices.Concat(p.writable, p.readable, r.secrets.Exceptions) {
 		p.inodes = append(p.inodes, takeStamp(path).inode)
 	}
 	return p
 }
 
-func (p *plan) addWritable(path string) {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && !slices.Contains(p.writable, resolved) {
-		p.writable = append(p.writable, resolved)
-		if resolved != path {
+// resolve returns the real paths of those that exist, and watches them all.
+func (p *plan) resolve(paths []string) (found []string) {
+	for _, path := range paths {
+		p.watch(path)
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			p.watch(resolved)
+			found = append(found, resolved)
 		}
 	}
+	return found
 }
 
-// hide makes everything readable but dir. Landlock can only grant, so it
-// grants the other entries of each of dir's ancestors.
-func (p *plan) hide(dir string) {
-	p.readable = []string{"/"}
-	if dir == "" {
-		return
+// exposure says why a real path cannot be hidden, or returns "".
+func (p *plan) exposure(path string) string {
+	if i := slices.IndexFunc(p.writable, func(w string) bool { return roots.Within(w, path) }); i >= 0 {
+		return "it lies under " + p.writable[i] + ", which commands may write"
 	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	if i := slices.IndexFunc(p.writable, func(w string) bool { return roots.Within(w, dir) }); i >= 0 {
-		p.exposed = "it lies under " + p.writable[i] + ", which commands may write"
-		return
-	}
-	var others []string
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		parent := filepath.Dir(dir)
-		p.watch(dir)
-		entries, err := os.ReadDir(parent)
-		if err != nil {
-			p.exposed = "its ancestor " + parent + " cannot be listed, so commands may read it"
-			return
-		}
-		for _, entry := range entries {
-			if entry.Name() != filepath.Base(dir) && entry.Type() != os.ModeSymlink { // the target of a link is covered by another rule
-				others = append(others, filepath.Join(parent, entry.Name()))
-			}
-			if entry.Type().IsRegular() {
-				p.files = append(p.files, filepath.Join(parent, entry.Name()))
-			}
+	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+		if errors.Is(unix.Access(dir, unix.R_OK), unix.EACCES) {
+			return "its ancestor " + dir + " cannot be listed, so commands may read it"
 		}
 	}
-	p.readable = others
+	return ""
+}
+
+// without returns the paths that together make up top, less the hidden ones. Landlock can only
+// grant, so hiding a path means granting the other entries of each of its ancestors.
+func (p *plan) without(top string, hidden []string) (paths []string) {
+	if slices.Contains(hidden, top) {
+		return nil
+	}
+	if !slices.ContainsFunc(hidden, func(path string) bool { return path != "" && roots.Within(top, path) }) {
+		return []string{top}
+	}
+	p.watch(filepath.Join(top, "any entry"))
+	entries, err := os.ReadDir(top)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		p.incomplete = true
+	}
+	for _, entry := range entries {
+		path := filepath.Join(top, entry.Name())
+		if entry.Type() != os.ModeSymlink { // the target of a link is covered by another rule
+			paths = append(paths, p.without(path, hidden)...)
+		}
+		if entry.Type().IsRegular() && !slices.Contains(hidden, path) {
+			p.files = append(p.files, path)
+		}
+	}
+	return paths
 }
 
 // watch stamps the nearest existing parent of path, so that the plan notices when path is created, removed or replaced.
@@ -117,7 +163,10 @@ func (p *plan) watch(path string) {
 }
 
 // upToDate reports that a new plan would be the same. It may say no when it would be.
-func (p *plan) upToDate() bool {
+func (p *plan) upToDate(now secrets.Places) bool {
+	if p.incomplete || !slices.Equal(now.Stores, p.secrets.Stores) || !slices.Equal(now.Exceptions, p.secrets.Exceptions) {
+		return false
+	}
 	return !slices.ContainsFunc(p.parents, func(s stamp) bool {
 		return s != takeStamp(s.path) || p.made.Sub(time.Unix(s.modified.Unix())).Abs() < clockTick
 	})

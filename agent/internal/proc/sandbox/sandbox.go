@@ -3,17 +3,21 @@
 //
 // A confined process writes only to the roots, temporary directories,
 // toolchain caches, a few devices and what the user added. It reads everything
-// but the agent's state. The package reports as enforced only what it has just
+// but the agent's state. A strict sandbox also keeps it from the user's stores of
+// secrets, and from the processes and sockets outside. The package reports as enforced only what it has just
 // seen the kernel enforce.
 package sandbox
 
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
 
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/secrets"
 	"bulkhead/internal/fault"
 )
 
@@ -25,6 +29,7 @@ const Unavailable fault.Code = "SANDBOX_UNAVAILABLE"
 const (
 	ModeSetting      fault.Term = "the sandbox mode"
 	WritableSetting  fault.Term = "the writable setting"
+	StopJob          fault.Term = "a stop of its job"
 	CheckProtections fault.Term = "the checks of the protections"
 )
 
@@ -43,8 +48,10 @@ type Policy struct {
 	Mode     Mode
 	Roots    []string
 	Writable []string
-	State    string      // the state directory, which commands may not read
-	Names    fault.Names // for the terms in a Status and in Explain's advice
+	State    string // the state directory, which commands may not read
+	// Secrets, if set, makes the sandbox strict, and says what commands may not read.
+	Secrets *secrets.Stores
+	Names   fault.Names // for the terms in a Status and in Explain's advice
 }
 
 // Status describes the sandbox that a command would get if it started now.
@@ -54,6 +61,8 @@ type Status struct {
 	ABI      int    // the kernel's Landlock version
 	Exposed  string // why commands can reach the state directory, if they can
 	Writable []string
+	// ExposedStores names each store of secrets that a strict sandbox cannot hide, and says why.
+	ExposedStores []string
 }
 
 // Sandbox starts processes under a policy. It is safe for concurrent use.
@@ -64,6 +73,7 @@ type Sandbox struct {
 	caches       []cache
 	createCaches bool     // whether missing caches are created
 	tempDirs     []string // the temporary directories that every program may use
+	allowed      []string // by Allow
 	installEnv   []string // nil until InstallEnv needs it
 
 	plan   *plan
@@ -76,11 +86,11 @@ func New(policy Policy) *Sandbox {
 	return &Sandbox{policy: policy, env: os.Environ(), caches: knownCaches(), tempDirs: []string{"/tmp", "/var/tmp"}}
 }
 
-// Allow lets later commands write to more directories.
+// Allow lets later commands write to more directories, except to the stores of secrets.
 func (s *Sandbox) Allow(dirs ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.policy.Writable = slices.Concat(s.policy.Writable, dirs)
+	s.allowed = append(s.allowed, dirs...)
 	s.plan = nil
 }
 
@@ -91,6 +101,9 @@ func (s *Sandbox) ServeToolchains(env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.env, s.createCaches, s.plan, s.installEnv = env, true, nil, nil
+	if s.Strict() {
+		s.policy.Secrets.Follow(env)
+	}
 }
 
 // Status brings the rules up to date, and reports on them.
@@ -103,6 +116,17 @@ func (s *Sandbox) Status() Status {
 
 // Roots returns the directories that commands work in.
 func (s *Sandbox) Roots() []string { return s.policy.Roots }
+
+// Strict reports whether the policy asks for a strict sandbox.
+func (s *Sandbox) Strict() bool { return s.policy.Secrets != nil }
+
+// MayConnect reports whether a command could connect to a socket on which a process outside the sandbox listens.
+func (s *Sandbox) MayConnect(socket string) bool {
+	status := s.Status()
+	resolved, err := filepath.EvalSymlinks(socket)
+	return err != nil || !s.Strict() || !status.Enforced || status.ABI < SocketABI ||
+		slices.ContainsFunc(s.policy.Secrets.Find().Exceptions, func(dir string) bool { return roots.Within(dir, resolved) })
+}
 
 // Mode returns the policy's mode.
 func (s *Sandbox) Mode() Mode { return s.policy.Mode }
@@ -161,7 +185,11 @@ func (s *Sandbox) refresh() {
 		s.status = Status{Reason: s.policy.Names.Sprintf("%s is off", ModeSetting)}
 		return
 	}
-	if s.plan != nil && s.plan.upToDate() {
+	var places secrets.Places
+	if s.Strict() {
+		places = s.policy.Secrets.Find()
+	}
+	if s.plan != nil && s.plan.upToDate(places) {
 		return
 	}
 	abi, err := kernelABI()
@@ -172,9 +200,14 @@ func (s *Sandbox) refresh() {
 	if s.createCaches && s.plan == nil {
 		s.env.makeCaches(s.caches)
 	}
-	p := newPlan(slices.Concat(s.policy.Roots, s.policy.Writable, s.tempDirs, s.env.tempDirs(), s.env.caches(s.caches)), s.policy.State)
-	if s.plan != nil && s.plan.grantsTheSame(p) {
+	p := newPlan(request{
+		writable: slices.Concat(s.policy.Roots, s.policy.Writable, s.tempDirs, s.env.tempDirs()),
+		caches:   slices.Concat(s.env.caches(s.caches), s.allowed),
+		state:    s.policy.State, secrets: places,
+	})
+	if s.thread != nil && s.thread.plan.grantsTheSame(p) {
 		s.plan = p // keeping the thread keeps all commands in one Landlock domain
+		s.status.Exposed, s.status.ExposedStores = p.exposed, p.exposedStores
 		return
 	}
 	s.enforce(p, abi)
@@ -184,7 +217,7 @@ func (s *Sandbox) enforce(p *plan, abi int) {
 	s.stopThread()
 	s.plan = p
 	var err error
-	if s.thread, err = confine(s.plan, abi); err == nil {
+	if s.thread, err = confine(s.plan, abi, s.Strict()); err == nil {
 		if err = s.thread.verify(s.policy.Roots); err != nil {
 			s.thread.close()
 			s.thread = nil
@@ -198,5 +231,5 @@ func (s *Sandbox) enforce(p *plan, abi int) {
 		}
 		return
 	}
-	s.status = Status{Enforced: true, ABI: abi, Exposed: s.plan.exposed, Writable: s.plan.writable}
+	s.status = Status{Enforced: true, ABI: abi, Exposed: s.plan.exposed, Writable: s.plan.writable, ExposedStores: s.plan.exposedStores}
 }

@@ -175,7 +175,7 @@ func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
 // never granted.
 func TestAMountThatDeniesItsRootIsDetected(t *testing.T) {
 	w := newFixture(t)
-	thread, err := confine(newPlan(nil, ""), w.Status().ABI)
+	thread, err := confine(newPlan(request{}), w.Status().ABI, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -189,7 +189,7 @@ func TestOnSuchAMountAutoRunsAndRequireRefuses(t *testing.T) {
 	for _, mode := range []Mode{Auto, Require} {
 		w := newFixture(t)
 		w.policy.Mode = mode
-		w.enforce(newPlan(nil, ""), w.Status().ABI)
+		w.enforce(newPlan(request{}), w.Status().ABI)
 		ran := false
 		err := w.Do(func(confined bool) { ran = !confined })
 		if status := w.Status(); status.Enforced || !strings.Contains(status.Reason, "mount") || len(status.Writable) > 0 {

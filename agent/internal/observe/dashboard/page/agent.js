@@ -38,7 +38,7 @@ export class Refusal extends Error {}
  * @returns {Promise<T>}
  */
 async function post(route, request, seconds) {
-  const response = await fetch(`dashboard/${route}`, {
+  const response = await fetch(`dashboard/${route}${location.search}`, {
     method: "POST",
     body: JSON.stringify(request),
     signal: AbortSignal.timeout(seconds * 1000),
