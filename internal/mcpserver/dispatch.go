@@ -54,7 +54,7 @@ type Record struct {
 func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
 	began, ended := time.Now(), func(Record) {}
 	if s.options.Observe != nil {
-		ctx, ended = s.options.Observe(ctx)
+		ctx, ended = s.options.Observe(ctx, req.Caller)
 	}
 	tool, known := s.byName[req.Tool]
 

@@ -108,6 +108,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func onRecord(ended func(mcpserver.Record)) func(context.Context) (context.Context, func(mcpserver.Record)) {
-	return func(ctx context.Context) (context.Context, func(mcpserver.Record)) { return ctx, ended }
+func onRecord(ended func(mcpserver.Record)) func(context.Context, mcpserver.Caller) (context.Context, func(mcpserver.Record)) {
+	return func(ctx context.Context, _ mcpserver.Caller) (context.Context, func(mcpserver.Record)) {
+		return ctx, ended
+	}
 }

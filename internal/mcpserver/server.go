@@ -34,7 +34,7 @@ type Options struct {
 	Notices func(fault.Names) []string
 	// Observe is called as each call begins, and gives the context to run it in.
 	// The function that it returns is called before the reply is sent, so it must be quick.
-	Observe func(context.Context) (context.Context, func(Record))
+	Observe func(context.Context, Caller) (context.Context, func(Record))
 	// Secrets, if not nil, are kept out of every reply.
 	Secrets Secrets
 	// Step wraps the handler of every call that mutates.

@@ -45,6 +45,8 @@ func TestTheAgentOpensWhatAReleaseStored(t *testing.T) {
 		now.OK(t, "write_file", rig.Args{"path": "later.txt", "content": "third\n"})
 		rig.Contains(t, c.Sh(t, "bulkhead undo 1 --diff"), "-first", "+second")
 		rig.Contains(t, now.OK(t, "list_checkpoints", nil).Text, "a.txt", "rm -r d link", "later.txt")
+		rig.Contains(t, c.Sh(t, "bulkhead diff"), "checkpoints 1 to 3", "+second", "deleted d/run", "+third")
+		rig.Contains(t, c.Sh(t, "bulkhead undo 1 --only; cat a.txt new.txt"), "Undid checkpoint 1 ", "first\nnew")
 		now.OK(t, "restore_checkpoint", rig.Args{"id": 1})
 		if got := c.Sh(t, files); got != original {
 			t.Errorf("after undoing the release's steps, the files are\n%s\nand they were\n%s", got, original)

@@ -30,7 +30,7 @@ func TestAReplySaysFirstThatAMovedBranchStaysMoved(t *testing.T) {
 		report := s.OK(t, "restore_checkpoint", nil).Text
 		begins(t, report, "Could undo only part of checkpoint 1")
 		rig.Contains(t, report, "Not covered (1):\n  git's HEAD")
-		begins(t, shell(t, s, "git status; git checkout -- a"), "Changed 1 file (1 modified); restore_checkpoint with id 3 undoes it")
+		begins(t, shell(t, s, "git status; git checkout -- a"), "Changed 1 file (1 modified); restore_checkpoint with id 3 and only: true undoes it")
 	}
 }
 

@@ -46,5 +46,5 @@ func TestGitAddPaysForNoScan(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"a": "0"})
 	w.sh("git init -q")
 	rig.Stdio(t, w.command("stdio")).OK(t, "git_add", rig.Args{"files": []string{"a"}})
-	w.sh(`git ls-files --error-unmatch a; test ! -e "$BULKHEAD_STATE_DIR/checkpoints"`)
+	w.sh(`git ls-files --error-unmatch a; cd "$BULKHEAD_STATE_DIR"/checkpoints/v1/*; test ! -e index`)
 }

@@ -210,8 +210,8 @@ func TestLongListsAndReportsFitTheReply(t *testing.T) {
 			break
 		}
 	}
-	if next != 5 {
-		t.Fatalf("the oldest checkpoint is %d, and 200 should be kept", next+1)
+	if next != 0 {
+		t.Fatalf("the oldest checkpoint is %d, and all should be kept", next+1)
 	}
 	rig.Contains(t, s.OK(t, "restore_checkpoint", rig.Args{"id": 6}).Text, "Removed (200)", " more\n", "This restore is checkpoint 206")
 }

@@ -51,6 +51,7 @@ type agent struct {
 	audit       *audit.Log
 	counters    metrics.Counters
 	history     *checkpoint.History // nil with --checkpoints=false
+	callers     callerSet
 	guard       *memguard.Guard
 	sandbox     *sandbox.Sandbox
 	runner      *jobs.Runner

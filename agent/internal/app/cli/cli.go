@@ -72,7 +72,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(), setenvCommand(),
-		runCommand(), undoCommand(), logCommand(), doctorCommand(),
+		runCommand(), undoCommand(), diffCommand(), markCommand(), logCommand(), doctorCommand(),
 		relayCommand(), superviseCommand(), workerCommand(),
 	)
 	addAibdFlags(root)

@@ -22,7 +22,8 @@ import (
 type commandKey struct{}
 
 // observeCall records each call when it ends.
-func (a *agent) observeCall(ctx context.Context) (context.Context, func(mcpserver.Record)) {
+func (a *agent) observeCall(ctx context.Context, caller mcpserver.Caller) (context.Context, func(mcpserver.Record)) {
+	a.markFirstCall(caller)
 	var command jobs.Result
 	return context.WithValue(ctx, commandKey{}, &command), func(record mcpserver.Record) { a.recordCall(record, command) }
 }
@@ -85,11 +86,14 @@ func (a *agent) recordGuardAction(event memguard.Event) {
 // command bypasses the server, which records all other calls.
 func recordUndo(dir statedir.Dir, workspace string, began time.Time, request checkpoint.Request, report *checkpoint.Report, failure error) {
 	args := struct {
-		ID     int      `json:"id,omitempty"`
-		Paths  []string `json:"paths,omitempty"`
-		DryRun bool     `json:"dryRun,omitempty"`
-		Force  bool     `json:"force,omitempty"`
-	}{ID: request.ID, DryRun: request.DryRun, Force: request.Force}
+		ID            int              `json:"id,omitempty"`
+		Paths         []string         `json:"paths,omitempty"`
+		DryRun        bool             `json:"dryRun,omitempty"`
+		Force         bool             `json:"force,omitempty"`
+		Only          bool             `json:"only,omitempty"`
+		To            checkpoint.Point `json:"to,omitempty"`
+		SkipConflicts bool             `json:"skipConflicts,omitempty"`
+	}{ID: request.ID, Only: request.Only, To: request.To, SkipConflicts: request.SkipConflicts, DryRun: request.DryRun, Force: request.Force}
 	for _, path := range request.Paths {
 		args.Paths = append(args.Paths, path.Abs)
 	}

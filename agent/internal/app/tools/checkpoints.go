@@ -15,15 +15,20 @@ import (
 
 type listCheckpointsArgs struct {
 	ID     string   `json:"id,omitempty" doc:"Show this step's diff"`
+	Since  string   `json:"since,omitempty" doc:"Net diff since an id, time or mark"`
+	Stat   bool     `json:"stat,omitempty" doc:"Only count lines"`
 	Paths  []string `json:"paths,omitempty" doc:"Only these, in the diff"`
 	Before string   `json:"before,omitempty" doc:"List steps older than this id"`
 }
 
 type restoreCheckpointArgs struct {
-	ID     string   `json:"id,omitempty" doc:"Default: the newest"`
-	Paths  []string `json:"paths,omitempty" doc:"Only these files or directories"`
-	DryRun bool     `json:"dryRun,omitempty"`
-	Force  bool     `json:"force,omitempty" doc:"Also overwrite later changes, which may be the user's"`
+	ID            string   `json:"id,omitempty" doc:"Default: the newest"`
+	Only          bool     `json:"only,omitempty" doc:"Keep later steps"`
+	To            string   `json:"to,omitempty" doc:"Undo all after an id, time or mark"`
+	Paths         []string `json:"paths,omitempty" doc:"Only these paths or globs"`
+	DryRun        bool     `json:"dryRun,omitempty"`
+	Force         bool     `json:"force,omitempty" doc:"Also overwrite later changes, which may be the user's"`
+	SkipConflicts bool     `json:"skipConflicts,omitempty"`
 }
 
 // Checkpoints declares list_checkpoints and restore_checkpoint. If history is nil, both tools
@@ -33,14 +38,14 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 		Name:        "list_checkpoints",
 		Description: "List the steps that changed files (file tools, git tools, commands), newest first.",
 	}, func(ctx context.Context, call *mcpserver.Call, args listCheckpointsArgs) (mcpserver.Reply, error) {
-		if args.ID == "" && len(args.Paths) == 0 {
+		if args.ID == "" && args.Since == "" && !args.Stat && len(args.Paths) == 0 {
 			return listCheckpoints(ctx, history, args.Before, call.Budget)
 		}
-		id, paths, err := checkpoint.Select(set, args.ID, args.Paths)
+		changes, err := args.changes(ctx, set, history)
 		if err != nil {
 			return mcpserver.Reply{}, err
 		}
-		diff, err := history.Diff(ctx, id, paths, call.Budget)
+		diff, err := changes.Text(ctx, args.Stat, call.Budget)
 		return mcpserver.Text(diff), err
 	})
 
@@ -50,7 +55,9 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 			"A restore is itself a step, so to go further back, give an id. Commits, pushes and branch switches are not undone.",
 		Effect: mcpserver.Changes,
 	}, func(ctx context.Context, call *mcpserver.Call, args restoreCheckpointArgs) (mcpserver.Reply, error) {
-		request := checkpoint.Request{Tool: call.Tool.Name, DryRun: args.DryRun, Force: args.Force}
+		request := checkpoint.Request{
+			Tool: call.Tool.Name, Only: args.Only, To: checkpoint.Point(args.To), DryRun: args.DryRun, Force: args.Force, SkipConflicts: args.SkipConflicts,
+		}
 		var err error
 		if request.ID, request.Paths, err = checkpoint.Select(set, args.ID, args.Paths); err != nil {
 			return mcpserver.Reply{}, err
@@ -77,6 +84,19 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 	return []mcpserver.Tool{list, restore}
 }
 
+func (args listCheckpointsArgs) changes(ctx context.Context, set *roots.Set, history *checkpoint.History) (*checkpoint.Changes, error) {
+	id, paths, err := checkpoint.Select(set, args.ID, args.Paths)
+	switch {
+	case err != nil:
+		return nil, err
+	case args.Since == "":
+		return history.StepChanges(ctx, id, paths)
+	case id != 0:
+		return nil, fault.New(fault.InvalidArgument, "id and since cannot be combined").Next("Give id for one step's change, or since for all after a point.")
+	}
+	return history.Changes(ctx, checkpoint.Point(args.Since), paths)
+}
+
 // CheckpointCalls returns the server hook that records each call that may change files as one
 // step of history.
 func CheckpointCalls(history *checkpoint.History) func(context.Context, *mcpserver.Call, func(context.Context) (mcpserver.Reply, error)) (mcpserver.Reply, error) {
@@ -101,15 +121,25 @@ func (w errorWithReport) Error() string { return w.error.Error() + "\n" + w.repo
 func (w errorWithReport) Unwrap() error { return w.error }
 
 type listedCheckpoint struct {
-	ID      string    `json:"id"`
-	Time    time.Time `json:"time"`
-	Tool    string    `json:"tool"`
-	Summary string    `json:"summary"`
-	Warning string    `json:"warning,omitempty"`
+	ID      string            `json:"id"`
+	Time    time.Time         `json:"time"`
+	Tool    string            `json:"tool"`
+	Summary string            `json:"summary"`
+	Warning string            `json:"warning,omitempty"`
+	Undone  checkpoint.Undone `json:"undone,omitempty"`
+}
+
+// maxListedMarks is how many of the newest marks a list of checkpoints has.
+const maxListedMarks = 10
+
+type listedMark struct {
+	Name  string `json:"name"`
+	After string `json:"after"`
 }
 
 type checkpointList struct {
 	Checkpoints []listedCheckpoint `json:"checkpoints"`
+	Marks       []listedMark       `json:"marks,omitempty"`
 	Omitted     int                `json:"omitted,omitempty"`
 	Next        string             `json:"next,omitempty"`
 }
@@ -125,10 +155,16 @@ func listCheckpoints(ctx context.Context, history *checkpoint.History, before st
 	}
 	all := []listedCheckpoint{}
 	for _, step := range slices.DeleteFunc(steps, func(step checkpoint.Step) bool { return end != 0 && step.ID >= end }) {
-		all = append(all, listedCheckpoint{strconv.Itoa(step.ID), step.Time, step.Tool, step.Summary, step.Warning()})
+		all = append(all, listedCheckpoint{strconv.Itoa(step.ID), step.Time, step.Tool, step.Summary, step.Warning(), step.Undone})
+	}
+	var marks []listedMark
+	for _, mark := range history.Marks() {
+		if end == 0 && len(all) > 0 && len(marks) < maxListedMarks {
+			marks = append(marks, listedMark{mark.Name, strconv.Itoa(mark.After)})
+		}
 	}
 	page := func(omitted int) (mcpserver.Reply, error) {
-		list := checkpointList{Checkpoints: all[:len(all)-omitted], Omitted: omitted}
+		list := checkpointList{Checkpoints: all[:len(all)-omitted], Marks: marks, Omitted: omitted}
 		if omitted > 0 {
 			list.Next = "For the rest, call again with before: " + all[len(all)-omitted-1].ID + "."
 		}

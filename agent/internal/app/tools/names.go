@@ -46,6 +46,8 @@ func Names() fault.Names {
 		jobs.WriteFile:             "write_file",
 		checkpoint.ListSteps:       "list_checkpoints",
 		checkpoint.RestoreStep:     "restore_checkpoint",
+		checkpoint.OnlyThisStep:    "only: true",
+		checkpoint.SkipConflicts:   "skipConflicts: true",
 		resources.Budget:           "--memory-budget",
 		memguard.InspectLimits:     "inspect_resource_limits",
 		memguard.PacingOffSetting:  "--pace=false",

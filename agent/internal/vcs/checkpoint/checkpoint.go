@@ -35,8 +35,10 @@ const (
 
 // The operations that this package's notices suggest.
 const (
-	ListSteps   fault.Term = "the list of steps"
-	RestoreStep fault.Term = "a restore"
+	ListSteps     fault.Term = "the list of steps"
+	RestoreStep   fault.Term = "a restore"
+	OnlyThisStep  fault.Term = "no later step"
+	SkipConflicts fault.Term = "the choice to skip conflicts"
 )
 
 // Options say where a history is kept, and limit it. Only StateDir and MaxFileSize are
@@ -58,7 +60,8 @@ type Options struct {
 	// that still run.
 	AnyAbandoned func() bool
 
-	Log      *slog.Logger
+	Log *slog.Logger
+	// MaxSteps is how many of the newest steps are not merged, if they fit in MaxBytes.
 	MaxSteps int
 	MaxBytes int64
 	// MaxWait is how long a call waits for a scan, or for another agent.

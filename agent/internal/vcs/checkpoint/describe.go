@@ -129,6 +129,9 @@ func tally(changes []change) string {
 func (h *History) summarize(step Step, changes []change) (summary string, namesPaths bool) {
 	changes, noun := filesOrFolders(netChanges(changes))
 	summary = fmt.Sprintf("changed %s: %s", plural(len(changes), noun), tally(changes))
+	if len(changes) == 0 && step.Merged != nil {
+		summary = "no net change"
+	}
 	if namesPaths = len(changes) > 0 && len(changes) <= 2; namesPaths {
 		parts := make([]string, len(changes))
 		for i, c := range changes {
@@ -179,6 +182,9 @@ func (r recorded) offer(changes []change, names fault.Names) string {
 		what = "only the changes to files"
 	}
 	offer := names.Sprintf("; %s with id %d undoes %s", RestoreStep, first, what)
+	if len(r.steps) == 1 {
+		offer = names.Sprintf("; %s with id %d and %s undoes %s", RestoreStep, first, OnlyThisStep, what)
+	}
 	if slices.ContainsFunc(r.steps, Step.mayIncludeOthers) {
 		offer += ", along with any edit that the user made while it ran"
 	}
@@ -252,5 +258,5 @@ func (h *History) describeLimits(changes []change) (notices []string) {
 }
 
 func (h *History) skippedLine(c change) Line {
-	return Line{h.nameOf(c), c.verb() + "; " + c.skipReason().String()}
+	return Line{Path: h.nameOf(c), Note: c.verb() + "; " + c.skipReason().String()}
 }

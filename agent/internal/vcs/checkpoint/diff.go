@@ -21,50 +21,118 @@ const (
 	maxDiffedLines = 25_000
 )
 
+// notShown is why the lines of a hidden file, or of one with a forbidden extension, are left out.
+const notShown = "not shown"
+
 // Diff shows what one step changed, in at most about budget bytes. The id 0 is
 // the newest step, and paths, if any, choose the files as for a restore.
 func (h *History) Diff(ctx context.Context, id int, paths []roots.Path, budget int) (string, error) {
-	step, changes, err := h.stepForDiff(ctx, id)
+	changes, err := h.StepChanges(ctx, id, paths)
 	if err != nil {
-		return "", unusable(err)
+		return "", err
 	}
-	paths = roots.RespellFrom(h.changedPaths([]int{step.ID}), paths)
-	changes = slices.DeleteFunc(netChanges(changes), func(c change) bool { return !isSelected(paths, c.path) })
-	var out strings.Builder
-	fmt.Fprintf(&out, "Checkpoint %d, %s: %s\n", step.ID, step.Tool, step.Summary)
-	if warning := step.Warning(); warning != "" {
-		fmt.Fprintf(&out, "This step %s.\n", warning)
+	return changes.Text(ctx, false, budget)
+}
+
+// Text words the changes in at most about budget bytes: as a diff, or with stat as a line for
+// each file. Whole folders are folded in a stat, and in a diff that would not fit otherwise.
+func (c *Changes) Text(ctx context.Context, stat bool, budget int) (string, error) {
+	if len(c.Steps) == 0 {
+		return "No step has changed a file since then.", nil
 	}
-	if len(changes) == 0 {
-		out.WriteString("It changed nothing at those paths.\n")
+	groups := func(folding bool) []folded[FileChange] {
+		return fold(c.Files, func(f FileChange) string { return f.change.path }, func(f FileChange) bool {
+			// To choose a folder is to ask what is in it.
+			return folding && f.IsFolder && f.Verb != "modified" && (len(c.chosen) == 0 || c.chosen.hasAncestorOf(f.change.path))
+		})
 	}
-	const noteRoom = 160
-	for i, c := range changes {
-		if err := ctx.Err(); err != nil {
-			return "", err
+	if stat {
+		return c.statText(ctx, groups(true), budget)
+	}
+	diff := func(group folded[FileChange]) string {
+		if len(group.below) == 0 {
+			return group.item.Diff()
 		}
-		part := h.diffOf(c)
+		return fmt.Sprintf("%s %s (with %s in it; choose it to see them)\n", group.item.Verb, group.item.Name, plural(len(group.below), "path"))
+	}
+	out, cut := fit(ctx, c.heading(), groups(false), diff, budget)
+	if fewer := groups(true); cut && len(fewer) < len(c.Files) {
+		out, _ = fit(ctx, c.heading(), fewer, diff, budget)
+	}
+	return out, ctx.Err()
+}
+
+func (c *Changes) heading() string {
+	first := c.Steps[0]
+	heading := fmt.Sprintf("Checkpoint %d, %s: %s\n", first.ID, first.Tool, first.Summary)
+	if len(c.Steps) > 1 {
+		heading = fmt.Sprintf("The net change of %s, since %s\n", nameStepsOf(c.Steps), showTime(first.began()))
+	}
+	switch doubtful := slices.DeleteFunc(slices.Clone(c.Steps), func(s Step) bool { return s.Warning() == "" }); {
+	case len(doubtful) == 0:
+	case len(c.Steps) == 1:
+		heading += fmt.Sprintf("This step %s.\n", first.Warning())
+	default:
+		heading += fmt.Sprintf("It may include edits that somebody else made during %s.\n", nameStepsOf(doubtful))
+	}
+	switch {
+	case len(c.Files) > 0:
+	case len(c.chosen) > 0:
+		heading += "It changed nothing at those paths.\n"
+	default:
+		heading += "The changes cancel out.\n"
+	}
+	return heading
+}
+
+// statText gives the lines that each file gained and lost, and their sum.
+func (c *Changes) statText(ctx context.Context, groups []folded[FileChange], budget int) (string, error) {
+	var lines []string
+	var files, added, removed int
+	for _, group := range groups {
+		var sum LineCount
+		for _, f := range append(group.below, group.item) {
+			if err := ctx.Err(); err != nil {
+				return "", err
+			}
+			count := f.Lines()
+			sum = LineCount{sum.Added + count.Added, sum.Removed + count.Removed, count.Why}
+			if !f.IsFolder {
+				files++
+			}
+		}
+		line := Line{Path: group.item.Name, Note: sum.Why}
+		if len(group.below) > 0 {
+			line.Note = "with " + plural(len(group.below), "path") + " in it"
+		}
+		lines = append(lines, fmt.Sprintf("%-8s %+6d %6s  %s\n", group.item.Verb, sum.Added, fmt.Sprint("-", sum.Removed), line))
+		added, removed = added+sum.Added, removed+sum.Removed
+	}
+	heading := c.heading() + fmt.Sprintf("%s changed, %s added, %d removed\n", plural(files, "file"), plural(added, "line"), removed)
+	out, _ := fit(ctx, heading, lines, func(line string) string { return line }, budget)
+	return out, ctx.Err()
+}
+
+// fit words as many items as the budget has room for after the heading.
+func fit[T any](ctx context.Context, heading string, items []T, word func(T) string, budget int) (_ string, cut bool) {
+	const noteRoom = 160
+	var out strings.Builder
+	out.WriteString(heading)
+	for i := 0; i < len(items) && !cut && ctx.Err() == nil; i++ {
+		part := word(items[i])
 		shown, used := text.Show([]byte(part), max(0, budget-noteRoom-out.Len()))
-		if used < len(part) {
-			fmt.Fprintf(&out, "%s[Cut here, with %s not shown in full. Choose some with paths.]\n",
-				shown[:strings.LastIndexByte(shown, '\n')+1], plural(len(changes)-i, "path"))
-			break
+		if cut = used < len(part); cut {
+			shown = fmt.Sprintf("%s[Cut here, with %s not shown in full. Choose some with paths, or list them with stat.]",
+				shown[:strings.LastIndexByte(shown, '\n')+1], plural(len(items)-i, "path"))
 		}
 		out.WriteString(shown)
 	}
-	return strings.TrimSuffix(out.String(), "\n"), nil
+	return strings.TrimSuffix(out.String(), "\n"), cut
 }
 
-func (h *History) stepForDiff(ctx context.Context, id int) (Step, []change, error) {
-	if err := h.lockTxUpToDate(ctx); err != nil {
-		return Step{}, nil, err
-	}
-	defer h.unlockTx()
-	ids, err := h.store.idsFrom(id)
-	if err != nil {
-		return Step{}, nil, err
-	}
-	return h.readStep(ids[0])
+func (h *History) mayShow(path string) bool {
+	p, _ := h.locate(path)
+	return !h.hidden(path) && p.CheckExtension() == nil
 }
 
 func (h *History) diffOf(c change) string {
@@ -85,17 +153,13 @@ func (h *History) diffOf(c change) string {
 	} else if c.before.isLink() || c.after.isLink() {
 		head += " (symbolic link)"
 	}
-	if p, _ := h.locate(c.path); h.hidden(c.path) || p.CheckExtension() != nil {
+	if !h.mayShow(c.path) {
 		return head + "\n"
 	}
 	if c.before.isDir() && c.after.isDir() || c.before.hash == c.after.hash {
 		return head + "\n"
 	}
-	before, why := h.textOf(c.before)
-	after, whyAfter := h.textOf(c.after)
-	if why = cmp.Or(why, whyAfter); why == "" && before == after && c.before.isFile() && c.after.isFile() {
-		why = "only its encoding"
-	}
+	before, after, why := h.textsOf(c)
 	if why != "" {
 		return fmt.Sprintf("%s (%s; %d to %d bytes)\n", head, why, c.before.size, c.after.size)
 	}
@@ -105,32 +169,53 @@ func (h *History) diffOf(c change) string {
 		}
 		return "/dev/null"
 	}
-	return head + "\n" + udiff.Unified(label(c.before), label(c.after), before, after)
+	unified, _ := udiff.ToUnified(label(c.before), label(c.after), before, lineEdits(before, after), udiff.DefaultContextLines) // The edits fit the text.
+	return head + "\n" + unified
+}
+
+// textsOf returns both sides of a change as text, or the reason why they cannot be compared.
+func (h *History) textsOf(c change) (before, after, why string) {
+	before, why = h.textOf(c.before)
+	after, whyAfter := h.textOf(c.after)
+	if why = cmp.Or(why, whyAfter); why != "" {
+		return "", "", why
+	}
+	if before == after && c.before.isFile() && c.after.isFile() {
+		why = "only its encoding"
+	}
+	return before, after, why
 }
 
 // textOf returns the content as text, or the reason why it cannot be shown.
 func (h *History) textOf(s state) (content, why string) {
-	switch {
-	case !s.exists() || s.isDir():
+	if !s.exists() || s.isDir() {
 		return "", ""
+	}
+	raw, why := h.comparableContent(s)
+	if why == "" && s.isLink() {
+		raw = append(raw, '\n')
+	}
+	return text.Decode(raw), why
+}
+
+// comparableContent returns the bytes of a file or a link, or the reason why its lines cannot
+// be compared.
+func (h *History) comparableContent(s state) (content []byte, why string) {
+	switch {
 	case !s.stored():
-		return "", s.skipReason.String()
+		return nil, s.skipReason.String()
 	case s.size > maxDiffed:
-		return "", "too large to compare"
+		return nil, "too large to compare"
 	}
 	var raw bytes.Buffer
 	if err := h.objects.copyTo(&raw, s.hash); err != nil {
-		return "", obstacle(err)
+		return nil, obstacle(err)
 	}
 	if _, binary := text.Sniff(raw.Bytes()); binary {
-		return "", "binary"
+		return nil, "binary"
 	}
-	decoded := text.Decode(raw.Bytes())
-	if strings.Count(decoded, "\n") > maxDiffedLines {
-		return "", "too many lines to compare"
+	if bytes.Count(raw.Bytes(), []byte("\n")) > maxDiffedLines {
+		return nil, "too many lines to compare"
 	}
-	if s.isLink() {
-		decoded += "\n"
-	}
-	return decoded, ""
+	return raw.Bytes(), ""
 }

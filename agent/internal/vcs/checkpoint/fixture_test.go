@@ -48,7 +48,7 @@ func agentIn(t *testing.T, w rootstest.Workspace, options Options) *agent {
 	if options.MaxWatches == 0 {
 		options.MaxWatches = 10_000
 	}
-	options.Names = fault.Names{RestoreStep: "restore_checkpoint", ListSteps: "list_checkpoints"}
+	options.Names = fault.Names{RestoreStep: "restore_checkpoint", ListSteps: "list_checkpoints", OnlyThisStep: "only: true"}
 	tools := files.New(w.Set, files.Options{MaxFileSize: options.MaxFileSize, RecursiveDelete: true, StateDir: options.StateDir})
 	a := &agent{History: New(w.Set, tools, options), Workspace: w, t: t}
 	t.Cleanup(a.Close)

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -15,18 +16,55 @@ func (h *History) List(ctx context.Context) ([]Step, error) {
 		return nil, unusable(err)
 	}
 	defer h.unlockTx()
-	ids, err := h.store.ids()
+	heads, err := h.store.heads()
+	undone := undoneBy(heads)
 	var steps []Step
-	for _, id := range slices.Backward(ids) {
-		step, whole := h.store.readHead(id)
-		if whole && step.Summary == "" {
-			step, _, _ = h.readStep(id) // A damaged step is left out.
+	for _, step := range slices.Backward(heads) {
+		if step.Summary == "" {
+			step, _, _ = h.readStep(step.ID) // A damaged step is left out.
 		}
-		if step.Summary != "" {
+		if step.Undone = undone[step.ID]; step.Summary != "" {
 			steps = append(steps, step)
 		}
 	}
 	return steps, unusable(err)
+}
+
+// Undone says how much of a step has been taken back. It is empty if nothing has.
+type Undone string
+
+// A step is partly undone if the restore left some of its covered paths as they were.
+const (
+	WhollyUndone Undone = "undone"
+	PartlyUndone Undone = "partly undone"
+)
+
+// undoneBy gives the steps that the restores among steps have taken back, by id. A restore
+// that was itself undone does not count.
+func undoneBy(steps []Step) map[int]Undone {
+	undone := map[int]Undone{}
+	for _, step := range slices.Backward(steps) {
+		if undone[step.ID] == WhollyUndone {
+			continue
+		}
+		for _, id := range slices.Concat(step.Undid, step.UndidPartly) {
+			undone[id] = cmp.Or(undone[id], PartlyUndone)
+		}
+		if undone[step.ID] == "" {
+			for _, id := range step.Undid {
+				undone[id] = WhollyUndone
+			}
+		}
+	}
+	return undone
+}
+
+func (s *Step) addUndid(id int, how Undone) {
+	if how == WhollyUndone {
+		s.Undid = append(s.Undid, id)
+	} else {
+		s.UndidPartly = append(s.UndidPartly, id)
+	}
 }
 
 // ParseID reads the id of a checkpoint. The empty text gives 0, for the newest.
@@ -39,7 +77,7 @@ func ParseID(text string) (int, error) {
 }
 
 // Select reads a client's choice of a step and of paths in it. A link at the
-// end of a name is meant itself.
+// end of a name is meant itself. A name may be a glob.
 func Select(set *roots.Set, idText string, names []string) (id int, paths []roots.Path, err error) {
 	if err := roots.CheckList(names); err != nil {
 		return 0, nil, err

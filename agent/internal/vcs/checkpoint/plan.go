@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -27,6 +28,8 @@ type action struct {
 	conflict string
 	// mayBeOthers marks a file that somebody else may have written during a step.
 	mayBeOthers bool
+	// merged means that want keeps the edits that came after the step.
+	merged bool
 	// obstacle, if set, is why the action cannot be done even with force.
 	obstacle string
 }
@@ -36,8 +39,11 @@ type action struct {
 type plan struct {
 	*History
 	request Request
-	first   int    // the id of the first step
+	first   int // the id of the first step
+	chosen  selection
 	steps   []Step // those that changed a chosen path
+	// touched has the paths that each of those steps changed.
+	touched map[int][]string
 	actions map[string]*action
 	// uncovered are the changes that cannot be taken back.
 	uncovered map[string]change
@@ -47,45 +53,68 @@ type plan struct {
 
 // plan works out the actions for a request. It needs txLock.
 func (h *History) plan(request Request) (*plan, error) {
-	ids, err := h.store.idsFrom(request.ID)
+	steps, err := h.stepsToUndo(request)
 	if err != nil {
 		return nil, err
 	}
-	request.Paths = roots.RespellFrom(h.changedPaths(ids), request.Paths)
-	p := &plan{History: h, request: request, first: ids[0], actions: map[string]*action{}, uncovered: map[string]change{}}
-	for _, id := range ids {
-		step, changes, err := h.readStep(id)
+	p := &plan{History: h, request: request, first: steps[0].ID, touched: map[int][]string{}, actions: map[string]*action{}, uncovered: map[string]change{}}
+	var unmatched []roots.Path
+	if p.chosen, unmatched, err = h.choose(request.Paths, h.changedPaths(steps)); err != nil {
+		return nil, err
+	}
+	for _, head := range steps {
+		step, changes, err := h.readStep(head.ID)
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(changes, func(c change) bool { return isSelected(request.Paths, c.path) }) {
-			p.steps = append(p.steps, step)
-		}
-		for _, c := range changes {
-			p.addChange(step, c)
-		}
-		p.protectOnlyCopies(changes)
+		p.addStep(step, changes)
 	}
-	if err := p.checkChosen(ids); err != nil {
-		return nil, err
+	// A path that none of the steps changed is likely a mistake.
+	if len(unmatched) > 0 {
+		return nil, fault.New(fault.NotFound, "%s changed nothing at %s", nameStepsOf(steps), text.OneLine(unmatched[0].Abs)).
+			Next("Make a dry run without paths to see what it changed, or give an earlier id.")
+	}
+	if len(p.steps) == 0 {
+		p.steps = steps // They are merged ones, whose changes cancel out.
 	}
 	for _, a := range p.ordered() {
 		p.compare(a)
 	}
+	p.skipConflicts()
 	for _, a := range p.ordered() {
 		p.planParents(a)
 	}
+	p.skipConflicts() // A parent can be a conflict too.
 	for _, a := range slices.Backward(p.ordered()) {
 		p.checkRemovable(a)
 	}
 	return p, nil
 }
 
+// stepsToUndo returns at least one step, oldest first.
+func (h *History) stepsToUndo(request Request) ([]Step, error) {
+	if request.To != "" {
+		steps, err := h.stepsAfter(request.To)
+		if err == nil && len(steps) == 0 {
+			err = fault.New(fault.NotFound, "no step has changed a file since %q", string(request.To)).Next("There is nothing to undo; to go further back, give an earlier point.")
+		}
+		return steps, err
+	}
+	steps, err := h.store.stepsFrom(request.ID)
+	switch {
+	case err != nil || !request.Only:
+		return steps, err
+	case steps[0].Merged != nil:
+		return nil, steps[0].mergedFault(fmt.Sprint("checkpoint ", request.ID)).Next("It can no longer be undone alone. Undo it with the later steps, in the paths that you choose.")
+	}
+	return steps[:1], nil
+}
+
 // changedPaths yields each path that some steps changed, reading one step at a time.
-func (h *History) changedPaths(ids []int) iter.Seq[string] {
+func (h *History) changedPaths(steps []Step) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, id := range ids {
-			_, changes, _ := h.readStep(id) // The caller reads the step too, and reports any damage.
+		for _, step := range steps {
+			_, changes, _ := h.store.readChanges(step.ID) // The caller reads the step too, and reports any damage.
 			for _, c := range changes {
 				if !yield(c.path) {
 					return
@@ -104,16 +133,30 @@ func (p *plan) ordered() []*action {
 	return actions
 }
 
-func (p *plan) chosen(path roots.Path) bool { return isSelected(p.request.Paths, path.Abs) }
-
-// isSelected reports whether path is one of tops or lies below one. If tops is empty,
-// every path is selected.
-func isSelected(tops []roots.Path, path string) bool {
-	return len(tops) == 0 || slices.ContainsFunc(tops, func(top roots.Path) bool { return roots.Within(top.Abs, path) })
+func (p *plan) addStep(step Step, changes []change) {
+	if slices.ContainsFunc(changes, func(c change) bool { return p.chosen.has(c.path) }) {
+		p.steps = append(p.steps, step)
+	}
+	doubted := step.doubted(changes)
+	for _, c := range changes {
+		p.addChange(step, c, doubted[c.path])
+		if a := p.actions[c.path]; a != nil {
+			p.touched[step.ID] = append(p.touched[step.ID], a.path.Abs)
+		}
+	}
+	lost := "something that was not covered"
+	if i := slices.IndexFunc(changes, change.losesContent); i >= 0 && step.Merged == nil {
+		lost = p.nameOf(changes[i])
+	}
+	for path := range step.onlyCopies(changes) {
+		if a := p.actions[path]; a != nil {
+			a.conflict = "may be the only copy of " + lost + ", which cannot come back"
+		}
+	}
 }
 
 // addChange updates the action for a path with the next change to it.
-func (p *plan) addChange(step Step, c change) {
+func (p *plan) addChange(step Step, c change, doubted bool) {
 	a := p.actions[c.path]
 	switch path, ok := p.locate(c.path); {
 	case c.inGitDir() && !c.undoable():
@@ -122,7 +165,7 @@ func (p *plan) addChange(step Step, c change) {
 	case !ok:
 		return
 	case a == nil && !c.undoable():
-		if _, named := p.uncovered[c.path]; p.chosen(path) && (!named || c.destroys()) {
+		if _, named := p.uncovered[c.path]; p.chosen.has(c.path) && (!named || c.destroys()) {
 			p.uncovered[c.path] = c
 		}
 		return
@@ -132,56 +175,49 @@ func (p *plan) addChange(step Step, c change) {
 	case c.before.same(a.last.before) && c.after.same(a.last.after):
 		return // A kill made the step repeat.
 	case !c.before.same(a.last.after) && !c.before.same(a.want):
-		a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.ID)
+		a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
 	}
 	a.last = c
 	wrote := c.after.exists() && !c.after.isDir() && !c.after.same(a.want)
 	a.mayBeOthers = a.mayBeOthers || wrote && step.mayIncludeOthers()
-	if wrote && step.Doubt != "" && step.ID != p.request.ID {
+	switch {
+	case !wrote || !doubted:
+	case step.Merged != nil:
+		a.conflict = "perhaps changed by a person, during one of " + step.Subject
+	case step.ID != p.request.ID:
 		a.conflict = fmt.Sprintf("perhaps changed by a person, as checkpoint %d was %s; give that id to undo it", step.ID, step.Doubt)
 	}
-}
-
-// protectOnlyCopies marks the files that a step created as conflicts, if that step
-// also destroyed something that cannot be restored. After gzip or mv, such a file is
-// the only copy.
-func (p *plan) protectOnlyCopies(changes []change) {
-	i := slices.IndexFunc(changes, func(c change) bool { return c.destroys() && c.before.skipReason != special })
-	if i < 0 {
-		return
-	}
-	why := "may be the only copy of " + p.nameOf(changes[i]) + ", which cannot come back"
-	for _, c := range changes {
-		if a := p.actions[c.path]; a != nil && c.after.isFile() && (!c.before.exists() || c.after.skipReason != covered) {
-			a.conflict = why
-		}
-	}
-}
-
-// checkChosen refuses a path that none of the steps changed, since that is likely a
-// mistake.
-func (p *plan) checkChosen(ids []int) error {
-	touched := slices.AppendSeq(slices.Collect(maps.Keys(p.actions)), maps.Keys(p.uncovered))
-	for _, top := range p.request.Paths {
-		if !slices.ContainsFunc(touched, func(path string) bool { return roots.Within(top.Abs, path) }) {
-			return fault.New(fault.NotFound, "%s changed nothing at %s", nameSteps(ids), text.OneLine(top.Abs)).
-				Next("Make a dry run without paths to see what it changed, or give an earlier id.")
-		}
-	}
-	return nil
 }
 
 // compare reads the path, which also saves what a restore would overwrite, and checks
 // it for a later change.
 func (p *plan) compare(a *action) {
-	if !p.chosen(a.path) {
+	if !p.chosen.has(a.path.Abs) {
 		return
 	}
 	a.now = p.readPath(a.path, readOptions{limit: p.options.MaxBytes, was: a.last.after})
-	if !a.now.same(a.last.after) {
-		a.conflict = "changed since"
+	switch {
+	case a.now.same(a.last.after):
+	case p.request.Only:
+		a.conflict = cmp.Or(p.keepLaterEdits(a), a.conflict)
+	default:
+		a.conflict = changedSince
 	}
 	p.checkSafe(a)
+}
+
+// skipConflicts leaves each conflict as it is, if the request says so, and with it whatever
+// would have to go inside it.
+func (p *plan) skipConflicts() {
+	if !p.request.SkipConflicts {
+		return
+	}
+	for _, a := range p.ordered() {
+		if parent := p.actions[a.path.Parent().Abs]; parent != nil && p.isNeeded(parent) && p.blocks(parent) && !parent.now.isDir() {
+			a.conflict = cmp.Or(a.conflict, "its folder is a conflict")
+		}
+		a.obstacle = cmp.Or(a.obstacle, a.conflict)
+	}
 }
 
 func (p *plan) checkSafe(a *action) {
@@ -197,7 +233,7 @@ func (p *plan) checkSafe(a *action) {
 
 // isNeeded reports whether the action is selected and would change something.
 func (p *plan) isNeeded(a *action) bool {
-	return (a.isParent || p.chosen(a.path)) && !a.now.same(a.want)
+	return (a.isParent || p.chosen.has(a.path.Abs)) && !a.now.same(a.want)
 }
 
 // planParents adds the actions that make each parent of a restored path a directory.
@@ -207,7 +243,7 @@ func (p *plan) planParents(a *action) {
 	}
 	for dir := a.path.Parent(); dir.Rel != "."; dir = dir.Parent() {
 		parent := p.actions[dir.Abs]
-		if parent != nil && parent.want.isDir() && (parent.isParent || p.chosen(dir)) {
+		if parent != nil && parent.want.isDir() && (parent.isParent || p.chosen.has(dir.Abs)) {
 			return
 		}
 		if parent == nil {
@@ -245,4 +281,7 @@ func (p *plan) checkRemovable(a *action) {
 	}
 }
 
-const holdsOthers = "the directory holds other files"
+const (
+	holdsOthers  = "the directory holds other files"
+	changedSince = "changed since"
+)

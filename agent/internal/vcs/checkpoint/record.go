@@ -7,8 +7,6 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // continues reports whether s is more of the call or command that made earlier.
@@ -55,21 +53,23 @@ func (h *History) record(step Step, changes []change) (int, error) {
 	} else {
 		step.ID = last + 1
 	}
-	step.Time, step.Summary = time.Now().Truncate(time.Second), ""
+	step.Time = time.Now().Truncate(time.Second)
+	if err := h.writeStep(step, changes); err != nil {
+		return 0, err
+	}
+	h.lastWritten = step.ID
+	h.objects.gcCounter.add(weight)
+	return step.ID, nil
+}
+
+func (h *History) writeStep(step Step, changes []change) error {
+	step.Summary = ""
 	// A file tool's step has no subject and may still be extended, so its summary is not
 	// stored.
 	if summary, namesPaths := h.summarize(step, changes); !namesPaths && step.Subject != "" {
 		step.Summary = summary
 	}
-	if err := h.store.writeBytes(h.store.stepPath(step.ID), encodeStep(step, changes)); err != nil {
-		return 0, err
-	}
-	h.lastWritten = step.ID
-	for old := step.ID - h.options.MaxSteps; old > 0 && unix.Unlink(h.store.stepPath(old)) == nil; {
-		old-- // After a kill there may be more than one.
-	}
-	h.objects.gcCounter.add(weight)
-	return step.ID, nil
+	return h.store.writeBytes(h.store.stepPath(step.ID), encodeStep(step, changes))
 }
 
 // extend appends changes to a step without rewriting it, since a tool may delete
@@ -100,11 +100,12 @@ func (h *History) newestID() (int, error) {
 }
 
 // continued returns the step with the given id and its changes, if step continues it.
+// A step with a mark after it is complete.
 func (h *History) continued(step Step, id int) (Step, []change, bool) {
 	if step.ID == 0 && len(step.Spans) == 0 {
 		return Step{}, nil, false
 	}
-	if head, ok := h.store.readHead(id); !ok || !step.continues(head) {
+	if head, ok := h.store.readHead(id); !ok || !step.continues(head) || h.isMarked(id) {
 		return Step{}, nil, false
 	}
 	earlier, changes, err := h.readStep(id)

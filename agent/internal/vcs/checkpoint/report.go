@@ -8,6 +8,9 @@ import (
 	"github.com/docker/go-units"
 )
 
+// maxStepsNamed is the most steps that a report lists one by one.
+const maxStepsNamed = 20
+
 // Report is what a restore did, or would do.
 type Report struct {
 	// Steps are those that are taken back, oldest first.
@@ -16,8 +19,9 @@ type Report struct {
 	// ID is the restore's own checkpoint, or 0.
 	ID int
 
-	Conflicts         []Line
-	Restored, Removed []Line
+	// Conflicts stop the restore. If it skips them, they are in Skipped instead.
+	Conflicts, Skipped []Line
+	Restored, Removed  []Line
 	// Left are covered paths that stay as they are, and Uncovered are changes
 	// that no checkpoint holds.
 	Left, Uncovered []Line
@@ -34,7 +38,11 @@ type Report struct {
 }
 
 // Line is a path as it may be shown, and a remark on it.
-type Line struct{ Path, Note string }
+type Line struct {
+	Path, Note string
+	// Below is how many more paths the line stands for, in a folder that is folded.
+	Below int
+}
 
 func (l Line) String() string {
 	if l.Note == "" {
@@ -44,7 +52,9 @@ func (l Line) String() string {
 }
 
 // Partial reports whether some of what the steps did is not taken back.
-func (r *Report) Partial() bool { return len(r.Conflicts)+len(r.Left)+len(r.Uncovered) > 0 }
+func (r *Report) Partial() bool {
+	return len(r.Conflicts)+len(r.Skipped)+len(r.Left)+len(r.Uncovered) > 0
+}
 
 // verdict begins the report, and claims no more than is true.
 func (r *Report) verdict() string {
@@ -71,11 +81,11 @@ func (r *Report) Text(budget int) string {
 		if len(lines) == 0 {
 			return
 		}
-		fmt.Fprintf(&out, "%s (%d):\n", title, len(lines))
+		fmt.Fprintf(&out, "%s (%d):\n", title, countPaths(lines))
 		end := out.Len() + (budget-out.Len())/2
 		for i, line := range lines {
 			if out.Len()+len(line.String()) > end {
-				fmt.Fprintf(&out, "  and %d more\n", len(lines)-i)
+				fmt.Fprintf(&out, "  and %d more\n", countPaths(lines[i:]))
 				return
 			}
 			fmt.Fprintf(&out, "  %s\n", line)
@@ -107,47 +117,51 @@ func (r *Report) Text(budget int) string {
 	for i, step := range r.Steps {
 		steps[i] = Line{Path: fmt.Sprintf("%d %s: %s", step.ID, step.Tool, step.Summary)}
 	}
-	if len(steps) == 1 {
+	if len(steps) == 1 && r.Steps[0].Merged == nil {
 		fmt.Fprintf(&out, "%s checkpoint %s\n", r.verdict(), steps[0])
 	} else {
 		fmt.Fprintf(&out, "%s %s.\n", r.verdict(), nameStepsOf(r.Steps))
 	}
 	section("Conflicts, which stop the restore unless it is forced", r.Conflicts)
+	section("Conflicts, which are left as they are", r.Skipped)
 	section("Left as they are", r.Left)
 	section("Not covered", r.Uncovered)
 	section(others, r.MayBeOthers)
 	section("Still running, with any new changes not yet recorded", r.Running)
-	if len(steps) > 1 {
+	if len(steps) > 1 && len(steps) <= maxStepsNamed {
 		section("Steps", steps)
 	}
 	section(restored, r.Restored)
 	section(removed, r.Removed)
-	if len(r.Restored)+len(r.Removed)+len(r.Left)+len(r.Conflicts) == 0 {
+	if len(r.Restored)+len(r.Removed)+len(r.Left)+len(r.Conflicts)+len(r.Skipped) == 0 {
 		out.WriteString("No covered file needs to change.\n")
 	}
 	return out.String() + footer
 }
 
-func nameStepsOf(steps []Step) string {
-	ids := make([]int, len(steps))
-	for i, step := range steps {
-		ids[i] = step.ID
+func countPaths(lines []Line) (n int) {
+	for _, line := range lines {
+		n += 1 + line.Below
 	}
-	return nameSteps(ids)
+	return n
 }
 
-// nameSteps names checkpoints for a message. It writes a range only if no id in the range is left
-// out.
-func nameSteps(ids []int) string {
-	switch first, last := ids[0], newest(ids); last - first + 1 {
+// nameStepsOf names checkpoints for a message. It writes a range only if no id in the range is
+// left out.
+func nameStepsOf(steps []Step) string {
+	first, last, count := steps[0].ID, steps[len(steps)-1].LastID(), 0
+	names := make([]string, len(steps))
+	for i, step := range steps {
+		count += step.LastID() - step.ID + 1
+		if names[i] = strconv.Itoa(step.ID); step.Merged != nil {
+			names[i] += " to " + strconv.Itoa(step.LastID())
+		}
+	}
+	switch last - first + 1 {
 	case 1:
 		return fmt.Sprintf("checkpoint %d", first)
-	case len(ids):
+	case count:
 		return fmt.Sprintf("checkpoints %d to %d", first, last)
-	}
-	names := make([]string, len(ids))
-	for i, id := range ids {
-		names[i] = strconv.Itoa(id)
 	}
 	return "checkpoints " + listSome(names)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"slices"
 	"time"
 
@@ -18,106 +17,70 @@ type Request struct {
 	Tool string
 	// ID is the first step to undo, or 0 for the newest.
 	ID int
-	// Paths, if any, confine the restore to themselves and what lies below them.
+	// Only leaves the steps after it. Later edits to its files are kept by a three-way merge.
+	Only bool
+	// To, in place of ID, undoes all the steps after a point.
+	To Point
+	// Paths, if any, confine the restore to themselves and what lies below them. One that
+	// names no file is taken as a glob.
 	Paths  []roots.Path
 	DryRun bool
 	// Force overwrites what has changed since, after saving it.
 	Force bool
+	// SkipConflicts leaves what has changed since, and restores the rest.
+	SkipConflicts bool
 }
 
-// Restore takes back a step and those after it. If there is a conflict and no force,
-// it changes nothing. It also returns a report with a Conflict or an Incomplete fault,
+func (r Request) check() error {
+	switch {
+	case r.To != "" && (r.ID != 0 || r.Only):
+		return fault.New(fault.InvalidArgument, "a point to return to cannot be combined with a choice of step").Next("Give one or the other.")
+	case r.Force && r.SkipConflicts:
+		return fault.New(fault.InvalidArgument, "conflicts cannot be both overwritten and skipped").Next("Choose one or the other.")
+	}
+	return nil
+}
+
+// Restore takes back a step and those after it. If there is a conflict that is neither forced
+// nor skipped, it changes nothing. It also returns a report with a Conflict or an Incomplete fault,
 // to name the paths. After any other error the report is nil.
-func (h *History) Restore(ctx context.Context, request Request) (*Report, error) {
+func (h *History) Restore(ctx context.Context, request Request) (report *Report, err error) {
+	err = h.withPlan(ctx, request, func(p *plan, actions []*action) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		report = p.newReport(actions)
+		if request.DryRun {
+			return p.addResults(report, actions)
+		}
+		if len(report.Conflicts) > 0 {
+			return fault.New(Conflict, "nothing was restored, because of a conflict at %s", plural(len(report.Conflicts), "path")).
+				Next("Restore the rest with %s, or use force, which saves what it overwrites as a new checkpoint.", SkipConflicts)
+		}
+		id, err := p.apply(actions)
+		if report.ID = id; err != nil {
+			report.Notice = cannotUndo(err)
+		}
+		callIn(ctx).noteStep(id)
+		return p.addResults(report, actions)
+	})
+	return report, err
+}
+
+// withPlan calls use with txLock held, and with the actions that would change something.
+func (h *History) withPlan(ctx context.Context, request Request, use func(*plan, []*action) error) error {
+	if err := request.check(); err != nil {
+		return err
+	}
 	if err := h.lockTxUpToDate(ctx); err != nil {
-		return nil, unusable(err)
+		return unusable(err)
 	}
 	defer h.unlockTx()
 	p, err := h.plan(request)
 	if err != nil {
-		return nil, unusable(err)
+		return unusable(err)
 	}
-	actions := slices.DeleteFunc(p.ordered(), func(a *action) bool { return !p.isNeeded(a) })
-	report := p.newReport(actions)
-	if len(report.Conflicts) > 0 && !request.DryRun {
-		return report, fault.New(Conflict, "nothing was restored, because of a conflict at %s", plural(len(report.Conflicts), "path")).
-			Next("Choose the other paths, or use force, which saves what it overwrites as a new checkpoint.")
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if !request.DryRun {
-		if report.ID, err = p.apply(actions); err != nil {
-			report.Notice = cannotUndo(err)
-		}
-		callIn(ctx).noteStep(report.ID)
-	}
-	return report, p.addResults(report, actions)
-}
-
-// newReport reports what is known before any action is made.
-func (p *plan) newReport(actions []*action) *Report {
-	report := &Report{Steps: p.steps, DryRun: p.request.DryRun, maxFileSize: p.options.MaxFileSize}
-	for _, path := range slices.Sorted(maps.Keys(p.uncovered)) {
-		report.Uncovered = append(report.Uncovered, p.skippedLine(p.uncovered[path]))
-	}
-	if p.gitRefsChanged {
-		report.Uncovered = append(report.Uncovered, Line{"git's HEAD, branches, tags and stash", "changed; use git reflog"})
-	}
-	for _, a := range actions {
-		if p.blocks(a) {
-			report.Conflicts = append(report.Conflicts, Line{p.name(a.path.Abs, a.now), a.conflict})
-		}
-	}
-	markers, _ := p.markers() // Only a remark in the report depends on it.
-	for _, m := range slices.DeleteFunc(markers, func(m marker) bool { return !m.started() }) {
-		report.Running = append(report.Running, Line{Path: m.Subject})
-	}
-	if first := p.steps[0]; len(first.Spans) > 0 {
-		ids, _ := p.store.ids() // Only a remark in the report depends on it.
-		if i := slices.IndexFunc(ids, func(id int) bool {
-			head, _ := p.store.readHead(id)
-			return slices.Contains(head.Spans, first.Spans[0])
-		}); i >= 0 && ids[i] < first.ID {
-			report.Earlier = ids[i]
-		}
-	}
-	return report
-}
-
-func (p *plan) blocks(a *action) bool { return a.conflict != "" && !p.request.Force }
-
-// addResults adds what became of each action to the report. A directory that stays
-// because it holds other files is not a failure.
-func (p *plan) addResults(report *Report, actions []*action) error {
-	failed := 0
-	for _, a := range actions {
-		shown := a.want
-		if !shown.exists() {
-			shown = a.now
-		}
-		line := Line{Path: p.name(a.path.Abs, shown), Note: a.obstacle}
-		if a.mayBeOthers && a.obstacle == "" && !p.blocks(a) && a.now.exists() {
-			report.MayBeOthers = append(report.MayBeOthers, line)
-		}
-		switch {
-		case p.blocks(a):
-		case a.obstacle != "":
-			report.Left = append(report.Left, line)
-			if a.want.exists() || a.obstacle != holdsOthers {
-				failed++
-			}
-		case a.want.exists():
-			report.Restored = append(report.Restored, line)
-		default:
-			report.Removed = append(report.Removed, line)
-		}
-	}
-	if failed > 0 && !report.DryRun {
-		return fault.New(Incomplete, "%s could not be restored", plural(failed, "path")).
-			Next("Remove the cause, then restore checkpoint %d again.", p.first)
-	}
-	return nil
+	return use(p, slices.DeleteFunc(p.ordered(), func(a *action) bool { return !p.isNeeded(a) }))
 }
 
 // apply does the actions, and records them as a new step. An action that fails gets an
@@ -160,8 +123,20 @@ func (p *plan) apply(actions []*action) (id int, err error) {
 		}
 		after[a.path.Abs] = p.result(a)
 	}
+	for _, step := range p.steps {
+		t.step.addUndid(step.ID, p.howUndone(step))
+	}
 	id, _, err = t.commit(after)
 	return id, err
+}
+
+func (p *plan) howUndone(step Step) Undone {
+	for _, path := range p.touched[step.ID] {
+		if a := p.actions[path]; !p.chosen.has(path) && !a.isParent || p.isNeeded(a) && a.obstacle != "" && a.obstacle != holdsOthers {
+			return PartlyUndone
+		}
+	}
+	return WhollyUndone
 }
 
 // result is the state after an action, without reading the content again. It is marked

@@ -39,6 +39,14 @@ type Step struct {
 	// Exact means that each changed path is listed, so recovery must not look below the
 	// directories among them.
 	Exact bool `json:"exact,omitempty"`
+	// Merged is set if the step stands for several.
+	Merged *Merged `json:"merged,omitempty"`
+
+	// Undid and UndidPartly are the steps that a restore took back.
+	Undid       []int `json:"undid,omitempty"`
+	UndidPartly []int `json:"undidPartly,omitempty"`
+	// Undone says whether a later restore has taken this step back. Only List sets it.
+	Undone Undone `json:"-"`
 }
 
 // mayIncludeOthers reports whether a person may well have edited files while
@@ -107,21 +115,47 @@ func (s store) ids() (ids []int, err error) {
 	return ids, err
 }
 
-// idsFrom lists the id first and the ids after it. If first is 0, it lists only the
-// newest.
-func (s store) idsFrom(first int) ([]int, error) {
+// heads lists the steps without their changes, oldest first. Of a damaged one it gives
+// only the id.
+func (s store) heads() (steps []Step, err error) {
 	ids, err := s.ids()
+	for _, id := range ids {
+		if len(steps) == 0 || id > steps[len(steps)-1].LastID() {
+			head, _ := s.readHead(id)
+			steps = append(steps, head)
+		}
+	}
+	return steps, err
+}
+
+// stepsFrom lists the step with the id first and those after it. If first is 0, it lists
+// only the newest.
+func (s store) stepsFrom(first int) ([]Step, error) {
+	steps, err := s.heads()
 	if err != nil {
 		return nil, err
 	}
-	if len(ids) == 0 {
+	if len(steps) == 0 {
 		return nil, fault.New(fault.NotFound, "there are no checkpoints").Next("A step that changes a file leaves one; there is nothing to undo yet.")
 	}
-	i := slices.Index(ids, cmp.Or(first, newest(ids)))
-	if i < 0 {
-		return nil, fault.New(fault.NotFound, "there is no checkpoint %d", first).Next("Choose one of those that are kept, from %d to %d.", ids[0], newest(ids))
+	last := steps[len(steps)-1].ID
+	first = cmp.Or(first, last)
+	switch i := slices.IndexFunc(steps, func(s Step) bool { return s.ID <= first && first <= s.LastID() }); {
+	case i < 0:
+		return nil, fault.New(fault.NotFound, "there is no checkpoint %d", first).Next("Choose one of those that are kept, from %d to %d.", steps[0].ID, last)
+	case steps[i].ID < first:
+		return nil, steps[i].mergedFault("checkpoint "+strconv.Itoa(first)).Next("Give %d to include them all, or %d for the step after them.", steps[i].ID, steps[i].LastID()+1)
+	default:
+		return steps[i:], nil
 	}
-	return ids[i:], nil
+}
+
+func idsOf(steps []Step) []int {
+	ids := make([]int, len(steps))
+	for i, step := range steps {
+		ids[i] = step.ID
+	}
+	return ids
 }
 
 func newest(ids []int) int {
@@ -131,18 +165,26 @@ func newest(ids []int) int {
 	return ids[len(ids)-1]
 }
 
+// readStep reads a step, with its summary.
 func (h *History) readStep(id int) (Step, []change, error) {
-	data, err := os.ReadFile(h.store.stepPath(id))
+	step, changes, err := h.store.readChanges(id)
+	if err == nil && step.Summary == "" {
+		step.Summary, _ = h.summarize(step, changes)
+	}
+	return step, changes, err
+}
+
+// readChanges reads a step as it is stored.
+func (s store) readChanges(id int) (Step, []change, error) {
+	data, err := os.ReadFile(s.stepPath(id))
 	if err != nil {
 		return Step{}, nil, err
 	}
 	step, changes, err := decodeStep(data)
 	if err != nil {
-		return step, nil, fault.New(Unusable, "checkpoint %d is damaged", id).Next("Only the steps after it can be undone.")
+		return Step{}, nil, fault.New(Unusable, "checkpoint %d is damaged", id).Next("Only the steps after it can be undone.")
 	}
-	if step.ID = id; step.Summary == "" {
-		step.Summary, _ = h.summarize(step, changes)
-	}
+	step.ID = id
 	return step, changes, nil
 }
 

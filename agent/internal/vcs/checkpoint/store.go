@@ -27,6 +27,7 @@ const (
 	rootsFile     = "roots"   // the roots, each ended by a NUL
 	objectsDir    = "objects" // git's loose objects
 	stepsDir      = "steps"   // a file for each step, named by its id
+	marksDir      = "marks"   // a file for each mark, named by it
 	markersDir    = "running" // a file for each command that has not been recorded
 	tempDir       = "drafts"  // files that are being written
 	indexFile     = "index"   // the roots as they were last seen

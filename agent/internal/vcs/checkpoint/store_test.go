@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -16,49 +15,10 @@ import (
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/roots/rootstest"
-	"bulkhead/internal/fault"
 )
 
 func blob(content string) plumbing.Hash {
 	return plumbing.ComputeHash(plumbing.BlobObject, []byte(content))
-}
-
-func TestOnlyTheNewestStepsAreKept(t *testing.T) {
-	a := newAgent(t, layout{"kept": "in the snapshot"}, Options{MaxSteps: 3})
-	a.command("true")
-	for i := range 6 {
-		a.write("a", fmt.Sprint(i))
-	}
-	rootstest.Must(t, a.sweep())
-	if a.objects.size(blob("1")) != 0 || a.objects.size(blob("in the snapshot")) == 0 {
-		t.Error("the sweep did not remove just the garbage")
-	}
-	says(t, a.refused(Request{ID: 3}, fault.NotFound), "from 4 to 6")
-	a.undo(Request{ID: 4})
-	a.wantLayout(layout{"a": "2", "kept": "in the snapshot"})
-}
-
-func TestWholeStepsAreDroppedToStayWithinTheSize(t *testing.T) {
-	const limit, size = 1 << 20, 100 << 10
-	a := newAgent(t, nil, Options{MaxBytes: limit})
-	var versions []string
-	for range 30 {
-		noise := make([]byte, size)
-		_, _ = rand.Read(noise)
-		noise = bytes.ReplaceAll(noise, []byte("\uFFFD"), []byte("abc")) // The tool would refuse it.
-		versions = append(versions, string(noise))
-		a.write("a", string(noise))
-	}
-	a.tasks.Wait()
-	kept, total := len(a.summaries()), 0
-	for _, content := range rootstest.Read(t, a.store.dir) {
-		total += len(content)
-	}
-	if total > limit || kept != limit*15/16/size-1 {
-		t.Fatalf("%d steps are kept in %d bytes", kept, total)
-	}
-	a.undo(Request{ID: 31 - kept})
-	a.wantLayout(layout{"a": versions[29-kept]})
 }
 
 func TestAgentsThatEachMakeOneCallStayWithinTheSize(t *testing.T) {

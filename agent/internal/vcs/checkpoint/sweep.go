@@ -2,9 +2,7 @@ package checkpoint
 
 import (
 	"errors"
-	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -36,7 +34,7 @@ func (h *History) sweepIfDue() {
 	})
 }
 
-// sweep drops the oldest steps beyond the size limit, and then the objects that
+// sweep merges old steps to stay within the limits, and then removes the objects that
 // nothing refers to. It holds both locks, so no new reference can appear meanwhile.
 func (h *History) sweep() error {
 	if err := h.scanLock.acquire(h.sweepLife); err != nil {
@@ -78,48 +76,4 @@ func (h *History) collect() error {
 		}
 	}
 	return err
-}
-
-// prune keeps the newest step, and as many before it as fit beside the
-// snapshot, and adds their objects to live.
-func (h *History) prune(live map[plumbing.Hash]bool) error {
-	ids, err := h.store.ids()
-	if err != nil {
-		return err
-	}
-	room := h.options.MaxBytes - sweepAtUnits*h.objects.gcCounter.unit // The rest is for the steps until the next sweep.
-	for i, id := range slices.Backward(ids) {
-		data, err := os.ReadFile(h.store.stepPath(id))
-		if err != nil {
-			return err
-		}
-		_, changes, _ := decodeStep(data) // A damaged step refers to no object.
-		own := map[plumbing.Hash]bool{}
-		room -= int64(len(data))
-		for _, c := range changes {
-			for _, s := range [...]state{c.before, c.after} {
-				if s.stored() && !live[s.hash] && !own[s.hash] {
-					own[s.hash] = true
-					room -= h.objects.size(s.hash)
-				}
-			}
-		}
-		if room < 0 && id != newest(ids) {
-			return h.drop(ids[:i+1])
-		}
-		for hash := range own {
-			live[hash] = true
-		}
-	}
-	return nil
-}
-
-// drop removes steps oldest first, so that a kill leaves no hole in the history.
-func (h *History) drop(ids []int) error {
-	for _, id := range ids {
-		if err := os.Remove(h.store.stepPath(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
 }

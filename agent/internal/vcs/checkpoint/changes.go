@@ -1,0 +1,132 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"bulkhead/agent/internal/fs/roots"
+)
+
+// Changes is the net change of the steps since a point. It holds no contents, and no lock.
+type Changes struct {
+	// Steps are all those since the point, oldest first.
+	Steps []Step
+	// Files are sorted by path. Folders are among them.
+	Files []FileChange
+
+	chosen selection
+}
+
+// FileChange is the net change to one path.
+type FileChange struct {
+	// Name is the path as it may be shown. Path is absolute, and empty if the file is hidden.
+	Name, Path string
+	// Verb is "created", "modified" or "deleted".
+	Verb     string
+	IsFolder bool
+	// Steps are the ids of those that touched the path, oldest first.
+	Steps []int
+
+	history *History
+	change  change
+}
+
+// LineCount is the size of a change. If Why is set, it says why lines were not counted.
+type LineCount struct {
+	Added, Removed int
+	Why            string
+}
+
+// Changes returns the net change since a point. Paths, if any, choose the files as for a
+// restore.
+func (h *History) Changes(ctx context.Context, since Point, paths []roots.Path) (*Changes, error) {
+	return h.changesOf(ctx, paths, func() ([]Step, error) { return h.stepsAfter(since) })
+}
+
+// StepChanges returns what one step changed. The id 0 is the newest step.
+func (h *History) StepChanges(ctx context.Context, id int, paths []roots.Path) (*Changes, error) {
+	return h.changesOf(ctx, paths, func() ([]Step, error) {
+		steps, err := h.store.stepsFrom(id)
+		return steps[:min(1, len(steps))], err
+	})
+}
+
+// changesOf returns the net change of the steps that pick returns while txLock is held.
+func (h *History) changesOf(ctx context.Context, paths []roots.Path, pick func() ([]Step, error)) (*Changes, error) {
+	if err := h.lockTxUpToDate(ctx); err != nil {
+		return nil, unusable(err)
+	}
+	defer h.unlockTx()
+	steps, err := pick()
+	if err != nil {
+		return nil, unusable(err)
+	}
+	net, touched := map[string]change{}, map[string][]int{}
+	for i := range steps {
+		var changes []change
+		if steps[i], changes, err = h.readStep(steps[i].ID); err != nil {
+			return nil, unusable(err)
+		}
+		for _, c := range changes {
+			if newest(touched[c.path]) != steps[i].ID {
+				touched[c.path] = append(touched[c.path], steps[i].ID)
+			}
+			if earlier, seen := net[c.path]; seen {
+				c.before = earlier.before
+			}
+			net[c.path] = c
+		}
+	}
+	all := slices.DeleteFunc(slices.Collect(maps.Values(net)), func(c change) bool { return !c.visible() })
+	slices.SortFunc(all, func(a, b change) int { return cmp.Compare(a.path, b.path) })
+	result := &Changes{Steps: steps}
+	if result.chosen, _, err = h.choose(paths, pathsOf(all)); err != nil {
+		return nil, err
+	}
+	for _, c := range all {
+		if result.chosen.has(c.path) {
+			file := FileChange{Name: h.nameOf(c), Verb: c.verb(), IsFolder: c.isFolderChange(), Steps: touched[c.path], history: h, change: c}
+			if !h.hidden(c.path) {
+				file.Path = c.path
+			}
+			result.Files = append(result.Files, file)
+		}
+	}
+	return result, nil
+}
+
+// Diff returns a line that names the change, and then the whole of its unified diff, if it
+// has one that may be shown.
+func (f FileChange) Diff() string { return f.history.diffOf(f.change) }
+
+// Lines reads both versions of the file, and counts the lines that differ.
+func (f FileChange) Lines() (count LineCount) {
+	h, c := f.history, f.change
+	switch {
+	case !c.undoable():
+		return LineCount{Why: "not covered: " + c.skipReason().String()}
+	case !h.mayShow(c.path):
+		return LineCount{Why: notShown}
+	case c.before.hash == c.after.hash:
+		return count
+	}
+	h.diffing.Lock()
+	defer h.diffing.Unlock()
+	before, after, why := h.textsOf(c)
+	for _, edit := range lineEdits(before, after) {
+		count.Added += countLines(edit.New)
+		count.Removed += countLines(before[edit.Start:edit.End])
+	}
+	count.Why = why
+	return count
+}
+
+func countLines(content string) int {
+	if content == "" {
+		return 0
+	}
+	return strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1
+}

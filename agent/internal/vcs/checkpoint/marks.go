@@ -1,0 +1,123 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"bulkhead/internal/fault"
+)
+
+// maxClientMarks is how many of the marks that clients' first calls made are kept.
+const maxClientMarks = 100
+
+var (
+	// A mark's name starts with a letter, so that it is no id and no time.
+	validMarkName = regexp.MustCompile(`^\pL[\pL\pN._-]{0,59}$`)
+	notInMarkName = regexp.MustCompile(`^\PL+|[^\pL\pN._-]+`)
+)
+
+// Mark names the point between two steps. Its file holds it as JSON.
+type Mark struct {
+	Name string `json:"-"`
+	// After is the id of the last step before the mark, or 0.
+	After int       `json:"after"`
+	Time  time.Time `json:"time"`
+	// Client is set if that client's first call made the mark.
+	Client string `json:"client,omitempty"`
+}
+
+// Mark names the present point. If the name is taken, it is moved only with force.
+func (h *History) Mark(ctx context.Context, name string, force bool) (Mark, error) {
+	if !validMarkName.MatchString(name) {
+		return Mark{}, fault.New(fault.InvalidArgument, "%q cannot be the name of a mark", clip(name)).
+			Next("Start with a letter, and use up to 60 letters, digits, dots, dashes and underscores.")
+	}
+	// What running commands have changed so far belongs before the mark.
+	if markers, _ := h.markers(); len(markers) > 0 {
+		if err := h.refresh(ctx).err; err != nil {
+			return Mark{}, unusable(err)
+		}
+	}
+	if err := h.lockTxUpToDate(ctx); err != nil {
+		return Mark{}, unusable(err)
+	}
+	defer h.unlockTx()
+	if old, taken := h.store.readMark(name); taken && !force {
+		return Mark{}, fault.New(Conflict, "the mark %s was already made at %s", name, showTime(old.Time)).Next("Choose another name, or use force to move it.")
+	}
+	last, err := h.newestID()
+	if err != nil {
+		return Mark{}, unusable(err)
+	}
+	mark := Mark{Name: name, After: last, Time: time.Now()}
+	return mark, unusable(h.store.writeMark(mark))
+}
+
+// MarkClient marks the present point for a client's first call, as CLIENT@ID. It takes no
+// lock, so that the call never waits for another.
+func (h *History) MarkClient(client string) error {
+	letters := []rune(strings.Trim(notInMarkName.ReplaceAllString(client, "-"), "-"))
+	client = cmp.Or(string(letters[:min(len(letters), 40)]), "client")
+	ids, err := h.store.ids()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = h.store.create()
+	}
+	if err != nil {
+		return err
+	}
+	last := max(newest(ids), h.store.expiredID())
+	made := slices.DeleteFunc(h.Marks(), func(m Mark) bool { return m.Client == "" })
+	for _, old := range made[min(len(made), maxClientMarks-1):] {
+		_ = os.Remove(h.store.join(marksDir, old.Name)) // Another agent may have removed it.
+	}
+	return h.store.writeMark(Mark{Name: client + "@" + strconv.Itoa(last), After: last, Time: time.Now(), Client: client})
+}
+
+// Marks returns the marks, newest first.
+func (h *History) Marks() (marks []Mark) {
+	entries, _ := os.ReadDir(h.store.join(marksDir)) // The first mark makes the folder.
+	for _, entry := range entries {
+		if mark, ok := h.store.readMark(entry.Name()); ok {
+			marks = append(marks, mark)
+		}
+	}
+	slices.SortFunc(marks, func(a, b Mark) int { return cmp.Or(b.After-a.After, b.Time.Compare(a.Time)) })
+	return marks
+}
+
+// findMark returns the mark with the name, or else the newest one of the client with it.
+func (h *History) findMark(name string) (Mark, bool) {
+	marks := h.Marks()
+	i := slices.IndexFunc(marks, func(m Mark) bool { return m.Name == name })
+	if i < 0 {
+		i = slices.IndexFunc(marks, func(m Mark) bool { return m.Client == name })
+	}
+	if i < 0 {
+		return Mark{}, false
+	}
+	return marks[i], true
+}
+
+func (h *History) isMarked(id int) bool {
+	return slices.ContainsFunc(h.Marks(), func(m Mark) bool { return m.After == id })
+}
+
+func (s store) readMark(name string) (Mark, bool) {
+	mark := Mark{Name: name}
+	data, err := os.ReadFile(s.join(marksDir, name))
+	return mark, err == nil && json.Unmarshal(data, &mark) == nil
+}
+
+func (s store) writeMark(mark Mark) error {
+	data, _ := json.Marshal(mark) // Strings and the present time always encode.
+	return s.writeBytes(s.join(marksDir, mark.Name), data)
+}

@@ -1,0 +1,99 @@
+package checkpoint
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"bulkhead/agent/internal/fs/roots/rootstest"
+)
+
+// However steps have been merged, each point that is left gives the tree of that time, and the
+// net change since it names just the paths that differ.
+func TestAnyPointGivesTheTreeOfThatTime(t *testing.T) {
+	for seed := range uint64(*seeds / 2) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			c := chance{rand.New(rand.NewPCG(seed, 0)), newAgent(t, layout{"a/a": "one\n", "b": "two\n"}, Options{})}
+			after := []picture{c.picture()} // By the id of the step.
+			for range 60 {
+				steps, _ := c.store.heads()
+				switch choice := c.IntN(10); {
+				case choice < 3:
+					c.useTool()
+				case choice < 7 || len(steps) < 3:
+					c.runCommand()
+				case choice < 8:
+					_, err := c.mergeOldest(steps, len(steps)-1, 1+c.IntN(len(steps)), false)
+					rootstest.Must(t, err)
+					rootstest.Must(t, c.sweep())
+				default:
+					id := steps[c.IntN(len(steps))].ID - 1
+					changes, err := c.Changes(t.Context(), Point(strconv.Itoa(id)), nil)
+					rootstest.Must(t, err)
+					want := differences(after[id], c.picture())
+					for _, file := range changes.Files {
+						if _, differs := want[strings.TrimPrefix(file.Path, c.Dir+"/")]; !differs || len(changes.Files) != len(want) {
+							t.Fatalf("since %d, %q is one of %d changes, want %v", id, file.Name, len(changes.Files), want)
+						}
+					}
+					c.undo(Request{To: Point(strconv.Itoa(id))})
+					c.wantPicture(after[id])
+				}
+				if now := c.picture(); len(differences(after[len(after)-1], now)) > 0 {
+					after = append(after, now)
+				}
+			}
+		})
+	}
+}
+
+// The model is a file of numbered slots, each with a line that no other has ever had. A step
+// rewrites, empties or fills some, and undoing it alone changes just those back.
+func TestAnyStepUndoneAloneKeepsAllOtherEdits(t *testing.T) {
+	const slots = 8
+	merges, conflicts := 0, 0
+	for seed := range uint64(*seeds / 2) {
+		render := func(lines []string) (content string) {
+			for i, line := range lines {
+				content += fmt.Sprintf("slot %d\n%s", i, line)
+			}
+			return content
+		}
+		random, now := rand.New(rand.NewPCG(seed, 0)), make([]string, slots)
+		a := newAgent(t, layout{"f": render(now)}, Options{})
+		var steps [][2][]string
+		for turn := range 30 {
+			before := slices.Clone(now)
+			if len(steps) == 0 || random.IntN(3) > 0 {
+				for i := range 1 + random.IntN(2) {
+					now[random.IntN(slots)] = []string{"", fmt.Sprintln(turn, i)}[min(1, random.IntN(4))]
+				}
+				a.write("f", render(now))
+			} else {
+				id, conflict := max(1, len(steps)-random.IntN(5)), false
+				was, left := steps[id-1][0], steps[id-1][1]
+				for i := range now {
+					if was[i] != left[i] {
+						conflict = conflict || now[i] != left[i] && now[i] != was[i]
+						now[i] = was[i]
+					}
+				}
+				if conflict {
+					a.refused(Request{ID: id, Only: true}, Conflict)
+					now, conflicts = slices.Clone(before), conflicts+1
+				} else if strings.Contains(a.undo(Request{ID: id, Only: true}), "later edits kept") {
+					merges++
+				}
+			}
+			if a.wantLayout(layout{"f": render(now)}); !slices.Equal(before, now) {
+				steps = append(steps, [2][]string{before, slices.Clone(now)})
+			}
+		}
+	}
+	if *seeds >= 24 && min(merges, conflicts) < 10 {
+		t.Errorf("%d merges and %d conflicts test too little", merges, conflicts)
+	}
+}
