@@ -50,20 +50,32 @@ func TestAnyPointGivesTheTreeOfThatTime(t *testing.T) {
 	}
 }
 
+func renderSlots(slots []string) (content string) {
+	for i, line := range slots {
+		content += fmt.Sprintf("slot %d\n%s", i, line)
+	}
+	return content
+}
+
+// revertSlots puts back in now the slots that a step changed from was to left.
+func revertSlots(now, was, left []string) (conflict bool) {
+	for i := range now {
+		if was[i] != left[i] {
+			conflict = conflict || now[i] != left[i] && now[i] != was[i]
+			now[i] = was[i]
+		}
+	}
+	return conflict
+}
+
 // The model is a file of numbered slots, each with a line that no other has ever had. A step
 // rewrites, empties or fills some, and undoing it alone changes just those back.
 func TestAnyStepUndoneAloneKeepsAllOtherEdits(t *testing.T) {
 	const slots = 8
 	merges, conflicts := 0, 0
 	for seed := range uint64(*seeds / 2) {
-		render := func(lines []string) (content string) {
-			for i, line := range lines {
-				content += fmt.Sprintf("slot %d\n%s", i, line)
-			}
-			return content
-		}
 		random, now := rand.New(rand.NewPCG(seed, 0)), make([]string, slots)
-		a := newAgent(t, layout{"f": render(now)}, Options{})
+		a := newAgent(t, layout{"f": renderSlots(now)}, Options{})
 		var steps [][2][]string
 		for turn := range 30 {
 			before := slices.Clone(now)
@@ -71,16 +83,10 @@ func TestAnyStepUndoneAloneKeepsAllOtherEdits(t *testing.T) {
 				for i := range 1 + random.IntN(2) {
 					now[random.IntN(slots)] = []string{"", fmt.Sprintln(turn, i)}[min(1, random.IntN(4))]
 				}
-				a.write("f", render(now))
+				a.write("f", renderSlots(now))
 			} else {
-				id, conflict := max(1, len(steps)-random.IntN(5)), false
-				was, left := steps[id-1][0], steps[id-1][1]
-				for i := range now {
-					if was[i] != left[i] {
-						conflict = conflict || now[i] != left[i] && now[i] != was[i]
-						now[i] = was[i]
-					}
-				}
+				id := max(1, len(steps)-random.IntN(5))
+				conflict := revertSlots(now, steps[id-1][0], steps[id-1][1])
 				if conflict {
 					a.refused(Request{ID: id, Only: true}, Conflict)
 					now, conflicts = slices.Clone(before), conflicts+1
@@ -88,7 +94,7 @@ func TestAnyStepUndoneAloneKeepsAllOtherEdits(t *testing.T) {
 					merges++
 				}
 			}
-			if a.wantLayout(layout{"f": render(now)}); !slices.Equal(before, now) {
+			if a.wantLayout(layout{"f": renderSlots(now)}); !slices.Equal(before, now) {
 				steps = append(steps, [2][]string{before, slices.Clone(now)})
 			}
 		}
