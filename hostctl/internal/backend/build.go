@@ -30,7 +30,7 @@ func (b Docker) createDevContainer(ctx context.Context, p *workspace.Plan) (none
 		return none, err
 	}
 	labels := []string{versionLabel + "=" + labelsVersion, kindLabel + "=" + devcontainerKind, nameLabel + "=" + p.Name}
-	config, options := p.File, devcontainer.UpOptions{FolderOnly: p.Confined || p.Cloned()}
+	config, options := p.File, devcontainer.UpOptions{FolderOnly: p.Confined || p.Cloned(), SkipHooks: p.SkipHooks}
 	if config.UsesCompose() {
 		err = setComposeOptions(&options, p, labels)
 	} else {

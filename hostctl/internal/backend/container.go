@@ -60,6 +60,8 @@ func (c *container) Open(ctx context.Context, w *workspace.Workspace) error {
 	w.User = cmp.Or(w.User, c.metadata.RemoteUser, c.User, guest.Root)
 	w.ProjectDir = cmp.Or(mountedAt(w.Folder, c.Mounts), w.Dir)
 	w.Image, w.Network, w.MaxMemory = cmp.Or(w.Image, c.Image), c.Network, c.Resources.Memory
+	owner, _ := c.networkOwner(ctx) // If that container has gone, this one does not count as isolated.
+	w.Isolated, w.HasStartHook = owner.HasOnlyLoopback(), c.metadata.HasStartHook
 	w.Guest = guest.Guest{
 		Route: docker.Route{Engine: c.engine, ID: c.ID}, Limits: c.engine.Limits,
 		User: w.User, Dir: w.Dir, Env: c.metadata.RemoteEnv, ControlUser: guest.Root,

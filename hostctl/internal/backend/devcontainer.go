@@ -24,13 +24,17 @@ func (c devContainer) Start(ctx context.Context, w workspace.Workspace, ide stri
 	if err := checkEditor(ide); err != nil || w.State == workspace.Running {
 		return err
 	}
-	if c.State != "paused" && c.metadata.HasStartHook {
-		if c.shared.Devcontainer != nil {
-			return c.startWithHooks(ctx, w, console)
-		}
-		console.Say("Its postStartCommand will not run: that needs the devcontainer CLI.")
+	if c.State != "paused" && c.canRunStartHook(console) {
+		return c.startWithHooks(ctx, w, console)
 	}
 	return c.StartWithoutHooks(ctx)
+}
+
+func (c devContainer) canRunStartHook(console workspace.Console) bool {
+	if c.metadata.HasStartHook && c.shared.Devcontainer == nil {
+		console.Say("Its postStartCommand will not run: that needs the devcontainer CLI.")
+	}
+	return c.metadata.HasStartHook && c.shared.Devcontainer != nil
 }
 
 func (c devContainer) startWithHooks(ctx context.Context, w workspace.Workspace, console workspace.Console) error {
@@ -43,7 +47,7 @@ func (c devContainer) startWithHooks(ctx context.Context, w workspace.Workspace,
 	}
 	// The CLI works out the hooks' folder again, so it must assume the mount that the container has.
 	_, below := mountOf(w.Folder, c.Mounts)
-	options := devcontainer.UpOptions{Existing: true, Project: c.Project(), FolderOnly: below == ""}
+	options := devcontainer.UpOptions{Existing: true, Project: c.Project(), FolderOnly: below == "", HookEnv: w.Guest.ProxyEnv}
 	// The CLI would look for this machine's spelling of the folder, which VS Code's label may not have.
 	if c.Labels[devcontainer.FolderLabel] != w.Folder {
 		for _, name := range []string{devcontainer.FolderLabel, devcontainer.ConfigLabel} {

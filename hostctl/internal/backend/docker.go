@@ -43,7 +43,7 @@ type Docker struct {
 
 // Info implements workspace.Backend.
 func (b Docker) Info() workspace.BackendInfo {
-	return workspace.BackendInfo{Name: DockerName, Title: "Docker", BuildsConfigs: b.Devcontainer != nil}
+	return workspace.BackendInfo{Name: DockerName, Title: "Docker", BuildsConfigs: b.Devcontainer != nil, Isolates: true}
 }
 
 // List implements workspace.Backend.

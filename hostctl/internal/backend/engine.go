@@ -54,7 +54,7 @@ func (b Docker) ImageUsing(ctx context.Context, folder string) string {
 // EmptyAsRoot implements workspace.Engine. The container has no network, and mounts only the folder.
 func (b Docker) EmptyAsRoot(ctx context.Context, folder, image string) error {
 	id, err := b.Engine.Create(ctx, docker.Spec{
-		Image: image, User: guest.Root, Network: "none", Folder: folder, Dir: "/clone", Command: []string{"rm", "-rf", "/clone"},
+		Image: image, User: guest.Root, Network: docker.NoNetwork, Folder: folder, Dir: "/clone", Command: []string{"rm", "-rf", "/clone"},
 	})
 	if err != nil {
 		return err

@@ -38,9 +38,13 @@ func (b Docker) createPlain(ctx context.Context, p *workspace.Plan) (w workspace
 		p.Say("The engine uses SELinux, so the files in %s get the label that containers share", p.Folder)
 	}
 
+	network := p.Network
+	if p.Isolate {
+		network = docker.NoNetwork
+	}
 	p.Say("Creating %s from %s", p.Name, image)
 	id, err := b.Engine.Create(ctx, docker.Spec{
-		Name: "bulkhead-" + p.Name, Hostname: p.Name, Image: image, Network: p.Network, Relabel: info.SELinux,
+		Name: "bulkhead-" + p.Name, Hostname: p.Name, Image: image, Network: network, Relabel: info.SELinux,
 		User: fmt.Sprintf("%d:%d", uid, gid), Folder: p.Folder, Dir: "/workspaces/" + p.Name,
 		Command:   []string{contract.Binary, "start", "--hold"},
 		Resources: docker.Resources{Memory: cmp.Or(p.Resources.Memory, defaultMemory(info, 0, p.Console)), CPUs: p.Resources.CPUs},

@@ -124,7 +124,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Hand over a task:", []*cobra.Command{a.runCommand()}},
 		{"Make a workspace:", []*cobra.Command{a.initCommand(), a.createCommand(), a.upCommand(), a.attachCommand()}},
-		{"Manage it:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.startCommand(), a.stopCommand(), a.deleteCommand(), a.logsCommand()}},
+		{"Manage it:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.startCommand(), a.stopCommand(), a.deleteCommand(), a.logsCommand(), a.netCommand()}},
 		{"Review its work:", []*cobra.Command{a.diffCommand(), a.takeCommand()}},
 		{"Connect to it:", []*cobra.Command{a.configCommand(), a.mcpCommand(), a.forwardCommand(), a.execCommand()}},
 		{"This machine:", []*cobra.Command{a.providerCommand(), a.serveCommand(), a.doctorCommand()}},

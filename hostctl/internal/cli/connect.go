@@ -32,6 +32,7 @@ func (a *app) mcpCommand() *cobra.Command {
 				return err
 			}
 			target := &tracker{host: host, args: args}
+			defer target.close()
 			// A wrong name is fatal. An engine that is down is not, since it may start later.
 			if _, err := target.find(ctx); fault.CodeOf(err) == fault.NotFound || fault.CodeOf(err) == fault.InvalidArgument {
 				return err

@@ -98,6 +98,7 @@ func (a *app) addCreateFlags(flags *pflag.FlagSet) func(ctx context.Context, arg
 	flags.StringVar(&memory, "memory", "", "The memory limit's `SIZE` (default: its own, or half the engine's and at most 8g)")
 	flags.Float64Var(&request.Resources.CPUs, "cpus", 0, "The `NUMBER` of processors that it may use")
 	flags.StringVar(&request.Network, "network", "", "The Docker `NETWORK` to join, or none")
+	readAccess := addAccessFlags(flags)
 	flags.StringVar(&request.Image, "image", "", "Use this `IMAGE` and ignore any devcontainer.json")
 	flags.StringVar(&request.Config, "config", "", "The devcontainer.json, as a `PATH` from the project's folder")
 	flags.StringVar(&request.Branch, "branch", "", "Work in a clone on this `BRANCH`, which is made if it does not exist")
@@ -118,6 +119,9 @@ func (a *app) addCreateFlags(flags *pflag.FlagSet) func(ctx context.Context, arg
 		}
 		if cpus := request.Resources.CPUs; flags.Changed("cpus") && (cpus < 0.01 || cpus > math.MaxUint16 || math.IsNaN(cpus)) {
 			return request, fault.New(fault.InvalidArgument, "--cpus cannot be %v", cpus).Next("Give a number such as 2 or 0.5.")
+		}
+		if request.Access, err = readAccess(); err != nil {
+			return request, err
 		}
 		request.Console = a.console(ctx, trusting)
 		request.FallbackImage, request.NeverPull = a.environment.Image, a.environment.Pull == "never"

@@ -39,6 +39,12 @@ func (a *app) execCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		stop, err := host.ServeNetwork(ctx, w)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		defer w.WatchDenials(a.console(ctx, false))()
 		for _, variable := range *variables {
 			if name, value, isSet := assignment(variable); isSet {
 				command.Env = append(command.Env, name+"="+value)

@@ -121,6 +121,7 @@ func (a *app) forwardCommand() *cobra.Command {
 }
 
 func (f *tracker) forward(ctx context.Context, listener net.Listener, port int, log io.Writer) error {
+	defer f.close()
 	relay := f.dial(func(ctx context.Context, w workspace.Workspace) (*guest.Stream, error) {
 		inside, err := w.Inside()
 		if err != nil {

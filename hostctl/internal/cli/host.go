@@ -15,6 +15,7 @@ import (
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/network"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
@@ -44,7 +45,7 @@ func (a *app) host() (*workspace.Host, error) {
 	}
 	shared := workspace.Shared{
 		Limits: limits, LockDir: filepath.Join(data, "locks"), Trust: trust.Store{Dir: filepath.Join(data, "trust")},
-		Clones: clone.Store{Dir: filepath.Join(data, "clones"), Git: clone.Git{Limits: limits}},
+		Clones: clone.Store{Dir: filepath.Join(data, "clones"), Git: clone.Git{Limits: limits}}, Networks: network.Store{Dir: filepath.Join(data, "networks")},
 	}
 	if shared.Bundle, err = a.bundle(); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -59,6 +60,26 @@ type tracker struct {
 
 	mu   sync.Mutex
 	last *workspace.Workspace
+	// stopServing is set once the tracker serves the workspace's allowlist.
+	stopServing func()
+}
+
+// serveNetwork serves the workspace's allowlist, if it has one, from the first connection until close.
+func (f *tracker) serveNetwork(ctx context.Context, w workspace.Workspace) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err = w.CheckIsolated(); err == nil && w.Allowlist != nil && f.stopServing == nil {
+		f.stopServing, err = f.host.ServeNetwork(context.WithoutCancel(ctx), w)
+	}
+	return err
+}
+
+func (f *tracker) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.stopServing != nil {
+		f.stopServing()
+	}
 }
 
 func (f *tracker) find(ctx context.Context) (w workspace.Workspace, err error) {
@@ -84,6 +105,9 @@ func (f *tracker) dial(open func(context.Context, workspace.Workspace) (*guest.S
 		stream, err := open(ctx, w)
 		if err != nil {
 			return nil, err
+		}
+		if err := f.serveNetwork(ctx, w); err != nil {
+			return nil, errors.Join(err, stream.Close())
 		}
 		return stream, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	"bulkhead/hostctl/internal/agentcli"
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/network"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
 	"bulkhead/internal/contract"
@@ -78,6 +78,7 @@ func (a *app) runCommand() *cobra.Command {
 		if request.GitCredentials {
 			request.Agent.Flags = append(request.Agent.Flags, "--readable=~/.git-credentials")
 		}
+		setDefaultAccess(&request, f.allowPackages)
 		if err := errors.Join(f.check(cmd), cli.CheckArgs(cliArgs)); err != nil {
 			return err
 		}
@@ -85,6 +86,18 @@ func (a *app) runCommand() *cobra.Command {
 		return r.start(ctx, cli, request)
 	})
 	return cmd
+}
+
+// setDefaultAccess gives a run's new workspace an allowlist, unless --network was given.
+// Docker's bridge stands for whatever network the backend gives, which Compose and DevPod cannot be told.
+func setDefaultAccess(request *workspace.Request, allowPackages bool) {
+	request.Access.Defaults = request.Network == ""
+	if request.Network == "bridge" {
+		request.Network, request.Access.Open = "", true
+	}
+	if allowPackages {
+		request.Access.Optional = []string{"apt"}
+	}
 }
 
 func (f runFlags) check(cmd *cobra.Command) error {
@@ -115,6 +128,8 @@ type run struct {
 	client string
 	// startErr says why the files were not recorded before the run, as in an image without git.
 	startErr error
+	// denials lists what the allowlist has denied during this run.
+	denials func() []network.Denial
 }
 
 func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Request) error {
@@ -147,6 +162,12 @@ func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Req
 	if err != nil {
 		return err
 	}
+	stopServing, err := r.host.ServeNetwork(ctx, r.w)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+	r.denials = r.w.Denials()
 	r.announce(request.IDE)
 	result, err := r.wait(ctx, call)
 	if err != nil {
@@ -215,46 +236,6 @@ func (r *run) prepare(ctx context.Context) (program.Call, error) {
 }
 
 func (r *run) packageRecord() string { return filepath.Join(r.dir, "packages.txt") }
-
-// briefing tells the model where it works, and how its work gets back to the user.
-func (r *run) briefing() string {
-	text := fmt.Sprintf("# Where you work\n\nThe project is at %q in a Linux container. Only the tools of the bulkhead MCP server reach it, "+
-		"and they need no approval. Use them for every read, edit and command. Whatever else you are told about a working directory, "+
-		"a repository or a read-only sandbox describes another machine, and does not apply.\n\n", r.w.Dir)
-	if r.w.Cloned {
-		text += fmt.Sprintf("It is a private clone, on the branch %q. Commit your work there. The user reviews it with `hostctl diff`, "+
-			"and brings it into their repository with `hostctl take`, uncommitted changes included.", r.w.Branch)
-	} else {
-		text += "It is the user's own folder, so they see each change at once."
-	}
-	text += " Do not push or open a pull request.\n\n"
-	if r.allowPackages {
-		return text + "Install system packages with the install_packages tool. sudo does not work.\n"
-	}
-	return text + "You cannot install system packages. If you need one, tell the user, who can run again with --allow-packages.\n"
-}
-
-// announce says where the work happens, and what the lock-down leaves open.
-func (r *run) announce(ide string) {
-	where := "a private clone on the branch " + program.Printable(r.w.Branch)
-	remains := slices.Clone(r.cli.Remains)
-	if !r.w.Cloned {
-		where = "in place on " + program.Printable(r.w.Source)
-		remains = append(remains, "The model changes your folder itself, and its commands can read all of it, .env files included. "+
-			"What it leaves in git's hooks, an editor's or an agent's settings, or a build script runs on this machine when you next use them.")
-	}
-	for _, name := range r.userServers {
-		remains = append(remains, fmt.Sprintf("Your MCP server %q runs outside the workspace, and its tools need no approval.", name))
-	}
-	if r.cli.Version != r.cli.Tested {
-		remains = append(remains, fmt.Sprintf("The lock-down was tested on version %s. This one has the same switches, and may have added more.", r.cli.Tested))
-	}
-	fmt.Fprintf(r.log, "%s %s works in the workspace %s, %s.\n", r.cli.Title, r.cli.Version, r.w.Name, where)
-	if line := r.w.EditorLine(ide); line != "" {
-		fmt.Fprintf(r.log, "Open it with: %s\n", line)
-	}
-	fmt.Fprintf(r.log, "Its own tools for files and commands are off, as are your hooks and other MCP servers. What remains:\n  - %s\n\n", strings.Join(remains, "\n  - "))
-}
 
 // ending says how a CLI ended.
 type ending struct {

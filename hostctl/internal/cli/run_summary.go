@@ -13,6 +13,7 @@ import (
 
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/network"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
 )
@@ -29,6 +30,8 @@ type runSummary struct {
 	guest.Activity
 	Jobs     []guest.Job `json:"runningJobs"`
 	Packages []string    `json:"packages"`
+	// Denied is what the allowlist denied during this run.
+	Denied []network.Denial `json:"denied"`
 	// Next are the commands to type next.
 	Next []string `json:"next"`
 	// Problem says why a part of the summary is missing.
@@ -39,7 +42,7 @@ type runSummary struct {
 func (r *run) showSummary(ctx context.Context, result ending) error {
 	s := runSummary{
 		Workspace: r.w.Name, Branch: r.w.Branch, CLI: r.cli.Name, Version: r.cli.Version, ending: result,
-		Activity: guest.NoActivity(), Jobs: []guest.Job{},
+		Activity: guest.NoActivity(), Jobs: []guest.Job{}, Denied: r.denials(),
 	}
 	installed, _ := os.ReadFile(r.packageRecord()) // There is no file unless a package was installed.
 	s.Packages = strings.Fields(string(installed))
@@ -125,6 +128,7 @@ func (s runSummary) print(out io.Writer, title string) {
 	section("Guard", describeEach(slices.Sorted(maps.Keys(s.Guard)), func(action string) string {
 		return fmt.Sprintf("%s: %d", action, s.Guard[action])
 	})...)
+	section("Denied", describeEach(s.Denied, describeDenial)...)
 	section("Running", describeEach(s.Jobs, func(job guest.Job) string { return job.ID + ": " + shorten(job.Command) })...)
 	if len(s.Packages) > 0 {
 		section("Installed", strings.Join(s.Packages, " "))
@@ -153,6 +157,10 @@ func describeFailure(failed guest.FailedCommand) string {
 		reason += ", passed later"
 	}
 	return fmt.Sprintf("%s (%s)", shorten(failed.Command), reason)
+}
+
+func describeDenial(d network.Denial) string {
+	return fmt.Sprintf("%s (%d): %s", d.Destination, d.Count, cmp.Or(d.Command, d.Reason))
 }
 
 // shorten puts the start of a text on one line.

@@ -72,6 +72,7 @@ func (a *app) showReady(report workspace.Report, ide string) error {
 		if !v.Agent.Shell {
 			fmt.Fprintf(out, "The shell is off, so clients cannot run commands. `hostctl up %s --shell` turns it on.\n", v.Name)
 		}
+		printAllowlist(out, v.Workspace)
 		connection := contract.Connection{Name: contract.ServerName(v.Name), Command: v.Command}
 		if slices.Contains(v.Agent.ToolSets, contract.CodingTools) {
 			connection = connection.WithTools(contract.CodingTools)
@@ -107,7 +108,7 @@ func (v view) printStatus(out io.Writer) {
 		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
 		{"Backend", backendAndProvider(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch},
 		{"Work", work}, {"Last activity", ago(v.LastActivity)}, {"Clone", clone}, {"Warning", v.Warning},
-		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
+		{"Network", networkState(v.Workspace)}, {"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
 	}, func(row []string) bool { return row[1] == "" || row[1] == none }))
 }
 

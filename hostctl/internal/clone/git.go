@@ -73,14 +73,46 @@ func (g Git) Credential(ctx context.Context, source Source) ([]byte, error) {
 		return nil, fault.New(fault.InvalidArgument, "--git-credentials lends an HTTPS login, and the origin is %q", WithoutLogin(address)).
 			Next("Use the repository's https:// URL, or leave the flag out.")
 	}
-	call := g.call(neutralDir(), "credential", "fill")
-	call.Stdin = strings.NewReader("url=" + address + "\n\n")
-	result, err := program.Capture(ctx, call)
+	result, err := g.fillCredential(ctx, address)
 	if err == nil && result.Code != 0 {
 		err = fault.New(fault.NotFound, "git has no saved login for %s", WithoutLogin(address)).
 			Next("Fetch from it once on this machine with a credential helper set, then try again.")
 	}
 	return result.Stdout, err
+}
+
+func (g Git) fillCredential(ctx context.Context, address string) (program.Result, error) {
+	call := g.call(neutralDir(), "credential", "fill")
+	call.Stdin = strings.NewReader("url=" + address + "\n\n")
+	return program.Capture(ctx, call)
+}
+
+// Login returns the user's saved login for a URL, or an empty password if there is none.
+func (g Git) Login(ctx context.Context, address string) (user, password string) {
+	result, _ := g.fillCredential(ctx, address) // A failure prints nothing.
+	for line := range strings.Lines(string(result.Stdout)) {
+		switch key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), "="); key {
+		case "username":
+			user = value
+		case "password":
+			password = value
+		}
+	}
+	return user, password
+}
+
+// Remote returns the URL of the repository that a source is or comes from, with no login, or "" if it has none.
+func (s Store) Remote(ctx context.Context, source Source) string {
+	if source.Folder == "" {
+		return source.Origin.URL
+	}
+	// The settings of one of hostctl's clones are the agent's to change.
+	if origin := s.OriginOf(source.Folder); origin != nil && !filepath.IsAbs(origin.URL) {
+		return origin.URL
+	} else if origin != nil {
+		source.Folder = origin.URL
+	}
+	return WithoutLogin(s.Git.remoteOf(ctx, cmp.Or(topOf(source.Folder), source.Folder)))
 }
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{40,64}$`)

@@ -65,6 +65,10 @@ type UpOptions struct {
 	Existing bool
 	// FolderOnly keeps the CLI from mounting the repository around the folder.
 	FolderOnly bool
+	// SkipHooks leaves the lifecycle hooks for a later Up.
+	SkipHooks bool
+	// HookEnv has further variables for the hooks, as NAME=value.
+	HookEnv []string
 }
 
 // Up builds and starts the container and runs its hooks, with its log on
@@ -89,6 +93,12 @@ func (c *CLI) Up(ctx context.Context, config *Config, options UpOptions, progres
 	}
 	if options.FolderOnly {
 		call.Args = append(call.Args, folderOnlyFlag)
+	}
+	if options.SkipHooks {
+		call.Args = append(call.Args, "--skip-post-create")
+	}
+	for _, variable := range options.HookEnv {
+		call.Args = append(call.Args, "--remote-env="+variable)
 	}
 	if buildKitOff() {
 		call.Args = append(call.Args, "--buildkit=never")

@@ -35,7 +35,11 @@ type Details struct {
 	User, Dir, Network string
 	Env                []string
 	Resources          Resources
-	terminal           bool
+	ImageID            string
+	// HostAccess names a setting with which root in it can reach the host, or is "".
+	HostAccess string
+	networks   []string
+	terminal   bool
 }
 
 // Resources are a container's limits. Zero means no limit, or in Limit, no change.
@@ -106,11 +110,11 @@ func (e *Engine) Inspect(ctx context.Context, id string) (Details, error) {
 		},
 		User: c.Config.User, Dir: c.Config.WorkingDir, Env: c.Config.Env, Network: string(c.HostConfig.NetworkMode),
 		Resources: Resources{Memory: c.HostConfig.Memory, CPUs: float64(c.HostConfig.NanoCPUs) / 1e9},
-		terminal:  c.Config.Tty,
+		ImageID:   c.Image, HostAccess: hostAccess(c.HostConfig), networks: networksOf(c), terminal: c.Config.Tty,
 	}, nil
 }
 
-// Spec describes a container that holds one host folder.
+// Spec describes a container that holds at most one host folder.
 type Spec struct {
 	Name, Hostname, Image, User, Network string
 	Folder, Dir                          string
@@ -127,7 +131,7 @@ func (s Spec) hostConfig() *container.HostConfig {
 	config := &container.HostConfig{Init: new(true), NetworkMode: container.NetworkMode(s.Network), Resources: s.Resources.forEngine()}
 	if s.Relabel {
 		config.Binds = []string{s.Folder + ":" + s.Dir + ":z"}
-	} else {
+	} else if s.Folder != "" {
 		config.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: s.Folder, Target: s.Dir}}
 	}
 	return config

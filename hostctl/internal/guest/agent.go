@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -130,10 +131,10 @@ func (g Guest) start(ctx context.Context) (contract.Status, error) {
 // it is absent, and restarts it only if its settings change.
 func (g Guest) EnsureAgent(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
 	status, err := g.ensureRunning(ctx, bundle, settings)
-	if err != nil || len(g.Env) == 0 {
+	if err != nil || len(g.Env)+len(g.ProxyEnv) == 0 {
 		return status, err
 	}
-	result, err := g.capture(ctx, g.agentCommand(append([]string{"setenv", "--"}, g.Env...)...))
+	result, err := g.capture(ctx, g.agentCommand(slices.Concat([]string{"setenv", "--"}, g.Env, g.ProxyEnv)...))
 	const exitUsage = 2 // An older agent has no setenv, and exits with this code.
 	if err == nil && result.Code != 0 && result.Code != exitUsage {
 		err = agentFailed("setenv", result)

@@ -29,7 +29,7 @@ func (g Guest) Exec(ctx context.Context, command Command) (int, error) {
 		command.Dir = path.Join(g.Dir, command.Dir)
 	}
 	marker := markerName + "=" + rand.Text()
-	command.Env = slices.Concat(g.Env, command.Env, []string{marker})
+	command.Env = slices.Concat(g.Env, g.ProxyEnv, command.Env, []string{marker})
 	code, err := g.Route.Run(ctx, command)
 	if ctx.Err() != nil || program.IsClosedPipe(err) {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), killLimit)

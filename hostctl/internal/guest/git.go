@@ -50,6 +50,17 @@ func (g Guest) StoreCredential(ctx context.Context, credential []byte) error {
 	return gitFailed("store the git credential", result, err)
 }
 
+const redirectGit = `command -v git >/dev/null || exit 0
+key=url.$1.insteadOf; shift
+git config --global --unset-all "$key"
+for address; do git config --global --add "$key" "$address" || exit; done`
+
+// RedirectGit has the workspace's git use the URL to in place of each of the addresses, and of no others.
+func (g Guest) RedirectGit(ctx context.Context, to string, addresses []string) error {
+	result, err := g.script(ctx, redirectGit, nil, append([]string{to}, addresses...)...)
+	return gitFailed("point git at hostctl", result, err)
+}
+
 func gitFailed(what string, result program.Result, err error) error {
 	if err != nil || result.Code == 0 {
 		return err

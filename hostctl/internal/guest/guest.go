@@ -59,6 +59,8 @@ type Guest struct {
 	// User, Dir and Env are the defaults for the workspace's commands.
 	User, Dir string
 	Env       []string
+	// ProxyEnv has the variables of the workspace's allowlist, which override Env.
+	ProxyEnv []string
 	// ControlUser runs the agent's subcommands. It is User if the container runs as that user.
 	// Otherwise it is root, and the daemon switches to its own user.
 	ControlUser string

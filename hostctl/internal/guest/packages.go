@@ -54,7 +54,7 @@ func (g Guest) InstallPackages(ctx context.Context, names []string, output io.Wr
 	// The workspace's folder, home and PATH are left out, since the model can put files there.
 	code, err := g.Route.Run(ctx, Command{
 		Argv: append([]string{"/bin/sh", "-c", installPackages, "sh"}, names...), User: Root, Dir: "/",
-		Env:    []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "DEBIAN_FRONTEND=noninteractive"},
+		Env:    append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "DEBIAN_FRONTEND=noninteractive"}, g.ProxyEnv...),
 		Stdout: output, Stderr: output,
 	})
 	if err == nil && code != 0 {

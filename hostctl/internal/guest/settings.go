@@ -18,13 +18,15 @@ type Settings struct {
 	Shell, Strict *bool
 	// MemoryBudget is in bytes, for a container whose limit we cannot set.
 	MemoryBudget int64
+	// ProxyFor is the name of a workspace that has an allowlist.
+	ProxyFor string
 	// Flags are further flags of `bulkhead serve`. Nil keeps the earlier flags, and an empty list clears them.
 	Flags []string
 }
 
 // IsZero reports whether no setting is given.
 func (s Settings) IsZero() bool {
-	return s.Root+s.User == "" && s.Shell == nil && s.Strict == nil && s.MemoryBudget == 0 && s.Flags == nil
+	return s.Root+s.User+s.ProxyFor == "" && s.Shell == nil && s.Strict == nil && s.MemoryBudget == 0 && s.Flags == nil
 }
 
 // Check refuses settings that the config file cannot hold.
@@ -61,6 +63,9 @@ func (s Settings) applyTo(config []byte) ([]byte, error) {
 	}
 	if s.MemoryBudget > 0 {
 		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_MEMORY_BUDGET", Value: strconv.FormatInt(s.MemoryBudget, 10)})
+	}
+	if s.ProxyFor != "" {
+		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_PROXY_FOR", Value: s.ProxyFor})
 	}
 	if s.Flags != nil {
 		flags := strings.TrimSpace(flagsIn(base) + " " + contract.ShellLine(s.Flags))

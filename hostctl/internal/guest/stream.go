@@ -62,6 +62,9 @@ func (g Guest) Relay(ctx context.Context, port int) *Stream {
 	return g.open(ctx, "relay", strconv.Itoa(port))
 }
 
+// Uplink returns the link over which the agent passes on the connections to its proxy.
+func (g Guest) Uplink(ctx context.Context) *Stream { return g.open(ctx, "uplink") }
+
 const probe = `{"jsonrpc":"2.0","id":"hostctl-probe","method":"ping"}` + "\n"
 
 // Connect returns an MCP connection on which the agent has just answered. The

@@ -41,6 +41,11 @@ func (s *Service) ssh(ctx context.Context, _ *mcpserver.Call, args sshArgs) (mcp
 	if err != nil {
 		return mcpserver.Reply{}, err
 	}
+	stop, err := s.Host.ServeNetwork(ctx, w)
+	if err != nil {
+		return mcpserver.Reply{}, err
+	}
+	defer stop()
 	limit := time.Duration(args.Timeout) * time.Millisecond
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
 		fault.New(program.TimedOut, "the command was ended after %v", limit).Next("Give it a larger timeout."))

@@ -31,6 +31,8 @@ type BackendInfo struct {
 	BuildsConfigs bool
 	// AlwaysReadsConfig means that it reads the devcontainer.json even if the request names an image.
 	AlwaysReadsConfig bool
+	// Isolates means that its instances implement Isolator.
+	Isolates bool
 }
 
 // Instance is a backend's handle on one workspace.

@@ -10,6 +10,7 @@ import (
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/network"
 	"bulkhead/internal/fault"
 )
 
@@ -24,10 +25,13 @@ type Plan struct {
 	File *devcontainer.Config
 	// AgentInstalled is set by a backend that has installed the agent with the request's settings.
 	AgentInstalled bool
+	// Isolate means that the workspace gets an allowlist, and SkipHooks that its hooks must wait for that.
+	Isolate, SkipHooks bool
 
 	backend Backend
 	before  inventory
 	origin  *clone.Origin
+	project network.Project
 	undo    []func(context.Context) error
 }
 
@@ -99,6 +103,9 @@ func (h *Host) create(ctx context.Context, p *Plan, source clone.Source) (Report
 	if err := p.before.errorOf(p.backend); err != nil {
 		return Report{}, err
 	}
+	if p.GitCredentials && (p.Access.Defaults || p.Access.explicit()) {
+		return Report{}, errLoginInside
+	}
 	credential, err := h.credential(ctx, p.Request, source)
 	if err != nil {
 		return Report{}, err
@@ -112,6 +119,9 @@ func (h *Host) create(ctx context.Context, p *Plan, source clone.Source) (Report
 	if err := h.readConfig(ctx, p); err != nil {
 		return Report{}, err
 	}
+	if err := h.planAllowlist(ctx, p, source); err != nil {
+		return Report{}, err
+	}
 	w, err := p.backend.Create(ctx, p)
 	if err != nil {
 		return Report{}, err
@@ -122,7 +132,17 @@ func (h *Host) create(ctx context.Context, p *Plan, source clone.Source) (Report
 	if err := w.Instance.Limit(ctx, &w, &p.Request); err != nil {
 		return Report{}, err
 	}
-	return h.provision(ctx, w, p, credential)
+	if !p.Isolate {
+		return h.provision(ctx, w, p, credential)
+	}
+	if w, err = h.restrict(ctx, w, p); err != nil {
+		return Report{}, err
+	}
+	report, err := h.provision(ctx, w, p, nil)
+	if err != nil {
+		return Report{}, err
+	}
+	return report, h.finishStart(ctx, w, p.SkipHooks, p.Console)
 }
 
 // credential returns the user's git login for the source if the request asks for it, and otherwise nil.
@@ -157,7 +177,7 @@ func (h *Host) provision(ctx context.Context, w Workspace, p *Plan, credential [
 	if p.AgentInstalled {
 		settings = guest.Settings{}
 	}
-	status, err := w.Guest.EnsureAgent(ctx, h.Bundle, settings)
+	status, err := w.guest().EnsureAgent(ctx, h.Bundle, settings)
 	if gitErr := <-gitDone; gitErr != nil && err == nil && ctx.Err() == nil {
 		p.Say("%v", gitErr)
 	}

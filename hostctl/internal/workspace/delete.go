@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -53,7 +54,13 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 	defer h.removeIdleLocks()
 	if err := w.Instance.Remove(ctx, force, console); err != nil {
 		return deletion, err
-	} else if !w.Cloned {
+	}
+	if w.Allowlist != nil {
+		if err := w.Allowlist.Remove(); err != nil {
+			return deletion, err
+		}
+	}
+	if !w.Cloned {
 		return deletion, h.Clones.RemoveBaseline(w.baselineKey())
 	}
 	// Another workspace may have been made on the clone's folder.
@@ -66,6 +73,7 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 // removeClone removes a clone whose containers have gone. They may have left
 // files that the user cannot remove, which root in a container of image then does.
 func (h *Host) removeClone(ctx context.Context, folder, image string) error {
+	_ = os.Remove(h.Networks.Project(folder).Path) // Most clones have no such file.
 	err := h.Clones.Remove(folder)
 	if !errors.Is(err, fs.ErrPermission) || image == "" {
 		return err

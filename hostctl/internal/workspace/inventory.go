@@ -47,7 +47,7 @@ func (h *Host) addListing(ctx context.Context, all *inventory, backend Backend) 
 	}
 }
 
-// identify adds what a backend does not know: a name if it gave none, and the origin of a clone.
+// identify adds what a backend does not know: a name if it gave none, the origin of a clone, and the allowlist.
 func (h *Host) identify(w Workspace) Workspace {
 	if w.Name == "" {
 		w.Name = NameForFolder(w.Folder)
@@ -56,6 +56,9 @@ func (h *Host) identify(w Workspace) Workspace {
 	w.Source = cmp.Or(w.Source, w.Folder)
 	if w.origin = h.Clones.OriginOf(w.Folder); w.origin != nil {
 		w.Source, w.Branch, w.Cloned = w.origin.URL, w.origin.Branch, true
+	}
+	if list := h.Networks.For(w.Name, w.Folder); list.Policy().Exists() {
+		w.Allowlist = &list
 	}
 	return w
 }

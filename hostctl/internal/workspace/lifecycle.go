@@ -20,8 +20,19 @@ func (h *Host) Start(ctx context.Context, w Workspace, ide string, console Conso
 
 // resume starts an existing workspace, and applies the request's limits and agent settings to it.
 func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report, error) {
-	if err := cmp.Or(checkOptions(request.IDE), request.Agent.Check(), w.checkMadeAs(request)); err != nil {
+	if err := cmp.Or(checkOptions(request.IDE), request.Agent.Check(), w.checkMadeAs(request), w.checkAccess(request)); err != nil {
 		return Report{}, err
+	}
+	wasReady := w.State == Running && w.Isolated
+	if w.Allowlist != nil {
+		var err error
+		if w, err = h.isolate(ctx, w, request.Console); err != nil {
+			return Report{}, err
+		}
+		request.Agent.ProxyFor, request.Access.Optional = w.Name, nil
+		if err := h.grant(ctx, w, request.Access, request.Console); err != nil {
+			return Report{}, err
+		}
 	}
 	credential, err := h.credential(ctx, request, clone.Source{Folder: w.Folder, Origin: w.origin})
 	if err != nil {
@@ -40,7 +51,11 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 			return Report{}, err
 		}
 	}
-	status, err := w.Guest.EnsureAgent(ctx, h.Bundle, request.Agent)
+	status, err := w.guest().EnsureAgent(ctx, h.Bundle, request.Agent)
+	if err == nil && w.Allowlist != nil {
+		w.HasStartHook = w.HasStartHook && !wasReady
+		err = h.finishStart(ctx, w, false, request.Console)
+	}
 	if err == nil && credential != nil {
 		err = w.Guest.StoreCredential(ctx, credential)
 	}
@@ -94,7 +109,7 @@ func (h *Host) Stop(ctx context.Context, w Workspace, console Console) (Report, 
 // the agent if a rebuild has left the container without one.
 func (h *Host) Connect(ctx context.Context, w Workspace, toolSet string) (*guest.Stream, error) {
 	inside, err := w.Inside()
-	if err != nil {
+	if err = cmp.Or(err, w.CheckIsolated()); err != nil {
 		return nil, err
 	}
 	stream, err := inside.Connect(ctx, toolSet)

@@ -33,6 +33,7 @@ type Request struct {
 	RequiredMemory int64
 	Agent          guest.Settings
 	GitCredentials bool
+	Access         Access
 	NeverPull      bool
 	// Confined is set for an MCP client, which may use no folder outside Allowed.
 	Confined bool
@@ -63,6 +64,9 @@ func (r Request) check() error {
 	if r.Config != "" && !filepath.IsLocal(r.Config) {
 		return fault.New(fault.InvalidArgument, "the configuration %q is not inside the project", r.Config).
 			Next("Give its path from the project's folder, such as .devcontainer/web/devcontainer.json.")
+	}
+	if r.Access.explicit() && (r.Network != "" || r.Access.Open) {
+		return fault.New(fault.InvalidArgument, "--network cannot go with --allow, --allow-push or --credential, which cut the network").Next("Leave out one or the other.")
 	}
 	return cmp.Or(checkOptions(r.Network, r.Provider, r.IDE), r.Agent.Check())
 }

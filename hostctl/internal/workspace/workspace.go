@@ -11,6 +11,7 @@ import (
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/guest"
+	"bulkhead/hostctl/internal/network"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/internal/contract"
@@ -38,6 +39,7 @@ type Shared struct {
 	Bundle       guest.Bundle
 	Clones       clone.Store
 	Trust        trust.Store
+	Networks     network.Store
 	LockDir      string
 	Limits       program.Limits
 }
@@ -103,6 +105,8 @@ type Details struct {
 	KnownByFolder bool
 	// Remote means that its container is not on the local engine.
 	Remote bool
+	// Allowlist is nil if the workspace has none. The lifecycle sets it.
+	Allowlist *network.Allowlist
 
 	// The rest is complete only after Instance.Open.
 
@@ -115,6 +119,10 @@ type Details struct {
 	Image, Network, Config string
 	// MaxMemory is the container's limit in bytes, or 0 if it has none or that is not known.
 	MaxMemory int64
+	// Isolated means that its container has no interface but loopback.
+	Isolated bool
+	// HasStartHook means that it has a postStartCommand.
+	HasStartHook bool
 	// Unreachable says why the State is Unknown.
 	Unreachable error
 }
@@ -128,7 +136,7 @@ func (w Workspace) Inside() (guest.Guest, error) {
 		return guest.Guest{}, fault.New(NotRunning, "the workspace %s is %s", w.Name, w.State).
 			Next("Run `hostctl start %s` on the host, then try again.", w.Name)
 	}
-	return w.Guest, nil
+	return w.guest(), nil
 }
 
 // EditorLine returns the command that opens the workspace in an editor, or "" if ide names none.

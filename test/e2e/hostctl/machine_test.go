@@ -36,6 +36,8 @@ type machine struct {
 	dir   string // The working directory.
 	data  string
 	image string
+	// prefix comes before hostctl on its command line.
+	prefix []string
 }
 
 func newMachine(t *testing.T, environment func(testing.TB) []string) *machine {
@@ -80,7 +82,10 @@ func (m *machine) program(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (m *machine) command(args ...string) *exec.Cmd { return m.program(rig.Hostctl(m.t), args...) }
+func (m *machine) command(args ...string) *exec.Cmd {
+	argv := slices.Concat(m.prefix, []string{rig.Hostctl(m.t)}, args)
+	return m.program(argv[0], argv[1:]...)
+}
 
 func (m *machine) run(args ...string) rig.Result {
 	m.t.Helper()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/proxy"
 	"bulkhead/agent/internal/app/statedir"
 	"bulkhead/agent/internal/app/tools"
 	"bulkhead/agent/internal/fs/files"
@@ -57,6 +58,7 @@ type agent struct {
 	runner      *jobs.Runner
 	dashboard   *dashboard.Dashboard
 	server      *mcpserver.Server
+	proxy       *proxy.Proxy // nil unless this is the daemon of a workspace that has an allowlist
 
 	closers []func()
 }

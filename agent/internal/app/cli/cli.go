@@ -73,7 +73,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(), setenvCommand(),
 		runCommand(), undoCommand(), diffCommand(), markCommand(), logCommand(), doctorCommand(),
-		relayCommand(), superviseCommand(), workerCommand(),
+		relayCommand(), uplinkCommand(), superviseCommand(), workerCommand(),
 	)
 	addAibdFlags(root)
 	return root

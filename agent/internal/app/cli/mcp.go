@@ -116,9 +116,12 @@ func listRoots(roots []string, others string) string {
 }
 
 // notices are added to every reply.
-func (a *agent) notices(names fault.Names) []string {
+func (a *agent) notices(names fault.Names) (notices []string) {
 	if warning := a.guard.Warning(names); warning != "" {
-		return []string{warning}
+		notices = append(notices, warning)
 	}
-	return nil
+	if a.proxy != nil {
+		notices = append(notices, a.proxy.TakeNotices()...)
+	}
+	return notices
 }

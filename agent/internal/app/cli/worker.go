@@ -45,15 +45,22 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	}
 	web := a.httpOptions()
 	servers, ctx := errgroup.WithContext(ctx)
-	if in.HTTP != nil {
-		status.Listen = in.HTTP.Addr().String()
-		servers.Go(func() error { return a.server.ServeListener(ctx, in.HTTP, web) })
-	}
 	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, UpdateEnv: a.runner.Refresh, Status: func() contract.Status {
 		now := status
 		now.Mode = string(mode.Mode())
 		return now
 	}}
+	if in.Settings.ProxyFor != "" {
+		serve, err := a.openProxy(&service)
+		if err != nil {
+			return err
+		}
+		servers.Go(func() error { return serve(ctx) })
+	}
+	if in.HTTP != nil {
+		status.Listen = in.HTTP.Addr().String()
+		servers.Go(func() error { return a.server.ServeListener(ctx, in.HTTP, web) })
+	}
 	a.log.Info("serving", "address", status.Listen, "roots", status.Roots, "user", status.User, "shell", status.Shell, "mode", mode.Mode())
 	servers.Go(func() error { return service.Serve(ctx, in.Dir, in.Socket) })
 	return servers.Wait()

@@ -29,6 +29,7 @@ type Settings struct {
 	Token        string   `env:"TOKEN" flag:"-" help:"The token for HTTP (default: generated once and kept in the state directory)"`
 	NoAuth       bool     `env:"NO_AUTH" help:"Serve HTTP without a token; on loopback only"`
 	AllowOrigins []string `env:"ALLOW_ORIGIN" envSeparator:"\n" list:"," arg:"ORIGIN" help:"A web origin whose pages may call the server"`
+	ProxyFor     string   `env:"PROXY_FOR" flag:"-" help:"Set by hostctl to the name of a workspace that has an allowlist; the daemon then passes connections to it"`
 
 	Shell    bool           `env:"SHELL" help:"Enable shell_exec, jobs, and the hooks and other programs that a repository names"`
 	Mode     mcpserver.Mode `env:"MODE" envDefault:"mcpAct" arg:"MODE" help:"The mode to start in: mcpAct, or mcpPlan, which only reads"`

@@ -39,6 +39,8 @@ type Request struct {
 	Env []string `json:"env,omitempty"`
 	// ToolSet names the set of tools for this connection. An older daemon ignores it.
 	ToolSet string `json:"toolSet,omitempty"`
+	// Uplink asks for a link to the allowlist's proxy, in place of MCP.
+	Uplink bool `json:"uplink,omitempty"`
 }
 
 const (
@@ -55,6 +57,8 @@ type Service struct {
 	HTTPToken func() (string, error)
 	// UpdateEnv receives the NAME=value pairs that a client sends for later commands.
 	UpdateEnv func(env []string)
+	// Uplink uses a link to hostctl until it closes. It is nil if there is no allowlist.
+	Uplink func(io.ReadWriteCloser)
 }
 
 // Serve answers on the socket until ctx ends and its calls have finished.
@@ -91,6 +95,9 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 		return
 	}
 	server, err := s.Server.ForSet(greeting.ToolSet)
+	if greeting.Uplink && s.Uplink == nil {
+		err = errors.New("it has no proxy")
+	}
 	if err != nil {
 		_ = json.NewEncoder(conn).Encode(welcome{Error: err.Error()})
 		return
@@ -102,7 +109,14 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 	if answer.HTTPToken, err = s.HTTPToken(); err != nil {
 		answer.Error = err.Error()
 	}
-	if json.NewEncoder(conn).Encode(answer) == nil {
+	switch {
+	case json.NewEncoder(conn).Encode(answer) != nil:
+	case greeting.Uplink:
+		s.Uplink(struct {
+			io.Reader
+			io.WriteCloser
+		}{rest, conn})
+	default:
 		_ = server.ServeStream(ctx, "connect", rest, conn)
 	}
 }

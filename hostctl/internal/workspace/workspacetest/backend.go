@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"bulkhead/hostctl/internal/clone"
+	"bulkhead/hostctl/internal/network"
 	"bulkhead/hostctl/internal/trust"
 	"bulkhead/hostctl/internal/workspace"
 	"bulkhead/internal/fault"
@@ -41,6 +42,7 @@ func Host(t *testing.T, backends ...workspace.Backend) *workspace.Host {
 	data := Folder(t, "data")
 	shared := workspace.Shared{
 		LockDir: filepath.Join(data, "locks"), Trust: trust.Store{Dir: filepath.Join(data, "trust")}, Clones: clone.Store{Dir: filepath.Join(data, "clones")},
+		Networks: network.Store{Dir: filepath.Join(data, "networks")},
 	}
 	return &workspace.Host{Shared: shared, Backends: backends, Engine: emptyEngine{}}
 }

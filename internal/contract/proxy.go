@@ -1,0 +1,22 @@
+package contract
+
+import "strings"
+
+// In a workspace that has an allowlist, the agent listens at ProxyAddress. It passes each
+// connection to hostctl as one yamux stream, and hostctl speaks HTTP on it. A stream that hostctl
+// opens holds one notice for the model, and the agent closes it once it has read that.
+const (
+	ProxyAddress = "127.0.0.1:3129"
+	// MaxProxyConnections bounds the memory on both sides. Further connections wait.
+	MaxProxyConnections = 256
+)
+
+// ProxyEnv returns the variables that send a command's traffic to ProxyAddress, as NAME=value.
+func ProxyEnv() []string {
+	env := []string{"NODE_USE_ENV_PROXY=1"}
+	for _, variable := range []string{"http_proxy=http://" + ProxyAddress, "https_proxy=http://" + ProxyAddress, "no_proxy=localhost,127.0.0.1,::1"} {
+		name, value, _ := strings.Cut(variable, "=")
+		env = append(env, variable, strings.ToUpper(name)+"="+value)
+	}
+	return env
+}
