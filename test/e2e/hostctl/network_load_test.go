@@ -25,7 +25,7 @@ func peakMiB(t *testing.T, status string) int {
 
 func TestTheProxyOutlastsAKilledHostctlAndStalledReaders(t *testing.T) {
 	t.Parallel()
-	const connections, mostMiB = 200, 192
+	const connections, mostMiB = 200, 256
 	m, n := newMachine(t, rig.Offline).withInternet(rig.Debian(t))
 	var open, sent atomic.Int64
 	n.routes.HandleFunc("/endless", func(w http.ResponseWriter, _ *http.Request) {

@@ -174,7 +174,7 @@ func TestLoginsAreAddedOutsideTheContainer(t *testing.T) {
 	// The search runs on the host, so that it does not bring the password in. The basic form is base64 of "me:" and it.
 	container := "bulkhead-" + name
 	files := rig.Run(t, exec.Command("docker", "exec", "--user=0", container, "tar", "-c", "/etc", "/home", "/root", "/tmp", "/run", "/var/lib/bulkhead", "/workspaces")).Stdout
-	environments := rig.Run(t, exec.Command("docker", "exec", "--privileged", "--user=0", container, "sh", "-c", "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline")).Stdout
+	environments := rig.Run(t, exec.Command("docker", "exec", "--user=0", container, "sh", "-c", "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline")).Stdout
 	everything := files + environments + replies + rig.Docker(t, "inspect", container) + m.sh(name, "env") + m.ok("net", name, "--json")
 	rig.Contains(t, files, "insteadOf", "written on the host")
 	rig.Contains(t, environments, "bulkhead\x00uplink")
