@@ -24,13 +24,13 @@ func (c *Config) BuildDigest(ctx context.Context) string {
 		files = append(files, path)
 		return ctx.Err()
 	})
-	sums := digest(c.text)
+	sums := []byte(digest(c.text))
 	for _, file := range files {
 		// Folders, missing files and the agent's large binaries count for nothing.
 		if content, err := readSmallFile(file); err == nil {
 			name, _ := filepath.Rel(c.Folder, file)
-			sums += fmt.Sprintf("%q %s", name, digest(content))
+			sums = fmt.Appendf(sums, "%q %s", name, digest(content))
 		}
 	}
-	return digest([]byte(sums))
+	return digest(sums)
 }

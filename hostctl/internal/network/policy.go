@@ -1,6 +1,7 @@
 package network
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -22,10 +23,16 @@ type Policy struct {
 
 // Add puts a rule last, in place of any of the same name. Denying an ecosystem
 // or the origin only removes its rule, since another may need the same host.
+// Denying a host also removes the logins for it.
 func (p *Policy) Add(rule Rule) {
 	p.Rules = slices.DeleteFunc(p.Rules, func(other Rule) bool { return other.Name == rule.Name })
 	if !rule.Deny || rule.namesHosts() {
 		p.Rules = append(p.Rules, rule)
+	}
+	p.Credentials = slices.DeleteFunc(p.Credentials, func(c Credential) bool { return rule.deniesURL(c.URL) })
+	if rule.deniesURL(p.Remote) || (rule.Deny && rule.Name == Origin) {
+		p.PushBranch = ""
+		p.Rules = slices.DeleteFunc(p.Rules, func(other Rule) bool { return other.Name == Origin })
 	}
 }
 
@@ -44,11 +51,8 @@ func (p Policy) Env() []string {
 	env := contract.ProxyEnv()
 	if p.Has("maven") { // Java does not read the usual variables.
 		host, port, _ := strings.Cut(contract.ProxyAddress, ":")
-		options := "-Daether.connector.http.useSystemProperties=true"
-		for _, scheme := range []string{"http", "https"} {
-			options += " -D" + scheme + ".proxyHost=" + host + " -D" + scheme + ".proxyPort=" + port
-		}
-		env = append(env, "MAVEN_OPTS="+options)
+		env = append(env, fmt.Sprintf("MAVEN_OPTS=-Daether.connector.http.useSystemProperties=true "+
+			"-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s", host, port))
 	}
 	for _, c := range p.Credentials {
 		// Many clients refuse to start without a token, so they get one that opens nothing.

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -80,12 +81,15 @@ func parsePattern(text string) (endpoint, bool) {
 	return e, ok
 }
 
-// matchesHost reports whether a rule's host covers a host. A wildcard does not cover its own domain.
-func (e endpoint) matchesHost(host string) bool {
-	if domain, isWildcard := strings.CutPrefix(e.host, "*"); isWildcard {
-		return strings.HasSuffix(host, domain)
+// matches reports whether a rule's pattern covers a target. A wildcard does not cover its own domain.
+func (e endpoint) matches(target endpoint) bool {
+	if e.port != 0 && e.port != target.port {
+		return false
 	}
-	return e.host == host
+	if domain, isWildcard := strings.CutPrefix(e.host, "*"); isWildcard {
+		return strings.HasSuffix(target.host, domain)
+	}
+	return e.host == target.host
 }
 
 // Rule allows or denies some hosts.
@@ -116,6 +120,15 @@ func ParseRule(text string) (Rule, error) {
 func (r Rule) IsEcosystem() bool { return isEcosystem(r.Name) }
 
 func (r Rule) namesHosts() bool { return !r.IsEcosystem() && r.Name != Origin }
+
+func (r Rule) deniesURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || !r.Deny || !r.namesHosts() {
+		return false
+	}
+	target, ok := endpointOf(u)
+	return ok && slices.ContainsFunc(r.patterns(), func(pattern endpoint) bool { return pattern.matches(target) })
+}
 
 func (r Rule) patterns() []endpoint {
 	texts := r.Hosts
@@ -149,7 +162,7 @@ func decide(rules []Rule, target endpoint) verdict {
 	for _, rule := range rules {
 		for _, pattern := range rule.patterns() {
 			switch {
-			case !pattern.matchesHost(target.host), pattern.port != 0 && pattern.port != target.port:
+			case !pattern.matches(target):
 			case rule.Deny:
 				result = denied
 			case pattern == target:

@@ -69,3 +69,14 @@ func TestAProjectsEcosystemsAreFoundByItsFiles(t *testing.T) {
 	}
 	equal(t, "ecosystems", strings.Join(EcosystemsOf(folder), " "), "go pip")
 }
+
+func TestDenyingAHostRemovesItsLogins(t *testing.T) {
+	policy := Policy{
+		Rules: []Rule{{Name: Origin}}, Remote: "https://git.a.com/app", PushBranch: "work",
+		Credentials: []Credential{{"A", "https://api.a.com/v1"}, {"B", "https://b.com"}},
+	}
+	policy.Add(Rule{Name: "*.a.com", Deny: true})
+	if policy.Has(Origin) || policy.PushBranch != "" || len(policy.Credentials) != 1 || policy.Credentials[0].Variable != "B" {
+		t.Errorf("the policy is %+v", policy)
+	}
+}

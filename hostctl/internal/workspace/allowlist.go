@@ -169,8 +169,6 @@ func (h *Host) grant(ctx context.Context, w Workspace, access Access, console Co
 		}
 		if access.Push {
 			p.PushBranch = w.Branch
-		} else if !p.Has(network.Origin) {
-			p.PushBranch = ""
 		}
 	})
 }

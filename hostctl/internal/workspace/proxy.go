@@ -38,17 +38,23 @@ func (h *Host) ServeNetwork(ctx context.Context, w Workspace) (stop func(), err 
 		for ctx.Err() == nil {
 			h.serveLink(ctx, w, tried)
 			tried()
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryInterval):
-				if fresh, err := h.Refresh(ctx, w); err == nil && fresh.Allowlist != nil {
-					w = fresh
-				}
+			pause(ctx, retryInterval)
+			if fresh, err := h.Refresh(ctx, w); err == nil && fresh.Allowlist != nil {
+				w = fresh
+			} else {
+				pause(ctx, 10*retryInterval) // Looking for a workspace that has gone asks every backend.
 			}
 		}
 	})
 	<-firstTry.Done()
 	return func() { cancel(); serving.Wait() }, nil
+}
+
+func pause(ctx context.Context, duration time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
 }
 
 // serveLink serves one link to the agent until it closes.

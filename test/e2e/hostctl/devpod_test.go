@@ -122,6 +122,7 @@ func TestDevPodsFailuresAreNamedAndLeaveNothing(t *testing.T) {
 		m.fails(failed, "exit status 3", "create", folder, "--backend=devpod")
 		m.fails(failed, "absent", "create", folder, "--provider=absent")
 		m.fails(usage, "--network", "create", folder, "--backend=devpod", "--network=none")
+		m.fails(refused, "an allowlist cannot be enforced", "create", folder, "--backend=devpod", "--allow=example.com")
 		m.leftNothing(folder)
 		m.interruptsCreation("--backend=devpod")
 		equal(t, "DevPod's records", rig.Output(t, m.program(m.variable("HOSTCTL_DEVPOD"), "list", "--output=json")), "[]")

@@ -77,7 +77,7 @@ func TestTheLatestFewNoticesAreGivenOnce(t *testing.T) {
 	p := &proxy.Proxy{}
 	link, leave := attach(p, "")
 	defer leave()
-	for _, notice := range strings.Fields("a b c d e f g h i j j") {
+	for notice := range strings.FieldsSeq("a b c d e f g h i j j") {
 		tell(link, notice)
 	}
 	if got := slices.Concat(p.TakeNotices(), p.TakeNotices()); strings.Join(got, "") != "cdefghij" {
