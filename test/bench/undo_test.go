@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"bulkhead/test/rig"
 )
@@ -26,28 +27,61 @@ func agentWithSnapshot(b *testing.B, root string) *Client {
 	return nil
 }
 
+// cloneOfGoTree returns a clean checkout, whose objects are in a pack as after any clone.
+func cloneOfGoTree(b *testing.B, copies int) string {
+	root := b.TempDir()
+	clone := exec.Command("git", "clone", "--quiet", "--no-local", GoTree(b, copies), root)
+	clone.Env = rig.Environment(b)
+	rig.Output(b, clone)
+	// Git reads the files of the checkout's last second again until it has rewritten its index.
+	time.Sleep(time.Second)
+	gitStatus(b, root).Sample()
+	return root
+}
+
+func gitStatus(b *testing.B, root string) Contender {
+	env := rig.Environment(b)
+	return Timed("git status", 1, func() {
+		cmd := exec.Command("git", "status", "--porcelain")
+		cmd.Dir, cmd.Env = root, env
+		rig.Output(b, cmd)
+	})
+}
+
 // BenchmarkCheckpointOfACommand takes the cost of a checkpoint as the time of a
 // command with checkpoints, less that of the same command without.
 func BenchmarkCheckpointOfACommand(b *testing.B) {
 	for _, copies := range []int{1, 10} {
 		root := GoTree(b, copies)
 		on, off := agentWithSnapshot(b, root), Dial(b, rig.Command(b, root, "stdio", "--shell", "--checkpoints=false"))
-		added := func(name, line string) Contender {
-			args := rig.Args{"command": line}
-			return Contender{name, func() float64 {
-				return Time(func() { on.Call("shell_exec", args) }) - Time(func() { off.Call("shell_exec", args) })
-			}}
+		for _, command := range [][2]string{{"changes nothing", "true"}, {"writes one file", "date +%N > 0/net/http/checkpoint-probe"}} {
+			args := rig.Args{"command": command[1]}
+			with, without := Timed("", 5, func() { on.Call("shell_exec", args) }), Timed("", 5, func() { off.Call("shell_exec", args) })
+			Compare(b, fmt.Sprintf("What a checkpoint adds to a command that %s, in %d of Go's tree", command[0], copies), Milliseconds, 21,
+				Contender{"checkpoint", func() float64 { return with.Sample() - without.Sample() }}, gitStatus(b, root))
 		}
-		env := rig.Environment(b)
-		status := Timed("git status", 1, func() {
-			cmd := exec.Command("git", "status", "--porcelain")
-			cmd.Dir, cmd.Env = root, env
-			rig.Output(b, cmd)
-		})
-		Compare(b, fmt.Sprintf("What a checkpoint adds to a command that writes one file, in %d of Go's tree", copies), Milliseconds, 21,
-			added("checkpoint", "date +%N > checkpoint-probe"), status)
-		must(b, os.Remove(filepath.Join(root, "checkpoint-probe")))
+		must(b, os.Remove(filepath.Join(root, "0/net/http/checkpoint-probe")))
 		on.Close()
+	}
+}
+
+// BenchmarkCheckpointFirstSnapshot sends a command as soon as a new agent has answered, and
+// times it until its reply.
+func BenchmarkCheckpointFirstSnapshot(b *testing.B) {
+	for _, copies := range []int{1, 10} {
+		root, state := cloneOfGoTree(b, copies), ""
+		first := Contender{"first command", func() float64 {
+			state = b.TempDir()
+			client := Dial(b, rig.Command(b, root, "stdio", "--shell", "--state-dir", state))
+			defer client.Close()
+			took := Time(func() { client.Call("shell_exec", rig.Args{"command": "touch checkpoint-probe"}) })
+			rig.Contains(b, client.Call("restore_checkpoint", nil), "Undid checkpoint 1 ")
+			return took
+		}}
+		Compare(b, fmt.Sprintf("The first command in a clone of %d of Go's tree", copies), Milliseconds, 7, first, gitStatus(b, root))
+		// du counts a file once, under the first of its names.
+		sizes := strings.Split(rig.Output(b, exec.Command("du", "--summarize", "--human-readable", root+"/.git", state)), "\n")
+		fmt.Printf("   The store adds %s to the disk.\n", strings.Fields(sizes[1])[0])
 	}
 }
 
@@ -75,20 +109,36 @@ func BenchmarkCheckpointOfAnEdit(b *testing.B) {
 		edits("no checkpoint", empty, Dial(b, rig.Command(b, empty, "stdio", "--checkpoints=false"))))
 }
 
-// BenchmarkCheckpointMemory deletes a copy of Go's tree and brings it back.
+// BenchmarkCheckpointMemory deletes half of a tree and brings it back.
 func BenchmarkCheckpointMemory(b *testing.B) {
-	root := b.TempDir()
-	must(b, os.CopyFS(root, os.DirFS(filepath.Join(GoTree(b, 1), "0"))))
-	var client *Client
-	stage := func(name string, step func()) {
-		took := Time(step)
-		fmt.Printf("  %-22s %6.0f ms, peak so far %.1f MiB\n", name, took, Memory(b, client.PID, "VmHWM"))
+	for _, tree := range []struct {
+		copies int
+		half   string
+	}{{1, "0/cmd 0/crypto"}, {10, "0 1 2 3 4"}} {
+		root := cloneOfGoTree(b, tree.copies)
+		var client *Client
+		stage := func(name string, step func()) {
+			took := Time(step)
+			fmt.Printf("  %-22s %6.0f ms, peak so far %.1f MiB\n", name, took, Memory(b, client.PID, "VmHWM"))
+		}
+		fmt.Printf("\nThe agent on %d of Go's tree\n", tree.copies)
+		stage("first snapshot", func() { client = agentWithSnapshot(b, root) })
+		fmt.Printf("  The kernel holds %d watches.\n", watches(b, client.PID))
+		stage("rm -rf of half", func() { client.Call("shell_exec", rig.Args{"command": "rm -rf " + tree.half, "timeout": 60000}) })
+		stage("restore_checkpoint", func() { client.Call("restore_checkpoint", nil) })
+		stage("the next command", func() { client.Call("shell_exec", rig.Args{"command": "true"}) })
+		client.Close()
+		rig.Output(b, exec.Command("diff", "--recursive", "--brief", "--exclude=.git", root, GoTree(b, tree.copies)))
 	}
-	fmt.Println("\nThe agent on Go's tree")
-	stage("first snapshot", func() { client = agentWithSnapshot(b, root) })
-	stage("rm -rf *", func() { client.Call("shell_exec", rig.Args{"command": "rm -rf *", "timeout": 60000}) })
-	stage("restore_checkpoint", func() { client.Call("restore_checkpoint", nil) })
-	stage("the next command", func() { client.Call("shell_exec", rig.Args{"command": "true"}) })
-	rig.Output(b, exec.Command("diff", "--recursive", "--brief", root, filepath.Join(GoTree(b, 1), "0")))
 	b.ReportMetric(0, "ns/op")
+}
+
+func watches(b *testing.B, pid int) (count int) {
+	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
+	must(b, err)
+	for _, file := range files {
+		info, _ := os.ReadFile(file) // It may have been closed.
+		count += strings.Count(string(info), "inotify wd:")
+	}
+	return count
 }

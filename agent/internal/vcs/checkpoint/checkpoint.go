@@ -23,6 +23,7 @@ import (
 
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/vcs/gitobjects"
 	"bulkhead/internal/fault"
 )
 
@@ -114,7 +115,10 @@ func New(set *roots.Set, workspace *files.Workspace, options Options) *History {
 	s := storeFor(options.StateDir, set.Tops())
 	h := &History{
 		options: options, tops: set.Tops(), files: workspace, store: s,
-		objects:  &objects{store: s, gcCounter: gcCounter{path: s.join(gcCounterFile), unit: max(1, options.MaxBytes/gcUnits)}},
+		objects: &objects{
+			store: s, git: gitobjects.Keeper{Dir: s.join(objectsDir), TempDir: s.join(tempDir)},
+			gcCounter: gcCounter{path: s.join(gcCounterFile), unit: max(1, options.MaxBytes/gcUnits)},
+		},
 		index:    &index{path: s.join(indexFile)},
 		tracker:  newTracker(set, options),
 		txLock:   newLock(s, txLockFile),
@@ -146,6 +150,7 @@ func (h *History) Close() {
 	h.tasks.Wait()
 	h.index.close()
 	h.tracker.close()
+	h.objects.git.Close()
 }
 
 func (h *History) background(task func()) (started bool) {

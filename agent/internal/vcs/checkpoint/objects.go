@@ -18,6 +18,8 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 	gitsync "github.com/go-git/go-git/v5/utils/sync"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/vcs/gitobjects"
 )
 
 // maxReserve is the most space that objects leave free on the disk. On a small disk
@@ -29,10 +31,11 @@ var (
 	errChangedDuringRead = errors.New("it changed while it was read")
 )
 
-// objects holds contents as git's loose blobs. It borrows none from the user's
-// repository, because git filters those and its gc deletes them.
+// objects holds contents as git's blobs: loose ones of its own, and the loose ones and
+// packs that it keeps from the user's repositories.
 type objects struct {
 	store       store
+	git         gitobjects.Keeper
 	compressors sync.Pool
 	gcCounter   gcCounter
 }
@@ -51,7 +54,7 @@ func (o *objects) path(hash plumbing.Hash) string {
 func (o *objects) size(hash plumbing.Hash) int64 {
 	var stat unix.Stat_t
 	if unix.Stat(o.path(hash), &stat) != nil {
-		return 0
+		return o.git.PackedSize(hash)
 	}
 	return stat.Size
 }
@@ -59,6 +62,11 @@ func (o *objects) size(hash plumbing.Hash) int64 {
 // put stores the first size bytes of content. It returns errChangedDuringRead if there
 // are fewer, or if they change under it.
 func (o *objects) put(content io.ReaderAt, size int64) (plumbing.Hash, error) {
+	return o.putOrKeep("", content, size)
+}
+
+// putOrKeep is put, but keeps git's own file if the object directory gitObjects has one.
+func (o *objects) putOrKeep(gitObjects string, content io.ReaderAt, size int64) (plumbing.Hash, error) {
 	// Most contents are known already, so it reads once to hash and again to
 	// write. A checksum shows that both readings agree, far cheaper than a hash.
 	hasher, first, second := plumbing.NewHasher(plumbing.BlobObject, size), crc32.NewIEEE(), crc32.NewIEEE()
@@ -67,6 +75,9 @@ func (o *objects) put(content io.ReaderAt, size int64) (plumbing.Hash, error) {
 	}
 	hash := hasher.Sum()
 	if o.size(hash) > 0 {
+		return hash, nil
+	}
+	if gitObjects != "" && o.git.KeepLoose(gitObjects, hash, o.hasRoom) == nil && o.size(hash) > 0 {
 		return hash, nil
 	}
 	if !o.hasRoom(size) {
@@ -116,7 +127,10 @@ func (o *objects) compress(out io.Writer, content io.Reader, size int64) error {
 func (o *objects) copyTo(out io.Writer, hash plumbing.Hash) error {
 	file, err := os.Open(o.path(hash))
 	if errors.Is(err, fs.ErrNotExist) {
-		return errLost
+		if err = o.git.CopyPacked(out, hash); errors.Is(err, fs.ErrNotExist) || errors.Is(err, gitobjects.ErrDamaged) {
+			return errLost
+		}
+		return err
 	} else if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ type readOptions struct {
 	was state
 	// cache, if not nil, saves reading the same file twice.
 	cache *stateCache
+	// gitObjects, if set, is a repository's object directory that may hold the content.
+	gitObjects string
 }
 
 // stateCache remembers the states of files by their stamp, which stays the same when
@@ -89,7 +91,7 @@ func (h *History) readEntry(dir roots.Dir, name string, how readOptions) (s stat
 			s.skipReason = tooLarge
 			return s
 		}
-		switch err := h.save(dir, name, &s); {
+		switch err := h.save(dir, name, &s, how.gitObjects); {
 		case err == nil:
 			how.cache.note(s)
 			return s
@@ -106,11 +108,11 @@ func (h *History) readEntry(dir roots.Dir, name string, how readOptions) (s stat
 }
 
 // save stores the content of the file or link that s describes, and sets its hash.
-func (h *History) save(dir roots.Dir, name string, s *state) error {
+func (h *History) save(dir roots.Dir, name string, s *state, gitObjects string) error {
 	if s.isLink() {
 		target, err := dir.Readlink(name)
 		if err == nil {
-			s.hash, err = h.objects.put(strings.NewReader(target), int64(len(target)))
+			s.hash, err = h.objects.putOrKeep(gitObjects, strings.NewReader(target), int64(len(target)))
 		}
 		return err
 	}
@@ -122,7 +124,7 @@ func (h *History) save(dir roots.Dir, name string, s *state) error {
 	if stat.Ino != s.inode {
 		return errChangedDuringRead
 	}
-	s.hash, err = h.objects.put(file, s.size)
+	s.hash, err = h.objects.putOrKeep(gitObjects, file, s.size)
 	return err
 }
 

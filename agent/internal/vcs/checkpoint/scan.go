@@ -38,13 +38,16 @@ type scan struct {
 	// keepCovered means that covered paths stay covered, whatever the ignore rules now
 	// say. It is set while a command runs, since the command may have changed those rules.
 	keepCovered bool
-	scope       scope
-	abort       context.CancelCauseFunc
+	// gitObjects has the object directories that the scan reuses, by their working tree.
+	gitObjects map[string]string
+	scope      scope
+	abort      context.CancelCauseFunc
 
 	mu          sync.Mutex
 	found       table           // the states that are not the index's
 	listed      map[string]bool // the directories that were listed, and not only visited
 	toRead      []pendingRead
+	worktrees   []string // the directories that have a .git
 	entries     int
 	bytesToRead int64
 }
@@ -59,7 +62,8 @@ type pendingRead struct {
 func (s *scan) run(ctx context.Context) error {
 	ctx, s.abort = context.WithCancelCause(ctx)
 	defer s.abort(nil)
-	s.listed = map[string]bool{}
+	s.listed, s.gitObjects = map[string]bool{}, map[string]string{}
+	firstSnapshot := s.entries == 0
 	if !s.tracker.begin(s.scope) {
 		s.checkFolders()
 	}
@@ -77,6 +81,9 @@ func (s *scan) run(ctx context.Context) error {
 		s.index.markSeen(dir, s.serial)
 		s.note(dir, state{mode: unix.S_IFDIR, skipReason: gitDirectory, hash: gitDirHash(dir)})
 	}
+	if ctx.Err() == nil {
+		s.reuseGitObjects(firstSnapshot)
+	}
 	inParallel(len(s.toRead), maxReaders, func(i int) {
 		if ctx.Err() == nil {
 			s.read(s.toRead[i])
@@ -88,7 +95,7 @@ func (s *scan) run(ctx context.Context) error {
 
 func (s *scan) read(file pendingRead) {
 	p, _ := s.locate(file.path) // The walk has found it in a root.
-	how := readOptions{limit: file.limit, was: s.index.get(file.path)}
+	how := readOptions{limit: file.limit, was: s.index.get(file.path), gitObjects: s.gitObjectsFor(file.path)}
 	how.was.racy = how.was.racy || s.scope.has(file.path, reread)
 	now := s.readPath(p, how)
 	now.racy = now.racy || now.isDir() // It has replaced the file since the walk, and was not listed.
@@ -115,13 +122,13 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 	if now.isDir() || now.isFile() {
 		s.tracker.checkMount(e.Path.Abs, stat.Dev)
 	}
+	if e.IsGit() {
+		s.noteWorktree(e.Path.Parent().Abs)
+	}
 	if now.isDir() {
 		if now.skipReason = s.dirSkipReason(e, was, now); now.skipReason == gitDirectory {
 			now.hash = gitDirHash(e.Path.Abs)
 			s.tracker.revisit(e.Path.Abs, 0)
-		}
-		if e.IsGit() {
-			s.tracker.addRepository(e.Path.Parent().Abs, s.began)
 		}
 	} else if now.stored() {
 		limit := s.options.MaxFileSize
@@ -211,6 +218,13 @@ func (s *scan) note(path string, now state) *entry {
 	defer s.mu.Unlock()
 	s.found.set(path, e)
 	return e
+}
+
+func (s *scan) noteWorktree(dir string) {
+	s.tracker.addRepository(dir, s.began)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.worktrees = append(s.worktrees, dir)
 }
 
 func (s *scan) queueRead(file pendingRead) {

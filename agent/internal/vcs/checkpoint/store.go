@@ -25,7 +25,7 @@ const storesDir = "checkpoints/v1"
 // What a store holds.
 const (
 	rootsFile     = "roots"   // the roots, each ended by a NUL
-	objectsDir    = "objects" // git's loose objects
+	objectsDir    = "objects" // git's loose objects and packs
 	stepsDir      = "steps"   // a file for each step, named by its id
 	marksDir      = "marks"   // a file for each mark, named by it
 	markersDir    = "running" // a file for each command that has not been recorded

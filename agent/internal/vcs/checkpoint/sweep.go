@@ -66,6 +66,9 @@ func (h *History) collect() error {
 		}
 		return repository.ObjectDelete(hash)
 	})
+	if err == nil {
+		err = h.prunePacks(live)
+	}
 	temps, _ := os.ReadDir(h.store.join(tempDir))
 	for _, temp := range temps {
 		_ = os.Remove(h.store.join(tempDir, temp.Name())) // It may just have been renamed.

@@ -24,6 +24,7 @@ func (h *History) lockTx(ctx context.Context) error {
 	if err := h.txLock.acquire(ctx); err != nil {
 		return err
 	}
+	h.objects.git.Reload()
 	if begun := h.txLock.read(); len(begun) > 0 {
 		h.recoverStep(begun)
 	}
