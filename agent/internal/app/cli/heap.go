@@ -35,14 +35,21 @@ func keepHeapSmall() {
 
 	var afterCollection func(allocatedBefore uint64)
 	afterCollection = func(allocatedBefore uint64) {
-		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-		metrics.Read(samples)
-		live, stacks, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
-		debug.SetMemoryLimit(max(softHeapLimit, int64(live*4/3+stacks+outsideHeap)))
+		live, allocated := metric("/gc/heap/live:bytes"), metric("/gc/heap/allocs:bytes")
+		overhead := outsideHeap + metric("/memory/classes/heap/stacks:bytes")
+		// The gaps between live objects count toward the limit, and no collection closes them.
+		room := max(live/3, metric("/memory/classes/heap/unused:bytes")+live/5)
+		debug.SetMemoryLimit(max(softHeapLimit, int64(live+room+overhead)))
 		if allocated-allocatedBefore > burstBytes {
 			release.Reset(quietPeriod)
 		}
 		runtime.AddCleanup(new([64]byte), afterCollection, allocated)
 	}
 	afterCollection(0)
+}
+
+func metric(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

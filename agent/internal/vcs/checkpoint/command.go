@@ -200,7 +200,11 @@ func (s *span) recordedFor(name string) (r recorded) {
 		}
 		if head, _ := s.store.readHead(id); slices.Contains(head.Spans, name) {
 			_, changes, _ := s.readStep(id) // A damaged step has none.
-			r.steps, r.changes = append(r.steps, head), append(r.changes, changes...)
+			if r.steps = append(r.steps, head); r.changes == nil {
+				r.changes = changes // A large step is not worth copying.
+			} else {
+				r.changes = append(r.changes, changes...)
+			}
 			r.shared = r.shared || len(head.Spans) > 1
 		}
 	}

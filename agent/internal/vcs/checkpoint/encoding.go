@@ -24,8 +24,11 @@ func appendFrame(out []byte, changes []change) []byte {
 }
 
 func appendFrameOf(out []byte, changes iter.Seq[change]) []byte {
-	start := len(out)
-	out = append(out, make([]byte, frameHead)...)
+	start, size := len(out), frameHead
+	for c := range changes {
+		size += 4 + len(c.path) + encodedSize(c.before) + encodedSize(c.after)
+	}
+	out = append(slices.Grow(out, size), make([]byte, frameHead)...)
 	for c := range changes {
 		out = binary.LittleEndian.AppendUint32(out, uint32(len(c.path)))
 		out = appendState(appendState(append(out, c.path...), c.before), c.after)
@@ -34,6 +37,13 @@ func appendFrameOf(out []byte, changes iter.Seq[change]) []byte {
 	binary.LittleEndian.PutUint32(out[start:], uint32(len(records)))
 	binary.LittleEndian.PutUint32(out[start+4:], crc32.ChecksumIEEE(records))
 	return out
+}
+
+func encodedSize(s state) int {
+	if s.exists() {
+		return stateSize
+	}
+	return 1
 }
 
 // appendState writes a single zero byte for a path that does not exist.

@@ -74,7 +74,7 @@ func (x *index) catchUp() error {
 	if held, err := x.file.Stat(); err != nil || !os.SameFile(held, current) || held.Size() < x.read {
 		x.close()
 		x.mu.Lock()
-		x.entries, x.touched, x.read, x.records = table{}, scope{}, 0, 0
+		x.entries, x.touched, x.read, x.records = newTable(), scope{}, 0, 0
 		x.touched.addEverything()
 		x.mu.Unlock()
 		if x.file, err = os.OpenFile(x.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
@@ -135,11 +135,7 @@ func (x *index) append(updates iter.Seq[change]) error {
 }
 
 func encodeUpdates(updates iter.Seq[change]) []byte {
-	size := frameHead
-	for u := range updates {
-		size += 4 + len(u.path) + 1 + stateSize
-	}
-	return appendFrameOf(make([]byte, 0, size), func(yield func(change) bool) {
+	return appendFrameOf(nil, func(yield func(change) bool) {
 		for u := range updates {
 			if !yield(change{path: u.path, after: u.after}) {
 				return

@@ -8,6 +8,9 @@ import (
 // reconcile leaves in found just the differences between the scan and the index. It needs
 // txLock.
 func (s *scan) reconcile() {
+	if s.index.entries.size == 0 && len(s.index.touched) == 0 {
+		return // All of a first snapshot is new.
+	}
 	for path := range s.scope.all {
 		s.noteIfGone(path, s.index.entries.get(path))
 	}

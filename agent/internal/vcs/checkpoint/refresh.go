@@ -27,7 +27,7 @@ func (h *History) refresh(ctx context.Context) scanResult {
 	defer h.sweepIfDue()
 	defer h.scanLock.release()
 	if h.lastScan.serial <= asked {
-		s := &scan{History: h, serial: h.scans.Add(1)}
+		s := &scan{History: h, serial: h.scans.Add(1), found: newTable()}
 		h.lastScan = scanResult{serial: s.serial}
 		h.lastScan.err = s.scanAndCommit(&h.lastScan)
 		h.tracker.end(h.lastScan.err)

@@ -136,9 +136,11 @@ type change struct {
 // changesBetween lists the differences between two readings of the same paths, sorted
 // by path.
 func changesBetween(before, after tree) (changes []change) {
-	all := maps.Clone(before)
-	maps.Copy(all, after)
-	for _, path := range slices.Sorted(maps.Keys(all)) {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
+	changes = slices.Grow(changes, len(paths))
+	for _, path := range paths {
 		c := change{path, before[path], after[path]}
 		if !c.before.same(c.after) && !before.underSkippedDir(path) && !after.underSkippedDir(path) {
 			changes = append(changes, c)

@@ -2,17 +2,20 @@ package checkpoint
 
 import (
 	"iter"
+	"maps"
 	"path"
 	"strings"
 )
 
 // table holds entries by their absolute path, grouped by directory. That finds a
-// directory's entries at once, and stores its path only once. The zero table is empty.
+// directory's entries at once, and stores its path only once.
 type table struct {
 	// dirs is keyed by a directory's path with a final slash, and then by name.
 	dirs map[string]map[string]*entry
 	size int
 }
+
+func newTable() table { return table{dirs: map[string]map[string]*entry{}} }
 
 type entry struct {
 	state
@@ -31,9 +34,6 @@ func (t *table) get(abs string) *entry {
 
 func (t *table) set(abs string, e *entry) {
 	dir, name := path.Split(abs)
-	if t.dirs == nil {
-		t.dirs = map[string]map[string]*entry{}
-	}
 	entries := t.dirs[dir]
 	if entries == nil {
 		entries = map[string]*entry{}
@@ -89,11 +89,20 @@ func (t *table) states(yield func(change) bool) {
 
 // merge moves the entries of other into t. One that does not exist removes its path.
 func (t *table) merge(other *table) {
-	for abs, e := range other.all {
-		if other.remove(abs); e.exists() {
-			t.set(abs, e)
-		} else {
-			t.remove(abs)
+	for dir, entries := range other.dirs {
+		// A new directory is taken as it is, which keeps a first snapshot from being copied.
+		if t.dirs[dir] == nil {
+			maps.DeleteFunc(entries, func(_ string, e *entry) bool { return !e.exists() })
+			t.dirs[dir], t.size = entries, t.size+len(entries)
+			continue
+		}
+		for name, e := range entries {
+			if e.exists() {
+				t.set(dir+name, e)
+			} else {
+				t.remove(dir + name)
+			}
 		}
 	}
+	*other = newTable()
 }
