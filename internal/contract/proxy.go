@@ -20,3 +20,14 @@ func ProxyEnv() []string {
 	}
 	return env
 }
+
+// For a login that hostctl adds, commands get a placeholder in the login's variable, and a URL under CredentialPath in another.
+const (
+	CredentialPlaceholder = "added-by-hostctl"
+	CredentialPath        = "/credential/"
+)
+
+// StandsInForCredential reports whether a variable's value is one of those two, which are no secret.
+func StandsInForCredential(value string) bool {
+	return value == CredentialPlaceholder || strings.HasPrefix(value, "http://"+ProxyAddress+CredentialPath)
+}

@@ -56,7 +56,7 @@ func (p Policy) Env() []string {
 	}
 	for _, c := range p.Credentials {
 		// Many clients refuse to start without a token, so they get one that opens nothing.
-		env = append(env, c.Variable+"=added-by-hostctl", c.Variable+"_URL="+c.LocalURL())
+		env = append(env, c.Variable+"="+contract.CredentialPlaceholder, c.Variable+"_URL="+c.LocalURL())
 	}
 	return env
 }
@@ -65,7 +65,7 @@ func (p Policy) Env() []string {
 const (
 	localBase      = "http://" + contract.ProxyAddress
 	originPath     = "/origin/repository"
-	credentialPath = "/credential/"
+	credentialPath = contract.CredentialPath
 )
 
 // OriginURL is where git in the workspace finds the project's repository.

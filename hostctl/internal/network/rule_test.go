@@ -2,6 +2,7 @@ package network
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -79,4 +80,33 @@ func TestDenyingAHostRemovesItsLogins(t *testing.T) {
 	if policy.Has(Origin) || policy.PushBranch != "" || len(policy.Credentials) != 1 || policy.Credentials[0].Variable != "B" {
 		t.Errorf("the policy is %+v", policy)
 	}
+}
+
+// The scripts only look whether cargo and mvn exist, so empty programs stand in for them.
+func TestCargosAndMavensMirrorsReplaceTheirDefaults(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("there is no sh")
+	}
+	home := t.TempDir()
+	write := func(name, content string) {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(home, name), []byte(content), 0o755))
+	}
+	registries := func() (cargo, maven []string) {
+		cmd := exec.Command("sh", "-c", RegistryScript([]string{"cargo", "maven"}))
+		cmd.Env = []string{"HOME=" + home, "PATH=" + filepath.Join(home, "bin") + ":/usr/bin:/bin"}
+		output, err := cmd.Output()
+		must(t, err)
+		return RegistriesIn(string(output), "cargo"), RegistriesIn(string(output), "maven")
+	}
+	write("bin/cargo", "")
+	write("bin/mvn", "")
+	write("conf/settings.xml", "<!-- <mirrorOf>*</mirrorOf>\n<url>https://comment.example</url> --><mirrorOf>external:http:*</mirrorOf><url>http://0.0.0.0/</url>")
+	cargo, maven := registries()
+	equal(t, "how many defaults", [2]int{len(cargo), len(maven)}, [2]int{2, 1})
+
+	write(".cargo/config.toml", "[source.crates-io]\r\nreplace-with = 'm'\r\n[source.m]\r\n# registry = 'https://comment.example'\r\nregistry = \"sparse+https://crates.example/index/\"\r\n")
+	write(".m2/settings.xml", "\uFEFF<settings xmlns=\"http://schema.example/\"><mirrorOf>central</mirrorOf>\r\n<url>\r\n https://jars.example:8443/m2</url></settings>")
+	cargo, maven = registries()
+	equal(t, "the mirrors", strings.Join(append(cargo, maven...), " "), "crates.example:443 jars.example:8443")
 }

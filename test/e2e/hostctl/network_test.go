@@ -149,7 +149,7 @@ func TestLoginsAreAddedOutsideTheContainer(t *testing.T) {
 	m.fails(usage, "is not set", create...)
 	m = m.with("API_TOKEN=" + password)
 	m.fails(usage, "--git-credentials", append(create, "--git-credentials")...)
-	m.up(create[0], create[1:]...)
+	m.up(create[0], append(create[1:], "--", "--strict")...)
 
 	session, replies := m.coding(name), ""
 	expect := func(command string, wants ...string) {
@@ -160,7 +160,7 @@ func TestLoginsAreAddedOutsideTheContainer(t *testing.T) {
 	}
 	expect("GIT_TRACE_CURL=1 git fetch", "only-upstream", "exit 0")
 	expect("git ls-remote "+n.registry.URL+"/private/second.git", "was denied")
-	expect("curl -sv $API_TOKEN_URL/whoami", "known: true")
+	expect("curl -sv $API_TOKEN_URL/whoami; echo $API_TOKEN", "known: true", "added-by-hostctl")
 	expect("curl -sL $API_TOKEN_URL/away", n.other.Host+" was denied")
 	expect("git commit -q --allow-empty -m Mine; git push origin work", "hostctl up "+name+" --allow-push")
 	m.ok("up", name, "--allow-push")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"bulkhead/internal/contract"
 	"bulkhead/internal/fault"
 )
 
@@ -58,7 +59,7 @@ func (v *Variables) Filter(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		switch {
-		case value == "":
+		case value == "", contract.StandsInForCredential(value):
 			return false
 		case isSecretName(name) || secretValue.MatchString(value):
 			v.masker.add(valuesOf(name, value))
