@@ -21,7 +21,8 @@ func (w Workspace) guest() guest.Guest {
 }
 
 // ServeNetwork serves a running workspace's proxy until ctx ends or stop is called, and returns once the
-// agent is using it. If the agent is down, or goes down later, it keeps trying in the background.
+// agent is using it. It starts an agent that is down at first. If that fails, or the agent goes
+// down later, it keeps trying in the background.
 // For a workspace with no allowlist it does nothing.
 //
 // Several processes may do this at once. The agent gives new connections to the one that came first.
@@ -35,8 +36,12 @@ func (h *Host) ServeNetwork(ctx context.Context, w Workspace) (stop func(), err 
 	defer tried()
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		for ctx.Err() == nil {
+		for first := true; ctx.Err() == nil; first = false {
 			h.serveLink(ctx, w, tried)
+			if first && firstTry.Err() == nil {
+				_, _ = w.guest().EnsureAgent(ctx, h.Bundle, guest.Settings{}) // If it fails, so does the next try.
+				continue
+			}
 			tried()
 			pause(ctx, retryInterval)
 			if fresh, err := h.Refresh(ctx, w); err == nil && fresh.Allowlist != nil {

@@ -83,6 +83,8 @@ func TestHooksRunBeforeTheCutUntilAModelHasBeenThere(t *testing.T) {
 	stillCut("after a start")
 
 	container := m.status(name).Container
+	rig.Docker(t, "restart", container) // This leaves the agent down.
+	equal(t, "a download after Docker's own restart", m.sh(name, "curl -s "+n.registry.URL+"/zeros/7 | wc -c"), "7")
 	rig.Docker(t, "network", "disconnect", "none", container)
 	rig.Docker(t, "network", "connect", g.network, container)
 	m.fails(notRun, "is on a network", "exec", name, "--", "true")
