@@ -58,6 +58,8 @@ type Status struct {
 	Shell   bool      `json:"shell,omitempty"`
 	// ToolSets are the sets that a connection can ask for. An older agent has none.
 	ToolSets []string `json:"toolSets,omitempty"`
+	// Covers means that it can cover the built-in tools of an agent's CLI.
+	Covers bool `json:"covers,omitempty"`
 
 	// Listen is the bound HTTP address. Where the port was taken it is empty,
 	// ListenError says why, and only `bulkhead connect` reaches the daemon.

@@ -52,11 +52,16 @@ type Record struct {
 // Call runs a tool. Every failure comes back as a reply that has Failed set. The error is that
 // same failure, for callers that need its code.
 func (s *Server) Call(ctx context.Context, req Request) (Reply, error) {
+	return s.CallTool(ctx, s.byName[req.Tool], req)
+}
+
+// CallTool is Call for a tool that need not be one of the server's.
+func (s *Server) CallTool(ctx context.Context, tool Tool, req Request) (Reply, error) {
 	began, ended := time.Now(), func(Record) {}
 	if s.options.Observe != nil {
 		ctx, ended = s.options.Observe(ctx, req.Caller)
 	}
-	tool, known := s.byName[req.Tool]
+	known := tool.Name != ""
 
 	var reply Reply
 	var err error

@@ -95,3 +95,12 @@ if [ -f "$binary" ] && [ -n "${MEMORYBUDGET:-}${FLAGS:-}" ]; then
 	/usr/local/bin/bulkhead stdio --root $trial --state-dir $trial/state --shell=false --sandbox off --log-level error </dev/null ||
 		fail "the agent refuses the option memoryBudget or flags, for the reason above."
 fi
+
+# The cover refuses every call that it cannot send to the agent, so it is installed only with one.
+if [ -n "${WRAP:-}" ] && [ -f "$binary" ]; then
+	set -f
+	# shellcheck disable=SC2046 # Each name is an argument.
+	/usr/local/bin/bulkhead wrap --install $(printf %s "$WRAP" | tr , ' ') || fail "the option wrap cannot be used, for the reason above."
+elif [ -n "${WRAP:-}" ]; then
+	echo "bulkhead feature: $WRAP is NOT covered, because the agent's binaries are missing. Run 'hostctl init' and rebuild." >&2
+fi

@@ -107,6 +107,7 @@ func TestStrictMasksTheValuesOfHiddenFiles(t *testing.T) {
 	lacksSecret(t, s.Refused(t, "file_read", rig.Args{"file_path": secret}, mask).String())
 	s.Refused(t, "write_file", rig.Args{"path": "copy", "content": "API_KEY=" + mask}, "MASKED_VALUE")
 	lacksSecret(t, c.Sh(t, "bulkhead log --json"))
+	rig.Contains(t, c.Sh(t, "bulkhead diff"), "+API_KEY="+mask)
 }
 
 func TestDoctorTriesEachPartOfStrict(t *testing.T) {

@@ -145,7 +145,7 @@ func (a *agent) openAuditAndHistory() error {
 	maxWatches := int(meter.Memory().Limit / 16 / watch.KernelBytes)
 	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
 		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), MaxWatches: maxWatches, Log: a.log,
-		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: abandonedJobsCheck(a.state), Names: tools.Names(),
+		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: abandonedJobsCheck(a.state), Masker: a.strict.masker, Names: tools.Names(),
 	})
 	a.onClose(a.history.Close)
 	if s.Shell && !s.ReadOnly {

@@ -41,6 +41,9 @@ func Main(args []string) int {
 	}
 	root := rootCommand()
 	root.SetArgs(args[1:])
+	if forHook, ok := hookArguments(filepath.Base(args[0]), args[1:]); ok {
+		root.SetArgs(forHook)
+	}
 	understood := false // Cobra runs no hook if it cannot parse the command line.
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	cmd, err := root.ExecuteC()
@@ -72,8 +75,8 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		serveCommand(), stdioCommand(), startCommand(), stopCommand(), statusCommand(), connectCommand(), urlCommand(), setenvCommand(),
-		runCommand(), undoCommand(), diffCommand(), markCommand(), logCommand(), doctorCommand(),
-		relayCommand(), uplinkCommand(), superviseCommand(), workerCommand(),
+		wrapCommand(), runCommand(), undoCommand(), diffCommand(), markCommand(), logCommand(), doctorCommand(),
+		hookCommand(), relayCommand(), uplinkCommand(), superviseCommand(), workerCommand(),
 	)
 	addAibdFlags(root)
 	return root

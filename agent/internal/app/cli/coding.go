@@ -39,13 +39,17 @@ func (a *agent) openCodingRoots() (err error) {
 		a.codingRoots = a.roots.Relative()
 		return nil
 	}
-	tempDirs := []string{"/tmp"}
+	a.codingRoots, err = a.roots.Widen(tempDirs())
+	return err
+}
+
+func tempDirs() []string {
+	dirs := []string{"/tmp"}
 	// As in the sandbox, a TMPDIR that holds the home directory is not taken for temporary.
 	if dir := filepath.Clean(os.TempDir()); dir != "/tmp" && filepath.IsAbs(dir) && dir != "/" && !roots.Within(dir, os.Getenv("HOME")) {
-		tempDirs = append(tempDirs, dir)
+		dirs = append(dirs, dir)
 	}
-	a.codingRoots, err = a.roots.Widen(tempDirs)
-	return err
+	return dirs
 }
 
 func (a *agent) codingSet(all []mcpserver.Tool) mcpserver.ToolSet {

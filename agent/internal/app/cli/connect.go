@@ -20,15 +20,13 @@ func connectCommand() *cobra.Command {
 		Short: "Bridge stdin and stdout to the daemon, starting it if need be",
 		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags are for a daemon that has to be started; one that runs must already have them.\nThe exception is --tools coding, which chooses the tools of this connection only.",
 	}, func(cmd *cobra.Command, settings config.Settings, set string) error {
-		conn, err := dialDaemon(cmd, settings, set)
+		conn, err := dialDaemon(cmd, settings, daemon.Request{Env: credentialVariables(os.Environ()), ToolSet: set})
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		// A client that asks for --read-only must not get a daemon that writes.
-		if unmet := config.DifferingFlags(cmd.Flags(), settings, conn.Settings); len(unmet) > 0 {
-			return fault.New(fault.InvalidSetting, "the daemon is already running with a different setting of %s", strings.Join(unmet, ", ")).
-				Next("Run `bulkhead stop` first, or use `bulkhead stdio` for a server of this client's own.")
+		if err := checkDaemonHas(cmd, settings, conn); err != nil {
+			return err
 		}
 		if set != "" && !slices.Contains(conn.Status.ToolSets, set) {
 			return fault.New(fault.InvalidSetting, "the running daemon is version %s, which has no %s set", conn.Status.Version, set).
@@ -42,7 +40,7 @@ func connectCommand() *cobra.Command {
 }
 
 // dialDaemon connects to the daemon, starting it first if need be.
-func dialDaemon(cmd *cobra.Command, settings config.Settings, set string) (*daemon.Conn, error) {
+func dialDaemon(cmd *cobra.Command, settings config.Settings, request daemon.Request) (*daemon.Conn, error) {
 	dir, err := daemonStateDir(settings)
 	if err == nil && !daemon.Running(dir) {
 		err = startInSubprocess(cmd, io.Discard)
@@ -53,7 +51,17 @@ func dialDaemon(cmd *cobra.Command, settings config.Settings, set string) (*daem
 	if err != nil {
 		return nil, err
 	}
-	return daemon.Dial(dir, daemon.Request{Env: credentialVariables(os.Environ()), ToolSet: set})
+	return daemon.Dial(dir, request)
+}
+
+// checkDaemonHas compares this command's flags with the daemon's settings. A client that asks for
+// --read-only must not get a daemon that writes.
+func checkDaemonHas(cmd *cobra.Command, settings config.Settings, conn *daemon.Conn) error {
+	if unmet := config.DifferingFlags(cmd.Flags(), settings, conn.Settings); len(unmet) > 0 {
+		return fault.New(fault.InvalidSetting, "the daemon is already running with a different setting of %s", strings.Join(unmet, ", ")).
+			Next("Run `bulkhead stop` first, or use `bulkhead stdio` for a server of this client's own.")
+	}
+	return nil
 }
 
 // credentialVariables picks the variables through which git and ssh reach the user's

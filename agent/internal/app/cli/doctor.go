@@ -38,6 +38,7 @@ with 1 only if commands could not run at all.`,
 				Roots: a.roots, Sandbox: a.sandbox, Runner: a.runner, Guard: a.guard, State: string(a.state), Shell: settings.Shell,
 				FindSecrets: a.strict.Refresh, Names: tools.Names(),
 			})
+			report.Checks = append(report.Checks, coverChecks(cmd, settings)...)
 			err := printReport(cmd.OutOrStdout(), report, asJSON)
 			if err == nil && !report.CommandsRun {
 				return exitCode(1)

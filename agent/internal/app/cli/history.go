@@ -39,7 +39,7 @@ func withHistory(cmd *cobra.Command, run func(*cobra.Command, openedHistory) err
 		workspace := files.New(set, files.Options{MaxFileSize: int64(settings.MaxFileSize), StateDir: string(dir)})
 		history := checkpoint.New(set, workspace, checkpoint.Options{
 			StateDir: string(dir), MaxFileSize: int64(settings.MaxFileSize), ShowHidden: true, Log: logger(settings.LogLevel),
-			GitDirs: git.LinkedDirs(set), AnyAbandoned: abandonedJobsCheck(dir),
+			GitDirs: git.LinkedDirs(set), AnyAbandoned: abandonedJobsCheck(dir), Masker: maskerFor(cmd.Context(), settings, dir, dirs),
 		})
 		defer history.Close()
 		return run(cmd, openedHistory{history, set, dir})

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/daemon"
 	"bulkhead/agent/internal/app/statedir"
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/secrets"
@@ -42,6 +43,27 @@ func (s strict) Refresh(ctx context.Context) {
 func (s strict) Mask(text string) string { return s.masker.Mask(text) }
 
 func (s strict) CheckUnmasked(arguments string) error { return s.masker.CheckUnmasked(arguments) }
+
+// maskerFor returns the masks for a person's command in a workspace, or nil unless the running
+// daemon or the command's own settings are strict.
+func maskerFor(ctx context.Context, settings config.Settings, dir statedir.Dir, workspace []string) *secrets.Masker {
+	if !settings.Strict && daemon.Running(dir) {
+		if conn, err := daemon.Dial(dir, daemon.Request{}); err == nil {
+			settings = conn.Settings
+			_ = conn.Close() // Only its answer was needed.
+		}
+	}
+	if settings.Roots = workspace; !settings.Strict {
+		return nil
+	}
+	set, parts, err := openRoots(settings, dir)
+	if err != nil { // The caller has opened the same roots.
+		return nil
+	}
+	defer set.Close()
+	parts.Refresh(ctx)
+	return parts.masker
+}
 
 // dashboardKey holds what the dashboard of a strict agent needs besides the token. The model's
 // client has the token, so the token does not show that a person is asking.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -24,9 +25,9 @@ const maxPrinted = 16 << 20
 const pathHelp = "Only this file, directory or glob `PATH`; may be repeated"
 
 type undoFlags struct {
-	list, diff bool
-	paths      []string
-	request    checkpoint.Request
+	list, diff, turn bool
+	paths            []string
+	request          checkpoint.Request
 }
 
 func undoCommand() *cobra.Command {
@@ -41,6 +42,7 @@ func undoCommand() *cobra.Command {
   bulkhead undo 12 --only         undo step 12 alone, and keep later edits
   bulkhead undo 12 --dry-run      show what undoing 12 and later steps would do
   bulkhead undo 12 --path src     undo them in src only
+  bulkhead undo --turn            undo all that your last prompt to a covered CLI caused
   bulkhead undo --to 14:30        return to how things were then`,
 		Args: cobra.MaximumNArgs(1),
 	}, flags.run)
@@ -48,14 +50,15 @@ func undoCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.diff, "diff", false, "Show what the one step changed")
 	cmd.Flags().BoolVar(&flags.request.Only, "only", false, "Undo the one step, and keep those after it")
 	cmd.Flags().StringVar((*string)(&flags.request.To), "to", "", "Undo every step after this `ID|TIME|MARK`")
+	cmd.Flags().BoolVar(&flags.turn, "turn", false, "Undo every step since your last prompt to a covered CLI")
 	cmd.Flags().BoolVarP(&flags.request.DryRun, "dry-run", "n", false, "Show what would be done, and do nothing")
 	cmd.Flags().BoolVarP(&flags.request.Force, "force", "f", false, "Also overwrite files that have changed since; they are saved first")
 	cmd.Flags().BoolVar(&flags.request.SkipConflicts, "skip-conflicts", false, "Leave files that have changed since, and restore the rest")
 	cmd.Flags().StringArrayVar(&flags.paths, "path", nil, pathHelp)
-	for _, other := range []string{"diff", "only", "to", "dry-run", "force", "skip-conflicts", "path"} {
+	for _, other := range []string{"diff", "only", "to", "turn", "dry-run", "force", "skip-conflicts", "path"} {
 		cmd.MarkFlagsMutuallyExclusive("list", other)
 	}
-	cmd.MarkFlagsMutuallyExclusive("diff", "to")
+	cmd.MarkFlagsMutuallyExclusive("diff", "to", "turn")
 	return cmd
 }
 
@@ -64,6 +67,12 @@ func (f *undoFlags) run(cmd *cobra.Command, store openedHistory) (err error) {
 	// A script's unset variable must not undo the newest step instead.
 	if cmd.Flags().Changed("to") && request.To == "" {
 		return fault.New(fault.InvalidArgument, "--to is empty").Next("Give an id, a time or a mark.")
+	}
+	if f.turn {
+		if !slices.ContainsFunc(store.Marks(), func(m checkpoint.Mark) bool { return m.Client == string(checkpoint.LastTurn) }) {
+			return fault.New(fault.NotFound, "no prompt has been recorded").Next("Only a CLI that `bulkhead wrap` covers has turns. Choose a step with --list.")
+		}
+		request.To = checkpoint.LastTurn
 	}
 	if request.ID, request.Paths, err = checkpoint.Select(store.roots, cmd.Flags().Arg(0), relativeToCwd(store.roots, f.paths)); err != nil {
 		return err
@@ -131,7 +140,13 @@ func printSteps(ctx context.Context, out io.Writer, history *checkpoint.History)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tTIME\tTOOL\tSUMMARY")
+	turns := slices.DeleteFunc(history.Marks(), func(m checkpoint.Mark) bool { return m.Prompt == "" })
+	var heading string
 	for _, step := range steps {
+		if i := slices.IndexFunc(turns, func(m checkpoint.Mark) bool { return m.After < step.ID }); i >= 0 && turns[i].Name != heading {
+			heading = turns[i].Name
+			fmt.Fprintf(table, "%s\t%s\tprompt\t%.80q\n", heading, turns[i].Time.Local().Format(time.DateTime), turns[i].Prompt)
+		}
 		if warning := step.Warning(); warning != "" {
 			step.Summary += "; " + warning
 		}

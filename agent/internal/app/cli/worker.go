@@ -41,11 +41,15 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	status := contract.Status{
 		Running: true, Version: contract.Version, PID: os.Getpid(), Started: time.Now(),
 		User:  daemon.UserByID(os.Geteuid(), os.Getegid()).String(),
-		Roots: in.Settings.Roots, Shell: in.Settings.Shell, ToolSets: a.server.SetNames(), ListenError: in.ListenError,
+		Roots: in.Settings.Roots, Shell: in.Settings.Shell, ToolSets: a.server.SetNames(), Covers: true, ListenError: in.ListenError,
+	}
+	hooks, err := a.coverService()
+	if err != nil {
+		return err
 	}
 	web := a.httpOptions()
 	servers, ctx := errgroup.WithContext(ctx)
-	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, UpdateEnv: a.runner.Refresh, Status: func() contract.Status {
+	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, UpdateEnv: a.runner.Refresh, Cover: hooks.Serve, Status: func() contract.Status {
 		now := status
 		now.Mode = string(mode.Mode())
 		return now

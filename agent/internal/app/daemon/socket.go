@@ -39,6 +39,8 @@ type Request struct {
 	Env []string `json:"env,omitempty"`
 	// ToolSet names the set of tools for this connection. An older daemon ignores it.
 	ToolSet string `json:"toolSet,omitempty"`
+	// Cover asks for Service.Cover in place of MCP. The client must wait for the welcome.
+	Cover bool `json:"cover,omitempty"`
 	// Uplink asks for a link to the allowlist's proxy, in place of MCP.
 	Uplink bool `json:"uplink,omitempty"`
 }
@@ -57,6 +59,8 @@ type Service struct {
 	HTTPToken func() (string, error)
 	// UpdateEnv receives the NAME=value pairs that a client sends for later commands.
 	UpdateEnv func(env []string)
+	// Cover serves the hook of an agent's CLI.
+	Cover func(context.Context, *net.UnixConn)
 	// Uplink uses a link to hostctl until it closes. It is nil if there is no allowlist.
 	Uplink func(io.ReadWriteCloser)
 }
@@ -111,6 +115,8 @@ func (s Service) serve(ctx context.Context, dir statedir.Dir, conn net.Conn) {
 	}
 	switch {
 	case json.NewEncoder(conn).Encode(answer) != nil:
+	case greeting.Cover:
+		s.Cover(ctx, conn.(*net.UnixConn))
 	case greeting.Uplink:
 		s.Uplink(struct {
 			io.Reader
@@ -179,6 +185,9 @@ func dial(dir statedir.Dir, request Request) (*Conn, error) {
 
 func (c *Conn) Read(p []byte) (int, error)  { return c.rest.Read(p) }
 func (c *Conn) Write(p []byte) (int, error) { return c.socket.Write(p) }
+
+// Socket is the connection itself, for a client that has asked for Cover.
+func (c *Conn) Socket() *net.UnixConn { return c.socket }
 
 // CloseWrite tells the daemon that no more requests will come.
 func (c *Conn) CloseWrite() error { return c.socket.CloseWrite() }

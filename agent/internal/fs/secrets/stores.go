@@ -36,8 +36,8 @@ var loginSetting = regexp.MustCompile(`(?im)^[^#;\n]*(_auth|authToken|authIdent|
 
 // openParts lie in a store, and hold programs that commands run.
 var openParts = strings.Fields(`
-	~/.docker/cli-plugins ~/.claude/shell-snapshots ~/.claude/skills ~/.claude/plugins ~/.claude/local
-	$CLAUDE_CONFIG_DIR/shell-snapshots $CLAUDE_CONFIG_DIR/skills $CLAUDE_CONFIG_DIR/plugins`)
+	~/.docker/cli-plugins ~/.claude/shell-snapshots ~/.claude/rm-guard ~/.claude/skills ~/.claude/plugins ~/.claude/local
+	$CLAUDE_CONFIG_DIR/shell-snapshots $CLAUDE_CONFIG_DIR/rm-guard $CLAUDE_CONFIG_DIR/skills $CLAUDE_CONFIG_DIR/plugins`)
 
 // Places are real paths that exist.
 type Places struct {
@@ -87,6 +87,13 @@ func (s *Stores) Find() Places {
 			slices.ContainsFunc(exceptions, func(dir string) bool { return roots.Within(dir, store) })
 	})}
 	return s.found
+}
+
+// Below reports whether a store lay below a real path at the last Find.
+func (s *Stores) Below(dir string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.ContainsFunc(s.found.Stores, func(store string) bool { return roots.Within(dir, store) })
 }
 
 // Covers reports whether a real path lay in a store at the last Find. It does no I/O.

@@ -22,7 +22,7 @@ type Command struct {
 	// Script is a line for the shell. Its output is logged, and observers are
 	// told of it. They are told of a program only if it leaves processes running.
 	Script string
-	// Wrapper, if set, is what the shell runs in place of Script. It has File as
+	// Wrapper, if set, is what the shell runs in place of Script. It has any File as
 	// its descriptor 3, and must see to running Script.
 	Wrapper string
 	File    *os.File
@@ -38,6 +38,8 @@ type Command struct {
 	Wait time.Duration
 
 	Streams Streams
+	// Caller is set for a command with Forwarded streams.
+	Caller Caller
 	// Stdin is the input of a command with Pipes.
 	Stdin string
 	// Keep is how many bytes of each stream the result holds, half from its
@@ -77,6 +79,8 @@ const (
 	TerminalInput
 	// Inherited makes the command run as if this process were not there: see inherited.go.
 	Inherited
+	// Forwarded are those of the command's Caller.
+	Forwarded
 )
 
 func (c Command) line() string {
@@ -97,7 +101,11 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	if err := c.check(); err != nil {
 		return Result{}, err
 	}
-	env, err := r.Environ(ctx)
+	environ := r.Environ
+	if c.Streams == Forwarded {
+		environ = func(ctx context.Context) ([]string, error) { return r.callerEnviron(ctx, c.Caller) }
+	}
+	env, err := environ(ctx)
 	if err != nil {
 		return Result{}, err
 	}

@@ -87,11 +87,15 @@ func (r *Runner) Environ(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, notStarted(err)
 	}
+	return r.adjust(env), nil
+}
+
+func (r *Runner) adjust(env []string) []string {
 	env = r.opts.Variables.Filter(env)
 	if r.opts.AdjustEnv != nil {
 		env = r.opts.AdjustEnv(env)
 	}
-	return env, nil
+	return env
 }
 
 // lookPath differs from exec.LookPath in searching the command's PATH, not the

@@ -106,8 +106,8 @@ type Runner struct {
 	// installSandbox is the sandbox of commands with MayInstall.
 	installSandbox *sandbox.Sandbox
 
-	reserveThreads, lockOnce sync.Once
-	ownerLock                *lockfile.File
+	reserveThreads, followCaller, lockOnce sync.Once
+	ownerLock                              *lockfile.File
 
 	forkLimiter  forkLimiter
 	starting     atomic.Int64 // background jobs that are not listed yet

@@ -62,8 +62,13 @@ func (r *Runner) resolve(c Command, env []string) (p process, err error) {
 	}
 	if c.isScript() {
 		p.path, err = ShellIn(env)
+		if c.Caller.Shell != "" {
+			p.path, err = lookPath(env, c.Caller.Shell)
+		}
 		p.args = []string{filepath.Base(p.path), "-c", "--", c.shellLine()}
-		env = loginenv.Overlay(env, noPagerOrEditor...)
+		if c.Streams != Forwarded {
+			env = loginenv.Overlay(env, noPagerOrEditor...)
+		}
 	} else {
 		p.path, err = lookPath(env, c.Args[0])
 		p.args = append([]string{filepath.Base(c.Args[0])}, c.Args[1:]...)

@@ -65,6 +65,8 @@ func (j *Job) openStreams() (childEnds, error) {
 		err = j.openWholeTerminal(&child)
 	case TerminalInput:
 		err = j.openTerminalInput(&child)
+	case Forwarded:
+		err = j.openForwarded(&child)
 	default:
 		err = j.openPipes(&child)
 	}

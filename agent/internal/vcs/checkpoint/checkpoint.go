@@ -23,6 +23,7 @@ import (
 
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/secrets"
 	"bulkhead/agent/internal/vcs/gitobjects"
 	"bulkhead/internal/fault"
 )
@@ -45,6 +46,8 @@ const (
 // Options say where a history is kept, and limit it. Only StateDir and MaxFileSize are
 // required.
 type Options struct {
+	// Masker, if set, keeps secrets out of diffs.
+	Masker   *secrets.Masker
 	StateDir string
 	// MaxFileSize is the largest file that a scan stores.
 	MaxFileSize int64

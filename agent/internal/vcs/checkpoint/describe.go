@@ -156,7 +156,7 @@ func (s *span) describe(r recorded) (notices []string) {
 		if slices.ContainsFunc(changes, change.gitRefsChanged) {
 			notices = append(notices, "Git's HEAD, a branch, a tag or the stash changed, and an undo does not put that back; use git reflog for it.")
 		}
-		notice := fmt.Sprintf("Changed %s (%s)", plural(len(picked), noun), tally(picked))
+		notice := fmt.Sprintf(summaryStart+"%s (%s)", plural(len(picked), noun), tally(picked))
 		if r.shared {
 			notice += ", with the commands that ran beside it"
 		}
@@ -164,6 +164,11 @@ func (s *span) describe(r recorded) (notices []string) {
 	}
 	return append(notices, s.describeProtected(changes, s.warns)...)
 }
+
+const summaryStart = "Changed "
+
+// IsSummary reports whether a notice only says what a command changed, and warns of nothing.
+func IsSummary(notice string) bool { return strings.HasPrefix(notice, summaryStart) }
 
 // offer says how the changes can be undone, as a clause.
 func (r recorded) offer(changes []change, names fault.Names) string {

@@ -170,7 +170,7 @@ func (h *History) diffOf(c change) string {
 		return "/dev/null"
 	}
 	unified, _ := udiff.ToUnified(label(c.before), label(c.after), before, lineEdits(before, after), udiff.DefaultContextLines) // The edits fit the text.
-	return head + "\n" + unified
+	return head + "\n" + h.options.Masker.Mask(unified)
 }
 
 // textsOf returns both sides of a change as text, or the reason why they cannot be compared.

@@ -16,7 +16,7 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// maxClientMarks is how many of the marks that clients' first calls made are kept.
+// maxClientMarks is how many of the marks that clients' first calls made are kept, and how many of those of turns.
 const maxClientMarks = 100
 
 var (
@@ -33,6 +33,8 @@ type Mark struct {
 	Time  time.Time `json:"time"`
 	// Client is set if that client's first call made the mark.
 	Client string `json:"client,omitempty"`
+	// Prompt is the start of a person's prompt, if the mark begins its turn.
+	Prompt string `json:"prompt,omitempty"`
 }
 
 // Mark names the present point. If the name is taken, it is moved only with force.
@@ -41,6 +43,30 @@ func (h *History) Mark(ctx context.Context, name string, force bool) (Mark, erro
 		return Mark{}, fault.New(fault.InvalidArgument, "%q cannot be the name of a mark", clip(name)).
 			Next("Start with a letter, and use up to 60 letters, digits, dots, dashes and underscores.")
 	}
+	return h.mark(ctx, func(mark *Mark) error {
+		if old, taken := h.store.readMark(name); taken && !force {
+			return fault.New(Conflict, "the mark %s was already made at %s", name, showTime(old.Time)).Next("Choose another name, or use force to move it.")
+		}
+		mark.Name = name
+		return nil
+	})
+}
+
+// LastTurn is the point before the newest prompt.
+const LastTurn Point = "turn"
+
+// MarkTurn marks the point before all that a person's prompt causes, as turn@ID.
+func (h *History) MarkTurn(ctx context.Context, prompt string) (Mark, error) {
+	return h.mark(ctx, func(mark *Mark) error {
+		mark.Client, mark.Prompt = string(LastTurn), prompt
+		mark.Name = mark.Client + "@" + strconv.Itoa(mark.After)
+		h.dropOldMarks(func(m Mark) bool { return m.Client == mark.Client })
+		return nil
+	})
+}
+
+// mark makes a mark at the present point, and has name complete it.
+func (h *History) mark(ctx context.Context, name func(*Mark) error) (Mark, error) {
 	// What running commands have changed so far belongs before the mark.
 	if markers, _ := h.markers(); len(markers) > 0 {
 		if err := h.refresh(ctx).err; err != nil {
@@ -51,14 +77,14 @@ func (h *History) Mark(ctx context.Context, name string, force bool) (Mark, erro
 		return Mark{}, unusable(err)
 	}
 	defer h.unlockTx()
-	if old, taken := h.store.readMark(name); taken && !force {
-		return Mark{}, fault.New(Conflict, "the mark %s was already made at %s", name, showTime(old.Time)).Next("Choose another name, or use force to move it.")
-	}
 	last, err := h.newestID()
 	if err != nil {
 		return Mark{}, unusable(err)
 	}
-	mark := Mark{Name: name, After: last, Time: time.Now()}
+	mark := Mark{After: last, Time: time.Now()}
+	if err := name(&mark); err != nil {
+		return Mark{}, err
+	}
 	return mark, unusable(h.store.writeMark(mark))
 }
 
@@ -75,11 +101,16 @@ func (h *History) MarkClient(client string) error {
 		return err
 	}
 	last := max(newest(ids), h.store.expiredID())
-	made := slices.DeleteFunc(h.Marks(), func(m Mark) bool { return m.Client == "" })
+	h.dropOldMarks(func(m Mark) bool { return m.Client != "" && m.Client != string(LastTurn) })
+	return h.store.writeMark(Mark{Name: client + "@" + strconv.Itoa(last), After: last, Time: time.Now(), Client: client})
+}
+
+// dropOldMarks makes room for one more mark of a kind.
+func (h *History) dropOldMarks(ofKind func(Mark) bool) {
+	made := slices.DeleteFunc(h.Marks(), func(m Mark) bool { return !ofKind(m) })
 	for _, old := range made[min(len(made), maxClientMarks-1):] {
 		_ = os.Remove(h.store.join(marksDir, old.Name)) // Another agent may have removed it.
 	}
-	return h.store.writeMark(Mark{Name: client + "@" + strconv.Itoa(last), After: last, Time: time.Now(), Client: client})
 }
 
 // Marks returns the marks, newest first.

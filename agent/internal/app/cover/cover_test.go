@@ -1,0 +1,86 @@
+package cover
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"bulkhead/agent/internal/fs/roots/rootstest"
+	"bulkhead/internal/fault"
+)
+
+func TestOnlyAChangeThatCanRunAProgramNeedsApproval(t *testing.T) {
+	const settings = `{"hooks": {"Stop": []}, "permissions": {"allow": []}}`
+	for _, change := range []struct {
+		name, content string
+		needs         bool
+	}{
+		{".claude/settings.json", "\uFEFF{\r\n  \"permissions\": {\"allow\": [\"Bash\"]},\r\n  \"hooks\": {\"Stop\": []}\r\n}\r\n", false},
+		{".claude/settings.local.json", `{"permissions": {"allow": ["Bash(ls)"]}}`, false},
+		{".claude/skills/a/SKILL.md", "---\nname: a\n---\nAbout hooks.\n", false},
+		{".claude/skills/a/run.py", "print()", false},
+		{".claude/settings.json", `{"hooks": {"Stop": [{}]}}`, true},
+		{".claude/settings.local.json", `{"env": {"BASH_ENV": "x"}}`, true},
+		{".claude/settings.local.json", `{"Permissions": {}, "someLaterSetting": "x"}`, true},
+		{".claude/settings.local.json", "{ // no longer JSON", true},
+		{".claude/hooks/format.sh", "true", true},
+		{".claude/agents/a.md", "---\r\nmcpServers: []\r\n---\r\n", true},
+		{".claude/skills/a/SKILL.md", "---\n\"h\\x6foks\": {}\n---\n", true},
+		{".mcp.json", `{"mcpServers": {}}`, true},
+		{"below/.claude/settings.json", `{"apiKeyHelper": "x"}`, true},
+	} {
+		project, approvals := t.TempDir(), Approvals(filepath.Join(t.TempDir(), "approved"))
+		write := func(name, content string) {
+			rootstest.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(project, name)), 0o755))
+			rootstest.Must(t, os.WriteFile(filepath.Join(project, name), []byte(content), 0o644))
+		}
+		write(".claude/settings.json", settings)
+		rootstest.Must(t, approvals.begin(project))
+		write(change.name, change.content)
+		rootstest.Must(t, approvals.begin(project))
+		if err := approvals.Check(claudeCode(), project+"/below"); (fault.CodeOf(err) == Unapproved) != change.needs {
+			t.Errorf("%s with %q gave %v", change.name, change.content, err)
+		}
+		_, err := approvals.Approve(project + "/below")
+		rootstest.Must(t, err)
+		rootstest.Must(t, approvals.Check(claudeCode(), project+"/below"))
+	}
+}
+
+func TestALineThatIsNotClearlyAHookRunsInTheSandbox(t *testing.T) {
+	const script = `source /h/.claude/shell-snapshots/snapshot-zsh-1.sh && { 'eval' 'x'; } && eval 'echo '"'"'a'"'"' && eval b' < /dev/null && pwd -P >| /tmp/cwd`
+	if command, shell := readClaudeScript(script); command != "echo 'a' && eval b" || shell != "zsh" {
+		t.Errorf("the command is %q, for %q", command, shell)
+	}
+	for _, line := range []struct {
+		project, agent, script string
+		own                    bool
+	}{
+		{"/work", "claude-code_harness", "./format.sh", true},
+		{"/work", "claude-code_harness", script, false},
+		{"/work", "claude-code_agent", "a script of a later version", false},
+		{"", "", "a script of a later version", false},
+	} {
+		t.Setenv("CLAUDE_PROJECT_DIR", line.project)
+		t.Setenv("AI_AGENT", line.agent)
+		if IsClaudesOwnCommand(line.script) != line.own {
+			t.Errorf("%+v was judged wrongly", line)
+		}
+	}
+}
+
+func TestTheUsersOwnSettingsArgumentIsMerged(t *testing.T) {
+	dir := t.TempDir()
+	rootstest.Must(t, os.WriteFile(dir+"/own.json", []byte("\uFEFF{ // mine\r\n\"env\": {\"A\": \"1\"}, \"hooks\": {\"PreToolUse\": [{\"matcher\": \"Own\"}]}}"), 0o644))
+	args, err := claudeCode().Arguments([]string{"-c", "--settings=" + dir + "/own.json", "--", "--bare"}, "/bin/agent", dir)
+	rootstest.Must(t, err)
+	for _, want := range []string{`"A":"1"`, `{"matcher":"Own"},{"matcher":"Edit|`, dir + "/" + PrefixName, "} -c -- --bare"} {
+		if !strings.Contains(strings.Join(args, " "), want) {
+			t.Errorf("%s is missing from %q", want, args)
+		}
+	}
+	if _, err := claudeCode().Arguments([]string{"--bare"}, "/bin/agent", dir); fault.CodeOf(err) != NotCovered {
+		t.Errorf("--bare gave %v", err)
+	}
+}
