@@ -3,6 +3,7 @@ package compat_test
 import (
 	"crypto/rand"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ import (
 func TestTheAgentOpensWhatAReleaseStored(t *testing.T) {
 	eachRelease(t, func(t *testing.T, release version) {
 		// The rig's own containers have today's agent mounted in place, where the release's must go.
-		c := &rig.Container{ID: rig.Docker(t, "run", "--detach", "--rm", "--init", "--pull=never", "--network=none", "--workdir=/work",
+		c := &rig.Container{ID: rig.Docker(t, "run", "--detach", "--label=bulkhead.test="+os.Getenv("BULKHEAD_TEST_RUN"), "--init", "--pull=never", "--network=none", "--workdir=/work",
 			"--volume", release.feature()+":/release:ro", "--volume", rig.Agent(t)+":/today:ro", rig.Debian(t).Name, "sleep", "3600")}
 		t.Cleanup(func() { rig.Docker(t, "rm", "--force", c.ID) })
 		connect := func() *rig.Session { return rig.Stdio(t, c.Command("bulkhead", "connect")) }
