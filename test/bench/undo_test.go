@@ -27,6 +27,11 @@ func agentWithSnapshot(b *testing.B, root string) *Client {
 	return nil
 }
 
+func onBothTrees(b *testing.B, run func(b *testing.B, copies int)) {
+	b.Run("small", func(b *testing.B) { run(b, 1) })
+	b.Run("large", func(b *testing.B) { run(b, 10) })
+}
+
 // cloneOfGoTree returns a clean checkout, whose objects are in a pack as after any clone.
 func cloneOfGoTree(b *testing.B, copies int) string {
 	root := b.TempDir()
@@ -51,7 +56,7 @@ func gitStatus(b *testing.B, root string) Contender {
 // BenchmarkCheckpointOfACommand takes the cost of a checkpoint as the time of a
 // command with checkpoints, less that of the same command without.
 func BenchmarkCheckpointOfACommand(b *testing.B) {
-	for _, copies := range []int{1, 10} {
+	onBothTrees(b, func(b *testing.B, copies int) {
 		root := GoTree(b, copies)
 		on, off := agentWithSnapshot(b, root), Dial(b, rig.Command(b, root, "stdio", "--shell", "--checkpoints=false"))
 		for _, command := range [][2]string{{"changes nothing", "true"}, {"writes one file", "date +%N > 0/net/http/checkpoint-probe"}} {
@@ -61,14 +66,13 @@ func BenchmarkCheckpointOfACommand(b *testing.B) {
 				Contender{"checkpoint", func() float64 { return with.Sample() - without.Sample() }}, gitStatus(b, root))
 		}
 		must(b, os.Remove(filepath.Join(root, "0/net/http/checkpoint-probe")))
-		on.Close()
-	}
+	})
 }
 
 // BenchmarkCheckpointFirstSnapshot sends a command as soon as a new agent has answered, and
 // times it until its reply.
 func BenchmarkCheckpointFirstSnapshot(b *testing.B) {
-	for _, copies := range []int{1, 10} {
+	onBothTrees(b, func(b *testing.B, copies int) {
 		root, state := cloneOfGoTree(b, copies), ""
 		first := Contender{"first command", func() float64 {
 			state = b.TempDir()
@@ -82,7 +86,7 @@ func BenchmarkCheckpointFirstSnapshot(b *testing.B) {
 		// du counts a file once, under the first of its names.
 		sizes := strings.Split(rig.Output(b, exec.Command("du", "--summarize", "--human-readable", root+"/.git", state)), "\n")
 		fmt.Printf("   The store adds %s to the disk.\n", strings.Fields(sizes[1])[0])
-	}
+	})
 }
 
 func BenchmarkCheckpointOfAnEdit(b *testing.B) {
@@ -111,26 +115,26 @@ func BenchmarkCheckpointOfAnEdit(b *testing.B) {
 
 // BenchmarkCheckpointMemory deletes half of a tree and brings it back.
 func BenchmarkCheckpointMemory(b *testing.B) {
-	for _, tree := range []struct {
-		copies int
-		half   string
-	}{{1, "0/cmd 0/crypto"}, {10, "0 1 2 3 4"}} {
-		root := cloneOfGoTree(b, tree.copies)
+	onBothTrees(b, func(b *testing.B, copies int) {
+		root, half := cloneOfGoTree(b, copies), "0 1 2 3 4"
+		if copies == 1 {
+			half = "0/cmd 0/crypto"
+		}
 		var client *Client
 		stage := func(name string, step func()) {
 			took := Time(step)
 			fmt.Printf("  %-22s %6.0f ms, peak so far %.1f MiB\n", name, took, Memory(b, client.PID, "VmHWM"))
 		}
-		fmt.Printf("\nThe agent on %d of Go's tree\n", tree.copies)
+		fmt.Printf("\nThe agent on %d of Go's tree\n", copies)
 		stage("first snapshot", func() { client = agentWithSnapshot(b, root) })
 		fmt.Printf("  The kernel holds %d watches.\n", watches(b, client.PID))
-		stage("rm -rf of half", func() { client.Call("shell_exec", rig.Args{"command": "rm -rf " + tree.half, "timeout": 60000}) })
+		stage("rm -rf of half", func() { client.Call("shell_exec", rig.Args{"command": "rm -rf " + half, "timeout": 60000}) })
 		stage("restore_checkpoint", func() { client.Call("restore_checkpoint", nil) })
 		stage("the next command", func() { client.Call("shell_exec", rig.Args{"command": "true"}) })
 		client.Close()
-		rig.Output(b, exec.Command("diff", "--recursive", "--brief", "--exclude=.git", root, GoTree(b, tree.copies)))
-	}
-	b.ReportMetric(0, "ns/op")
+		rig.Output(b, exec.Command("diff", "--recursive", "--brief", "--exclude=.git", root, GoTree(b, copies)))
+		b.ReportMetric(0, "ns/op")
+	})
 }
 
 func watches(b *testing.B, pid int) (count int) {
