@@ -140,11 +140,11 @@ func isClaudesOwn(path string, place *regexp.Regexp) bool {
 
 func respondToClaude(_ Client, e event, r request, answer reply) (out hookOutput) {
 	if r.Phase == before && e.Tool == "Grep" {
-		globs := e.input().Glob
+		globs := strings.Fields(e.input().Glob)
 		for _, hidden := range answer.HiddenGlobs {
-			globs += " !" + strings.ReplaceAll(hidden, " ", "?") // Grep splits its glob at spaces.
+			globs = append(globs, "!"+strings.ReplaceAll(hidden, " ", "?")) // Grep splits its glob at spaces.
 		}
-		out.UpdatedInput = withMember(e.Input, "glob", strings.TrimSpace(globs))
+		out.UpdatedInput = withMember(e.Input, "glob", strings.Join(globs, " "))
 	}
 	if answer.Output != r.Output {
 		out.UpdatedOutput = json.RawMessage(answer.Output)

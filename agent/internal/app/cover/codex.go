@@ -25,12 +25,12 @@ func codex() CLI {
 }
 
 func codexSettings(agent string) string {
-	settings := "[features]\nhooks = true\n\n[hooks]\n"
-	for _, on := range [][2]string{{"UserPromptSubmit", ""}, {"PreToolUse", "^(Bash|apply_patch|view_image)$"}, {"PostToolUse", "^apply_patch$"}} {
+	on := func(matcher string) string {
 		command := toJSON(contract.ShellLine([]string{agent, "hook", "codex"})) // A JSON string is also TOML.
-		settings += fmt.Sprintf("%s = [{matcher = %q, hooks = [{type = \"command\", command = %s}]}]\n", on[0], on[1], command)
+		return fmt.Sprintf(`[{matcher = %q, hooks = [{type = "command", command = %s}]}]`, matcher, command)
 	}
-	return settings
+	return fmt.Sprintf("[features]\nhooks = true\n\n[hooks]\nUserPromptSubmit = %s\nPreToolUse = %s\nPostToolUse = %s\n",
+		on(""), on("^(Bash|apply_patch|view_image)$"), on("^apply_patch$"))
 }
 
 var patchedFile = regexp.MustCompile(`(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$`)

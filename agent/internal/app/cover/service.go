@@ -60,7 +60,7 @@ func (s *Service) Serve(ctx context.Context, conn *net.UnixConn) {
 	var answer reply
 	switch {
 	case r.Phase == prompted:
-		answer, err = s.beginTurn(ctx, r)
+		answer = s.beginTurn(ctx, r)
 	case r.Phase == run:
 		answer, err = s.runCommand(ctx, r, streams)
 	case r.Phase == before && r.Command != "":
@@ -117,7 +117,7 @@ func (s *Service) checkChange(ctx context.Context, r request) error {
 }
 
 // beginTurn marks the point before all that a prompt causes.
-func (s *Service) beginTurn(ctx context.Context, r request) (answer reply, _ error) {
+func (s *Service) beginTurn(ctx context.Context, r request) (answer reply) {
 	r.Tool = "prompt"
 	logged := loggedArguments{Prompt: fmt.Sprintf("%.200s", s.mask(r.Prompt))}
 	var err error
@@ -129,7 +129,7 @@ func (s *Service) beginTurn(ctx context.Context, r request) (answer reply, _ err
 	if _, err = s.call(ctx, r, mcpserver.Reads, logged, func(context.Context) (mcpserver.Reply, error) { return mcpserver.Reply{}, err }); err != nil {
 		answer.Notices = []string{"The start of this turn was not marked for undo: " + err.Error()}
 	}
-	return answer, nil
+	return answer
 }
 
 func (s *Service) mask(text string) string {

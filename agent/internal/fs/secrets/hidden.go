@@ -91,12 +91,13 @@ func (h *HiddenFiles) search(ctx context.Context, everywhere bool) {
 
 // secretsOf returns the values in a file, without those that a template beside it makes public.
 func secretsOf(path string) []value {
-	var public string
+	var public strings.Builder
 	for _, kind := range []string{".example", ".sample", ".template"} {
-		public += text.Decode(readSmall(path+kind)) + text.Decode(readSmall(filepath.Join(filepath.Dir(path), ".env"+kind)))
+		public.WriteString(text.Decode(readSmall(path + kind)))
+		public.WriteString(text.Decode(readSmall(filepath.Join(filepath.Dir(path), ".env"+kind))))
 	}
 	return slices.DeleteFunc(valuesIn(filepath.Base(path), text.Decode(readSmall(path))), func(v value) bool {
-		return strings.Contains(public, v.text)
+		return strings.Contains(public.String(), v.text)
 	})
 }
 

@@ -18,7 +18,7 @@ var (
 	// secretName matches the names under which secrets are kept, such as NPM_TOKEN, PGPASSWORD and apiKey.
 	secretName = regexp.MustCompile(`(?i)(token|secret|passw(or)?d|passphrase|credentials?|(api|access|private)key)($|[^a-z])|_(key|pass|pwd|pat|auth|dsn)$|(api|access|private)_key`)
 	// notASecret matches the names of settings that only describe a secret. Python's images set GPG_KEY to a public id.
-	notASecret = regexp.MustCompile(`(?i)_(file|path|dir|helper|store|provider|backend)$|^GPG_KEY$`)
+	notASecret = regexp.MustCompile(`(?i)_(file|path|dir|url|helper|store|provider|backend)$|^GPG_KEY$`)
 	// secretValue matches a URL with a password, a private key, a header with a login, and the tokens that have a known prefix.
 	secretValue = regexp.MustCompile(`://[^\s/:@]*:[^\s@]+@|PRIVATE KEY-----|(?i:authorization:)|\b(gh[pousr]_|github_pat_|glpat-|npm_|xox[abprs]-|sk-)[A-Za-z0-9][\w-]*\d[\w-]{8,}`)
 )
