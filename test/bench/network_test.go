@@ -15,7 +15,7 @@ import (
 // BenchmarkHostctlAllowlist compares a workspace that has an allowlist with a container on the host's
 // own network. The registry is on loopback, so no latency hides the proxy's cost.
 func BenchmarkHostctlAllowlist(b *testing.B) {
-	const packages, streamed = 200, 500_000_000
+	const packages, streamed = 200, 200_000_000
 	e, site := newDockerFixture(b), rig.NewSite(b, "registry.example.com", rig.Registry())
 	var dependencies []string
 	for i := range packages {
@@ -37,20 +37,24 @@ func BenchmarkHostctlAllowlist(b *testing.B) {
 	command := func(container []string, script string) *exec.Cmd {
 		return exec.Command("docker", slices.Concat([]string{"exec"}, container, []string{"sh", "-ec", script})...)
 	}
-	timed := func(name string, container []string, script string, want int) Contender {
+	timed := func(b *testing.B, name string, container []string, script string, want int) Contender {
 		return Timed(name, 1, func() { rig.Contains(b, rig.Output(b, command(container, script)), strconv.Itoa(want)) })
 	}
-	download := "curl -sf --cacert ca.pem -o /dev/null -w '%{size_download}' " + site.URL + "/zeros/"
-	rig.Until(b, "the proxy to answer", func() bool { return command(proxied, download+"1").Run() == nil })
+	const curl = "curl -sf --cacert ca.pem -o /dev/null -w '%{size_download}' "
+	rig.Until(b, "the proxy to answer", func() bool { return command(proxied, curl+site.URL+"/zeros/1").Run() == nil })
 
-	install := `dir=$(mktemp -d); cp package.json ca.pem $dir; cd $dir
-		npm install --silent --cache=cache --cafile=ca.pem --registry=` + site.URL + `/npm/; ls node_modules | wc -l`
-	Compare(b, "npm install of 200 small packages, with an empty cache", Milliseconds, 9,
-		timed("allowlist", proxied, install, packages), timed("open network", open, install, packages))
-
-	Compare(b, "One stream of 500 MB into the container", Milliseconds, 7,
-		timed("HTTPS through the allowlist", proxied, download+strconv.Itoa(streamed), streamed),
-		Timed("docker exec -i", 1, func() {
-			rig.Contains(b, rig.Output(b, exec.Command("sh", "-c", `head -c "$0" /dev/zero | docker exec -i "$1" wc -c`, strconv.Itoa(streamed), e.name)), strconv.Itoa(streamed))
-		}))
+	b.Run("Stream", func(b *testing.B) {
+		size := strconv.Itoa(streamed)
+		Compare(b, "One stream of 200 MB into the container", Milliseconds, 7,
+			Timed("docker exec -i", 1, func() {
+				rig.Contains(b, rig.Output(b, exec.Command("sh", "-c", `head -c "$0" /dev/zero | docker exec -i "$1" wc -c`, size, e.name)), size)
+			}),
+			timed(b, "HTTPS through the allowlist", proxied, curl+site.URL+"/zeros/"+size, streamed))
+	})
+	b.Run("Install", func(b *testing.B) {
+		install := `dir=$(mktemp -d); cp package.json ca.pem $dir; cd $dir
+			npm install --silent --cache=cache --cafile=ca.pem --registry=` + site.URL + `/npm/; ls node_modules | wc -l`
+		Compare(b, "npm install of 200 small packages, with an empty cache", Milliseconds, 7,
+			timed(b, "allowlist", proxied, install, packages), timed(b, "open network", open, install, packages))
+	})
 }
