@@ -72,6 +72,9 @@ func listSome(names []string) string {
 
 // netChanges joins the changes to each path into one, and drops those that cancel out.
 func netChanges(changes []change) []change {
+	if isNet(changes) { // A step can have too many to copy.
+		return changes
+	}
 	var joined []change
 	at := make(map[string]int, len(changes))
 	for _, c := range changes {
@@ -82,6 +85,16 @@ func netChanges(changes []change) []change {
 		}
 	}
 	return slices.DeleteFunc(joined, func(c change) bool { return !c.visible() })
+}
+
+// isNet reports whether changes are as one scan leaves them: visible, and sorted with each path once.
+func isNet(changes []change) bool {
+	for i, c := range changes {
+		if !c.visible() || i > 0 && changes[i-1].path >= c.path {
+			return false
+		}
+	}
+	return true
 }
 
 func (c change) verb() string {
@@ -101,11 +114,11 @@ func (c change) isFolderChange() bool {
 // filesOrFolders picks the changes that a summary counts: those to files, or if there
 // are none, those to folders.
 func filesOrFolders(changes []change) (picked []change, noun string) {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) })
-	if picked = slices.DeleteFunc(slices.Clone(changes), change.isFolderChange); len(picked) > 0 {
-		return picked, "file"
+	picked = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) })
+	if !slices.ContainsFunc(picked, func(c change) bool { return !c.isFolderChange() }) {
+		return picked, "folder"
 	}
-	return changes, "folder"
+	return slices.DeleteFunc(picked, change.isFolderChange), "file"
 }
 
 // tally counts changes by kind, as in "2 created, 1 deleted".
