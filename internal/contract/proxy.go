@@ -1,6 +1,11 @@
 package contract
 
-import "strings"
+import (
+	"net"
+	"strings"
+	"sync"
+	"time"
+)
 
 // In a workspace that has an allowlist, the agent listens at ProxyAddress. It passes each
 // connection to hostctl as one yamux stream, and hostctl speaks HTTP on it. A stream that hostctl
@@ -30,4 +35,18 @@ const (
 // StandsInForCredential reports whether a variable's value is one of those two, which are no secret.
 func StandsInForCredential(value string) bool {
 	return value == CredentialPlaceholder || strings.HasPrefix(value, "http://"+ProxyAddress+CredentialPath)
+}
+
+// EndReadsWith ends a yamux stream's reads as soon as its session has closed, unless stop was called first.
+// Otherwise each waiting reader spins until the session gets to its stream, and many of them starve it for a minute.
+func EndReadsWith(sessionClosed <-chan struct{}, stream net.Conn) (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		select {
+		case <-sessionClosed:
+			_ = stream.SetReadDeadline(time.Now()) // A stream's deadline cannot fail.
+		case <-stopped:
+		}
+	}()
+	return sync.OnceFunc(func() { close(stopped) })
 }

@@ -11,6 +11,7 @@ import (
 type clientConn struct {
 	net.Conn
 	session *session
+	release func()
 	// use is what the connection was last allowed to do.
 	use atomic.Pointer[use]
 	// unassigned counts the bytes that were read before there was a use.
@@ -77,6 +78,7 @@ func (c *clientConn) Write(p []byte) (int, error) {
 // Close also ends reads. Closing a stream ends only writes, and leaves the rest to the workspace.
 func (c *clientConn) Close() error {
 	c.closed.Store(true)
+	c.release()
 	c.session.mu.Lock()
 	delete(c.session.conns, c)
 	c.session.mu.Unlock()

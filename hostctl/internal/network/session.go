@@ -95,7 +95,7 @@ func (s *session) acceptStreams() {
 		if err != nil || s.mux.NumStreams() > 2*contract.MaxProxyConnections {
 			return
 		}
-		conn := &clientConn{Conn: stream, session: s}
+		conn := &clientConn{Conn: stream, session: s, release: contract.EndReadsWith(s.mux.CloseChan(), stream)}
 		s.mu.Lock()
 		s.conns[conn] = struct{}{}
 		full := len(s.conns) > 2*contract.MaxProxyConnections

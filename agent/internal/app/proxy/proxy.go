@@ -65,6 +65,7 @@ func (p *Proxy) pass(conn net.Conn) {
 		p.refuse(conn)
 		return
 	}
+	defer contract.EndReadsWith(stream.Session().CloseChan(), stream)()
 	uploaded := make(chan struct{})
 	go func() {
 		defer close(uploaded)
@@ -81,12 +82,12 @@ func (p *Proxy) pass(conn net.Conn) {
 const copyBuffer = 64 << 10
 
 // open uses the oldest link that works, since that hostctl is the likeliest to stay. It returns nil if there is none.
-func (p *Proxy) open() net.Conn {
+func (p *Proxy) open() *yamux.Stream {
 	p.mu.Lock()
 	links := slices.Clone(p.links)
 	p.mu.Unlock()
 	for _, link := range links {
-		if stream, err := link.Open(); err == nil {
+		if stream, err := link.OpenStream(); err == nil {
 			return stream
 		}
 	}
