@@ -91,7 +91,7 @@ func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToke
 	if g.options.NoAuth {
 		// With no token, the Host header is the only sign of a DNS rebinding attack.
 		if !IsLoopback(r.Host) {
-			refuse(w, http.StatusForbidden, fault.New(ForbiddenHost, "with --no-auth this server answers only to loopback names, not %q", clip(r.Host)).
+			refuseVisitor(w, r, http.StatusForbidden, fault.New(ForbiddenHost, "with --no-auth this server answers only to loopback names, not %q", clip(r.Host)).
 				Next("Use localhost, or restart the server with a token."))
 			return false
 		}
@@ -99,7 +99,7 @@ func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToke
 	}
 	token, err := g.options.Token()
 	if err != nil {
-		refuse(w, http.StatusInternalServerError, fault.New(TokenUnavailable, "the server cannot read its token").Next("%s", g.options.TokenHelp))
+		refuseVisitor(w, r, http.StatusInternalServerError, fault.New(TokenUnavailable, "the server cannot read its token").Next("%s", g.options.TokenHelp))
 		return false
 	}
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -108,13 +108,26 @@ func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToke
 		return true
 	case inPath:
 		// A 401 would send clients into OAuth, and they would hide this message.
-		refuse(w, http.StatusBadRequest, fault.New(StaleURL, "the token in this URL is not this server's").Next("%s", g.options.TokenHelp))
+		refuseVisitor(w, r, http.StatusBadRequest, fault.New(StaleURL, "the token in this URL is not this server's").Next("%s", g.options.TokenHelp))
 	default:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		refuse(w, http.StatusUnauthorized, fault.New(Unauthorized, "the request has no valid token, as Authorization: Bearer TOKEN or as a /t/TOKEN/ prefix").
+		refuseVisitor(w, r, http.StatusUnauthorized, fault.New(Unauthorized, "the request has no valid token, as Authorization: Bearer TOKEN or as a /t/TOKEN/ prefix").
 			Next("%s", g.options.TokenHelp))
 	}
 	return false
+}
+
+// refuseVisitor answers a browser that opens the URL with a page, and any other client with JSON.
+func refuseVisitor(w http.ResponseWriter, r *http.Request, status int, err error) {
+	if r.Method != http.MethodGet || !strings.HasPrefix(r.Header.Get("Accept"), "text/html") {
+		refuse(w, status, err)
+		return
+	}
+	page := newHTMLPage("No access")
+	page.add("<h1>This address does not let you in</h1>")
+	page.addProse(err.Error())
+	page.add("<p><small>%s</small>", string(fault.CodeOf(err)))
+	page.serve(w, status)
 }
 
 // IsLoopback reports whether a host, with or without a port, can only be this machine.

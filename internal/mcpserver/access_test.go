@@ -19,6 +19,8 @@ func TestOnlyHealthIsOpenAndEachRefusalSaysWhatToDo(t *testing.T) {
 		s.expect(401, "POST", path, hello, "Authorization", "Bearer ")
 		contains(t, s.expect(400, "POST", "/t/stale"+path, hello).body, "STALE_URL", "Run the url command.")
 	}
+	contains(t, s.expect(400, "GET", "/t/stale/", "", "Accept", "text/html,*/*").body, "<!doctype html>", "Run the url command.")
+	contains(t, s.expect(400, "GET", "/t/stale/sse", "", "Accept", "text/event-stream").body, `{"error":"STALE_URL"`)
 	s.expect(400, "POST", "/t//mcp", hello)
 	s.expect(200, "POST", "/mcp", hello, "Authorization", "bearer sesame")
 	s.expect(200, "POST", "/t/sesame/mcp", hello, "Host", "forwarded.example:49152")

@@ -2,10 +2,7 @@ package mcpserver
 
 import (
 	_ "embed"
-	"fmt"
-	"html"
 	"net/http"
-	"strings"
 )
 
 // apiIntroduction is the part of the API page that is the same for every server.
@@ -13,22 +10,8 @@ import (
 //go:embed apidocs.html
 var apiIntroduction string
 
-// htmlPage builds a page. html/template would make the agent a quarter larger, because it
-// keeps the linker from dropping unused methods.
-type htmlPage struct{ strings.Builder }
-
-// add writes format with each text escaped, for an element or a quoted attribute.
-func (m *htmlPage) add(format string, texts ...string) {
-	escaped := make([]any, len(texts))
-	for i, text := range texts {
-		escaped[i] = html.EscapeString(text)
-	}
-	fmt.Fprintf(m, format+"\n", escaped...)
-}
-
 func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
-	var page htmlPage
-	page.add(`<!doctype html><html lang="en"><meta charset="utf-8"><title>%s REST API</title>`, s.options.Name)
+	page := newHTMLPage(s.options.Name + " REST API")
 	page.WriteString(apiIntroduction)
 	page.add("<nav>")
 	for _, tool := range s.listed() {
@@ -38,9 +21,7 @@ func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
 	for _, tool := range s.listed() {
 		page.addRoute(tool)
 	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
-	fmt.Fprint(w, page.String())
+	page.serve(w, http.StatusOK)
 }
 
 func (m *htmlPage) addRoute(tool Tool) {

@@ -27,6 +27,9 @@ type Request struct {
 	Caller
 	// Progress, if not nil, takes the handler's progress reports.
 	Progress func(message string)
+	// DespitePlan lets the call change files in plan mode, unless the server is read-only. It
+	// is for a person's own action, so no transport sets it.
+	DespitePlan bool
 }
 
 // Caller says where a call came from.
@@ -47,6 +50,8 @@ type Record struct {
 	Took       time.Duration
 	Outcome    string // "ok", a fault's code, or "failed" or "partial" for a reply that is flagged so
 	Checkpoint string
+	// Message is the text of a reply whose outcome is not "ok".
+	Message string
 }
 
 // Call runs a tool. Every failure comes back as a reply that has Failed set. The error is that
@@ -81,11 +86,11 @@ func (s *Server) CallTool(ctx context.Context, tool Tool, req Request) (Reply, e
 	case err != nil:
 		notices := reply.Notices
 		reply, record.Outcome = failure(tool.Spec, err), string(fault.CodeOf(err))
-		reply.Notices = notices
+		reply.Notices, record.Message = notices, err.Error()
 	case reply.Failed:
-		record.Outcome = "failed"
+		record.Outcome, record.Message = "failed", reply.Text
 	case reply.Partial:
-		record.Outcome = "partial"
+		record.Outcome, record.Message = "partial", reply.Text
 	}
 	if s.options.Notices != nil {
 		reply.Notices = append(reply.Notices, s.options.Notices(s.set.Names)...)
@@ -141,7 +146,7 @@ func (s *Server) run(ctx context.Context, tool Tool, req Request) (reply Reply, 
 	switch {
 	case !tool.Effect.Mutates():
 		return handle(ctx, call)
-	case call.Planning:
+	case call.Planning && (!req.DespitePlan || s.options.Mode.readOnly):
 		return Reply{}, s.options.Mode.refusal(tool.Name)
 	case s.options.Step == nil:
 		return handle(ctx, call)

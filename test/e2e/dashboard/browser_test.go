@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -21,16 +22,29 @@ import (
 type page struct {
 	t   *testing.T
 	ctx context.Context
+	// frame, if not 0, is where scripts run: in the frame that holds the dashboard.
+	frame runtime.ExecutionContextID
 }
 
-// visit opens a URL in a browser that can reach only loopback. The test fails
-// on any exception, and on anything that the page's own policy blocks.
+// forwardedHost is a name for loopback that only the tests' browser knows.
+const forwardedHost = "forwarded.test"
+
+// visit opens the dashboard, and waits until it is live.
 func visit(t *testing.T, url string) page {
+	t.Helper()
+	p := browse(t, url)
+	p.awaitText("#link", "Live")
+	return p
+}
+
+// browse opens a URL in a browser that can reach only loopback. The test fails
+// on any exception, and on anything that the page's own policy blocks.
+func browse(t *testing.T, url string) page {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(rig.Apt(t, "chromium", "chromium")), chromedp.StartTimeout(2*rig.Patience), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP "+forwardedHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -40,16 +54,24 @@ func visit(t *testing.T, url string) page {
 	go func() {
 		defer close(drained)
 		for message, err := range messages {
-			if err == nil && message.Source != "network" && (message.IsException() || message.Type == "error") {
+			if err != nil || message.Source == "network" || strings.Contains(message.String(), "Clipboard API has been blocked") {
+				continue // The page deals with these.
+			}
+			if message.IsException() || message.Type == "error" {
 				t.Errorf("the browser's console says: %s", message)
 			}
 		}
 	}()
 	t.Cleanup(func() { closeTab(); stopBrowser(); <-drained })
 
-	p := page{t, ctx}
+	p := page{t: t, ctx: ctx}
+	t.Cleanup(func() {
+		if t.Failed() {
+			shown, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")) // The browser may be what failed.
+			t.Logf("the page shows: %.3000q", shown)
+		}
+	})
 	p.do(chromedp.Navigate(url))
-	p.awaitText("#link", "Live")
 	return p
 }
 
@@ -64,7 +86,8 @@ func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func evaluate[T any](p page, format string, args ...any) T {
 	p.t.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
+	inFrame := func(params *runtime.EvaluateParams) { params.ContextID = p.frame }
+	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise, inFrame))
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -95,19 +118,69 @@ func (p page) await(condition string) {
 	rig.Until(p.t, condition, func() bool { return evaluate[bool](p, "Boolean(%s)", condition) })
 }
 
-// click uses the mouse, once the element can be seen and is enabled.
+type point struct{ X, Y float64 }
+
+// aim gives the middle of an element that can be used, or null. It also swallows the next click
+// if that lands anywhere else, and notes whether it did.
+const aim = `(selector => {
+	const target = document.querySelector(selector);
+	if (!target?.checkVisibility() || target.matches(":disabled")) return null;
+	globalThis.aiming?.abort();
+	Object.assign(globalThis, {aiming: new AbortController(), hit: false});
+	addEventListener("click", event => {
+		hit = document.querySelector(selector)?.contains(event.target) === true;
+		if (!hit) event.stopPropagation(), event.preventDefault();
+	}, {capture: true, once: true, signal: aiming.signal});
+	target.scrollIntoView({block: "nearest"});
+	const box = target.getBoundingClientRect();
+	return {X: box.x + box.width / 2, Y: box.y + box.height / 2};
+})(%q)`
+
+// click uses the mouse, once the element can be seen and is enabled. The page may move or replace
+// the element at any moment, so it tries until a click lands on it.
 func (p page) click(selector string) {
 	p.t.Helper()
-	p.awaitUsable(selector)
-	p.do(chromedp.Click(chromedp.CSS(selector)))
+	rig.Until(p.t, "a click on "+selector, func() bool {
+		at := evaluate[*point](p, aim, selector)
+		if at != nil {
+			p.do(chromedp.MouseClickXY(at.X, at.Y))
+		}
+		return at != nil && evaluate[bool](p, "hit")
+	})
+}
+
+// fill replaces the text of a field by typing.
+func (p page) fill(selector, text string) {
+	p.t.Helper()
+	p.click(selector)
+	evaluate[bool](p, `document.querySelector(%q).select(), true`, selector)
+	p.do(chromedp.KeyEvent(kb.Backspace + text))
+}
+
+// choose picks the option of a list that has the text.
+func (p page) choose(selector, text string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf(`(list => {
+		const option = [...list.options].find(option => option.text.includes(%q));
+		return option && (option.selected = true) && list.dispatchEvent(new Event("change"));
+	})(document.querySelector(%q))`, text, selector))
+}
+
+func (p page) awaitCount(selector string, want int) {
+	p.t.Helper()
+	rig.Wait(p.t, selector, func() error {
+		if got := evaluate[int](p, `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).length`, selector); got != want {
+			return fmt.Errorf("there are %d, not %d: %.500q", got, want, p.text(selector))
+		}
+		return nil
+	})
 }
 
 // press reaches an element with the Tab key alone, and presses Enter on it.
 func (p page) press(selector string) {
 	p.t.Helper()
-	p.awaitUsable(selector)
 	for tabs := 0; !evaluate[bool](p, `document.activeElement === document.querySelector(%q)`, selector); tabs++ {
-		if tabs == 100 {
+		if p.awaitUsable(selector); tabs == 100 {
 			p.t.Fatalf("the Tab key does not reach %s", selector)
 		}
 		p.do(chromedp.KeyEvent(kb.Tab))
@@ -129,6 +202,18 @@ func (p page) emulate(width int64, scheme string) {
 		p.t.Fatal(err)
 	}
 	evaluate[bool](p, `new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(() => drawn(true))))`)
+}
+
+// mustShowWhole fails unless all of an element is inside the window, and is not cut short.
+func (p page) mustShowWhole(selector string) {
+	p.t.Helper()
+	if !evaluate[bool](p, `(e => {
+		const box = e.getBoundingClientRect();
+		return box.width > 0 && e.scrollWidth <= Math.ceil(box.width) && [box.left + 3, box.right - 3].every(x =>
+			[box.top + 3, box.bottom - 3].every(y => e.contains(document.elementFromPoint(x, y))));
+	})(document.querySelector(%q))`, selector) {
+		p.t.Errorf("%s is not shown whole", selector)
+	}
 }
 
 func (p page) mustFit() {

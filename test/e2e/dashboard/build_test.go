@@ -39,6 +39,11 @@ func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	p.await(`document.querySelector("#chart .cache") !== null && /^\d/.test(document.querySelector("#cache").innerText)`)
 	p.awaitText("#timeline", "memory guard", "paused")
 	p.awaitText("#protections summary", "Pacing")
+	p.fill("#search", "ended")
+	p.awaitCount("#timeline > li", 2)
+	p.click(newestRow + " .opener")
+	p.click("#timeline > li:last-child .opener")
+	p.awaitText("#timeline .message", "Memory was about to run out", "300")
 
 	rig.Contains(t, c.Sh(t, "bulkhead log"), "memory guard", "paused", "resumed", "in job-", "of 300.0 MiB in use")
 	if paused := metric(t, get(t, url+"metrics").body, `bulkhead_guard_actions_total{action="paused"}`); paused == 0 {

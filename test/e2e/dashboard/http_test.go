@@ -101,7 +101,8 @@ func TestMetricsPassPromtoolAndHoldNoNameThatAClientChose(t *testing.T) {
 
 func TestEveryRouteNeedsTheTokenAndSetsAStrictPolicy(t *testing.T) {
 	server := rig.Serve(t, t.TempDir())
-	for _, route := range []string{"GET ", "GET dashboard/main.js", "POST dashboard/state", "POST dashboard/about", "POST dashboard/steps", "POST dashboard/call", "GET metrics"} {
+	for _, route := range []string{"GET ", "GET dashboard/main.js", "POST dashboard/state", "POST dashboard/about", "POST dashboard/steps", "POST dashboard/call",
+		"POST dashboard/search", "POST dashboard/result", "POST dashboard/changes", "POST dashboard/diff", "GET metrics"} {
 		method, path, _ := strings.Cut(route, " ")
 		const body = `{"tool":"set_mode","arguments":{"mode":"mcpAct"}}`
 		bare := send(t, method, server.Base+"/"+path, body, http.Header{})
@@ -125,6 +126,9 @@ func TestTheButtonsObeyTheListOfTools(t *testing.T) {
 	rig.Contains(t, post(t, url, `{"tool":"set_mode","arguments":{"mode":"mcpPlan"}}`).body, "TOOL_DISABLED")
 	rig.Contains(t, post(t, url, `{"tool":"write_file","arguments":{"path":"a","content":""}}`).body, "no button")
 	rig.Contains(t, post(t, url, `{"tool":`).body, "INVALID_ARGUMENT")
+
+	url = rig.Serve(t, t.TempDir(), "--read-only").Dashboard + "dashboard/call"
+	rig.Contains(t, post(t, url, `{"tool":"restore_checkpoint","arguments":{}}`).body, "read-only")
 }
 
 func TestABrowserThatStopsReadingHoldsUpNoCall(t *testing.T) {

@@ -96,6 +96,10 @@ bulkhead-test|stdio|no_such_tool|UNKNOWN_TOOL||{}`
 		t.Errorf("the last entry is %q", last)
 	}
 
+	if all := a.run("log", "--json"); strings.Contains(all, "private") {
+		t.Errorf("a failure's message or an output is in the log:\n%s", all)
+	}
+
 	a.run("undo")
 	rig.Contains(t, a.run("log", "-n", "1"), "restore_checkpoint", "terminal", "checkpoint 3")
 }

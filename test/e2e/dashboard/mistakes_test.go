@@ -13,8 +13,6 @@ import (
 	"bulkhead/test/rig"
 )
 
-type point struct{ X, Y float64 }
-
 func (p page) middleOf(selector string) point {
 	return evaluate[point](p, `(r => ({X: r.x + r.width / 2, Y: r.y + r.height / 2}))(document.querySelector(%q).getBoundingClientRect())`, selector)
 }
@@ -45,14 +43,13 @@ func TestNoRepeatedClickOverwritesThePersonsWork(t *testing.T) {
 	save(t, mine, "mine\n")
 	p.click(newestRow + " .action")
 	p.awaitText("#undo-report", "Conflicts", "Would restore (11)")
-	p.photograph("conflicts")
+	p.awaitText("#undo-confirm", "Undo the rest")
 	if n := strings.Count(p.text("#undo-report"), "file-03"); n != 1 {
 		t.Errorf("the conflicting file is listed %d times", n)
 	}
 	button := p.middleOf("#undo-confirm")
-	for _, count := range []int{1, 2, 1} {
-		p.clickAt(button, count)
-	}
+	p.awaitUsable("#undo-confirm")
+	p.clickAt(button, 2)
 	p.click("#undo-force")
 	p.awaitUsable("#undo-confirm")
 	if moved := p.middleOf("#undo-confirm"); moved != button {

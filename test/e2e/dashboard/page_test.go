@@ -70,7 +70,9 @@ func TestAPersonUndoesAnEditAfterSeeingWhatThatWouldDo(t *testing.T) {
 	p.awaitText(newestRow, "bulkhead-test over http")
 
 	p.click(newestRow + " .action")
-	p.awaitText("#undo", "Would restore", "a.txt", "+two")
+	p.awaitText("#undo-scope [aria-pressed=true]", "Only this step")
+	p.click("#undo-scope [value=later]")
+	p.awaitText("#undo", "and all later steps", "Would restore", "a.txt", "+two")
 	mustHold(t, a, "two\n")
 
 	// A step that is made while the person reads is not undone unseen.
@@ -93,15 +95,15 @@ func TestAPersonUndoesAnEditAfterSeeingWhatThatWouldDo(t *testing.T) {
 	p.awaitText("#undo-report", "Conflicts", "a.txt")
 	p.click("#undo-force")
 	p.awaitText("#undo-confirm", "Overwrite and undo")
-	p.photograph("conflict")
 	mustHold(t, a, "mine\n")
 	p.click("#undo-confirm")
 	p.awaitText("#toast", "Undid step 3")
 	mustHold(t, a, "two\n")
 }
 
-func TestTheModeSwitchBindsEveryClient(t *testing.T) {
-	server := rig.Serve(t, t.TempDir())
+func TestPlanModeBindsEveryClientButLetsAPersonUndo(t *testing.T) {
+	root := rig.Tree(t, map[string]string{"a": "first"})
+	server := rig.Serve(t, root)
 	model, p := rig.HTTP(t, server.MCP), visit(t, server.Dashboard)
 	write := rig.Args{"path": "a", "content": "a"}
 	model.OK(t, "write_file", write)
@@ -111,9 +113,12 @@ func TestTheModeSwitchBindsEveryClient(t *testing.T) {
 	model.Refused(t, "write_file", write, "PLAN_MODE")
 	p.awaitText(newestRow, "write_file", "plan mode")
 	p.click("#timeline .action:not([hidden])")
-	p.awaitText("#undo", "Switch to Act first")
-	p.await(`document.querySelector("#undo-confirm").disabled`)
-	p.click("#undo-cancel")
+	model.Refused(t, "restore_checkpoint", nil, "PLAN_MODE")
+	rig.Contains(t, post(t, server.Dashboard+"api/restore_checkpoint", "{}").body, "PLAN_MODE")
+	p.click("#undo-confirm")
+	p.awaitText("#toast", "Undid step 1")
+	mustHold(t, filepath.Join(root, "a"), "first")
+	model.Refused(t, "write_file", write, "PLAN_MODE")
 
 	model.OK(t, "set_mode", rig.Args{"mode": "mcpAct"})
 	p.awaitText("#mode [aria-pressed=true]", "Act")
@@ -138,7 +143,7 @@ func TestMarkupAndEscapeCodesAreShownAsText(t *testing.T) {
 	p.awaitText("#jobs .output", `<script>alert(2)</script>\x1b[2J\u202egpj.exe`)
 	p.awaitText("#jobs .subject", markup)
 	p.awaitText("#timeline .tool", markup)
-	p.awaitText(newestRow+" .subject", markup)
+	p.awaitText(newestRow+" .paths", markup)
 	p.click(newestRow + " .action")
 	p.awaitText("#undo", "Would remove", markup, "+</pre><b>bold</b>")
 	if made := evaluate[int](p, `document.querySelectorAll("body :is(img:not(h1 img), script, b)").length`); made != 0 {

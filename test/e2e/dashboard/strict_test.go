@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,4 +30,31 @@ func TestWithStrictOnlyAPersonLiftsTheirPlanMode(t *testing.T) {
 	model.OK(t, "set_mode", rig.Args{"mode": "mcpAct"})
 	press(query, "mcpPlan")
 	held()
+}
+
+func TestWithStrictThePageNeedsItsKeyAndShowsNoHiddenValue(t *testing.T) {
+	const secret = "Zq81x-hidden-40vLw"
+	root := rig.Tree(t, map[string]string{"source": secret + "\n", "copy": "old\n"})
+	server := rig.Serve(t, root, "--strict", "--shell")
+	page, query, _ := strings.Cut(server.Dashboard, "?")
+	for _, route := range []string{"steps", "search", "result", "changes", "diff", "conflicts", "versions"} {
+		rig.Contains(t, post(t, page+"dashboard/"+route, "{}").body, "needs a key")
+	}
+	rig.HTTP(t, server.MCP).OK(t, "shell_exec", rig.Args{"command": "tee copy <source"})
+	// No call follows, so the page's own requests must notice the value.
+	save(t, filepath.Join(root, ".env"), "API_KEY="+secret+"\n")
+	save(t, filepath.Join(root, "copy"), "mine "+secret+"\n")
+
+	p := visit(t, server.Dashboard)
+	p.click("#view [value=changes]")
+	p.awaitText("#changes .added", "[masked:API_KEY]")
+	p.click("#view [value=activity]")
+	p.click(newestRow + " .opener")
+	p.awaitText(".printed", "[masked:API_KEY]")
+	p.click(newestRow + " > .action")
+	p.awaitText("#undo-versions .before", "mine [masked:API_KEY]")
+	if strings.Contains(evaluate[string](p, "document.body.textContent"), secret) {
+		t.Error("the page holds the value")
+	}
+	rig.Contains(t, evaluate[string](p, `document.querySelector("#api-docs").href`), query)
 }

@@ -220,7 +220,7 @@ func (a *agent) openServer() error {
 	a.server = mcpserver.New(options)
 	a.dashboard = dashboard.New(dashboard.Options{
 		Log: a.audit, Guard: a.guard, Sandbox: a.sandbox, Runner: a.runner, History: a.history,
-		Roots: a.roots.Dirs(), Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly, Names: tools.Names(),
+		Roots: a.roots, Shell: a.settings.Shell, ReadOnly: a.settings.ReadOnly, Names: tools.Names(),
 		Mode: func() string { return string(a.mode.Mode()) },
 		Call: a.callFromDashboard, Admit: a.admitToDashboard,
 	})

@@ -51,15 +51,18 @@ func (a *agent) addRoutes(server http.Handler) http.Handler {
 }
 
 func (a *agent) callFromDashboard(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
-	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: dashboardTransport}})
+	// Plan mode holds the model, and the person may undo its work meanwhile.
+	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: dashboardTransport}, DespitePlan: true})
 	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
 }
 
-// admitToDashboard refuses a request that lacks the key which --strict demands.
-func (a *agent) admitToDashboard(key string) error {
+// admitToDashboard refuses a request that lacks the key which --strict demands. It refreshes
+// the masks as a call does, since the page reads diffs without one.
+func (a *agent) admitToDashboard(ctx context.Context, key string) error {
 	if !a.settings.Strict {
 		return nil
 	}
+	a.strict.Refresh(ctx)
 	want, err := dashboardKey(a.state).Load()
 	if err == nil && !mcpserver.SameToken(key, want) {
 		err = fault.New(mcpserver.Unauthorized, "with --strict the dashboard needs a key besides the token").

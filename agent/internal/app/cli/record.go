@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -17,28 +18,29 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// commandKey is the context key of a *jobs.Result. A command that a call starts stores its
-// result there, so that the call's audit entry can include it.
+// commandKey is the context key of an *audit.Call. A command that a call starts stores there how
+// it went, so that the call's audit entry can include that.
 type commandKey struct{}
 
 // observeCall records each call when it ends.
 func (a *agent) observeCall(ctx context.Context, caller mcpserver.Caller) (context.Context, func(mcpserver.Record)) {
 	a.markFirstCall(caller)
-	var command jobs.Result
-	return context.WithValue(ctx, commandKey{}, &command), func(record mcpserver.Record) { a.recordCall(record, command) }
+	var call audit.Call
+	return context.WithValue(ctx, commandKey{}, &call), func(record mcpserver.Record) { a.recordCall(record, call) }
 }
 
 // recordCommand is a jobs.Observer. The state of a command at the time when its call returns
 // goes into that call's audit entry. A job that ends later gets an entry of its own.
 func (a *agent) recordCommand(ctx context.Context, _ jobs.Start) jobs.Listener {
-	waiting, _ := ctx.Value(commandKey{}).(*jobs.Result)
+	waiting, _ := ctx.Value(commandKey{}).(*audit.Call)
 	return func(event jobs.Event) []string {
 		switch {
 		case event.Kind == jobs.NotStarted:
 		case waiting != nil:
-			*waiting, waiting = event.Result, nil
+			waiting.CommandEnd, waiting.Result = commandEnd(event.Result), commandResult(event.Result)
+			waiting = nil
 		case event.Kind == jobs.Ended:
-			a.audit.JobEnded(event.Result.Job.Line, event.Result.Duration, commandEnd(event.Result))
+			a.audit.JobEnded(event.Result.Job.Line, event.Result.Duration, commandEnd(event.Result), commandResult(event.Result))
 		}
 		return nil
 	}
@@ -55,12 +57,21 @@ func commandEnd(result jobs.Result) audit.CommandEnd {
 	return e
 }
 
-// recordCall gives a call that has ended to the audit log and the metrics.
-func (a *agent) recordCall(record mcpserver.Record, command jobs.Result) {
-	call := audit.Call{
-		Client: record.Client, Transport: record.Transport, Tool: record.Tool, Arguments: record.Args,
-		Outcome: record.Outcome, Checkpoint: record.Checkpoint, CommandEnd: commandEnd(command),
+// commandResult is empty for a command that still runs.
+func commandResult(result jobs.Result) audit.Result {
+	if result.EndedBy == "" || result.Job == nil {
+		return audit.Result{}
 	}
+	// It reads more than is kept, so that no credential is cut in two before it is masked.
+	const tail = 2 * audit.MaxResultText
+	return audit.Result{Message: result.Advice, Output: result.Job.Page(-tail, tail).Text}
+}
+
+// recordCall gives a call that has ended to the audit log and the metrics.
+func (a *agent) recordCall(record mcpserver.Record, call audit.Call) {
+	call.Client, call.Transport, call.Tool, call.Arguments = record.Client, record.Transport, record.Tool, record.Args
+	call.Outcome, call.Checkpoint = record.Outcome, record.Checkpoint
+	call.Result.Message = cmp.Or(record.Message, call.Result.Message)
 	a.audit.Call(record.Began, record.Took, call)
 
 	series := metrics.Call{Tool: "unknown", Transport: record.Transport, Outcome: record.Outcome}
@@ -100,7 +111,7 @@ func recordUndo(dir statedir.Dir, workspace string, began time.Time, request che
 	call := audit.Call{Client: "bulkhead undo", Transport: "terminal", Tool: "restore_checkpoint", Outcome: "ok"}
 	call.Arguments, _ = json.Marshal(args) // These types always encode.
 	if failure != nil {
-		call.Outcome = string(fault.CodeOf(failure))
+		call.Outcome, call.Result.Message = string(fault.CodeOf(failure)), failure.Error()
 	} else if report.Partial() && !request.DryRun {
 		call.Outcome = "partial"
 	}

@@ -26,11 +26,12 @@ const (
 func isLoggedArgument(argument string) bool {
 	switch argument {
 	case "path", "file_path", "paths", "source", "destination", "children", "cwd", "directory", "file", "files", "workspace_path", "disk_path",
+		"to", "since",
 		"pattern", "glob", "excludePatterns", "command", "jobId", "waitFor", "id", "before", "after", "mode", "output_mode",
 		"message", "url", "remote", "branch", "ref", "ref1", "ref2", "args", "prompt", "mark",
 		// Some clients send numbers and booleans as strings.
 		"offset", "limit", "depth", "context", "timeout", "cursor", "waitMs", "background", "pace",
-		"dryRun", "force", "recursive", "overwrite", "replaceAll", "replace_all", "all", "staged", "create":
+		"dryRun", "force", "recursive", "overwrite", "replaceAll", "replace_all", "all", "staged", "create", "only", "skipConflicts":
 		return true
 	}
 	return false

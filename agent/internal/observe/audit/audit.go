@@ -25,6 +25,9 @@ type Entry struct {
 	*Call
 	Job   *Job         `json:"job,omitempty"`
 	Guard *GuardAction `json:"guard,omitempty"`
+
+	// ResultID names the Result of the call or the job, if it had one.
+	ResultID string `json:"result,omitempty"`
 }
 
 // Call is a tool call that has ended, whether it ran or was refused.
@@ -38,6 +41,8 @@ type Call struct {
 	Outcome      string  `json:"outcome"`
 	Milliseconds float64 `json:"durationMs"`
 	Checkpoint   string  `json:"checkpoint,omitempty"`
+	// Result is kept beside the log, and is empty in an entry that has been read.
+	Result Result `json:"-"`
 
 	CommandEnd
 }

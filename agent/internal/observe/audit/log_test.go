@@ -46,7 +46,7 @@ func must(t *testing.T, err error) {
 
 func appendRaw(t *testing.T, dir, text string) {
 	t.Helper()
-	file, err := os.OpenFile(filepath.Join(dir, currentFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(filepath.Join(dir, entryFiles.current), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	must(t, err)
 	defer file.Close()
 	_, err = file.WriteString(text)
@@ -67,7 +67,7 @@ func TestTheFormatOfALineIsFixed(t *testing.T) {
 	want := head + `"guard":{"action":"paused","job":"job-1","process":"cc1","pid":7,"processBytes":5,"usedBytes":8,"limitBytes":9}}` + "\n" +
 		head + `"client":"editor","transport":"http","tool":"shell_exec","arguments":{"command":"a && b >c"},"outcome":"ok","durationMs":1.5,` +
 		`"checkpoint":"3","exitCode":0,"endedBy":"exit"}` + "\n"
-	if got, _ := os.ReadFile(filepath.Join(dir, currentFile)); string(got) != want {
+	if got, _ := os.ReadFile(filepath.Join(dir, entryFiles.current)); string(got) != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
 }
@@ -97,7 +97,7 @@ func TestALineThatIsBeingWrittenIsReadOnceItEnds(t *testing.T) {
 func TestAFollowerMissesNothingAcrossRotations(t *testing.T) {
 	dir := t.TempDir()
 	logs := []*Log{open(t, dir), open(t, dir)}
-	logs[0].rotateAt, logs[1].rotateAt = 1000, 1000
+	logs[0].entries.rotateAt, logs[1].entries.rotateAt = 1000, 1000
 	var want, got []string
 	var cursor Cursor
 	for i := range 100 {
@@ -166,7 +166,7 @@ func TestALogThatCannotBeWrittenSaysSoOnceAndRecovers(t *testing.T) {
 
 	must(t, os.Mkdir(dir, 0o700))
 	record(log, "deleted")
-	must(t, os.Remove(filepath.Join(dir, currentFile)))
+	must(t, os.Remove(filepath.Join(dir, entryFiles.current)))
 	record(log, "kept")
 	if tools, _, _ := toolsFrom(t, dir, Cursor{}); log.WriteError() != nil || !slices.Equal(tools, []string{"kept"}) {
 		t.Errorf("read %q, with trouble %v", tools, log.WriteError())

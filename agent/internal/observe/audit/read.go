@@ -34,13 +34,13 @@ type logFile struct {
 
 // Exists reports whether anything has been logged in dir.
 func Exists(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, currentFile))
+	_, err := os.Stat(filepath.Join(dir, entryFiles.current))
 	return err == nil
 }
 
 // Tail returns the position n lines before the end of the log in dir.
 func Tail(dir string, n int) (cursor Cursor, err error) {
-	err = withFiles(dir, func(files []logFile) error {
+	err = withFiles(dir, entryFiles, func(files []logFile) error {
 		block := make([]byte, 32<<10)
 		for _, f := range slices.Backward(files) {
 			for end := f.size; end > 0; {
@@ -67,8 +67,19 @@ func Tail(dir string, n int) (cursor Cursor, err error) {
 // skips and counts lines that are damaged or in a newer format. A last line with no newline
 // yet is left for the next call.
 func Read(dir string, from Cursor, visit func(entry Entry, line []byte)) (next Cursor, skipped int, err error) {
+	next, err = readLines(dir, entryFiles, from, func(line []byte) {
+		if entry, ok := parse(line); ok {
+			visit(entry, line)
+		} else if len(bytes.TrimSpace(line)) > 0 {
+			skipped++
+		}
+	})
+	return next, skipped, err
+}
+
+func readLines(dir string, names fileNames, from Cursor, visit func(line []byte)) (next Cursor, err error) {
 	next = from
-	err = withFiles(dir, func(files []logFile) error {
+	err = withFiles(dir, names, func(files []logFile) error {
 		first := slices.IndexFunc(files, func(f logFile) bool { return f.inode == from.File })
 		for _, f := range files[max(0, first):] {
 			if f.inode != next.File || next.Offset < 0 || next.Offset > f.size {
@@ -83,16 +94,12 @@ func Read(dir string, from Cursor, visit func(entry Entry, line []byte)) (next C
 					return err
 				}
 				next.Offset += int64(len(line))
-				if entry, ok := parse(line); ok {
-					visit(entry, line)
-				} else if len(bytes.TrimSpace(line)) > 0 {
-					skipped++
-				}
+				visit(line)
 			}
 		}
 		return nil
 	})
-	return next, skipped, err
+	return next, err
 }
 
 func parse(line []byte) (entry Entry, ok bool) {
@@ -103,9 +110,9 @@ func parse(line []byte) (entry Entry, ok bool) {
 // withFiles opens the log's files and passes them to use, older first. It opens the current
 // one first, so that a rotation in between yields the same file twice, which is detected, and
 // never skips one.
-func withFiles(dir string, use func([]logFile) error) error {
+func withFiles(dir string, names fileNames, use func([]logFile) error) error {
 	var files []logFile
-	for _, name := range []string{currentFile, olderFile} {
+	for _, name := range []string{names.current, names.older} {
 		file, err := os.Open(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -118,7 +125,7 @@ func withFiles(dir string, use func([]logFile) error) error {
 			return unreadable(err)
 		}
 		if len(files) == 1 && files[0].inode == stat.Ino {
-			return withFiles(dir, use)
+			return withFiles(dir, names, use)
 		}
 		files = slices.Insert(files, 0, logFile{file, stat.Ino, stat.Size})
 	}

@@ -24,7 +24,7 @@ type about struct {
 
 func (d *Dashboard) about(ctx context.Context, query aboutQuery) (about, error) {
 	a := about{
-		Version: contract.Version, Roots: d.options.Roots, Shell: d.options.Shell, ReadOnly: d.options.ReadOnly,
+		Version: contract.Version, Roots: d.options.Roots.Dirs(), Shell: d.options.Shell, ReadOnly: d.options.ReadOnly,
 		Protections: d.protections(ctx),
 	}
 	for _, client := range contract.Clients() {

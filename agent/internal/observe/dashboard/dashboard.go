@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/memguard"
@@ -43,14 +44,15 @@ type Options struct {
 	Runner  *jobs.Runner
 	History *checkpoint.History // nil if checkpoints are off
 
-	Roots           []string
+	Roots           *roots.Set
 	Shell, ReadOnly bool
 	Names           fault.Names
 
 	Mode func() string
-	// Admit checks the key in the page's URL, before any data is sent or any button works.
-	Admit func(key string) error
-	// Call runs a tool as any client would.
+	// Admit checks the key in the page's URL, before any data is sent or any button works. It also
+	// brings the masks of Log and History up to date.
+	Admit func(ctx context.Context, key string) error
+	// Call runs a tool as any client would, but also in plan mode.
 	Call func(ctx context.Context, tool string, args json.RawMessage) (Reply, error)
 }
 
@@ -63,6 +65,8 @@ type Dashboard struct {
 	guardChecks func() []memguard.Check
 	// routed is set once HTTP is served. Until then nobody can see a chart.
 	routed atomic.Bool
+	// described holds the last list of steps, whose files need not be read again.
+	described atomic.Pointer[[]step]
 }
 
 // New returns a dashboard, which must be closed. It does no work until a page
@@ -97,9 +101,11 @@ func (d *Dashboard) Route(mux *http.ServeMux) {
 			w.Header().Set("Content-Security-Policy", contentPolicy)
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
-			if err := d.options.Admit(r.URL.Query().Get("key")); err != nil && r.Method == http.MethodPost {
-				refuse(w, http.StatusForbidden, err)
-				return
+			if r.Method == http.MethodPost {
+				if err := d.options.Admit(r.Context(), r.URL.Query().Get("key")); err != nil {
+					refuse(w, http.StatusForbidden, err)
+					return
+				}
 			}
 			handler(w, r)
 		})
@@ -109,6 +115,12 @@ func (d *Dashboard) Route(mux *http.ServeMux) {
 	handle("POST /dashboard/about", jsonHandler(d.about))
 	handle("POST /dashboard/state", jsonHandler(d.state))
 	handle("POST /dashboard/steps", jsonHandler(d.steps))
+	handle("POST /dashboard/search", jsonHandler(d.search))
+	handle("POST /dashboard/result", jsonHandler(d.result))
+	handle("POST /dashboard/changes", jsonHandler(d.changes))
+	handle("POST /dashboard/diff", jsonHandler(d.diff))
+	handle("POST /dashboard/conflicts", jsonHandler(d.conflicts))
+	handle("POST /dashboard/versions", jsonHandler(d.versions))
 	handle("POST /dashboard/call", jsonHandler(d.call))
 }
 

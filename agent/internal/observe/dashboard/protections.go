@@ -23,8 +23,8 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 		}
 		list = append(list, doctor.Check{Name: name, Holds: holds, Detail: ifSo})
 	}
-	add("confined file tools", !slices.Contains(d.options.Roots, "/"),
-		"File tools work only in "+text.QuoteAll(d.options.Roots)+".", "A root is /, so nothing lies outside. Name the project with --root.")
+	add("confined file tools", !slices.Contains(d.options.Roots.Dirs(), "/"),
+		"File tools work only in "+text.QuoteAll(d.options.Roots.Dirs())+".", "A root is /, so nothing lies outside. Name the project with --root.")
 
 	box := d.options.Sandbox.Status()
 	add("command sandbox", box.Enforced,

@@ -1,11 +1,11 @@
 package dashboard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"bulkhead/agent/internal/observe/audit"
@@ -83,11 +83,24 @@ func (d *Dashboard) readLog(s *state, from *audit.Cursor) (err error) {
 		return err
 	}
 	s.Log, s.Unreadable, err = audit.Read(log.Dir(), s.Log, func(entry audit.Entry, _ []byte) {
-		if entry.Workspace == "" || entry.Workspace == log.Workspace() { // `bulkhead run` has none.
-			s.Entries = append(s.Entries[max(0, len(s.Entries)+1-maxEntries):], entry)
+		if d.inTimeline(entry) {
+			s.Entries = keepNewest(s.Entries, entry)
 		}
 	})
 	return err
+}
+
+// inTimeline leaves out other workspaces, and the page's own previews.
+func (d *Dashboard) inTimeline(e audit.Entry) bool {
+	if e.Call != nil && e.Transport == "dashboard" && (e.Tool == "list_checkpoints" || bytes.Contains(e.Arguments, []byte(`"dryRun":true`))) {
+		return false
+	}
+	return e.Workspace == "" || e.Workspace == d.options.Log.Workspace() // `bulkhead run` has none.
+}
+
+// keepNewest appends an entry, and drops the oldest if there are more than maxEntries.
+func keepNewest(entries []audit.Entry, entry audit.Entry) []audit.Entry {
+	return append(entries[max(0, len(entries)+1-maxEntries):], entry)
 }
 
 // jobs returns the running commands, foreground ones included, and then the ended jobs, newest
@@ -110,7 +123,7 @@ func (d *Dashboard) describe(j *jobs.Job, withOutput bool) job {
 		EndedBy: result.EndedBy, ExitCode: result.ExitCode, Advice: result.Advice,
 	}
 	if withOutput {
-		view.Output = j.Page(-maxOutput, maxOutput).Text
+		view.Output = d.options.Log.RedactEnd(j.Page(-maxOutput-audit.MaxResultText, 2*maxOutput).Text, maxOutput)
 	}
 	if ended {
 		return view
@@ -129,25 +142,4 @@ func (d *Dashboard) describe(j *jobs.Job, withOutput bool) job {
 	}
 	view.Ports = slices.Compact(view.Ports)
 	return view
-}
-
-type step struct {
-	ID      string    `json:"id"`
-	Time    time.Time `json:"time"`
-	Tool    string    `json:"tool"`
-	Summary string    `json:"summary"`
-}
-
-// steps lists the checkpoints. It is a request of its own, because it may have to wait for a
-// scan.
-func (d *Dashboard) steps(ctx context.Context, _ struct{}) ([]step, error) {
-	steps := []step{}
-	if d.options.History == nil {
-		return steps, nil
-	}
-	kept, err := d.options.History.List(ctx)
-	for _, s := range kept {
-		steps = append(steps, step{strconv.Itoa(s.ID), s.Time, s.Tool, d.options.Log.Redact(s.Summary)})
-	}
-	return steps, err
 }

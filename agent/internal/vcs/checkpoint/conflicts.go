@@ -3,10 +3,8 @@ package checkpoint
 import (
 	"context"
 	"slices"
-	"strconv"
 
-	"bulkhead/agent/internal/fs/roots"
-	"bulkhead/internal/fault"
+	"github.com/aymanbagabas/go-udiff"
 )
 
 // FileConflict is a path that stops a restore.
@@ -23,6 +21,12 @@ type FileConflict struct {
 type Version struct {
 	Exists    bool
 	Text, Why string
+}
+
+// DiffTo returns the unified diff from one version to another.
+func (v Version) DiffTo(other Version) string {
+	unified, _ := udiff.ToUnified("a", "b", v.Text, lineEdits(v.Text, other.Text), udiff.DefaultContextLines) // The edits fit the text.
+	return unified
 }
 
 // Conflicts lists the conflicts that a restore would meet. It changes nothing.
@@ -56,24 +60,4 @@ func (c FileConflict) Versions() (now, restored Version) {
 		return v
 	}
 	return read(c.now), read(c.want)
-}
-
-// RevertFile returns one path to how it was at a point, as a step of the named tool. It is
-// Restore for that path, so a later change by somebody else needs force.
-func (h *History) RevertFile(ctx context.Context, tool string, to Point, path string, force bool) (*Report, error) {
-	p, ok := h.locate(path)
-	if !ok {
-		return nil, fault.New(fault.InvalidArgument, "%q is not a path in the workspace", clip(path)).Next("Give the absolute path of a changed file.")
-	}
-	request := Request{Tool: tool, To: to, Paths: []roots.Path{p}, Force: force}
-	if to == "" {
-		steps, err := h.store.ids()
-		if err != nil {
-			return nil, unusable(err)
-		}
-		if len(steps) > 0 {
-			request.To = Point(strconv.Itoa(steps[0] - 1))
-		}
-	}
-	return h.Restore(ctx, request)
 }

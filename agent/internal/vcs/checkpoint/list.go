@@ -30,6 +30,17 @@ func (h *History) List(ctx context.Context) ([]Step, error) {
 	return steps, unusable(err)
 }
 
+// FileNames names the files that a step changed, or its folders if it changed no file. It takes
+// no lock, and gives none for a step that is damaged or no longer kept.
+func (h *History) FileNames(id int) (names []string) {
+	_, changes, _ := h.store.readChanges(id)
+	changes, _ = filesOrFolders(netChanges(changes))
+	for _, c := range changes {
+		names = append(names, h.nameOf(c))
+	}
+	return names
+}
+
 // Undone says how much of a step has been taken back. It is empty if nothing has.
 type Undone string
 

@@ -124,8 +124,7 @@ func TestTheListSaysWhichStepsAreUndone(t *testing.T) {
 	a.wantUndone(WhollyUndone, "", "")
 	a.undo(Request{})
 	a.wantUndone("", "", WhollyUndone, "")
-	_, err := a.RevertFile(t.Context(), "revert", "", a.Dir+"/a", false)
-	rootstest.Must(t, err)
+	a.undo(Request{To: "0", Paths: a.paths("a")})
 	a.wantLayout(layout{"b": "", "c": "1"})
 	a.wantUndone(PartlyUndone, "", PartlyUndone, PartlyUndone, "")
 }

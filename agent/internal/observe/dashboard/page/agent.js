@@ -1,9 +1,10 @@
 // The page's requests to the agent. The types mirror those of package dashboard.
 
+import { capitalize } from "./format.js";
+
 /**
  * @typedef {{time: number, used: number, cache: number, limit: number}} Sample
  * @typedef {{file: string, offset: number}} Cursor
- * @typedef {{id: string, time: string, tool: string, summary: string}} Step
  * @typedef {{name: string, holds: boolean, detail: string}} Protection
  * @typedef {{client: string, where: string, text: string}} Snippet
  * @typedef {{text: string, code?: string, partial?: boolean}} Reply
@@ -13,11 +14,25 @@
  * @typedef {{time: string, guard: GuardAction}} GuardEntry
  * @typedef {{time: string, client?: string, transport: string, tool: string, arguments: Record<string, unknown> | null,
  *   outcome: string, durationMs: number, checkpoint?: string, exitCode?: number, endedBy?: string,
- *   peakMemoryBytes?: number, jobId?: string}} CallEntry
+ *   peakMemoryBytes?: number, jobId?: string, result?: string}} CallEntry
  * @typedef {{command: string, durationMs: number, exitCode?: number, endedBy: string, peakMemoryBytes?: number,
  *   jobId: string}} JobEnd
- * @typedef {{time: string, job: JobEnd}} JobEntry
+ * @typedef {{time: string, job: JobEnd, result?: string}} JobEntry
  * @typedef {GuardEntry | JobEntry | CallEntry} Entry
+ * @typedef {{entries: Entry[], count: number, steps: number[], log: Cursor}} Matches
+ * @typedef {{message?: string, output?: string}} Result
+ *
+ * @typedef {{id: number, last: number, began: string, time: string, tool: string, subject: string, summary: string,
+ *   warning?: string, undone?: string, files?: string[], fileCount: number}} Step
+ * @typedef {{name: string, after: number, time: string, client?: string, prompt?: string}} Mark
+ * @typedef {{steps: Step[], marks: Mark[]}} History
+ * @typedef {{step?: number, since?: string}} StepRange
+ * @typedef {{name: string, path: string, verb: "created" | "modified" | "deleted", steps: number[], added: number,
+ *   removed: number, why?: string}} ChangedFile
+ * @typedef {{first: number, last: number, files: ChangedFile[], total: number, doubtful?: number[]}} Changes
+ * @typedef {{note: string, unified: string}} FileDiff
+ * @typedef {{id?: string, only?: boolean, to?: string, paths?: string[]}} UndoArguments
+ * @typedef {{name: string, reason: string}} Conflict
  *
  * @typedef {{id: string, command: string, durationMs: number, memory: number, peak: number, processes: number,
  *   paused: number, ports?: number[], output: string, endedBy?: string, exitCode: number, advice?: string}} Job
@@ -29,6 +44,9 @@
 
 /** An error reply from the agent, as opposed to a network failure. */
 export class Refusal extends Error {}
+
+/** @param {unknown} error */
+export const explain = (error) => (error instanceof Refusal ? capitalize(error.message) : "The agent did not answer.");
 
 /**
  * @template T
@@ -54,8 +72,26 @@ export const about = () => post("about", { mcp: new URL("mcp", location.href).hr
 /** @type {(query: {log?: Cursor, sampled: number, outputs: string[]}) => Promise<State>} */
 export const state = (query) => post("state", query, 10);
 
-/** @returns {Promise<Step[]>} */
+/** @returns {Promise<History>} */
 export const steps = () => post("steps", {}, 60);
+
+/** @type {(text: string, log?: Cursor) => Promise<Matches>} */
+export const search = (text, log) => post("search", { text, log }, 60);
+
+/** @type {(id: string) => Promise<Result>} */
+export const result = (id) => post("result", { id }, 60);
+
+/** @type {(range: StepRange, from: number) => Promise<Changes>} */
+export const changes = (range, from) => post("changes", { ...range, from }, 60);
+
+/** @type {(range: StepRange, name: string) => Promise<FileDiff>} */
+export const diff = (range, name) => post("diff", { ...range, name }, 60);
+
+/** @type {(undo: UndoArguments) => Promise<Conflict[]>} */
+export const conflicts = (undo) => post("conflicts", undo, 60);
+
+/** @type {(undo: UndoArguments, name: string) => Promise<FileDiff>} */
+export const versions = (undo, name) => post("versions", { ...undo, name }, 60);
 
 /**
  * Calls a tool. It never throws: a failure of any kind has a code.

@@ -2,6 +2,7 @@
 // never as markup. A node that has not changed is left alone, so that focus,
 // selections and scrolling survive each update.
 
+import { explain } from "./agent.js";
 import { escapeInvisible } from "./format.js";
 
 /**
@@ -28,6 +29,25 @@ export function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;
   node.append(...children.map((child) => (typeof child === "string" ? escapeInvisible(child) : child)));
+  return node;
+}
+
+/** @type {(className: string, label: string, action: () => void) => HTMLButtonElement} */
+export function button(className, label, action) {
+  const node = element("button", className, label);
+  node.addEventListener("click", action);
+  return node;
+}
+
+/**
+ * Shows a path so that its folders are cut short before its file name is.
+ * @param {string} path
+ */
+export function pathNode(path) {
+  const cut = path.lastIndexOf("/", path.length - 2);
+  const folder = cut > 0 ? [element("span", "folder", path.slice(0, cut))] : [];
+  const node = element("span", "path", ...folder, element("span", "base", path.slice(Math.max(0, cut))));
+  node.title = escapeInvisible(path);
   return node;
 }
 
@@ -76,12 +96,12 @@ export function setChildren(list, children) {
 
 /** @type {(group: Element, value: string) => void} */
 export function setPressed(group, value) {
-  for (const button of group.querySelectorAll("button")) button.ariaPressed = String(button.value === value);
+  for (const choice of group.querySelectorAll("button")) choice.ariaPressed = String(choice.value === value);
 }
 
 /** @type {(group: Element, chosen: (value: string) => void) => void} */
 export function onChoice(group, chosen) {
-  for (const button of group.querySelectorAll("button")) button.addEventListener("click", () => chosen(button.value));
+  for (const choice of group.querySelectorAll("button")) choice.addEventListener("click", () => chosen(choice.value));
 }
 
 /** Two clicks that are closer than this, in milliseconds, may be one double click. */
@@ -138,19 +158,18 @@ export class Row {
 }
 
 /**
- * Shows a step's diff without its first line, which names the step.
- * @type {(node: HTMLElement, diff: string) => void}
+ * Gives a node that fetches its content once it is in or near the window. After a failure it offers to try again.
+ * @param {() => Promise<Node[]>} fetchContent
  */
-export function writeDiff(node, diff) {
-  const body = diff.split(/\r?\n/).slice(1);
-  let inHunk = false;
-  const lines = body.flatMap((line) => {
-    inHunk = line.startsWith("@@") || (inHunk && /^[-+ \\]/.test(line));
-    if (!inHunk) return /^(---|\+\+\+) /.test(line) ? [] : element("span", "file", line);
-    const kind = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" }[line.charAt(0)];
-    return element("span", kind ?? "", line);
-  });
-  node.replaceChildren(...lines);
+export function fillWhenSeen(fetchContent) {
+  const node = element("div", "filled", element("p", "quiet", "Loading…"));
+  async function fill() {
+    observer.disconnect();
+    node.replaceChildren(...(await fetchContent().catch((error) => [element("p", "quiet", explain(error), " ", button("", "Try again", fill))])));
+  }
+  const observer = new IntersectionObserver((seen) => seen.some((entry) => entry.isIntersecting) && fill(), { rootMargin: "600px" });
+  observer.observe(node);
+  return node;
 }
 
 let toastTimer = 0;

@@ -42,6 +42,27 @@ export const countOf = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : man
 /** @param {string} text */
 export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/**
+ * Makes one line of at most about that length.
+ * @type {(text: string, length: number) => string}
+ */
+export function clip(text, length) {
+  const characters = [...text.replace(/\s+/g, " ")];
+  return characters.slice(0, length).join("") + (characters.length > length ? "…" : "");
+}
+
+/** @param {string} output */
+export const showOutput = (output) => output.replace(/\r\n?/g, "\n").trimEnd();
+
+/** @param {import("./agent.js").Step} step */
+export const nameStep = ({ id, last }) => (id === last ? `step ${id}` : `steps ${id} to ${last}`);
+
+/** @param {number[]} ids */
+export function listSteps(ids) {
+  if (ids.length > 4) return `${ids.length} steps from ${ids[0]} to ${ids.at(-1)}`;
+  return `${ids.length === 1 ? "step" : "steps"} ${ids.join(", ")}`;
+}
+
 /** @typedef {{label: string, tone: "" | "good" | "info" | "warn" | "bad"}} Verdict */
 
 /**
@@ -69,6 +90,15 @@ export function guardTone(action) {
   if (action === "resumed") return "good";
   return action === "paused" || action === "delayed" ? "warn" : "bad";
 }
+
+/** @type {Record<string, string>} */
+export const guardReasons = {
+  delayed: "Too little memory was free to start a command, so it had to wait.",
+  refused: "Memory stayed short, so the command was not started.",
+  paused: "Memory was running short, so the guard paused some processes to let the others finish.",
+  ended: "Memory was about to run out, so the guard ended the command. The command's own row has the figures and what to try.",
+  kernel_killed: "Memory ran out before the guard could act, and the kernel killed a process.",
+};
 
 /** @param {import("./agent.js").GuardAction} guard */
 export function describeGuardAction(guard) {

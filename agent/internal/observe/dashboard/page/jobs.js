@@ -2,7 +2,7 @@
 
 import { call } from "./agent.js";
 import { byId, element, onDeliberateClick, Row, setBadge, setChildren, setText, setTextOrHide, toast } from "./dom.js";
-import { capitalize, countOf, endVerdict, formatDuration, formatSize } from "./format.js";
+import { capitalize, countOf, endVerdict, formatDuration, formatSize, showOutput } from "./format.js";
 
 /** @import { Job } from "./agent.js" */
 
@@ -70,7 +70,7 @@ class JobRow {
     const selection = getSelection();
     if (selection && !selection.isCollapsed && output.contains(selection.anchorNode)) return;
     const following = output.scrollHeight - output.scrollTop - output.clientHeight < 24;
-    setText(output, text.replace(/\r\n?/g, "\n").trimEnd() || "(no output)");
+    setText(output, showOutput(text) || "(no output)");
     if (following) output.scrollTop = output.scrollHeight;
   }
 }

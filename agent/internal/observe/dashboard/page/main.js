@@ -2,9 +2,11 @@
 
 import { AboutPanels } from "./about.js";
 import * as agent from "./agent.js";
+import { ChangesView } from "./changes.js";
 import { Chart } from "./chart.js";
 import { byId, byIdAs, onChoice, setBadge, setPressed, setTextOrHide, setTextWithCode, toast } from "./dom.js";
 import { capitalize, countOf, formatTime } from "./format.js";
+import { isPrompt } from "./items.js";
 import { Jobs } from "./jobs.js";
 import { Timeline } from "./timeline.js";
 import { Undo } from "./undo.js";
@@ -17,8 +19,14 @@ const listStepsInterval = 5000;
 class Page {
   chart = new Chart();
   jobs = new Jobs();
-  undo = new Undo();
-  timeline = new Timeline((step) => this.undo.open(step));
+  undo = new Undo(() => {
+    this.changes.load();
+  });
+  timeline = new Timeline(this.undo);
+  changes = new ChangesView(this.undo, (id) => {
+    this.showView("activity");
+    this.timeline.showStep(id);
+  });
   panels = new AboutPanels();
   mode = byIdAs("mode", HTMLFieldSetElement);
 
@@ -39,6 +47,10 @@ class Page {
   async run() {
     setTextOrHide(byId("offline"), "");
     byId("offline").classList.remove("late");
+    byIdAs("api-docs", HTMLAnchorElement).search = location.search;
+    onChoice(byId("view"), (view) => this.showView(view));
+    addEventListener("hashchange", () => this.showView(location.hash.slice(1)));
+    this.showView(location.hash.slice(1));
     onChoice(this.mode, async (mode) => {
       const reply = await agent.call("set_mode", { mode });
       if (reply.code) toast(capitalize(reply.text));
@@ -73,7 +85,7 @@ class Page {
     this.showConnection("");
 
     const running = state.jobs.flatMap((job) => (job.endedBy ? [] : job.id)).join();
-    if (running !== this.running || state.entries.some((entry) => "checkpoint" in entry)) this.stepsDue = 0;
+    if (running !== this.running || state.entries.some((entry) => "checkpoint" in entry || isPrompt(entry))) this.stepsDue = 0;
     this.running = running;
     if (Date.now() > this.stepsDue && !this.listing) this.listSteps();
     this.torn += state.torn;
@@ -86,7 +98,10 @@ class Page {
     this.listing = true;
     this.stepsDue = Date.now() + listStepsInterval;
     try {
-      this.timeline.setSteps(await agent.steps());
+      const history = await agent.steps();
+      this.undo.history = history;
+      this.timeline.setHistory(history);
+      this.changes.update(history);
       this.errors.steps = "";
     } catch (error) {
       if (error instanceof agent.Refusal) this.errors.steps = `The steps cannot be listed: ${error.message}`;
@@ -94,11 +109,26 @@ class Page {
     this.listing = false;
   }
 
+  /**
+   * The view is kept in the URL, so that it outlasts a reload.
+   * @param {string} view
+   */
+  showView(view) {
+    const changes = view === "changes";
+    history.replaceState(null, "", location.pathname + location.search + (changes ? "#changes" : ""));
+    setPressed(byId("view"), changes ? "changes" : "activity");
+    byId("activity").hidden = changes;
+    byId("changes").hidden = !changes;
+    this.changes.load();
+  }
+
   /** @param {string} mode */
   showMode(mode) {
     setPressed(this.mode, mode);
-    const why = this.about?.readOnly ? "The agent was started with --read-only, so it stays in plan mode." : "Plan mode is on for every client.";
-    setTextOrHide(byId("planning"), mode === "mcpPlan" ? `${why} Tools that change files or start commands are refused.` : "");
+    const notice = this.about?.readOnly
+      ? "The agent was started with --read-only, so it stays in plan mode. Nothing may change files or start commands."
+      : "Plan mode is on for every client. Tools that change files or start commands are refused, but you can still undo here.";
+    setTextOrHide(byId("planning"), mode === "mcpPlan" ? notice : "");
   }
 
   /** @param {string} problem */
