@@ -60,7 +60,7 @@ func (r *Runner) assignOrphans(children []procfs.Process) map[*Job][]procfs.Proc
 			}
 			continue
 		}
-		switch j := r.trace(child); {
+		switch j := r.trace(child, mayBeLeader); {
 		case j != nil:
 			orphans[j] = append(orphans[j], child)
 		case mayBeLeader || s.isRecent(child):
@@ -95,7 +95,7 @@ func (r *Runner) findLive(match func(*Job) bool) *Job {
 
 // trace finds an orphan's job. It tries the cheapest signs first: the orphan is
 // in the job's session, was seen in its tree, has its variable, or holds its pipes.
-func (r *Runner) trace(orphan procfs.Process) *Job {
+func (r *Runner) trace(orphan procfs.Process, mayBeLeader bool) *Job {
 	if j := r.findLive(func(j *Job) bool {
 		return j.inherited() || j.tree.leader == orphan.Session || contains(j.tree.members, orphan.ID)
 	}); j != nil {
@@ -105,6 +105,9 @@ func (r *Runner) trace(orphan procfs.Process) *Job {
 	tag := loginenv.Lookup(env, jobVariable)
 	if j := r.findLive(func(j *Job) bool { return j.tag() == tag }); j != nil {
 		return j
+	}
+	if mayBeLeader { // Until its exec, a new command holds the pipes of every job.
+		return nil
 	}
 	pipes := procfs.System.Pipes(orphan.PID)
 	return r.findLive(func(j *Job) bool {
