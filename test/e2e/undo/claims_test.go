@@ -17,7 +17,7 @@ func begins(t *testing.T, text, want string) {
 	}
 }
 
-func TestAReplySaysFirstThatAMovedBranchStaysMoved(t *testing.T) {
+func TestAReplySaysWhenGitMustBeAskedFor(t *testing.T) {
 	main := newWorkspace(t, nil)
 	main.sh(twoCommits)
 	linked := newWorkspace(t, nil)
@@ -25,11 +25,10 @@ func TestAReplySaysFirstThatAMovedBranchStaysMoved(t *testing.T) {
 	for _, w := range []workspace{main, linked} {
 		s := w.agent()
 		notices := shell(t, s, "git reset --hard HEAD~1")
-		begins(t, notices, "Git's HEAD, a branch, a tag or the stash changed, and an undo does not put that back")
-		rig.Contains(t, notices, "undoes only the changes to files")
+		rig.Contains(t, notices, "git's branch ", "with git: true for git's part")
 		report := s.OK(t, "restore_checkpoint", nil).Text
 		begins(t, report, "Could undo only part of checkpoint 1")
-		rig.Contains(t, report, "Not covered (1):\n  git's HEAD")
+		rig.Contains(t, report, "Left as they are (1):\n  git's index, git's branch ", "repeat this with id 1 and git: true")
 		begins(t, shell(t, s, "git status; git checkout -- a"), "Changed 1 file (1 modified); restore_checkpoint with id 3 and only: true undoes it")
 	}
 }
@@ -38,10 +37,11 @@ func TestARestoreThatBringsNothingBackSaysSo(t *testing.T) {
 	w := newWorkspace(t, nil)
 	w.sh(twoCommits)
 	s := w.agent()
-	if notices := shell(t, s, "rm -rf .git"); !strings.Contains(notices, "cannot be undone: .git/") || strings.Contains(notices, "restore_checkpoint") {
+	if notices := shell(t, s, "rm -rf .git"); !strings.Contains(notices, "Changed git's directory") {
 		t.Errorf("the notices are: %s", notices)
 	}
 	begins(t, s.OK(t, "restore_checkpoint", nil).Text, "Could undo nothing of checkpoint 1")
+	w.sh("test ! -e .git")
 }
 
 func TestOnlyGitSettingsThatCanRunCodeAreWarnedOf(t *testing.T) {
@@ -50,7 +50,7 @@ func TestOnlyGitSettingsThatCanRunCodeAreWarnedOf(t *testing.T) {
 	w.sh(setup + "; cd nested; " + setup)
 	s := w.agent()
 	for _, dir := range []string{".", "nested"} {
-		if notices := shell(t, s, "cd "+dir+"; git branch -D x; git branch -t y"); notices != "" {
+		if notices := shell(t, s, "cd "+dir+"; git branch -D x; git branch -t y"); strings.Contains(notices, "Protected") {
 			t.Errorf("deleting a branch in %s gives: %s", dir, notices)
 		}
 		rig.Contains(t, shell(t, s, "echo true > "+dir+"/hooks/pre-commit"), "Protected files changed")

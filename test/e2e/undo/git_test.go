@@ -41,10 +41,15 @@ func TestGitToolsThatChangeTheWorkTreeAreSteps(t *testing.T) {
 	undoAndRedo("git_checkout_branch", rig.Args{"cwd": "origin", "branch": "other", "create": false})
 }
 
-func TestGitAddPaysForNoScan(t *testing.T) {
+func TestTheGitToolsCanBeUndoneWithTheShellOff(t *testing.T) {
 	rig.Apt(t, "git", "git")
 	w := newWorkspace(t, map[string]string{"a": "0"})
-	w.sh("git init -q")
-	rig.Stdio(t, w.command("stdio")).OK(t, "git_add", rig.Args{"files": []string{"a"}})
-	w.sh(`git ls-files --error-unmatch a; cd "$BULKHEAD_STATE_DIR"/checkpoints/v1/*; test ! -e index`)
+	w.sh(twoCommits + "; echo 3 > a")
+	before := w.gitState(".")
+	s := rig.Stdio(t, w.command("stdio"))
+	s.OK(t, "git_add", rig.Args{"files": []string{"a"}})
+	s.OK(t, "git_checkout_branch", rig.Args{"branch": "new"})
+	s.OK(t, "git_commit", rig.Args{"message": "third"})
+	begins(t, s.OK(t, "restore_checkpoint", rig.Args{"id": 1, "git": true}).Text, "Undid checkpoints 1 to 3")
+	w.wantGitState(".", before)
 }

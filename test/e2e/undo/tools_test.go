@@ -57,7 +57,7 @@ func TestADeletedGitDirectoryIsNamed(t *testing.T) {
 		return strings.Contains(name+"/", ".git/") || name == "node_modules" || name == "video"
 	})
 	s := w.agent("--max-file-size=100KiB")
-	lost := []string{".git/ (deleted; git directory)", "nested/.git/", "node_modules/ (deleted; ignored folder)", "video (deleted; too large)"}
+	lost := []string{"git's directory, git's directory in nested", "git: true", "node_modules/ (deleted; ignored folder)", "video (deleted; too large)"}
 	rig.Contains(t, shell(t, s, "rm -rf * .[a-z]*"), lost...)
 	rig.Contains(t, s.OK(t, "restore_checkpoint", nil).Text, lost...)
 	w.want(want)

@@ -146,6 +146,9 @@ func (a *agent) openAuditAndHistory() error {
 	a.history = checkpoint.New(a.roots, a.files, checkpoint.Options{
 		StateDir: string(a.state), MaxFileSize: int64(s.MaxFileSize), MaxWatches: maxWatches, Log: a.log,
 		GitDirs: git.LinkedDirs(a.roots), AnyAbandoned: abandonedJobsCheck(a.state), Masker: a.strict.masker, Names: tools.Names(),
+		RunGit: func(ctx context.Context, run checkpoint.GitCommand) error {
+			return git.New(a.roots, a.runner, a.sandbox, false).RunPlumbing(ctx, run) // The runner is opened later.
+		},
 	})
 	a.onClose(a.history.Close)
 	if s.Shell && !s.ReadOnly {

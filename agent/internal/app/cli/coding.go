@@ -66,7 +66,7 @@ func (a *agent) codingSet(all []mcpserver.Tool) mcpserver.ToolSet {
 		set.Instructions += " File tools also read outside it, and write to /tmp."
 	}
 	if slices.ContainsFunc(set.Tools, func(t mcpserver.Tool) bool { return t.Name == "restore_checkpoint" && t.Listed() }) {
-		set.Instructions += " Undo does not cover commits or ignored folders."
+		set.Instructions += " Undo does not cover pushes or ignored folders."
 	}
 	return set
 }

@@ -11,6 +11,8 @@ import (
 	"bulkhead/agent/internal/app/statedir"
 	"bulkhead/agent/internal/fs/files"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/proc/jobs"
+	"bulkhead/agent/internal/proc/sandbox"
 	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/agent/internal/vcs/git"
 	"bulkhead/internal/fault"
@@ -37,9 +39,17 @@ func withHistory(cmd *cobra.Command, run func(*cobra.Command, openedHistory) err
 		}
 		defer set.Close()
 		workspace := files.New(set, files.Options{MaxFileSize: int64(settings.MaxFileSize), StateDir: string(dir)})
+		linked := git.LinkedDirs(set)
+		box := sandbox.New(sandbox.Policy{Mode: settings.Sandbox, Roots: set.Dirs(), Writable: linked, State: string(dir)})
+		runner, err := jobs.New(jobs.Options{Sandbox: box, Log: logger(settings.LogLevel)})
+		if err != nil {
+			return err
+		}
+		defer runner.Close()
 		history := checkpoint.New(set, workspace, checkpoint.Options{
 			StateDir: string(dir), MaxFileSize: int64(settings.MaxFileSize), ShowHidden: true, Log: logger(settings.LogLevel),
-			GitDirs: git.LinkedDirs(set), AnyAbandoned: abandonedJobsCheck(dir), Masker: maskerFor(cmd.Context(), settings, dir, dirs),
+			GitDirs: linked, AnyAbandoned: abandonedJobsCheck(dir), Masker: maskerFor(cmd.Context(), settings, dir, dirs),
+			RunGit: git.New(set, runner, box, false).RunPlumbing, Names: fault.Names{checkpoint.WithGit: "--git"},
 		})
 		defer history.Close()
 		return run(cmd, openedHistory{history, set, dir})

@@ -93,7 +93,7 @@ func (a *agent) instructions() string {
 			"Run servers, watchers and anything over a minute with background: true.", a.runner.MaxProcesses()))
 	}
 	if a.history != nil {
-		lines = append(lines, "Changes to files, by tools or commands, can be undone with restore_checkpoint, except in ignored folders and .git.")
+		lines = append(lines, "Changes to files, by tools or commands, can be undone with restore_checkpoint, except in ignored folders; commits too, with git: true.")
 	}
 	lines = append(lines, "In mcpPlan mode, tools that change anything are refused. A failure starts with a code and says what to do next.")
 	return strings.Join(lines, "\n")

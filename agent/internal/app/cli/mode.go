@@ -3,12 +3,12 @@ package cli
 import (
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/agent/internal/app/tools"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
 
-// dashboardTransport is the transport of the calls that a person makes on the dashboard.
-const dashboardTransport = "dashboard"
+const dashboardTransport = tools.DashboardTransport
 
 // newModeSwitch creates the switch between plan and act mode. Its three implementations differ
 // in which changes survive a restart.

@@ -104,7 +104,8 @@ func recordUndo(dir statedir.Dir, workspace string, began time.Time, request che
 		Only          bool             `json:"only,omitempty"`
 		To            checkpoint.Point `json:"to,omitempty"`
 		SkipConflicts bool             `json:"skipConflicts,omitempty"`
-	}{ID: request.ID, Only: request.Only, To: request.To, SkipConflicts: request.SkipConflicts, DryRun: request.DryRun, Force: request.Force}
+		Git           bool             `json:"git,omitempty"`
+	}{ID: request.ID, Only: request.Only, To: request.To, SkipConflicts: request.SkipConflicts, DryRun: request.DryRun, Force: request.Force, Git: request.Git}
 	for _, path := range request.Paths {
 		args.Paths = append(args.Paths, path.Abs)
 	}

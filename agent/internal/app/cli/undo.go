@@ -42,6 +42,7 @@ func undoCommand() *cobra.Command {
   bulkhead undo 12 --only         undo step 12 alone, and keep later edits
   bulkhead undo 12 --dry-run      show what undoing 12 and later steps would do
   bulkhead undo 12 --path src     undo them in src only
+  bulkhead undo --git             also take back a commit, a reset or a rebase
   bulkhead undo --turn            undo all that your last prompt to a covered CLI caused
   bulkhead undo --to 14:30        return to how things were then`,
 		Args: cobra.MaximumNArgs(1),
@@ -54,8 +55,9 @@ func undoCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&flags.request.DryRun, "dry-run", "n", false, "Show what would be done, and do nothing")
 	cmd.Flags().BoolVarP(&flags.request.Force, "force", "f", false, "Also overwrite files that have changed since; they are saved first")
 	cmd.Flags().BoolVar(&flags.request.SkipConflicts, "skip-conflicts", false, "Leave files that have changed since, and restore the rest")
+	cmd.Flags().BoolVar(&flags.request.Git, "git", false, "Also put back HEAD, branches, tags, the stash and the index (the default with --turn)")
 	cmd.Flags().StringArrayVar(&flags.paths, "path", nil, pathHelp)
-	for _, other := range []string{"diff", "only", "to", "turn", "dry-run", "force", "skip-conflicts", "path"} {
+	for _, other := range []string{"diff", "only", "to", "turn", "dry-run", "force", "skip-conflicts", "git", "path"} {
 		cmd.MarkFlagsMutuallyExclusive("list", other)
 	}
 	cmd.MarkFlagsMutuallyExclusive("diff", "to", "turn")
@@ -72,7 +74,7 @@ func (f *undoFlags) run(cmd *cobra.Command, store openedHistory) (err error) {
 		if !slices.ContainsFunc(store.Marks(), func(m checkpoint.Mark) bool { return m.Client == string(checkpoint.LastTurn) }) {
 			return fault.New(fault.NotFound, "no prompt has been recorded").Next("Only a CLI that `bulkhead wrap` covers has turns. Choose a step with --list.")
 		}
-		request.To = checkpoint.LastTurn
+		request.To, request.Git = checkpoint.LastTurn, request.Git || !cmd.Flags().Changed("git")
 	}
 	if request.ID, request.Paths, err = checkpoint.Select(store.roots, cmd.Flags().Arg(0), relativeToCwd(store.roots, f.paths)); err != nil {
 		return err

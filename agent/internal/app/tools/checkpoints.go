@@ -29,6 +29,18 @@ type restoreCheckpointArgs struct {
 	DryRun        bool     `json:"dryRun,omitempty"`
 	Force         bool     `json:"force,omitempty" doc:"Also overwrite later changes, which may be the user's"`
 	SkipConflicts bool     `json:"skipConflicts,omitempty"`
+	Git           *bool    `json:"git,omitempty" doc:"Also refs, stash and index"`
+}
+
+// DashboardTransport is the transport of the calls that a person makes on the dashboard.
+const DashboardTransport = "dashboard"
+
+// restoresGit is true by default on the dashboard, and in a set that does not list the argument.
+func (args restoreCheckpointArgs) restoresGit(call *mcpserver.Call) bool {
+	if args.Git != nil {
+		return *args.Git
+	}
+	return call.Caller.Transport == DashboardTransport || slices.Contains(call.Tool.UnlistedArguments, "git")
 }
 
 // Checkpoints declares list_checkpoints and restore_checkpoint. If history is nil, both tools
@@ -52,11 +64,12 @@ func Checkpoints(set *roots.Set, history *checkpoint.History) []mcpserver.Tool {
 	restore := mcpserver.Declare(mcpserver.Spec{
 		Name: "restore_checkpoint",
 		Description: "Undo a step and those after it; other files stay as they are. If a file has changed again since, nothing is restored. " +
-			"A restore is itself a step, so to go further back, give an id. Commits, pushes and branch switches are not undone.",
+			"A restore is itself a step, so to go further back, give an id. Pushes are not undone.",
 		Effect: mcpserver.Changes,
 	}, func(ctx context.Context, call *mcpserver.Call, args restoreCheckpointArgs) (mcpserver.Reply, error) {
 		request := checkpoint.Request{
 			Tool: call.Tool.Name, Only: args.Only, To: checkpoint.Point(args.To), DryRun: args.DryRun, Force: args.Force, SkipConflicts: args.SkipConflicts,
+			Git: args.restoresGit(call),
 		}
 		var err error
 		if request.ID, request.Paths, err = checkpoint.Select(set, args.ID, args.Paths); err != nil {

@@ -71,7 +71,7 @@ type shortForm struct {
 func shortForms() map[string]shortForm {
 	return map[string]shortForm{
 		"list_checkpoints":      {"List the steps that changed files.", []string{"paths", "before", "stat"}},
-		"restore_checkpoint":    {"Undo the file changes of a step and those after it, as a new step.", []string{"dryRun", "to", "skipConflicts"}},
+		"restore_checkpoint":    {"Undo a step and those after it, in files and git, as a new step.", []string{"dryRun", "to", "skipConflicts", "git"}},
 		"delete_multiple_files": {"Delete files and directories.", nil},
 		"git_diff":              {"Show unstaged changes, staged ones, or those since ref.", []string{"ref1", "ref2"}},
 		"git_status":            {"Show the branch and the changed files.", nil},

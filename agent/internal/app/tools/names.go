@@ -46,6 +46,7 @@ func Names() fault.Names {
 		jobs.WriteFile:             "write_file",
 		checkpoint.ListSteps:       "list_checkpoints",
 		checkpoint.RestoreStep:     "restore_checkpoint",
+		checkpoint.WithGit:         "git: true",
 		checkpoint.OnlyThisStep:    "only: true",
 		checkpoint.SkipConflicts:   "skipConflicts: true",
 		resources.Budget:           "--memory-budget",

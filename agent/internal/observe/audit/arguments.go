@@ -31,7 +31,7 @@ func isLoggedArgument(argument string) bool {
 		"message", "url", "remote", "branch", "ref", "ref1", "ref2", "args", "prompt", "mark",
 		// Some clients send numbers and booleans as strings.
 		"offset", "limit", "depth", "context", "timeout", "cursor", "waitMs", "background", "pace",
-		"dryRun", "force", "recursive", "overwrite", "replaceAll", "replace_all", "all", "staged", "create", "only", "skipConflicts":
+		"dryRun", "force", "recursive", "overwrite", "replaceAll", "replace_all", "all", "staged", "create", "git", "only", "skipConflicts":
 		return true
 	}
 	return false

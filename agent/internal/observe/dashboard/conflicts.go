@@ -64,7 +64,7 @@ func (d *Dashboard) conflictsOf(ctx context.Context, query undoQuery) ([]checkpo
 	if err != nil {
 		return nil, err
 	}
-	request := checkpoint.Request{Only: query.Only, To: query.To}
+	request := checkpoint.Request{Only: query.Only, To: query.To, Git: true}
 	if request.ID, request.Paths, err = checkpoint.Select(d.options.Roots, query.ID, query.Paths); err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 			list = append(list, doctor.Check(check))
 		}
 	}
-	add("checkpoints", d.options.History != nil, "Changes to files can be undone, except in ignored folders and .git.",
+	add("checkpoints", d.options.History != nil, "Changes to files and to git's state can be undone, except pushes and those in ignored folders.",
 		"They are off, so nothing can be undone. Remove --checkpoints=false.")
 	writeErr := d.options.Log.WriteError()
 	add("audit log", writeErr == nil, "Every call is recorded, within "+units.BytesSize(audit.MaxSize)+". Read it with `bulkhead log`.",

@@ -17,6 +17,9 @@ type Changes struct {
 	// Files are sorted by path. Folders are among them.
 	Files []FileChange
 
+	// Git has a line for each change to git's own state.
+	Git []string
+
 	chosen selection
 }
 
@@ -86,8 +89,10 @@ func (h *History) changesOf(ctx context.Context, paths []roots.Path, pick func()
 	if result.chosen, _, err = h.choose(paths, pathsOf(all)); err != nil {
 		return nil, err
 	}
+	all = slices.DeleteFunc(all, func(c change) bool { return !result.chosen.has(c.path) })
+	result.Git = h.gitLines(all)
 	for _, c := range all {
-		if result.chosen.has(c.path) {
+		if !c.isGit() {
 			file := FileChange{Name: h.nameOf(c), Verb: c.verb(), IsFolder: c.isFolderChange(), Steps: touched[c.path], history: h, change: c}
 			if !h.hidden(c.path) {
 				file.Path = c.path

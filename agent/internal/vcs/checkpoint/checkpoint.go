@@ -6,7 +6,8 @@
 // says which paths it touches; around a command, a scan compares the roots with an
 // index. Where inotify works, it visits only the paths that have had an event.
 // Contents are kept as git objects in the state
-// directory, and the user's own repository is never written.
+// directory. Git's own state is recorded as more paths (see gitTop), and only a restore
+// of that writes to the user's repository.
 //
 // Recording never fails a call. A restore overwrites nothing that it has not
 // saved, and a process may be killed at any point of either.
@@ -41,6 +42,7 @@ const (
 	RestoreStep   fault.Term = "a restore"
 	OnlyThisStep  fault.Term = "no later step"
 	SkipConflicts fault.Term = "the choice to skip conflicts"
+	WithGit       fault.Term = "the choice to restore git's state"
 )
 
 // Options say where a history is kept, and limit it. Only StateDir and MaxFileSize are
@@ -60,6 +62,8 @@ type Options struct {
 	Names fault.Names
 	// GitDirs are the git directories that the roots keep outside themselves.
 	GitDirs []string
+	// RunGit runs git with no program that the repository names. A restore of git's state needs it.
+	RunGit func(context.Context, GitCommand) error
 	// AnyAbandoned, if set, reports whether a killed agent has left processes
 	// that still run.
 	AnyAbandoned func() bool

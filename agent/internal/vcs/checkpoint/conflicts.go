@@ -40,6 +40,11 @@ func (h *History) Conflicts(ctx context.Context, request Request) (conflicts []F
 			}
 			conflicts = append(conflicts, conflict)
 		}
+		var git Report
+		p.addGitConflicts(&git)
+		for _, line := range git.Conflicts {
+			conflicts = append(conflicts, FileConflict{Name: line.Path, Reason: line.Note, history: h})
+		}
 		return nil
 	})
 	return conflicts, err

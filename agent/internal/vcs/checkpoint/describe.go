@@ -39,6 +39,9 @@ func (h *History) hidden(path string) bool {
 }
 
 func (h *History) nameOf(c change) string {
+	if c.isGit() {
+		return h.gitName(c.path)
+	}
 	if _, inRoots := h.locate(c.path); !inRoots && c.inGitDir() {
 		return text.OneLine(c.path + "/")
 	}
@@ -114,7 +117,7 @@ func (c change) isFolderChange() bool {
 // filesOrFolders picks the changes that a summary counts: those to files, or if there
 // are none, those to folders.
 func filesOrFolders(changes []change) (picked []change, noun string) {
-	picked = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) })
+	picked = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) || c.isGit() })
 	if !slices.ContainsFunc(picked, func(c change) bool { return !c.isFolderChange() }) {
 		return picked, "folder"
 	}
@@ -140,7 +143,9 @@ func tally(changes []change) string {
 
 // summarize writes a step's line in the list.
 func (h *History) summarize(step Step, changes []change) (summary string, namesPaths bool) {
-	changes, noun := filesOrFolders(netChanges(changes))
+	changes = netChanges(changes)
+	git := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return !c.isGit() })
+	changes, noun := filesOrFolders(changes)
 	summary = fmt.Sprintf("changed %s: %s", plural(len(changes), noun), tally(changes))
 	if len(changes) == 0 && step.Merged != nil {
 		summary = "no net change"
@@ -151,6 +156,13 @@ func (h *History) summarize(step Step, changes []change) (summary string, namesP
 			parts[i] = c.verb() + " " + clip(h.nameOf(c))
 		}
 		summary = strings.Join(parts, ", ")
+	}
+	switch {
+	case len(git) == 0:
+	case len(changes) > 0:
+		summary += ", and git's state"
+	default:
+		summary, namesPaths = listSome(h.gitLines(git)), true
 	}
 	if step.Subject != "" {
 		summary = fmt.Sprintf("%s (%s)", step.Subject, summary)
@@ -165,11 +177,15 @@ func (h *History) summarize(step Step, changes []change) (summary string, namesP
 func (s *span) describe(r recorded) (notices []string) {
 	changes := netChanges(r.changes)
 	notices = s.describeLimits(changes)
+	changed := s.gitNames(changes)
+	if len(changed) > 0 && slices.ContainsFunc(changes, s.objectsAreUnkept) {
+		notices = append(notices, "The repository's objects are too large to keep, so git's state can be put back only until git prunes them.")
+	}
 	if picked, noun := filesOrFolders(changes); len(picked) > 0 {
-		if slices.ContainsFunc(changes, change.gitRefsChanged) {
-			notices = append(notices, "Git's HEAD, a branch, a tag or the stash changed, and an undo does not put that back; use git reflog for it.")
-		}
-		notice := fmt.Sprintf(summaryStart+"%s (%s)", plural(len(picked), noun), tally(picked))
+		changed = slices.Insert(changed, 0, fmt.Sprintf("%s (%s)", plural(len(picked), noun), tally(picked)))
+	}
+	if len(changed) > 0 {
+		notice := summaryStart + listSome(changed)
 		if r.shared {
 			notice += ", with the commands that ran beside it"
 		}
@@ -196,12 +212,13 @@ func (r recorded) offer(changes []change, names fault.Names) string {
 		what = "what is covered, once there is room"
 	case slices.ContainsFunc(changes, change.uncovered):
 		what = "what is covered"
-	case slices.ContainsFunc(changes, change.gitRefsChanged):
-		what = "only the changes to files"
 	}
 	offer := names.Sprintf("; %s with id %d undoes %s", RestoreStep, first, what)
 	if len(r.steps) == 1 {
 		offer = names.Sprintf("; %s with id %d and %s undoes %s", RestoreStep, first, OnlyThisStep, what)
+	}
+	if slices.ContainsFunc(changes, change.movesGit) {
+		offer += names.Sprintf(", with %s for git's part", WithGit)
 	}
 	if slices.ContainsFunc(r.steps, Step.mayIncludeOthers) {
 		offer += ", along with any edit that the user made while it ran"
@@ -276,5 +293,8 @@ func (h *History) describeLimits(changes []change) (notices []string) {
 }
 
 func (h *History) skippedLine(c change) Line {
+	if c.isPush() {
+		return Line{Path: h.nameOf(c), Note: "the remote keeps it"}
+	}
 	return Line{Path: h.nameOf(c), Note: c.verb() + "; " + c.skipReason().String()}
 }

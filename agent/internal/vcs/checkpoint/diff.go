@@ -75,8 +75,11 @@ func (c *Changes) heading() string {
 	default:
 		heading += fmt.Sprintf("It may include edits that somebody else made during %s.\n", nameStepsOf(doubtful))
 	}
+	if len(c.Git) > 0 {
+		heading += listSome(c.Git) + "\n"
+	}
 	switch {
-	case len(c.Files) > 0:
+	case len(c.Files)+len(c.Git) > 0:
 	case len(c.chosen) > 0:
 		heading += "It changed nothing at those paths.\n"
 	default:
@@ -140,10 +143,8 @@ func (h *History) diffOf(c change) string {
 	defer h.diffing.Unlock()
 	name := h.nameOf(c)
 	switch {
-	case c.gitRefsChanged() && !c.gitConfigChanged():
-		return "modified git's HEAD, a branch, a tag or the stash (not covered)\n"
 	case c.gitConfigChanged():
-		return "modified the config or a hook in " + name + " (not covered)\n"
+		return "modified the config or a hook in " + name + "\n"
 	case !c.undoable():
 		return fmt.Sprintf("%s %s (not covered: %s)\n", c.verb(), name, c.skipReason())
 	}

@@ -45,7 +45,7 @@ func (s *scan) checkFolders() {
 		return
 	}
 	s.index.mu.RLock()
-	dirs := slices.Collect(maps.Keys(s.index.entries.dirs))
+	dirs := slices.DeleteFunc(slices.Collect(maps.Keys(s.index.entries.dirs)), isGitPath)
 	s.index.mu.RUnlock()
 	inParallel(len(dirs), maxCheckers, func(i int) {
 		changed := s.changedIn(dirs[i], devices)

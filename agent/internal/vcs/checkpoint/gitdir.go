@@ -3,41 +3,153 @@ package checkpoint
 import (
 	"bytes"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
+	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/text"
+	"bulkhead/agent/internal/vcs/gitstate"
 	"bulkhead/agent/internal/vcs/protectwatch"
 )
 
-// A git directory's content is not stored. Its hash holds two checksums instead,
-// so that a result can say what changed in it: first one of the config and the
-// hooks, and then one of the refs.
-const configSumSize = 16
+// Git's state is kept in the index and in steps as if it were files, so that it is recorded,
+// merged and swept like them. Each git directory is a folder in gitTop, with an entry for each
+// of its items. Both names are escaped.
+const gitTop = "git:"
 
-// refFiles are where git keeps HEAD, the branches, the tags and the stash.
-var refFiles = []string{"HEAD", "packed-refs", "refs/heads", "refs/tags", "refs/stash", "reftable/tables.list"}
+// These items stand for what is not covered, so that a reply can name it.
+const (
+	unkeptObjects = "objects"
+	lfsFiles      = "lfs"
+	unknownFormat = "format"
+	pushPrefix    = "push to " // followed by a remote-tracking branch
+)
 
-func gitDirHash(dir string) (hash plumbing.Hash) {
-	configSum, gitDirs := protectwatch.Inspect(dir)
-	refsSum := fnv.New32a()
-	for _, gitDir := range gitDirs {
-		for _, name := range refFiles {
-			// Git replaces a ref's file to change it, so its time is enough. A missing file adds nothing.
-			_ = filepath.WalkDir(filepath.Join(gitDir, name), func(path string, entry fs.DirEntry, err error) error {
-				if err == nil && !entry.IsDir() {
-					if info, err := entry.Info(); err == nil {
-						fmt.Fprintln(refsSum, path, info.Size(), info.ModTime().UnixNano())
-					}
-				}
-				return nil
-			})
+// refMode is the mode of a ref whose hash is the object that it names. Any other item is a
+// file that holds its value.
+const refMode = uint32(filemode.Submodule)
+
+// gitPath is the path of an item, or with no item that of the git directory itself.
+func gitPath(dir, item string) string {
+	return strings.TrimSuffix(gitTop+"/"+url.PathEscape(dir)+"/"+url.PathEscape(item), "/")
+}
+
+func isGitPath(path string) bool { return strings.HasPrefix(path, gitTop) }
+
+func splitGitPath(path string) (dir, item string) {
+	dir, item, _ = strings.Cut(strings.TrimPrefix(path, gitTop+"/"), "/")
+	dir, _ = url.PathUnescape(dir) // gitPath has escaped both.
+	item, _ = url.PathUnescape(item)
+	return dir, item
+}
+
+// onDisk is the path by which a change is chosen: for git's state, the git directory.
+func onDisk(path string) string {
+	if isGitPath(path) {
+		path, _ = splitGitPath(path)
+	}
+	return path
+}
+
+func (c change) isGit() bool { return isGitPath(c.path) }
+
+func (c change) isPush() bool {
+	return c.isGit() && strings.Contains(c.path, "/"+url.PathEscape(pushPrefix))
+}
+
+// movesGit reports whether the change is one to git's state that a restore would take back.
+func (c change) movesGit() bool { return c.isGit() && c.undoable() }
+
+// objectsAreUnkept reports whether the change is to a repository whose mirror is incomplete.
+func (h *History) objectsAreUnkept(c change) bool {
+	return c.isGit() && h.index.get(gitPath(gitstate.CommonDir(onDisk(c.path)), unkeptObjects)).exists()
+}
+
+// openGitDir opens a directory that lies in a root or in one of Options.GitDirs.
+func (h *History) openGitDir(dir string, create bool) (d gitstate.Dir, err error) {
+	for _, top := range slices.Concat(h.store.roots, h.options.GitDirs) {
+		rel, ok := roots.Below(top, dir)
+		if !ok || roots.Within(h.store.dir, dir) {
+			continue
+		}
+		root, err := os.OpenRoot(top)
+		if err != nil {
+			return d, err
+		}
+		if create {
+			_ = root.MkdirAll(rel, 0o777) // If this fails, so does the opening.
+		}
+		d.Path = dir
+		d.Root, err = root.OpenRoot(rel)
+		_ = root.Close() // Closing a directory loses no data.
+		return d, err
+	}
+	return d, fs.ErrPermission
+}
+
+// gitName is how an item is shown. It names the repository unless that is the first root's.
+func (h *History) gitName(path string) string {
+	dir, item := splitGitPath(path)
+	what := map[string]string{
+		"": "directory", gitstate.Operation: "merge or rebase in progress", gitstate.Settings: "config and hooks",
+		lfsFiles: "LFS files", unknownFormat: "state in reftable or SHA-256 format",
+	}[item]
+	if what == "" {
+		what = strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ").Replace(item)
+	}
+	name := "git's " + text.OneLine(what)
+	switch _, inRoots := h.locate(dir); {
+	case inRoots && h.hidden(dir):
+		return h.name(dir, state{})
+	case inRoots && dir != h.tops[0].Abs+"/.git":
+		return name + " in " + h.name(strings.TrimSuffix(dir, "/.git"), state{})
+	}
+	return name
+}
+
+// gitNames names the changes to git's state that can be undone. A repository that comes or
+// goes is named as a whole.
+func (h *History) gitNames(changes []change) (names []string) {
+	whole := pathsWhere(changes, func(c change) bool { return c.isGit() && c.isFolderChange() })
+	for _, c := range changes {
+		if c.movesGit() && !whole[filepath.Dir(c.path)] {
+			names = append(names, h.gitName(c.path))
 		}
 	}
-	copy(hash[:configSumSize], configSum)
-	copy(hash[configSumSize:], refsSum.Sum(nil))
+	return names
+}
+
+// gitLines describes each change to git's state, for a diff.
+func (h *History) gitLines(changes []change) (lines []string) {
+	whole := pathsWhere(changes, func(c change) bool { return c.isGit() && c.isFolderChange() })
+	for _, c := range changes {
+		line := c.verb() + " " + h.gitName(c.path)
+		switch {
+		case !c.isGit() || whole[filepath.Dir(c.path)]:
+			continue
+		case !c.undoable():
+			line = "not covered: " + h.skippedLine(c).String()
+		case c.before.mode == refMode && c.after.mode == refMode:
+			line += fmt.Sprintf(" (%.7s to %.7s)", c.before.hash, c.after.hash)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// configSumSize is how much of the hash of a git directory's own entry is a checksum of its
+// config and hooks, which a command's result warns of.
+const configSumSize = 16
+
+func gitDirHash(dir string) (hash plumbing.Hash) {
+	copy(hash[:configSumSize], protectwatch.Checksum(dir))
 	return hash
 }
 
@@ -48,9 +160,4 @@ func (c change) inGitDir() bool {
 // gitConfigChanged reports whether a repository's config or hooks changed.
 func (c change) gitConfigChanged() bool {
 	return c.inGitDir() && !bytes.Equal(c.before.hash[:configSumSize], c.after.hash[:configSumSize])
-}
-
-// gitRefsChanged reports whether a repository's HEAD, branches, tags or stash changed.
-func (c change) gitRefsChanged() bool {
-	return c.inGitDir() && !bytes.Equal(c.before.hash[configSumSize:], c.after.hash[configSumSize:])
 }

@@ -50,6 +50,15 @@ func (x *index) markSeen(path string, scan uint64) state {
 	return state{}
 }
 
+// markSeenIn is markSeen for each entry of a directory.
+func (x *index) markSeenIn(dir string, scan uint64) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for _, e := range x.entries.in(dir) {
+		e.seenInScan = scan
+	}
+}
+
 // knows reports whether the index would hold path if it existed. That is not so below
 // a skipped directory, or in a root that has never been scanned.
 func (x *index) knows(path string, root string) bool {

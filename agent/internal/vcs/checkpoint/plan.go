@@ -47,8 +47,7 @@ type plan struct {
 	actions map[string]*action
 	// uncovered are the changes that cannot be taken back.
 	uncovered map[string]change
-	// gitRefsChanged means that a step also changed a branch or the like.
-	gitRefsChanged bool
+	git       gitPlan
 }
 
 // plan works out the actions for a request. It needs txLock.
@@ -58,6 +57,7 @@ func (h *History) plan(request Request) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{History: h, request: request, first: steps[0].ID, touched: map[int][]string{}, actions: map[string]*action{}, uncovered: map[string]change{}}
+	p.git.byPath = map[string]*gitAction{}
 	var unmatched []roots.Path
 	if p.chosen, unmatched, err = h.choose(request.Paths, h.changedPaths(steps)); err != nil {
 		return nil, err
@@ -80,6 +80,7 @@ func (h *History) plan(request Request) (*plan, error) {
 	for _, a := range p.ordered() {
 		p.compare(a)
 	}
+	p.compareGit()
 	p.skipConflicts()
 	for _, a := range p.ordered() {
 		p.planParents(a)
@@ -101,6 +102,9 @@ func (h *History) stepsToUndo(request Request) ([]Step, error) {
 		return steps, err
 	}
 	steps, err := h.store.stepsFrom(request.ID)
+	if request.ID == 0 && !request.Git && err == nil {
+		steps = h.newestFileStep(steps)
+	}
 	switch {
 	case err != nil || !request.Only:
 		return steps, err
@@ -159,9 +163,11 @@ func (p *plan) addStep(step Step, changes []change) {
 func (p *plan) addChange(step Step, c change, doubted bool) {
 	a := p.actions[c.path]
 	switch path, ok := p.locate(c.path); {
-	case c.inGitDir() && !c.undoable():
-		p.gitRefsChanged = p.gitRefsChanged || c.gitRefsChanged() && len(p.request.Paths) == 0
+	case c.isGit():
+		p.addGitChange(step, c, doubted)
 		return
+	case c.gitConfigChanged() && !c.undoable():
+		return // One of git's items holds the change.
 	case !ok:
 		return
 	case a == nil && !c.undoable():
@@ -180,13 +186,20 @@ func (p *plan) addChange(step Step, c change, doubted bool) {
 	a.last = c
 	wrote := c.after.exists() && !c.after.isDir() && !c.after.same(a.want)
 	a.mayBeOthers = a.mayBeOthers || wrote && step.mayIncludeOthers()
-	switch {
-	case !wrote || !doubted:
-	case step.Merged != nil:
-		a.conflict = "perhaps changed by a person, during one of " + step.Subject
-	case step.ID != p.request.ID:
-		a.conflict = fmt.Sprintf("perhaps changed by a person, as checkpoint %d was %s; give that id to undo it", step.ID, step.Doubt)
+	if wrote && doubted {
+		a.conflict = cmp.Or(p.doubtAbout(step), a.conflict)
 	}
+}
+
+// doubtAbout is the conflict at a path that a person may have changed during a step.
+func (p *plan) doubtAbout(step Step) string {
+	switch {
+	case step.Merged != nil:
+		return "perhaps changed by a person, during one of " + step.Subject
+	case step.ID != p.request.ID:
+		return fmt.Sprintf("perhaps changed by a person, as checkpoint %d was %s; give that id to undo it", step.ID, step.Doubt)
+	}
+	return ""
 }
 
 // compare reads the path, which also saves what a restore would overwrite, and checks

@@ -57,7 +57,7 @@ func (s *scan) changes() []change {
 			skipped[path] = e.state
 		}
 	}
-	return s.realChanges(updates, skipped)
+	return s.ownGitChanges(s.realChanges(updates, skipped))
 }
 
 // realChanges picks the updates of the index that are changes to the workspace. An
@@ -66,7 +66,7 @@ func (s *scan) changes() []change {
 func (h *History) realChanges(updates []change, now tree) []change {
 	changes := slices.DeleteFunc(updates, func(u change) bool {
 		p, ok := h.locate(u.path)
-		return !u.visible() || !u.inGitDir() && (!ok || !h.index.knows(u.path, p.Root.Dir) || now.underSkippedDir(u.path))
+		return !u.visible() || !u.inGitDir() && !u.isGit() && (!ok || !h.index.knows(u.path, p.Root.Dir) || now.underSkippedDir(u.path))
 	})
 	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
 	return changes

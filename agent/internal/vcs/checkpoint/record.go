@@ -17,9 +17,9 @@ func (s Step) continues(earlier Step) bool {
 }
 
 // worthKeeping reports whether the changes deserve a step: something can be undone, or
-// something was lost.
+// something was lost or pushed.
 func worthKeeping(changes []change) bool {
-	return slices.ContainsFunc(changes, func(c change) bool { return c.undoable() || c.destroys() })
+	return slices.ContainsFunc(changes, func(c change) bool { return c.undoable() || c.destroys() || c.isPush() })
 }
 
 // record adds a step and returns its id, or 0 if it is not worth keeping. Changes that

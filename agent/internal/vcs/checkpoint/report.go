@@ -34,6 +34,7 @@ type Report struct {
 	Earlier int
 	Notice  string
 
+	passedOver  string
 	maxFileSize int64
 }
 
@@ -95,7 +96,7 @@ func (r *Report) Text(budget int) string {
 		section("Conflicts", r.Conflicts)
 		return strings.TrimSuffix(out.String(), "\n")
 	}
-	footer := fmt.Sprintf("Commands' changes in ignored folders, in git's own directories and to files over %s are never undone.",
+	footer := fmt.Sprintf("Commands' changes in ignored folders and to files over %s are never undone.",
 		units.BytesSize(float64(r.maxFileSize)))
 	restored, removed := "Restored", "Removed"
 	others := "These may have held somebody else's edits, made while a command ran; undo this restore to get them back"
@@ -110,6 +111,9 @@ func (r *Report) Text(budget int) string {
 	}
 	if r.Earlier != 0 {
 		footer += fmt.Sprintf("\nThe same command made earlier changes; undo from checkpoint %d to include them.", r.Earlier)
+	}
+	if r.passedOver != "" {
+		footer += "\n" + r.passedOver
 	}
 	budget -= len(footer)
 

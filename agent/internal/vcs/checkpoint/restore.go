@@ -29,6 +29,8 @@ type Request struct {
 	Force bool
 	// SkipConflicts leaves what has changed since, and restores the rest.
 	SkipConflicts bool
+	// Git puts back git's own state too. Without it, the newest step is the newest that changed files.
+	Git bool
 }
 
 func (r Request) check() error {
@@ -57,7 +59,7 @@ func (h *History) Restore(ctx context.Context, request Request) (report *Report,
 			return fault.New(Conflict, "nothing was restored, because of a conflict at %s", plural(len(report.Conflicts), "path")).
 				Next("Restore the rest with %s, or use force, which saves what it overwrites as a new checkpoint.", SkipConflicts)
 		}
-		id, err := p.apply(actions)
+		id, err := p.apply(context.WithoutCancel(ctx), actions)
 		if report.ID = id; err != nil {
 			report.Notice = cannotUndo(err)
 		}
@@ -85,11 +87,14 @@ func (h *History) withPlan(ctx context.Context, request Request, use func(*plan,
 
 // apply does the actions, and records them as a new step. An action that fails gets an
 // obstacle.
-func (p *plan) apply(actions []*action) (id int, err error) {
+func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error) {
 	actions = slices.DeleteFunc(slices.Clone(actions), func(a *action) bool { return a.obstacle != "" })
 	before := tree{}
 	for _, a := range actions {
 		before[a.path.Abs] = a.now
+	}
+	for _, a := range p.doable() {
+		before[a.last.path] = a.now
 	}
 	t := p.beginTransaction(Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}, before)
 	try := func(a *action, action func(*action) error) {
@@ -123,6 +128,8 @@ func (p *plan) apply(actions []*action) (id int, err error) {
 		}
 		after[a.path.Abs] = p.result(a)
 	}
+	p.applyGit(ctx)
+	p.rereadGit(before, after)
 	for _, step := range p.steps {
 		t.step.addUndid(step.ID, p.howUndone(step))
 	}
@@ -131,6 +138,9 @@ func (p *plan) apply(actions []*action) (id int, err error) {
 }
 
 func (p *plan) howUndone(step Step) Undone {
+	if p.leavesGitOf(step) {
+		return PartlyUndone
+	}
 	for _, path := range p.touched[step.ID] {
 		if a := p.actions[path]; !p.chosen.has(path) && !a.isParent || p.isNeeded(a) && a.obstacle != "" && a.obstacle != holdsOthers {
 			return PartlyUndone

@@ -9,18 +9,16 @@ import (
 
 // newReport reports what is known before any action is made.
 func (p *plan) newReport(actions []*action) *Report {
-	report := &Report{Steps: p.steps, DryRun: p.request.DryRun, maxFileSize: p.options.MaxFileSize}
+	report := &Report{Steps: p.steps, DryRun: p.request.DryRun, passedOver: p.passedOver(), maxFileSize: p.options.MaxFileSize}
 	for _, path := range slices.Sorted(maps.Keys(p.uncovered)) {
 		report.Uncovered = append(report.Uncovered, p.skippedLine(p.uncovered[path]))
-	}
-	if p.gitRefsChanged {
-		report.Uncovered = append(report.Uncovered, Line{Path: "git's HEAD, branches, tags and stash", Note: "changed; use git reflog"})
 	}
 	for _, a := range actions {
 		if p.blocks(a) {
 			report.Conflicts = append(report.Conflicts, Line{Path: p.name(a.path.Abs, a.now), Note: a.conflict})
 		}
 	}
+	p.addGitConflicts(report)
 	if p.request.SkipConflicts {
 		report.Skipped, report.Conflicts = report.Conflicts, nil
 	}
@@ -72,7 +70,7 @@ func (p *plan) addResults(report *Report, actions []*action) error {
 			report.MayBeOthers = append(report.MayBeOthers, p.foldedLine(group))
 		}
 	}
-	if failed > 0 && !report.DryRun {
+	if failed += p.addGitResults(report); failed > 0 && !report.DryRun {
 		return fault.New(Incomplete, "%s could not be restored", plural(failed, "path")).
 			Next("Remove the cause, then restore checkpoint %d again.", p.first)
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,10 +26,13 @@ func (a *agent) git(script string) {
 		` + script)
 }
 
-// ownObjects counts the store's files of objects that no repository shares.
+// ownObjects counts the store's files of objects that no repository shares, but for git's own state.
 func (a *agent) ownObjects() (count int) {
 	names, err := filepath.Glob(a.store.join(objectsDir, "*/*"))
 	rootstest.Must(a.t, err)
+	for path, e := range a.index.entries.all {
+		names = slices.DeleteFunc(names, func(name string) bool { return isGitPath(path) && name == a.objects.path(e.hash) })
+	}
 	for _, name := range names {
 		var stat unix.Stat_t
 		if rootstest.Must(a.t, unix.Stat(name, &stat)); stat.Nlink == 1 {

@@ -48,6 +48,7 @@ type scan struct {
 	listed      map[string]bool // the directories that were listed, and not only visited
 	toRead      []pendingRead
 	worktrees   []string // the directories that have a .git
+	gitDirs     []string
 	entries     int
 	bytesToRead int64
 }
@@ -80,9 +81,11 @@ func (s *scan) run(ctx context.Context) error {
 	for _, dir := range s.options.GitDirs {
 		s.index.markSeen(dir, s.serial)
 		s.note(dir, state{mode: unix.S_IFDIR, skipReason: gitDirectory, hash: gitDirHash(dir)})
+		s.noteGitDir(dir)
 	}
 	if ctx.Err() == nil {
 		s.reuseGitObjects(firstSnapshot)
+		s.scanGit()
 	}
 	inParallel(len(s.toRead), maxReaders, func(i int) {
 		if ctx.Err() == nil {
@@ -128,6 +131,7 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 	if now.isDir() {
 		if now.skipReason = s.dirSkipReason(e, was, now); now.skipReason == gitDirectory {
 			now.hash = gitDirHash(e.Path.Abs)
+			s.noteGitDir(e.Path.Abs)
 			s.tracker.revisit(e.Path.Abs, 0)
 		}
 	} else if now.stored() {

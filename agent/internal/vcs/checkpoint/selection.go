@@ -12,6 +12,7 @@ import (
 type selection map[string]bool
 
 func (s selection) has(path string) bool {
+	path = onDisk(path)
 	return len(s) == 0 || s[path] || s["/"] || s.hasAncestorOf(path)
 }
 
@@ -32,6 +33,7 @@ func (h *History) choose(paths []roots.Path, changed iter.Seq[string]) (chosen s
 	}
 	known := map[string]bool{} // The changed paths and the folders above them.
 	for path := range changed {
+		path = onDisk(path)
 		known[path], known["/"] = true, true
 		for dir := range ancestors(path) {
 			known[dir] = true

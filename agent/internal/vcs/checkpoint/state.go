@@ -39,7 +39,7 @@ type stamp struct {
 type state struct {
 	stamp
 	// hash names the content of a file or the target of a link. For a git
-	// directory it is gitDirHash.
+	// directory it is gitDirHash, and for a ref the object that it names.
 	hash plumbing.Hash
 	mode uint32
 	// owner is set on an entry that a restore creates. Comparisons ignore it.
@@ -154,6 +154,8 @@ func changesBetween(before, after tree) (changes []change) {
 // moved.
 func (c change) undoable() bool {
 	switch {
+	case c.isPush():
+		return false
 	case c.before.isDir() && c.after.isDir():
 		return c.before.mode != c.after.mode
 	case !c.before.exists():

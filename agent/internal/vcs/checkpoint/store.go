@@ -24,17 +24,18 @@ const storesDir = "checkpoints/v1"
 
 // What a store holds.
 const (
-	rootsFile     = "roots"   // the roots, each ended by a NUL
-	objectsDir    = "objects" // git's loose objects and packs
-	stepsDir      = "steps"   // a file for each step, named by its id
-	marksDir      = "marks"   // a file for each mark, named by it
-	markersDir    = "running" // a file for each command that has not been recorded
-	tempDir       = "drafts"  // files that are being written
-	indexFile     = "index"   // the roots as they were last seen
-	gcCounterFile = "litter"  // see gcCounter
-	txLockFile    = "ledger"  // a lock, which also holds the open transaction
-	expiredFile   = "expired" // the newest id of the steps that expired
-	scanLockFile  = "scanner" // a lock
+	rootsFile     = "roots"        // the roots, each ended by a NUL
+	objectsDir    = "objects"      // git's loose objects and packs
+	mirrorsDir    = "repositories" // a gitobjects.Mirror for each repository
+	stepsDir      = "steps"        // a file for each step, named by its id
+	marksDir      = "marks"        // a file for each mark, named by it
+	markersDir    = "running"      // a file for each command that has not been recorded
+	tempDir       = "drafts"       // files that are being written
+	indexFile     = "index"        // the roots as they were last seen
+	gcCounterFile = "litter"       // see gcCounter
+	txLockFile    = "ledger"       // a lock, which also holds the open transaction
+	expiredFile   = "expired"      // the newest id of the steps that expired
+	scanLockFile  = "scanner"      // a lock
 )
 
 type store struct {

@@ -67,7 +67,7 @@ func (h *History) collect() error {
 		return repository.ObjectDelete(hash)
 	})
 	if err == nil {
-		err = h.prunePacks(live)
+		err = errors.Join(h.prunePacks(live), h.pruneMirrors())
 	}
 	temps, _ := os.ReadDir(h.store.join(tempDir))
 	for _, temp := range temps {

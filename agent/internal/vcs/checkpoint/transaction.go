@@ -164,6 +164,7 @@ func (h *History) recoverStep(data []byte) {
 		for _, p := range paths {
 			after[p.Abs] = h.readPath(p, readOptions{limit: h.options.MaxBytes, was: t.before[p.Abs]})
 		}
+		h.rereadGit(t.before, after)
 	} else {
 		after = h.capture(paths, nil)
 	}

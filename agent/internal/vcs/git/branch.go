@@ -15,7 +15,7 @@ func (c *Client) Checkout(ctx context.Context, call Call, branch string, create 
 	return c.inRepository(ctx, call, writing, func(s *session) (string, error) {
 		s.noteSkippedHooks("post-checkout")
 		if create {
-			defer s.watchHooks("git switch")()
+			defer checkpoint.Watch(ctx, "git switch --create "+branch)()
 			return s.withState(s.run("switch", "--create", branch))
 		}
 		if err := s.checkInsideRoots("switching branches"); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/fault"
 )
 
@@ -18,6 +19,7 @@ func (c *Client) Add(ctx context.Context, call Call, files []string) (Output, er
 			return "", err
 		}
 		s.noteMarkers(status)
+		defer checkpoint.Watch(ctx, "git add")()
 		return s.run(append([]string{"add", "--verbose", "--"}, specs...)...)
 	})
 }
@@ -105,7 +107,7 @@ func (s *session) commitTracked(message string, all bool) (string, error) {
 func (s *session) commit(message string, scope ...string) (string, error) {
 	s.noteSkippedHooks("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 	s.allowSigning()
-	defer s.watchHooks("git commit")()
+	defer checkpoint.Watch(s.ctx, "git commit")()
 	// If git prints a status, it must not name untracked files above the root.
 	return s.runWithInput(message, append([]string{"commit", "--file=-", "--untracked-files=no"}, scope...)...)
 }

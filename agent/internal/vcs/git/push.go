@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/fault"
 )
 
@@ -29,7 +30,7 @@ func (c *Client) Push(ctx context.Context, call Call, remote string) (Output, er
 		// With an explicit refspec, no setting can force the push or add branches to it.
 		target := []string{"--", remote, ref + ":" + ref}
 		s.noteSkippedHooks("pre-push")
-		defer s.watchHooks("git push")()
+		defer checkpoint.Watch(ctx, "git push")()
 		return s.withState(s.run(slices.Concat([]string{"push"}, options, target)...))
 	})
 }

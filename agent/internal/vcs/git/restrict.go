@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/fault"
 )
 
@@ -202,12 +201,4 @@ func (s *session) noteSkippedHooks(names ...string) {
 	if s.restricted && len(names) > 0 {
 		s.notice("The shell is off, so these hooks did not run: %s.", strings.Join(names, ", "))
 	}
-}
-
-// watchHooks records a checkpoint of whatever the operation's hooks change, until done is called.
-func (s *session) watchHooks(subject string) (done func()) {
-	if s.restricted {
-		return func() {}
-	}
-	return checkpoint.Watch(s.ctx, subject)
 }

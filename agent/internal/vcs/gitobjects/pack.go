@@ -1,6 +1,7 @@
 package gitobjects
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -94,6 +95,18 @@ func (p *pack) find(hash plumbing.Hash) (offset int64, err error) {
 		}
 	}
 	return 0, nil
+}
+
+// all reports whether a test holds for every object of the pack.
+func (p *pack) all(holds func(plumbing.Hash) bool) bool {
+	hashes := bufio.NewReader(io.NewSectionReader(p.index, hashesStart, p.fanout[256]*hashSize))
+	var hash plumbing.Hash
+	for range p.fanout[256] {
+		if _, err := io.ReadFull(hashes, hash[:]); err != nil || !holds(hash) {
+			return false
+		}
+	}
+	return true
 }
 
 // offsetOf returns the offset of the nth object. The hashes are followed by a checksum and

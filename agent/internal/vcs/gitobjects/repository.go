@@ -2,16 +2,13 @@ package gitobjects
 
 import (
 	"bufio"
-	"encoding/binary"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	gitbinary "github.com/go-git/go-git/v5/utils/binary"
 	"golang.org/x/sys/unix"
 )
 
@@ -48,8 +45,11 @@ func Find(worktree string) (r Repository, ok bool) {
 	r.GitDir = follow(worktree, target)
 	r.CommonDir = follow(r.GitDir, readSmall(r.GitDir+"/commondir"))
 	r.Objects = follow(r.CommonDir, "objects")
-	return r, ok && !otherHash.MatchString(readSmall(r.CommonDir+"/config"))
+	return r, ok && UsesSHA1(r.CommonDir)
 }
+
+// UsesSHA1 reports whether the objects of a repository are named by SHA-1.
+func UsesSHA1(commonDir string) bool { return !otherHash.MatchString(readSmall(commonDir + "/config")) }
 
 // readSmall returns "" for a file that cannot be read.
 func readSmall(path string) string {
@@ -95,7 +95,8 @@ func (r Repository) CleanFiles(yield func(File) bool) {
 	}
 	index := indexReader{in: bufio.NewReaderSize(file, 64<<10)}
 	filters, top := r.filters(), strings.TrimSuffix(r.Worktree, "/")+"/"
-	for range index.readHead() {
+	count, _ := index.readHead()
+	for range count {
 		f, err := index.readEntry()
 		if err != nil {
 			return
@@ -105,53 +106,4 @@ func (r Repository) CleanFiles(yield func(File) bool) {
 			return
 		}
 	}
-}
-
-// indexReader reads versions 2 to 4 of gitformat-index(5).
-type indexReader struct {
-	in      *bufio.Reader
-	version uint32
-	name    []byte // of the last entry
-	fixed   [62]byte
-}
-
-// readHead returns the number of entries, or 0 for a format that it does not know.
-func (x *indexReader) readHead() uint32 {
-	var head [12]byte
-	_, err := io.ReadFull(x.in, head[:])
-	if x.version = binary.BigEndian.Uint32(head[4:]); err != nil || string(head[:4]) != "DIRC" || x.version < 2 || x.version > 4 {
-		return 0
-	}
-	return binary.BigEndian.Uint32(head[8:])
-}
-
-// readEntry leaves the entry's name in x.name.
-func (x *indexReader) readEntry() (f File, err error) {
-	const hasMoreFlags = 0x4000
-	if _, err := io.ReadFull(x.in, x.fixed[:]); err != nil {
-		return f, err
-	}
-	field := func(i int) uint32 { return binary.BigEndian.Uint32(x.fixed[4*i:]) }
-	timeAt := func(i int) int64 { return time.Unix(int64(field(i)), int64(field(i+1))).UnixNano() }
-	f = File{Changed: timeAt(0), Modified: timeAt(2), Inode: field(5), Size: field(9), Blob: plumbing.Hash(x.fixed[40:])}
-	length := len(x.fixed)
-	if binary.BigEndian.Uint16(x.fixed[60:])&hasMoreFlags != 0 {
-		length += 2
-		_, _ = x.in.Discard(2) // The next read repeats its error.
-	}
-	// Version 4 says how much of the last name to drop, and the others pad each entry.
-	drop := int64(len(x.name))
-	if x.version == 4 {
-		if drop, err = gitbinary.ReadVariableWidthInt(x.in); err != nil || drop < 0 || drop > int64(len(x.name)) {
-			return f, io.ErrUnexpectedEOF
-		}
-	}
-	rest, err := x.in.ReadSlice(0)
-	if err != nil {
-		return f, err
-	}
-	if x.name = append(x.name[:len(x.name)-int(drop)], rest[:len(rest)-1]...); x.version < 4 {
-		_, err = x.in.Discard(-(length + len(rest)) & 7)
-	}
-	return f, err
 }

@@ -83,23 +83,22 @@ func Covers(p roots.Path) bool {
 	return strings.Count(p.Rel, "/") <= maxDepth && p.Root.Top().Join(top).Protected()
 }
 
-// Inspect returns a checksum of the files of a git directory that name programs
-// to run. It also lists that directory and those of its submodules and worktrees.
-func Inspect(gitDir string) (checksum []byte, gitDirs []string) {
+// Checksum returns a checksum of the files of a git directory that name programs
+// to run.
+func Checksum(gitDir string) []byte {
 	s, sum := newScan(nil), fnv.New128a()
 	s.addRepository(gitDir)
 	s.addHooksPaths(filepath.Dir(gitDir))
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
 		fmt.Fprintln(sum, path, s.files[path])
 	}
-	return sum.Sum(nil), slices.Sorted(slices.Values(s.gitDirs))
+	return sum.Sum(nil)
 }
 
 // scan is one pass over the protected files.
 type scan struct {
 	files             snapshot
 	listings, earlier listings
-	gitDirs           []string
 	hooksPaths        []string // the values of core.hooksPath that were met
 }
 
@@ -131,7 +130,6 @@ func (s *scan) addRepository(dir string) {
 
 // addConfigAndHooks adds the entries of a git directory that can name programs to run.
 func (s *scan) addConfigAndHooks(dir string, names []string) {
-	s.gitDirs = append(s.gitDirs, dir)
 	for _, name := range names {
 		switch name {
 		case "config", "config.worktree":

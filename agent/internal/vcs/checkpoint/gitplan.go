@@ -1,0 +1,196 @@
+package checkpoint
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/vcs/gitstate"
+)
+
+// gitAction is what a restore has to do to one of git's items. Its fields mean what an action's do.
+type gitAction struct {
+	dir, item          string
+	want, now          state
+	last               change
+	steps              []int // those that changed the item
+	conflict, obstacle string
+}
+
+// gitPlan is the part of a plan that is about git's state.
+type gitPlan struct {
+	byPath map[string]*gitAction
+	// needed are the actions that would change something, with each directory before its items.
+	needed []*gitAction
+}
+
+// addGitChange is addChange for one of git's items.
+func (p *plan) addGitChange(step Step, c change, doubted bool) {
+	a := p.git.byPath[c.path]
+	switch {
+	case a == nil && !c.undoable():
+		if p.chosen.has(c.path) {
+			p.uncovered[c.path] = c
+		}
+		return
+	case a == nil:
+		a = &gitAction{want: c.before}
+		a.dir, a.item = splitGitPath(c.path)
+		p.git.byPath[c.path] = a
+	case c.before.same(a.last.before) && c.after.same(a.last.after):
+		return // A kill made the step repeat.
+	case !c.before.same(a.last.after) && !c.before.same(a.want) && !strings.HasPrefix(a.item, "refs/remotes/"):
+		a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
+	}
+	if a.last, a.steps = c, append(a.steps, step.ID); doubted {
+		a.conflict = cmp.Or(p.doubtAbout(step), a.conflict)
+	}
+}
+
+// compareGit finds the actions that are needed. It reads the present state, which also saves it.
+func (p *plan) compareGit() {
+	present := map[string]tree{}
+	var kept []string
+	for _, path := range slices.Sorted(maps.Keys(p.git.byPath)) {
+		a := p.git.byPath[path]
+		if !p.chosen.has(path) || slices.ContainsFunc(kept, func(dir string) bool { return roots.Within(dir, a.dir) }) {
+			continue
+		}
+		if _, read := present[a.dir]; !read {
+			present[a.dir] = p.readGit(a.dir, state{})
+		}
+		if a.now = present[a.dir][path]; a.now.same(a.want) {
+			continue
+		}
+		// A new repository is never removed, since it may hold more than its items and objects.
+		if a.item == "" && !a.want.exists() && gitstate.CommonDir(a.dir) == a.dir {
+			kept = append(kept, a.dir)
+			p.uncovered[a.dir] = change{path: a.dir, after: state{mode: unix.S_IFDIR, skipReason: gitDirectory}}
+			continue
+		}
+		switch {
+		case a.now.skipReason != covered:
+			a.obstacle = "what is there now cannot be saved first: " + a.now.skipReason.String()
+		case present[a.dir] == nil && !p.git.recreates(a.dir):
+			a.obstacle = "the repository is gone"
+		case !a.now.same(a.last.after) && !p.keepLaterStaging(a):
+			a.conflict = changedSince
+		}
+		if !a.now.same(a.want) {
+			p.git.needed = append(p.git.needed, a)
+		}
+	}
+	// A directory comes or goes whole, so a conflict at one of its items is its own.
+	for _, a := range p.git.needed {
+		if folder := p.git.folderOf(a); folder != nil {
+			folder.conflict = cmp.Or(folder.conflict, a.conflict)
+		}
+	}
+}
+
+func (g *gitPlan) recreates(dir string) bool {
+	folder := g.byPath[gitPath(dir, "")]
+	return folder != nil && folder.want.exists()
+}
+
+// folderOf returns the action that makes or removes the directory of an item, if there is one.
+func (g *gitPlan) folderOf(a *gitAction) *gitAction {
+	if folder := g.byPath[gitPath(a.dir, "")]; folder != nil && a.item != "" && !folder.now.same(folder.want) {
+		return folder
+	}
+	return nil
+}
+
+// keepLaterStaging makes the undo of one step keep what has since been staged at other paths.
+func (p *plan) keepLaterStaging(a *gitAction) bool {
+	if !p.request.Only || a.item != gitstate.Index || a.last.after.skipReason != covered {
+		return false
+	}
+	base, baseErr := p.loadValue(a.last.after)
+	now, nowErr := p.loadValue(a.now)
+	want, wantErr := p.loadValue(a.want)
+	merged, ok := gitstate.MergeIndex(base, now, want)
+	if !ok || cmp.Or(baseErr, nowErr, wantErr) != nil {
+		return false
+	}
+	stored := p.storeValue(merged)
+	if stored.skipReason == covered {
+		a.want = stored
+	}
+	return stored.skipReason == covered
+}
+
+func (p *plan) blocksGit(a *gitAction) bool {
+	return cmp.Or(p.git.folderOf(a), a).conflict != "" && !p.request.Force
+}
+
+// doable returns the actions on git's state that the restore makes.
+func (p *plan) doable() []*gitAction {
+	return slices.DeleteFunc(slices.Clone(p.git.needed), func(a *gitAction) bool { return !p.request.Git || a.obstacle != "" || p.blocksGit(a) })
+}
+
+// leavesGitOf reports whether some of what a step did to git's state stays.
+func (p *plan) leavesGitOf(step Step) bool {
+	return slices.ContainsFunc(p.git.needed, func(a *gitAction) bool {
+		return slices.Contains(a.steps, step.ID) && (!p.request.Git || a.obstacle != "" || p.blocksGit(a))
+	})
+}
+
+// addGitConflicts adds to a report what is known of git's state before any action is made.
+func (p *plan) addGitConflicts(report *Report) {
+	var unasked []string
+	for _, a := range p.git.needed {
+		switch name := p.gitName(a.last.path); {
+		case p.git.folderOf(a) != nil:
+		case !p.request.Git:
+			unasked = append(unasked, name)
+		case p.blocksGit(a):
+			report.Conflicts = append(report.Conflicts, Line{Path: name, Note: a.conflict})
+		}
+	}
+	if len(unasked) > 0 {
+		report.Left = append(report.Left, Line{Path: listSome(unasked), Note: p.options.Names.Sprintf("to put that back, repeat this with id %d and %s", p.first, WithGit)})
+	}
+}
+
+// addGitResults adds what became of each action to the report, and returns how many failed.
+func (p *plan) addGitResults(report *Report) (failed int) {
+	for _, a := range p.git.needed {
+		switch line := (Line{Path: p.gitName(a.last.path), Note: a.obstacle}); {
+		case !p.request.Git || p.blocksGit(a):
+		case a.obstacle != "":
+			report.Left, failed = append(report.Left, line), failed+1
+		case p.git.folderOf(a) != nil:
+		case a.want.exists():
+			report.Restored = append(report.Restored, line)
+		default:
+			report.Removed = append(report.Removed, line)
+		}
+	}
+	return failed
+}
+
+// newestFileStep returns the newest step that is a restore or changed more than git's state, or else fallback.
+func (h *History) newestFileStep(fallback []Step) []Step {
+	steps, _ := h.store.heads() // The caller has just listed them.
+	for _, step := range slices.Backward(steps) {
+		if _, changes, err := h.store.readChanges(step.ID); err != nil || step.Exact || worthKeeping(slices.DeleteFunc(changes, change.isGit)) {
+			return []Step{step}
+		}
+	}
+	return fallback
+}
+
+// passedOver tells of the newer steps that a restore of files only did not choose.
+func (p *plan) passedOver() string {
+	newest, err := p.store.stepsFrom(0)
+	if err != nil || p.request.ID != 0 || p.request.To != "" || newest[0].ID == p.first {
+		return ""
+	}
+	return p.options.Names.Sprintf("Checkpoint %d is newer, but changed only git's state; to undo it, give its id and %s.", newest[0].ID, WithGit)
+}

@@ -1,0 +1,225 @@
+package checkpoint
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/vcs/gitstate"
+)
+
+func (s *scan) noteGitDir(dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gitDirs = append(s.gitDirs, dir)
+}
+
+// scanGit notes the state of the git directories that the walk has found.
+func (s *scan) scanGit() {
+	s.listed[gitTop] = true
+	var dirs []string
+	for _, dir := range s.gitDirs {
+		dirs = append(dirs, gitstate.Within(dir)...)
+	}
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		s.scanGitDir(dir)
+	}
+}
+
+// scanGitDir reads nothing if the directory's fingerprint, which its entry holds as its inode, is
+// the same as before.
+func (s *scan) scanGitDir(dir string) {
+	folder := gitPath(dir, "")
+	sum, changed := gitstate.Fingerprint(dir)
+	now := stateOf(&unix.Stat_t{Mode: unix.S_IFDIR, Ino: sum, Ctim: unix.NsecToTimespec(changed)}, s.began)
+	if s.index.get(folder).stillDescribes(now) && len(s.scope[asDir(folder)]) == 0 {
+		if s.index.markSeen(folder, s.serial); s.scope.hasEverything() {
+			s.index.markSeenIn(folder, s.serial)
+		}
+		return
+	}
+	items, differs := s.readGit(dir, s.index.get(gitPath(dir, gitstate.Index))), false
+	if len(items) == 0 {
+		return
+	}
+	for path, item := range items {
+		differs = differs || !item.same(s.index.get(path))
+		now.racy = now.racy || item.skipReason == unsaved // The next scan tries again.
+	}
+	common := gitstate.CommonDir(dir)
+	unkept := s.index.get(gitPath(common, unkeptObjects)).exists()
+	if differs {
+		unkept = s.keepObjects(common, !s.index.get(folder).exists()) != nil
+	}
+	if unkept && dir == common {
+		items[gitPath(dir, unkeptObjects)] = state{mode: unix.S_IFREG, skipReason: tooLarge}
+	}
+	items[folder], s.listed[folder] = now, true
+	for path, item := range items {
+		s.index.markSeen(path, s.serial)
+		s.note(path, item)
+	}
+}
+
+// readGit returns the states of a git directory and its items, and stores their values. It
+// does not read the index again if lastIndex still describes it.
+func (h *History) readGit(dir string, lastIndex state) tree {
+	d, err := h.openGitDir(dir, false)
+	if err != nil {
+		return nil
+	}
+	defer d.Root.Close()
+	items := tree{gitPath(dir, ""): state{mode: unix.S_IFDIR}}
+	if !d.Supported() {
+		var stat unix.Stat_t // Its time shows that git has done something.
+		_ = unix.Stat(dir, &stat)
+		items[gitPath(dir, unknownFormat)] = state{mode: unix.S_IFREG, skipReason: unreadable, stamp: stamp{modified: stat.Mtim.Nano()}}
+		return items
+	}
+	values := d.Read()
+	if values == nil {
+		return nil
+	}
+	for item, value := range values {
+		if value.Exists() {
+			items[gitPath(dir, item)] = h.storeValue(value)
+		}
+	}
+	if d.Has("lfs/objects") {
+		items[gitPath(dir, lfsFiles)] = state{mode: unix.S_IFREG, skipReason: tooLarge}
+	}
+	var stat unix.Stat_t
+	if unix.Lstat(dir+"/index", &stat) != nil {
+		return items
+	}
+	index, file := lastIndex, stateOf(&stat, time.Now())
+	if index.racy || index.stamp != file.stamp || !index.stored() || h.objects.size(index.hash) == 0 {
+		index = h.storeValue(d.ReadIndex())
+		index.stamp, index.racy = file.stamp, file.racy
+	}
+	if index.exists() {
+		items[gitPath(dir, gitstate.Index)] = index
+	}
+	return items
+}
+
+func (h *History) storeValue(v gitstate.Value) state {
+	switch {
+	case !v.Exists():
+		return state{}
+	case v.Unreadable:
+		return state{mode: unix.S_IFREG, skipReason: unreadable}
+	case !v.ID.IsZero():
+		return state{mode: refMode, hash: v.ID}
+	}
+	size := int64(len(v.Data))
+	hash, err := h.objects.put(bytes.NewReader(v.Data), size)
+	if err != nil {
+		return state{mode: unix.S_IFREG, skipReason: unsaved}
+	}
+	return state{mode: unix.S_IFREG, hash: hash, stamp: stamp{size: size}}
+}
+
+func (h *History) loadValue(s state) (gitstate.Value, error) {
+	if !s.stored() {
+		return gitstate.Value{ID: s.hash}, nil
+	}
+	var data bytes.Buffer
+	err := h.objects.copyTo(&data, s.hash)
+	return gitstate.Value{Data: data.Bytes()}, err
+}
+
+// rereadGit adds to now the present state of each of git's items that before has.
+func (h *History) rereadGit(before, now tree) {
+	dirs := map[string]tree{}
+	for path := range before {
+		if dir := onDisk(path); isGitPath(path) {
+			if _, read := dirs[dir]; !read {
+				dirs[dir] = h.readGit(dir, state{})
+			}
+			now[path] = dirs[dir][path]
+		}
+	}
+}
+
+// ownGitChanges leaves out of a scan's changes what an undo must not take back: the news that
+// a fetch brings, and the work in a worktree outside the roots. It turns a remote-tracking
+// branch that a push has moved into a record of that push.
+func (h *History) ownGitChanges(changes []change) []change {
+	folders, others := map[string]change{}, map[string]map[string]bool{}
+	for _, c := range changes {
+		if c.isGit() && c.isFolderChange() {
+			folders[onDisk(c.path)] = c
+		}
+	}
+	own := changes[:0]
+	for _, c := range changes {
+		dir := onDisk(c.path)
+		folder, whole := folders[dir]
+		switch gone := whole && !folder.after.exists(); {
+		case !c.isGit():
+			// The items say what went with a git directory, unless it was of a format that has none.
+			if gone && h.index.get(gitPath(dir, gitstate.Head)).exists() && !c.after.exists() {
+				continue
+			}
+		case gone:
+			if _, err := os.Lstat(dir + "/HEAD"); err == nil {
+				continue // It has only become ignored.
+			}
+		default:
+			common := gitstate.CommonDir(dir)
+			if others[common] == nil {
+				others[common] = h.othersWork(common)
+			}
+			_, item := splitGitPath(c.path)
+			branch, remote := strings.CutPrefix(item, "refs/remotes/")
+			if remote && !whole && h.wasPushed(dir, item) {
+				c = change{path: gitPath(dir, pushPrefix+branch), after: c.after}
+			} else if remote && !whole || item == unkeptObjects || others[common][c.path] || others[common][path.Dir(c.path)] {
+				continue
+			}
+		}
+		own = append(own, c)
+	}
+	return own
+}
+
+func (h *History) wasPushed(dir, ref string) bool {
+	d, err := h.openGitDir(dir, false)
+	if err != nil {
+		return false
+	}
+	defer d.Root.Close()
+	return d.Pushed(ref)
+}
+
+// othersWork returns the paths of the state that belongs to a repository's worktrees outside the
+// roots, with the branches that they have checked out.
+func (h *History) othersWork(common string) map[string]bool {
+	paths := map[string]bool{}
+	for _, dir := range gitstate.Within(common) {
+		d, err := h.openGitDir(dir, false)
+		if err != nil {
+			continue
+		}
+		worktree, branch := d.Worktree(), string(d.ReadRef(gitstate.Head).Data)
+		_ = d.Root.Close() // Closing a directory loses no data.
+		if worktree == "" || slices.ContainsFunc(h.store.roots, func(root string) bool { return roots.Within(root, worktree) || roots.Within(worktree, root) }) {
+			continue
+		}
+		for _, item := range []string{gitstate.Head, gitstate.Index, gitstate.Operation} {
+			paths[gitPath(dir, item)] = true
+		}
+		if paths[gitPath(dir, "")] = dir != common; branch != "" {
+			paths[gitPath(common, branch)] = true
+		}
+	}
+	return paths
+}
