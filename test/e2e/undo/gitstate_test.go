@@ -163,3 +163,22 @@ func TestTheCodingSetRestoresGitButNotAnotherWorktreesBranch(t *testing.T) {
 	begins(t, s.OK(t, "restore_checkpoint", nil).Text, "Undid")
 	main.sh("test $(git log -1 --format=%s main) = theirs; test $(git log -1 --format=%s other~) = 1")
 }
+
+func TestWorktreesSubmodulesAndSparseCheckoutsAreCovered(t *testing.T) {
+	w := newRepository(t)
+	w.sh("git -c protocol.file.allow=always submodule -q add " + newRepository(t).root + " sub; git commit -qm sub")
+	before, inner := w.gitState("."), w.gitState("sub")
+	s := w.agent()
+	for _, line := range []string{"git worktree add -qb new linked", "git -C sub reset -q --hard HEAD~", "git sparse-checkout set --no-cone /b", "rm -rf .git"} {
+		t.Log(line)
+		shell(t, s, line)
+		begins(t, s.OK(t, "restore_checkpoint", withGit).Text, "Undid")
+		w.wantGitState(".", before)
+		w.wantGitState("sub", inner)
+		w.sh("test $(git worktree list | wc -l) = 1")
+	}
+	rig.Contains(t, w.undo("--git"), "Could undo nothing", ".git/ (created; git directory)")
+	w.wantGitState(".", before)
+	rig.Contains(t, shell(t, s, "git update-index --split-index; git rm -q --cached a"), "git's index")
+	rig.Contains(t, shell(t, s, "git rm -q --cached b"), "cannot be undone: git's index")
+}
