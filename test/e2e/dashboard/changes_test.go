@@ -132,3 +132,16 @@ func TestAPersonUndoesOneStepAndThenTheRestOfAnother(t *testing.T) {
 	mustHold(t, filepath.Join(root, "docs/b.md"), "# Setup\nRun make test first.\nMy own line.\n")
 	p.awaitText(`.row:has([aria-label="Undo step 3"]) .undone`, "partly undone")
 }
+
+func TestAnUndoBringsBackADeletedBranch(t *testing.T) {
+	server := rig.Serve(t, rig.Tree(t, map[string]string{"a": "one\n"}), "--shell")
+	model, p := rig.HTTP(t, server.MCP), visit(t, server.Dashboard)
+	model.OK(t, "shell_exec", rig.Args{"command": "git init -q; git add a; git -c user.name=t -c user.email=t@example.com commit -qm one; git branch topic"})
+	model.OK(t, "shell_exec", rig.Args{"command": "git branch -D topic"})
+	p.click(`[aria-label="Undo step 2"]`)
+	p.awaitText("#undo-report", "topic")
+	p.awaitText("#undo-diff", "0 files changed in step 2", "deleted git's branch topic")
+	p.click("#undo-confirm")
+	p.awaitText("#toast", "Undid step 2")
+	rig.Contains(t, model.OK(t, "shell_exec", rig.Args{"command": "git branch"}).Text, "topic")
+}

@@ -36,6 +36,8 @@ type changes struct {
 	Last  int           `json:"last"`
 	Files []changedFile `json:"files"`
 	Total int           `json:"total"`
+	// Git has a line for each change to git's own state.
+	Git []string `json:"git,omitempty"`
 	// Doubtful are the steps that may include somebody else's edits.
 	Doubtful []int `json:"doubtful,omitempty"`
 }
@@ -64,7 +66,7 @@ func (d *Dashboard) changes(ctx context.Context, query changesQuery) (changes, e
 	}
 	files := slices.DeleteFunc(all.Files, func(f checkpoint.FileChange) bool { return f.IsFolder && parents[f.Path] })
 
-	part := changes{Files: []changedFile{}, Total: len(files)}
+	part := changes{Files: []changedFile{}, Total: len(files), Git: all.Git}
 	for i, s := range all.Steps {
 		if part.Last = s.LastID(); i == 0 {
 			part.First = s.ID

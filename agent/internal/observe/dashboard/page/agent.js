@@ -29,7 +29,7 @@ import { capitalize } from "./format.js";
  * @typedef {{step?: number, since?: string}} StepRange
  * @typedef {{name: string, path: string, verb: "created" | "modified" | "deleted", steps: number[], added: number,
  *   removed: number, why?: string}} ChangedFile
- * @typedef {{first: number, last: number, files: ChangedFile[], total: number, doubtful?: number[]}} Changes
+ * @typedef {{first: number, last: number, files: ChangedFile[], total: number, git?: string[], doubtful?: number[]}} Changes
  * @typedef {{note: string, unified: string}} FileDiff
  * @typedef {{id?: string, only?: boolean, to?: string, paths?: string[]}} UndoArguments
  * @typedef {{name: string, reason: string}} Conflict

@@ -2,7 +2,7 @@
 
 import * as agent from "./agent.js";
 import { drawDiff } from "./diff.js";
-import { button, element, fillWhenSeen, pathNode, Row, setChildren, setTextOrHide } from "./dom.js";
+import { button, element, fillWhenSeen, pathNode, Row, setChildren, setText, setTextOrHide } from "./dom.js";
 import { countOf, listSteps } from "./format.js";
 
 /** @import { ChangedFile, Changes, StepRange } from "./agent.js" */
@@ -51,8 +51,9 @@ const lineCounts = (added, removed) => element("span", "counts", element("span",
 /** The files that some steps changed, under a line that sums them up. */
 export class ChangedFiles {
   summary = element("p", "summary");
+  git = element("pre", "git");
   list = new FileList((/** @type {ChangedFile} */ file) => this.rowOf(file));
-  node = element("div", "changed-files", this.summary, this.list.node);
+  node = element("div", "changed-files", this.summary, this.git, this.list.node);
   /** @type {StepRange} */
   range = {};
   /** @type {Changes | undefined} */
@@ -83,6 +84,7 @@ export class ChangedFiles {
     this.range = range;
     this.changes = undefined;
     this.list.show([]);
+    setText(this.git, "");
     this.summary.replaceChildren("Reading the changes…");
     /** @type {ChangedFile[]} */
     let files = [];
@@ -102,14 +104,15 @@ export class ChangedFiles {
 
   draw() {
     if (!this.changes) return;
-    const { first, last, files, total } = this.changes;
+    const { first, last, files, total, git = [] } = this.changes;
+    setText(this.git, git.join("\n"));
     const shown = files.filter(this.keeps);
     this.list.show(shown);
     const sum = (/** @type {"added" | "removed"} */ kind) => shown.reduce((lines, file) => lines + file[kind], 0);
     const count = shown.length === total ? countOf(total, "file") : `${shown.length} of ${countOf(total, "file")}`;
     const steps = first === last ? `step ${first}` : `steps ${first} to ${last}`;
     if (first === 0) this.summary.replaceChildren("No step has changed a file since then.");
-    else if (total === 0) this.summary.replaceChildren(`The changes of ${steps} cancel out.`);
+    else if (total + git.length === 0) this.summary.replaceChildren(`The changes of ${steps} cancel out.`);
     else
       this.summary.replaceChildren(
         `${count} changed in ${steps}${files.length < total ? ", so far" : ""} `,

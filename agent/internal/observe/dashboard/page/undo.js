@@ -138,6 +138,7 @@ export class Undo {
     this.showChoice(preview);
     byId("undo-diff").hidden = false;
     this.files.keeps = (file) => pending.args.paths?.includes(file.path) ?? true;
+    this.files.git.hidden = pending.args.paths !== undefined;
     this.files.load(pending.range);
     if (hasConflicts(preview)) this.showConflicts(pending);
   }
