@@ -2,16 +2,19 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
 
+	"bulkhead/internal/contract"
 	"bulkhead/test/e2e/memory/loads"
 	"bulkhead/test/rig"
 )
 
-// script times a script in a container, which must succeed. Each `bulkhead run`
-// starts knowing nothing of the load, which is the guard's worst case.
+// script times a script in a container, which must succeed.
 func script(b *testing.B, c *rig.Container, name, text string, guarded bool) Contender {
 	argv := []string{"bash", "-c", text}
 	if guarded {
@@ -21,13 +24,52 @@ func script(b *testing.B, c *rig.Container, name, text string, guarded bool) Con
 }
 
 func BenchmarkGuardPacedBuild(b *testing.B) {
-	for _, build := range loads.Builds() {
-		c := build.Container(b)
-		contenders := []Contender{script(b, c, "guarded, 8 jobs", build.Command(8), true)}
-		for jobs := 1; jobs <= build.Fits; jobs++ {
-			contenders = append(contenders, script(b, c, fmt.Sprintf("unguarded, %d", jobs), build.Command(jobs), false))
+	for _, build := range append(loads.Builds(), loads.SlowBuilds()...) {
+		b.Run(build.Name, func(b *testing.B) { pacedBuild(b, build) })
+	}
+}
+
+func pacedBuild(b *testing.B, build loads.Build) {
+	c := build.Container(b)
+	first := Timed("guarded, 8 jobs, first run", 1, func() { // A new state directory knows nothing of the load.
+		c.Sh(b, "bulkhead run --state-dir $(mktemp -d) -- bash -c "+contract.ShellLine([]string{build.Command(8)}))
+	})
+	contenders := []Contender{first, script(b, c, "guarded, 8 jobs, again", build.Command(8), true)}
+	for jobs := 1; jobs <= build.Fits; jobs++ {
+		contenders = append(contenders, script(b, c, fmt.Sprintf("unguarded, %d", jobs), build.Command(jobs), false))
+	}
+	Compare(b, fmt.Sprintf("%s under %s, beside each parallelism that fits", build.Name, build.Memory), Milliseconds, 5, contenders...)
+	if kills := c.Sh(b, loads.KernelKills); kills != "0" {
+		b.Errorf("the kernel killed %s processes", kills)
+	}
+	loads.CheckKilledUnguarded(b, c, build.Command(8))
+}
+
+// BenchmarkGuardSecondRun checks the projects that are too slow for CI.
+func BenchmarkGuardSecondRun(b *testing.B) {
+	for _, project := range loads.OversizedProjects() {
+		b.Run(project.Name, func(b *testing.B) { project.Check(b) })
+	}
+}
+
+// BenchmarkGuardRealSuites runs the tests of three modules that Bulkhead depends on, which fit.
+// A failure in either contender ends the comparison.
+func BenchmarkGuardRealSuites(b *testing.B) {
+	for _, suite := range [][2]string{{"golang.org/x/text", "unicode/norm"}, {"golang.org/x/crypto", "argon2"}, {"golang.org/x/net", "html"}} {
+		dir := rig.Output(b, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", suite[0])) + "/" + suite[1]
+		binary := filepath.Join(b.TempDir(), "suite")
+		build := exec.Command("go", "test", "-c", "-o", binary, suite[0]+"/"+suite[1])
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		rig.Output(b, build)
+		c := loads.Container(b, rig.Debian(b), "2g", nil, "--volume="+binary+":/suite:ro", "--volume="+dir+":/source:ro")
+		const run = "cd /source && /suite -test.count=3"
+		for _, beside := range []string{"alone", "beside busy processes"} {
+			if beside != "alone" {
+				c.Sh(b, "for i in $(seq $(nproc)); do load -work 1h >/dev/null 2>&1 & done")
+			}
+			Compare(b, suite[0]+"/"+suite[1]+" under 2g, "+beside, Milliseconds, 5, script(b, c, "guarded", run, true), script(b, c, "unguarded", run, false))
 		}
-		Compare(b, fmt.Sprintf("%s under %s, beside each parallelism that fits", build.Name, build.Memory), Milliseconds, 9, contenders...)
+		c.Sh(b, "pkill -x load")
 	}
 }
 

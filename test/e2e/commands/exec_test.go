@@ -199,7 +199,7 @@ func TestEndlessForkingIsStoppedAtTheStatedCap(t *testing.T) {
 
 func TestACommandGivesWayToTheAgentAndACrowdMoreSo(t *testing.T) {
 	t.Parallel()
-	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Memory: "512m"})
 	const crowd = "for i in {1..300}; do sleep 999 & done; until [ $(nice) = 19 ]; do sleep 0.01; done; kill $(jobs -p); wait"
 	if r := run(t, c.Stdio(t, "--shell"), "nice; "+crowd); r.Stdout != c.Sh(t, "nice nice")+"\n" {
 		t.Error(r)

@@ -44,10 +44,7 @@ func TestAnOverParallelBuildFinishes(t *testing.T) {
 			r := connect(t, c).mustFinish(t, build.Command(8), 0)
 			rig.Contains(t, r.Advice, "paused for", build.Advice)
 			checkNoKernelKills(t, c)
-
-			// The control: unguarded, the same build loses a compiler to the kernel.
-			rig.Background(t, bash(c, build.Command(8)+" >/dev/null 2>&1"))
-			rig.Until(t, "a kernel kill", func() bool { return kernelKills(t, c) != "0" })
+			loads.CheckKilledUnguarded(t, c, build.Command(8))
 		})
 	}
 }

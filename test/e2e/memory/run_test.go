@@ -23,7 +23,7 @@ func TestRunIsTransparent(t *testing.T) {
 		"the command's flags": {[]string{"echo", "--pace", "a  b", "$HOME"}, "--pace a  b $HOME\n", "", 0},
 		"death by a signal":   {[]string{"sh", "-c", "kill -TERM $$"}, "", "", 143},
 		"the kernel's pick":   {[]string{"cat", "/proc/self/oom_score_adj"}, "1000\n", "", 0},
-		"a lower priority":    {[]string{"nice"}, rig.Output(t, exec.Command("nice", "nice")) + "\n", "", 0},
+		"the same priority":   {[]string{"nice"}, rig.Output(t, exec.Command("nice")) + "\n", "", 0},
 		"no such program":     {[]string{"make -j8"}, "", "bulkhead-shell", 127},
 		"not a program":       {[]string{"./notes.txt"}, "", "executable", 126},
 		"no command":          {nil, "", "--help", 2},

@@ -36,6 +36,11 @@ func TestTheGuardHoldsOnCgroupV2(t *testing.T) {
 	if r := a.mustFinish(t, loads.Workers(8, "load -mib 30 -hold 2s"), 8); r.PausedMs == 0 {
 		t.Errorf("nothing was paused: %+v", r)
 	}
+	// The pool has a worker for each processor, and none lets go before all have grown.
+	const pool = `rm -f /tmp/grown*; for i in $(seq $(nproc)); do load -mib 80 -hold 1h -ready /tmp/grown$i & pids="$pids $!"; done
+		for i in $(seq $(nproc)); do until [ -e /tmp/grown$i ]; do sleep 1; done; done; kill $pids; wait; echo done`
+	a.mustBeStopped(t, pool, "Run it again")
+	rig.Contains(t, a.mustFinish(t, pool, 1).Advice, "1 of the 2 processors")
 	rig.Contains(t, a.run(t, "cat /sys/fs/cgroup/box/memory.events; pidof load | wc -w").Stdout, "\noom_kill 0\n", "\n1\n")
 	rig.Contains(t, a.run(t, "cat /tmp/doctor").Stdout, "cgroup v2", "memory.oom.group is 1", "the kernel resumed it")
 }

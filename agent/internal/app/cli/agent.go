@@ -30,8 +30,9 @@ import (
 
 // Entries of the state directory.
 const (
-	guardRegistry = "guards" // The memory guards register here to find each other.
-	jobsDir       = "jobs"   // The job runners keep their locks and logs here.
+	guardRegistry = "guards"   // The memory guards register here to find each other.
+	guardNeeds    = "needs-v1" // The guards keep what commands have needed here.
+	jobsDir       = "jobs"     // The job runners keep their locks and logs here.
 )
 
 func abandonedJobsCheck(dir statedir.Dir) func() bool {
@@ -158,7 +159,7 @@ func (a *agent) openAuditAndHistory() error {
 }
 
 func (a *agent) openGuard() error {
-	g, closeGuard, err := newGuard(a.settings, a.state.Join(guardRegistry), a.recordGuardAction)
+	g, closeGuard, err := newGuard(a.settings, a.state, a.recordGuardAction)
 	if err != nil {
 		return err
 	}
@@ -167,15 +168,17 @@ func (a *agent) openGuard() error {
 	return nil
 }
 
-// newGuard creates the memory guard, for an agent or for `bulkhead run`.
-func newGuard(settings config.Settings, registry string, observe func(memguard.Event)) (_ *memguard.Guard, closeGuard func(), _ error) {
+// newGuard creates the memory guard, for an agent or for `bulkhead run`. The state directory may be empty.
+func newGuard(settings config.Settings, dir statedir.Dir, observe func(memguard.Event)) (_ *memguard.Guard, closeGuard func(), _ error) {
 	meter, err := resources.Open(resources.SystemRoot)
 	if err != nil {
 		return nil, nil, err
 	}
-	g := memguard.New(memguard.Options{
-		Meter: meter, Budget: int64(settings.MemoryBudget), Pace: settings.Pace, Registry: registry, Observe: observe, Names: tools.Names(),
-	})
+	options := memguard.Options{Meter: meter, Budget: int64(settings.MemoryBudget), Pace: settings.Pace, Observe: observe, Names: tools.Names()}
+	if dir != "" {
+		options.Registry, options.Needs = dir.Join(guardRegistry), memguard.Needs(dir.Join(guardNeeds))
+	}
+	g := memguard.New(options)
 	return g, func() { g.Close(); meter.Close() }, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/statedir"
 	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/memguard"
@@ -88,14 +89,14 @@ func runGuarded(ctx context.Context, settings config.Settings, argv []string) er
 func runWithGuard(ctx context.Context, settings config.Settings, argv []string) (jobs.Result, error) {
 	// Without a usable state directory the guard cannot find other guards or write the audit
 	// log, but the command still runs.
-	registry, record := "", func(memguard.Event) {}
+	state, record := statedir.Dir(""), func(memguard.Event) {}
 	if dir, err := userStateDir(settings); err == nil && dir.Prepare() == nil {
 		actions := audit.New(audit.Options{Dir: string(dir)})
 		defer actions.Close()
-		registry, record = dir.Join(guardRegistry), actions.Guard
+		state, record = dir, actions.Guard
 	}
 	log := logger(settings.LogLevel)
-	g, closeGuard, err := newGuard(settings, registry, func(event memguard.Event) {
+	g, closeGuard, err := newGuard(settings, state, func(event memguard.Event) {
 		log.Debug("memory guard", "event", event)
 		record(event)
 	})

@@ -51,7 +51,7 @@ type Settings struct {
 	MaxReply          Size     `env:"MAX_REPLY" envDefault:"32KiB" arg:"SIZE" help:"The most text in one reply; at least 2KiB"`
 
 	MemoryBudget Size `env:"MEMORY_BUDGET" arg:"SIZE" help:"A memory ceiling for all commands together, for a container that has no limit"`
-	Pace         bool `env:"PACE" envDefault:"true" help:"Pause parallel workers that would not fit in memory together"`
+	Pace         bool `env:"PACE" envDefault:"true" help:"Pause parallel workers, and size pools and heaps, that would not fit in memory"`
 	Checkpoints  bool `env:"CHECKPOINTS" envDefault:"true" help:"Record what each call changes, so that it can be undone"`
 
 	LowMemoryMB    float64  `env:"LOW_MEMORY_MB" older:"CONTEXT_GUARD_LOW_MEMORY_MB" envDefault:"500" arg:"MIB" help:"inspect_resource_limits warns under this much available memory"`

@@ -41,7 +41,7 @@ type shellArgs struct {
 	TTY     bool   `json:"tty,omitempty" doc:"Give it a terminal"`
 	WaitMs  int    `json:"waitMs,omitempty" min:"0" max:"300000" default:"45000"`
 	Timeout int    `json:"timeout,omitempty" min:"1" max:"86400000" doc:"Kill it after this many ms"`
-	Pace    bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause parallel workers"`
+	Pace    bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause workers and size pools"`
 	// Description is ignored. Models send one because their built-in shells take it.
 	Description string `json:"description,omitempty"`
 }

@@ -35,7 +35,7 @@ type execArgs struct {
 	Cwd        string `json:"cwd,omitempty"`
 	Stdin      string `json:"stdin,omitempty" content:"true"`
 	Background bool   `json:"background,omitempty" doc:"Return a jobId at once"`
-	Pace       bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause parallel workers"`
+	Pace       bool   `json:"pace,omitempty" default:"true" doc:"Let the memory guard pause workers and size pools"`
 }
 
 // commandOutcome says how a command ended and what it used. The results of shell_exec and the

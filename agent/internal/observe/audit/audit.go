@@ -69,6 +69,8 @@ type GuardAction struct {
 	Process string `json:"process,omitempty"`
 	PID     int    `json:"pid,omitempty"`
 	Size    int64  `json:"processBytes,omitempty"`
-	Used    int64  `json:"usedBytes"`
-	Limit   int64  `json:"limitBytes"`
+	// Cause names the processes for whose sake an idle command was ended.
+	Cause string `json:"cause,omitempty"`
+	Used  int64  `json:"usedBytes"`
+	Limit int64  `json:"limitBytes"`
 }

@@ -92,7 +92,7 @@ func (l *Log) Guard(event memguard.Event) {
 		return
 	}
 	l.queue = append(l.queue, Entry{Time: event.Time, Guard: &GuardAction{
-		Action: string(event.Action), Job: l.Redact(event.Command),
+		Action: string(event.Action), Cause: event.Cause, Job: l.Redact(event.Command),
 		Process: event.Process.Name, PID: event.Process.PID, Size: event.Process.Size,
 		Used: event.Memory.Used, Limit: event.Memory.Limit,
 	}})

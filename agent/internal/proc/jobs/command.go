@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"bulkhead/agent/internal/proc/memguard"
 	"bulkhead/internal/fault"
 )
 
@@ -53,7 +54,7 @@ type Command struct {
 
 	// MayInstall lets the command write where installers put the user's own tools.
 	MayInstall bool
-	// NoPace forbids the memory guard to pause the command's processes.
+	// NoPace forbids the memory guard to pause the command's processes, or to size its pools and heaps.
 	NoPace bool
 	// SkipPtraceHold saves the cost of the hold that Runner.fork describes. It
 	// suits a program that seldom starts others.
@@ -62,6 +63,7 @@ type Command struct {
 	// profile marks a run of the user's login profile. It does not wait for
 	// memory, and what it leaves running is the user's and is not observed.
 	profile bool
+	sizing  *memguard.Sizing // set by Runner.Sized
 }
 
 // Streams is what a command's standard streams are connected to.

@@ -1,6 +1,25 @@
 package jobs
 
-import "bulkhead/agent/internal/proc/memguard"
+import (
+	"slices"
+
+	"bulkhead/agent/internal/proc/memguard"
+)
+
+// Sized returns the command with the variables and limits that the guard gives it, for a caller
+// that must know its whole environment. Run does this for any other.
+func (r *Runner) Sized(c Command, env []string) Command {
+	if c.sizing != nil {
+		return c
+	}
+	c.sizing = &memguard.Sizing{}
+	if g := r.opts.Guard; g != nil {
+		// Bulkhead's own programs, such as git, have no pool.
+		*c.sizing = g.Size(c.line(), env, !c.NoPace && (c.isScript() || c.Streams == Inherited))
+		c.Env = slices.Concat(c.sizing.Env, c.Env)
+	}
+	return c
+}
 
 // startGuard puts the job's processes under the memory guard, if there is one.
 func (j *Job) startGuard() {
@@ -12,8 +31,12 @@ func (j *Job) startGuard() {
 	if j.inherited() {
 		name = j.command.Args[0] // Nobody is told the id of such a job.
 	}
+	var sizing memguard.Sizing
+	if j.command.sizing != nil { // An untraced process has none.
+		sizing = *j.command.sizing
+	}
 	watch := g.Watch(memguard.Command{
-		Name: name, Line: j.Line, Pace: !j.command.NoPace,
+		Name: name, Line: j.Line, Pace: !j.command.NoPace, Sizing: sizing,
 		Processes: j.Processes,
 		End:       func() { j.kill(MemoryGuard) },
 	})

@@ -37,7 +37,7 @@ func resolveInherited(c Command, env []string) (process, error) {
 		return process{}, inheritedStartError(c.Args[0], err)
 	}
 	// SIGKILL is the one signal that cannot be passed on, so the kernel is asked to.
-	return process{path, c.Args, syscall.ProcAttr{
+	return process{path: path, args: c.Args, attr: syscall.ProcAttr{
 		Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL},
 	}}, nil
 }
@@ -63,7 +63,9 @@ func (j *Job) forkInherited(p process) (int, error) {
 	}
 	// The thread stays locked, since its end would send the parent-death signal.
 	runtime.LockOSThread()
-	memguard.DemoteThisThread()
+	if p.demote {
+		memguard.DemoteThisThread()
+	}
 	const score = "/proc/self/oom_score_adj"
 	if before, err := os.ReadFile(score); err == nil && raiseOOMScore(os.Getpid()) {
 		defer os.WriteFile(score, before, 0) //nolint:errcheck // Going back to an earlier score needs no privilege.

@@ -24,19 +24,23 @@ type process struct {
 	path string
 	args []string
 	attr syscall.ProcAttr
+	// demote starts it at a lower priority than the guard's.
+	demote bool
 }
 
 // start takes a command through each protection in turn, and starts it.
 func (r *Runner) start(ctx context.Context, c Command, env []string) (*Job, error) {
-	p, err := r.resolve(c, env)
-	if err != nil {
-		return nil, err
-	}
 	if r.opts.Guard != nil && !c.profile {
 		if err := r.opts.Guard.Admit(ctx, c.line()); err != nil {
 			return nil, err
 		}
 	}
+	c = r.Sized(c, env)
+	p, err := r.resolve(c, env)
+	if err != nil {
+		return nil, err
+	}
+	p.demote = c.sizing.Demote
 	r.mu.Lock()
 	j := r.newJob(c)
 	r.mu.Unlock()
@@ -58,7 +62,7 @@ func (r *Runner) start(ctx context.Context, c Command, env []string) (*Job, erro
 // resolve finds the command's program, and works out its arguments and environment.
 func (r *Runner) resolve(c Command, env []string) (p process, err error) {
 	if c.Streams == Inherited {
-		return resolveInherited(c, env)
+		return resolveInherited(c, loginenv.Overlay(env, c.Env...))
 	}
 	if c.isScript() {
 		p.path, err = ShellIn(env)
@@ -122,6 +126,7 @@ func (j *Job) spawn(ctx context.Context, p process) error {
 	err := j.sandbox().Do(func(confined bool) {
 		r.forking.Store(true)
 		defer r.forking.Store(false)
+		defer j.command.sizing.NarrowThisThread(r.pid + j.serial)()
 		j.confined, j.Started = confined, time.Now()
 		var pid int
 		if pid, forkErr = fork(p); forkErr == nil {
@@ -152,8 +157,7 @@ func (r *Runner) register(j *Job, pid int) {
 	r.snapshot.taken = time.Time{}
 }
 
-// fork starts a process at a lower priority than the guard's, and makes it the
-// kernel's first choice to kill when memory runs out.
+// fork starts a process, and makes it the kernel's first choice to kill when memory runs out.
 //
 // Children inherit the OOM score, so it must be set before the process can have
 // any. ptrace holds the process at its first instruction until then. Without
@@ -170,8 +174,10 @@ func (r *Runner) fork(p process) (int, error) {
 	if err != nil {
 		return 0, startError(p, err)
 	}
-	if !sys.Ptrace {
+	if p.demote {
 		memguard.DemoteGroup(pid)
+	}
+	if !sys.Ptrace {
 		return pid, nil
 	}
 	// This thread is in the sandbox and may not write to /proc, but a new goroutine may.
@@ -183,7 +189,6 @@ func (r *Runner) fork(p process) (int, error) {
 		go raise()
 		<-raised
 	}
-	memguard.DemoteGroup(pid)
 	_ = unix.PtraceDetach(pid) // It fails only if the process has been killed.
 	return pid, nil
 }

@@ -18,18 +18,24 @@ func (r usageRecord) advice(names fault.Names) string {
 	add := func(format string, args ...any) { sentences = append(sentences, names.Sprintf(format, args...)) }
 	limit := describeLimit(r.memory, names)
 	switch {
+	case len(r.outsiders) > 0:
+		return names.Sprintf("The memory guard stopped this idle command to make room, with %s. It was not the cause: processes that Bulkhead did not start "+
+			"were growing, and the largest were %s. Start it again once they have finished.", describeHeadroom(r.memory, names), describeProcesses(r.outsiders))
 	case r.endedBy == ByGuard:
 		add("The memory guard stopped this command before it ran out of memory, with %s.", describeHeadroom(r.memory, names))
 	case r.endedBy == ByKernel:
 		add("The kernel's OOM killer ended a process of this command at %s.", limit)
 	case r.survivedKill:
 		add("The kernel's OOM killer ended a process at %s while this command ran, most likely one of its own, so check its output.", limit)
-	case r.paused == 0:
+	case r.paused == 0 && r.sizes == "":
 		return ""
 	}
 	outOfMemory := len(sentences) > 0
 	if outOfMemory {
 		add("%s", r.describeUsage())
+	}
+	if r.sizes != "" {
+		add("To fit in memory, it was started with %s; %s turns that off.", r.sizes, PacingOffArgument)
 	}
 	if r.paused > 0 {
 		add("Some of its processes were paused for %v in all, to stay under %s.", max(r.paused.Round(time.Millisecond), time.Millisecond), limit)
@@ -64,7 +70,13 @@ func (r usageRecord) remedy(outOfMemory bool, names fault.Names) string {
 	if r.tmpfsPath != "" {
 		return fmt.Sprintf("It was writing %q, which is kept in memory. Delete that file, and write to a disk instead.", r.tmpfsPath)
 	}
-	room := max(0, r.memory.Headroom()+r.size-policy.MarginsFor(r.memory.Limit).Reserve)
+	if r.startsSmaller {
+		return "Run it again, unchanged: the guard will start it with a smaller pool or heap."
+	}
+	if !outOfMemory && r.paused == 0 {
+		return ""
+	}
+	room := policy.Room(r.memory, r.size)
 	programs := slices.Concat(commandWords(r.line), r.names)
 	if r.workers > 1 || !outOfMemory && r.maxWorkers > 1 {
 		fit := room / max(1, r.largestEver.Size+r.largestEver.Size/10)
@@ -132,12 +144,11 @@ func fewerWorkersHint(programs []string, n int64) string {
 	}, programs, n, "run no more than that in parallel")
 }
 
-// smallerHeapHint says how to limit a runtime's heap. It suggests three quarters of the room,
-// because a runtime also holds memory outside its heap.
+// smallerHeapHint says how to limit a runtime's heap.
 func smallerHeapHint(programs []string, room int64) string {
 	return pickHint([]toolHint{
 		{[]string{"node", "npm", "npx", "pnpm", "yarn", "tsc", "jest", "vitest"}, "set NODE_OPTIONS=--max-old-space-size=%d so that it collects garbage sooner"},
 		{[]string{"java", "gradle", "gradlew", "mvn", "mvnw"}, "give Java -Xmx%dm"},
 		{[]string{"go"}, "set GOMEMLIMIT=%dMiB so that it collects garbage sooner"},
-	}, programs, room*3/4>>20, "look for a leak or work on less data at a time")
+	}, programs, policy.HeapFor(room)>>20, "look for a leak or work on less data at a time")
 }

@@ -20,14 +20,15 @@ type pausedProcess struct {
 	onExit  *resumeOnExit
 }
 
-// markPaused marks in a sample which commands may be paused, and which processes the guard has
-// paused.
+// markPaused marks in a sample which commands may be paused, what earlier runs have shown of them,
+// and which processes the guard has paused.
 func (g *Guard) markPaused(sample policy.Sample) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for i := range sample.Commands {
 		c := &sample.Commands[i]
 		if w := g.findWatch(c.ID); w != nil {
+			c.Estimates = w.command.Sizing.known.Estimates
 			c.Pace = g.options.Pace && w.command.Pace && w.pausable()
 		}
 		for j := range c.Processes {
@@ -45,7 +46,7 @@ func (g *Guard) findWatch(id int) *Watch {
 
 // apply carries out a decision. A command may have finished or turned pacing off since it was
 // sampled, so each one is looked up again under the lock.
-func (g *Guard) apply(decision policy.Decision, sample policy.Sample, tmpfsWrites map[int]tmpfsFile) {
+func (g *Guard) apply(decision policy.Decision, sample policy.Sample, history *policy.History, tmpfsWrites map[int]tmpfsFile) {
 	var victim *Watch
 	var terminating []procfs.ID
 	g.mu.Lock()
@@ -55,18 +56,23 @@ func (g *Guard) apply(decision policy.Decision, sample policy.Sample, tmpfsWrite
 			continue
 		}
 		if c.ID == decision.Kill {
-			victim, terminating = w, g.kill(w, c, sample.Memory, tmpfsWrites[c.ID].path)
+			victim, terminating = w, g.kill(c)
+			g.recordKill(w, c, sample, tmpfsWrites[c.ID].path, slices.Contains(decision.Idle, c.ID))
 		}
 		for _, p := range c.Processes {
 			if w.pausable() && slices.Contains(decision.Pause, p.ID) {
 				g.pause(w, p, sample.Memory)
 			}
 		}
+		if decision.Demote {
+			g.demoteRunning(w, c)
+		}
+		g.setSpared(w, c, slices.Contains(decision.Spare, c.ID))
 	}
 	g.resume(func(id procfs.ID, p pausedProcess) bool {
 		return p.watch == victim || !slices.Contains(decision.Pause, id)
 	})
-	g.updateRecords(sample)
+	g.updateRecords(sample, history)
 	g.mu.Unlock()
 	if victim != nil {
 		g.awaitExit(terminating)
@@ -74,20 +80,22 @@ func (g *Guard) apply(decision policy.Decision, sample policy.Sample, tmpfsWrite
 	}
 }
 
-func (g *Guard) updateRecords(sample policy.Sample) {
-	var first, second int64 // the two largest commands
+func (g *Guard) updateRecords(sample policy.Sample, history *policy.History) {
+	kills, _ := g.options.Meter.KernelKills()
+	var largest int64
 	for _, c := range sample.Commands {
-		size := totalSize(c)
-		first, second = max(first, size), max(second, min(first, size))
+		largest = max(largest, totalSize(c))
 	}
 	for _, c := range sample.Commands {
 		if w := g.findWatch(c.ID); w != nil && w.record.endedBy == "" {
-			w.record.addSample(c, sample.Memory, false)
-			largestOther := first
-			if totalSize(c) == first {
-				largestOther = second
+			r := &w.record
+			r.addSample(c, sample.Memory, false)
+			r.noteKills(kills, sample.At)
+			r.followLargest(c, sample.At)
+			r.isLargest = totalSize(c) == largest && !w.spared
+			if r.paused > 0 || w.pausedCount > 0 {
+				r.estimates = history.Estimates(c.Line)
 			}
-			w.record.largestOther = max(w.record.largestOther, largestOther)
 		}
 	}
 }

@@ -29,6 +29,8 @@ type Event struct {
 	// Process is the worker that was paused or resumed, or the largest of a
 	// command that ended.
 	Process ProcessMemory
+	// Cause names the largest processes that are no command's, if an idle command was ended for their sake.
+	Cause string
 	// Memory is the reading that led to the action.
 	Memory resources.Memory
 }

@@ -1,12 +1,12 @@
 package memguard
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
 	"bulkhead/agent/internal/proc/memguard/policy"
 	"bulkhead/agent/internal/proc/procfs"
-	"bulkhead/agent/internal/proc/resources"
 )
 
 // gitExitGrace is the longest wait for git to exit after SIGTERM. Git needs about a
@@ -19,7 +19,7 @@ const gitExitGrace = 250 * time.Millisecond
 //
 // Git processes get SIGTERM instead, and their IDs are returned. SIGKILL would make git leave
 // a lock file that fails every later change to the repository.
-func (g *Guard) kill(w *Watch, c policy.Command, memory resources.Memory, tmpfs string) (terminating []procfs.ID) {
+func (g *Guard) kill(c policy.Command) (terminating []procfs.ID) {
 	for _, p := range c.Processes {
 		if p.Name != "git" {
 			_ = g.signal(p.ID, syscall.SIGKILL) // Command.End kills any process that this misses.
@@ -27,12 +27,27 @@ func (g *Guard) kill(w *Watch, c policy.Command, memory resources.Memory, tmpfs 
 			terminating = append(terminating, p.ID)
 		}
 	}
-	if w.pacingStopped = true; w.record.endedBy == "" {
-		w.record.addSample(c, memory, true)
-		w.record.endedBy, w.record.tmpfsPath = ByGuard, tmpfs
-		g.emit(Ended, w.command.Name, w.record.largestEver, memory)
-	}
 	return terminating
+}
+
+// recordKill notes why a command was killed. idle means that it was not the cause.
+func (g *Guard) recordKill(w *Watch, c policy.Command, sample policy.Sample, tmpfs string, idle bool) {
+	r := &w.record
+	if w.pacingStopped = true; r.endedBy != "" {
+		return
+	}
+	r.addSample(c, sample.Memory, true)
+	r.endedBy, r.tmpfsPath = ByGuard, tmpfs
+	event := Event{Time: time.Now(), Action: Ended, Command: w.command.Name, Process: r.largestEver, Memory: sample.Memory}
+	if idle {
+		r.outsiders = largest(slices.DeleteFunc(g.Largest(100), func(other ProcessMemory) bool {
+			return slices.ContainsFunc(sample.Commands, func(c policy.Command) bool {
+				return slices.ContainsFunc(c.Processes, func(p policy.Process) bool { return p.PID == other.PID })
+			})
+		}), 2)
+		event.Cause = describeProcesses(r.outsiders)
+	}
+	g.options.Observe(event)
 }
 
 // awaitExit waits up to gitExitGrace for the processes to exit. It gives up early if headroom

@@ -96,7 +96,7 @@ func (l *loopState) tick() (resources.Memory, bool) {
 
 	var decision policy.Decision
 	decision, l.history = policy.Decide(l.history, sample)
-	g.apply(decision, sample, l.sampler.tmpfsWrites)
+	g.apply(decision, sample, &l.history, l.sampler.tmpfsWrites)
 	l.sampledAt, l.lastMemory = sample.At, sample.Memory
 	l.contended = decision.Contended || len(decision.Pause) > 0
 	return sample.Memory, true

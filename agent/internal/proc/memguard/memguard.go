@@ -1,5 +1,5 @@
 // Package memguard keeps commands from running their container out of memory. It
-// warns when headroom is short, holds new commands back, pauses parallel
+// warns when headroom is short, holds new commands back, sizes their pools and heaps, pauses parallel
 // workers that would not fit together, ends a command when nothing else helps,
 // and explains what it did.
 //
@@ -37,6 +37,8 @@ type Options struct {
 	// Registry is a directory in which guards find each other, so that they
 	// rank their workers together and share the budget.
 	Registry string
+	// Needs is where what the guard learns outlasts it.
+	Needs Needs
 	// Observe receives every action, on the goroutine that took it. It must
 	// return quickly, and not call the guard.
 	Observe func(Event)
@@ -55,6 +57,7 @@ type Guard struct {
 
 	commandBytes atomic.Int64 // the size of all commands in the last sample
 	ampleUntil   atomic.Int64 // the uptime before which headroom cannot become low
+	slackUntil   atomic.Int64 // the uptime before which no new command needs sizing or a lower priority
 
 	startLoop sync.Once
 	wake      chan struct{}

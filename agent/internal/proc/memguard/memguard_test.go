@@ -287,6 +287,35 @@ func TestAKernelKillIsBlamedOnlyOnItsVictim(t *testing.T) {
 	}
 }
 
+func TestACommandThatOutlivesAKernelKillIsNotBlamedForIt(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.process(1, 0, 1, "big", 300)
+	big := f.command(1, "make")
+	f.expect()
+	resourcestest.Files{"sys/fs/cgroup/memory.events": "oom_kill 1\n"}.Write(t, f.root)
+	for range 4 {
+		f.expect()
+	}
+	if got := big.Finish(Exit{Code: 2}); got.EndedBy != "" || got.Advice != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestWhatAPacedRunShowedOutlastsTheGuard(t *testing.T) {
+	needs := Needs(t.TempDir())
+	f := newFixture(t, Options{Pace: true, Needs: needs})
+	w := f.startPacedBuild()
+	w.command.Sizing = f.Size("make -j3", nil, true)
+	f.process(2, 0, 2, "another", 1) // The first worker has exited.
+	f.started = f.started.Add(-time.Second)
+	f.state.tick()
+	w.Finish(Exit{})
+	got := newFixture(t, Options{Pace: true, Needs: needs}).Size("make -j3", nil, true).known.Estimates
+	if len(got) != 1 || got[0].Name != "cc1plus" || got[0].Largest != 72*mib {
+		t.Errorf("the next guard knows %+v", got)
+	}
+}
+
 func TestWarningCountsShmemAndNotCache(t *testing.T) {
 	for _, c := range []struct {
 		current, cache, shared int64

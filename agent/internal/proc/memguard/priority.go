@@ -1,15 +1,20 @@
 package memguard
 
 import (
+	"os"
+	"path/filepath"
 	"runtime"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/proc/memguard/policy"
 )
 
 // The guard must get a processor while workers keep them all busy, but it has no privilege to
-// raise its own priority. So it lowers the commands' priority, and asks for a short time slice
-// for itself.
+// raise its own priority. So while memory is at risk it lowers the commands' priority, which it
+// cannot raise again, and it asks for a short time slice for itself.
 
 // niceness is added to the nice value of commands. At the same priority as eight busy workers
 // on two processors, the guard took ten times as long to take a sample. With a niceness of 5,
@@ -26,9 +31,45 @@ func DemoteThisThread() { demote(unix.PRIO_PROCESS, 0) }
 
 func demote(which, who int) {
 	// The raw system call returns 20 minus the nice value.
-	if own, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil {
+	own, err := unix.Getpriority(unix.PRIO_PROCESS, os.Getpid())
+	if theirs, _ := unix.Getpriority(which, who); err == nil && theirs > own-niceness {
 		_ = unix.Setpriority(which, who, 20-own+niceness) // The guard still works if this fails.
 	}
+}
+
+// demoteRunning lowers the priority of a command that started with the usual one. Each thread has its own.
+func (g *Guard) demoteRunning(w *Watch, c policy.Command) {
+	for _, p := range c.Processes {
+		if w.demoted == nil || w.demoted[p.ID] {
+			continue
+		}
+		w.demoted[p.ID] = true
+		threads, _ := os.ReadDir(g.procPath(p.PID, "task")) // It may have exited.
+		for _, thread := range threads {
+			if id, err := strconv.Atoi(thread.Name()); err == nil {
+				demote(unix.PRIO_PROCESS, id)
+			}
+		}
+	}
+}
+
+// setSpared takes away, or gives back, what makes a command the kernel's first choice to kill.
+func (g *Guard) setSpared(w *Watch, c policy.Command, spared bool) {
+	if spared == w.spared {
+		return
+	}
+	w.spared = spared
+	score := "1000"
+	if spared {
+		score = "0"
+	}
+	for _, p := range c.Processes {
+		_ = os.WriteFile(g.procPath(p.PID, "oom_score_adj"), []byte(score), 0) // The container may have a higher minimum.
+	}
+}
+
+func (g *Guard) procPath(pid int, name string) string {
+	return filepath.Join(string(g.proc), strconv.Itoa(pid), name)
 }
 
 // requestShortTimeSlice asks for a short time slice, which since Linux 6.12

@@ -1,6 +1,7 @@
 package memguard
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,19 @@ type usageRecord struct {
 	// running.
 	survivedKill bool
 
+	sizes     string // what it was started with, if anything
+	estimates []policy.Estimate
+	// startsSmaller means that its next run will get sizes that should fit.
+	startsSmaller bool
+	// outsiders are the largest other processes, if it was killed while idle for their sake.
+	outsiders []ProcessMemory
+
+	kills      int64         // the kernel's count of OOM kills, when it was last read
+	killSeenAt time.Duration // when that count last rose, or 0
+	// lastLargest is its largest process in the last sample, and lostLargest means that one went just as the kernel killed.
+	lastLargest policy.Process
+	lostLargest bool
+
 	// These fields describe the moment of its peak, or the moment when the guard killed it.
 	memory    resources.Memory
 	size      int64
@@ -28,9 +42,9 @@ type usageRecord struct {
 	names     []string // the names of all its processes
 	tmpfsPath string   // the tmpfs file that it was writing
 
-	largestEver  ProcessMemory // the largest that any one process has been
-	maxWorkers   int           // the most workers on the way to its peak
-	largestOther int64         // the largest that any other command has been meanwhile
+	largestEver ProcessMemory // the largest that any one process has been
+	maxWorkers  int           // the most workers on the way to its peak
+	isLargest   bool          // whether no other command was larger in the last sample
 }
 
 // includeRusage raises the peak to maxRSS, in case the true peak fell between two samples. A
@@ -43,11 +57,42 @@ func (r *usageRecord) includeRusage(maxRSS int64) {
 	}
 }
 
-// likelyVictim guesses whether an OOM kill during the command's life hit this command. The
-// kernel only counts its kills, but it picks the largest process.
-func (r *usageRecord) likelyVictim(exit Exit) bool {
-	const sigkill, noticeable = 128 + int(unix.SIGKILL), 32 << 20
-	return exit.Code == sigkill && !exit.Killed || r.peak >= max(r.largestOther, noticeable)
+// The kernel only counts its kills. Its victim is a large process, and is gone within killDelay.
+const (
+	killDelay   = 2 * time.Second
+	smallestHit = 32 << 20
+)
+
+func (r *usageRecord) noteKills(kills int64, now time.Duration) {
+	if kills > r.kills {
+		r.kills, r.killSeenAt = kills, now
+	}
+}
+
+func (r *usageRecord) killedJustNow(now time.Duration) bool {
+	return r.killSeenAt > 0 && now-r.killSeenAt < killDelay
+}
+
+// followLargest notices if the command's largest process has gone just as the kernel killed one.
+func (r *usageRecord) followLargest(c policy.Command, now time.Duration) {
+	gone := !slices.ContainsFunc(c.Processes, func(p policy.Process) bool { return p.ID == r.lastLargest.ID })
+	r.lostLargest = r.lostLargest || gone && r.mayHaveBeenHit(now)
+	r.lastLargest = policy.Process{}
+	for _, p := range c.Processes {
+		if p.Size > r.lastLargest.Size {
+			r.lastLargest = p
+		}
+	}
+}
+
+func (r *usageRecord) mayHaveBeenHit(now time.Duration) bool {
+	return r.killedJustNow(now) && r.isLargest && r.lastLargest.Size >= smallestHit
+}
+
+// likelyVictim reports whether a process of the command has ended with a kill by the kernel.
+func (r *usageRecord) likelyVictim(exit Exit, now time.Duration) bool {
+	const sigkill = 128 + int(unix.SIGKILL)
+	return r.lostLargest || !exit.Killed && (exit.Code == sigkill && r.killedJustNow(now) || exit.Code != 0 && r.mayHaveBeenHit(now))
 }
 
 // addSample updates the record from a sample. killing means that the guard is about to kill the

@@ -15,6 +15,8 @@ type Command struct {
 	Line string
 	// Pace lets the guard pause its workers.
 	Pace bool
+	// Sizing is how it was started.
+	Sizing Sizing
 	// Processes lists the live tree. It is called on the guard's goroutine.
 	Processes func() []procfs.Process
 	// End kills the whole tree at once. It must not block or call the guard.
@@ -53,23 +55,27 @@ type Report struct {
 
 // Watch is one command under the guard.
 type Watch struct {
-	guard        *Guard
-	id           int
-	command      Command
-	killsAtStart int64 // the kernel's count of OOM kills when the command began
+	guard   *Guard
+	id      int
+	command Command
 
 	// Guarded by guard.mu.
 	pacingStopped   bool
 	pacingResumesAt time.Duration // the guard's uptime before which nothing is paused
 	pausedCount     int           // how many of its processes are paused
 	pausedSince     time.Duration
+	demoted         map[procfs.ID]bool // nil if it started at a lower priority
+	spared          bool
 	record          usageRecord
 }
 
 // Watch puts a command under the guard until Finish.
 func (g *Guard) Watch(command Command) *Watch {
-	w := &Watch{guard: g, command: command, record: usageRecord{line: command.Line}}
-	w.killsAtStart, _ = g.options.Meter.KernelKills()
+	w := &Watch{guard: g, command: command, record: usageRecord{line: command.Line, sizes: command.Sizing.describe()}}
+	if !command.Sizing.Demote {
+		w.demoted = map[procfs.ID]bool{}
+	}
+	w.record.kills, _ = g.options.Meter.KernelKills()
 	g.mu.Lock()
 	g.lastID++
 	w.id = g.lastID
@@ -129,7 +135,7 @@ func (w *Watch) Finish(exit Exit) Report {
 	}
 	r.failed = exit.Code != 0 || exit.Killed
 	r.includeRusage(exit.MaxRSS)
-	if kills > w.killsAtStart && r.endedBy == "" && r.likelyVictim(exit) {
+	if r.noteKills(kills, g.uptime()); r.endedBy == "" && r.likelyVictim(exit, g.uptime()) {
 		// Use the present reading if the command died before it was sampled, or if tmpfs has
 		// since grown by more than the command's peak.
 		if now := g.Memory(); r.memory.Limit == 0 || now.Shared > r.memory.Shared+r.peak {
@@ -141,5 +147,19 @@ func (w *Watch) Finish(exit Exit) Report {
 		g.emit(KernelKilled, w.command.Name, r.largestEver, r.memory)
 	}
 	g.mu.Unlock()
+	w.remember()
 	return w.Report()
+}
+
+// remember saves what the command has shown, if it was paused or stopped. No sample changes its record any more.
+func (w *Watch) remember() {
+	needs, r := w.guard.options.Needs, &w.record
+	if needs == "" || !w.command.Sizing.allowed || r.endedBy == "" && len(r.estimates) == 0 {
+		return
+	}
+	known, smaller := w.command.Sizing.learn(*r)
+	smaller = needs.save(r.line, known) == nil && smaller
+	w.guard.mu.Lock()
+	defer w.guard.mu.Unlock()
+	r.startsSmaller = smaller
 }

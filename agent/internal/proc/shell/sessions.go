@@ -78,6 +78,7 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 		// Installers expect it, as in a terminal. It also saves bash from looking the user up.
 		c.Env = append(c.Env, "SHELL="+program)
 	}
+	c = s.runner.Sized(c, env) // The session must not take the guard's variables for the command's own.
 
 	s.mu.Lock()
 	current := s.find(key)

@@ -19,9 +19,10 @@ type History struct {
 	firstPausedSince time.Duration // when the top-ranked worker was paused too, or 0 if memory has been freed since
 
 	used           int64
-	rate, peakRate float64       // growth in bytes a second: smoothed, and its recent peak
-	baselineUsed   int64         // the usage against which further growth is measured
-	noKillUntil    time.Duration // when the last killed command will have freed its memory
+	rate, peakRate float64        // growth in bytes a second: smoothed, and its recent peak
+	outside        commandHistory // the memory of all that is not a command
+	baselineUsed   int64          // the usage against which further growth is measured
+	noKillUntil    time.Duration  // when the last killed command will have freed its memory
 }
 
 // processHistory tracks the growth of one process. Its durations count only time in which the
@@ -46,6 +47,12 @@ type processHistory struct {
 type commandHistory struct {
 	size   int64
 	growth float64 // bytes gained lately
+	spared bool    // whether it is left alone until memory is no longer short
+}
+
+// update returns the history with a new size folded in.
+func (h commandHistory) update(size int64, elapsed time.Duration) commandHistory {
+	return commandHistory{size, max(0, h.growth*decay(elapsed, time.Second)+float64(size-h.size)), h.spared}
 }
 
 // program identifies a kind of worker by its command line and its process name.
@@ -53,6 +60,38 @@ type program struct{ line, name string }
 
 // sizeEstimate is how large the earlier workers of a program became.
 type sizeEstimate struct{ largest, typical int64 }
+
+// Estimate is a sizeEstimate with its program's name, as it is kept between agents.
+type Estimate struct {
+	Name    string `json:"name"`
+	Largest int64  `json:"largest"`
+	Typical int64  `json:"typical"`
+}
+
+// Estimates returns what has been learned of the programs of a command line.
+func (now *History) Estimates(line string) (estimates []Estimate) {
+	for p, estimate := range now.programs {
+		if p.line == line {
+			estimates = append(estimates, Estimate{p.name, estimate.largest, estimate.typical})
+		}
+	}
+	return estimates
+}
+
+// recall takes in the estimates that a new command brings, unless there are newer ones.
+func (now *History) recall(c *Command) {
+	if len(c.Estimates) == 0 {
+		return
+	}
+	programs := map[program]sizeEstimate{}
+	for _, e := range c.Estimates {
+		programs[program{c.Line, e.Name}] = sizeEstimate{e.Largest, e.Typical}
+	}
+	if len(now.programs) < maxPrograms {
+		maps.Copy(programs, now.programs)
+	}
+	now.programs = programs
+}
 
 const (
 	// A worker is steady once it has not grown for its settle time, which lies within these
@@ -82,6 +121,7 @@ func advance(past History, s Sample, margins Margins) (History, []*worker) {
 	}
 
 	var workers []*worker
+	outside := s.Memory.Used
 	for i := range s.Commands {
 		c := &s.Commands[i]
 		var size int64
@@ -101,11 +141,16 @@ func advance(past History, s Sample, margins Margins) (History, []*worker) {
 		before, seen := past.commands[c.ID]
 		if !seen {
 			now.firstPausedSince = 0
+			now.recall(c)
 		}
 		if !seen && c.Peer { // Another guard's command may have been this large for hours.
 			before.size = size
 		}
-		now.commands[c.ID] = commandHistory{size, max(0, before.growth*decay(elapsed, time.Second)+float64(size-before.size))}
+		now.commands[c.ID] = before.update(size, elapsed)
+		outside -= size
+	}
+	if now.outside = past.outside.update(outside, elapsed); len(past.commands) == 0 {
+		now.outside.growth = 0
 	}
 	// A process disappears from the samples before the kernel has freed its pages. So after an
 	// exit, another command is killed only if usage rises further.

@@ -27,6 +27,8 @@ type Command struct {
 	// Line is the command line. Size estimates are stored under it, so that a second run of
 	// the same line starts with what the first one showed.
 	Line string
+	// Estimates are those that an earlier guard had for the line.
+	Estimates []Estimate
 	// Pace means that its workers may be paused.
 	Pace bool
 	// Peer marks the commands of another guard. They are ranked with ours, so
@@ -57,6 +59,12 @@ type Decision struct {
 	Pause []procfs.ID
 	// Kill is the ID of a command to kill, or 0.
 	Kill int
+	// Idle lists the commands that do nothing while something outside all commands takes the
+	// memory. Spare lists those of them that would not make room for long. They are not killed,
+	// and the kernel should not prefer them to the true cause.
+	Idle, Spare []int
+	// Demote means that commands must give way to the guard from now on.
+	Demote bool
 	// Contended means that several workers are growing, so some may soon have to be paused.
 	Contended bool
 }
@@ -67,6 +75,8 @@ func Decide(past History, s Sample) (Decision, History) {
 	margins := MarginsFor(s.Memory.Limit)
 	now, workers := advance(past, s, margins)
 	decision := now.pace(s, margins, workers)
+	decision.Demote = AtRisk(s.Memory) || decision.Contended || len(decision.Pause) > 0
+	decision.Idle, decision.Spare = now.findIdle(s, margins, workers)
 	decision.Kill = now.chooseVictim(s, margins, workers)
 	if decision.Kill != 0 {
 		now.noteKill(s, decision.Kill)
