@@ -88,10 +88,10 @@ def test_it(table, i): assert table[i]
 		{
 			Name: "node", Command: "node build.js", Passed: "built", Setting: "--max-old-space-size",
 			// Only under a limit this large does Node let its heap grow to four times what is alive.
-			Slow: true, memory: "4g", bystanderMiB: 3420,
-			// It keeps 140 MiB alive, and each part for long enough to reach the old generation.
+			Slow: true, memory: "4g", bystanderMiB: 3020,
+			// It keeps 400 MiB alive, and each part for long enough to reach the old generation.
 			files: map[string]string{"build.js": `const parts = [];
-for (let i = 0; i < 400; i++) parts[i % 35] = new Array(1 << 19).fill(i + 0.5);
+for (let i = 0; i < 700; i++) parts[i % 100] = new Array(1 << 19).fill(i + 0.5);
 console.log("built");`},
 			tools: func(t testing.TB) (rig.Image, []string) { return rig.Compilers(t, "node"), nil },
 		},
