@@ -112,7 +112,7 @@ func (c CLI) settingsFiles(dir string) (files []settingsFile) {
 		case info.Mode().IsRegular() && info.Size() <= maxSettingsSize:
 			content, _ := os.ReadFile(path) // The CLI cannot read it either.
 			part = activePart(rel, text.Decode(content))
-		case info.Mode().IsRegular():
+		default: // It is too deep, too large or a pipe, and the CLI may read it all the same.
 			part = fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 		}
 		if part != "" {

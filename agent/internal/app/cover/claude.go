@@ -37,12 +37,8 @@ func claudeCode() CLI {
 
 // claudeSettings adds the cover to some settings. helperDir holds the link named PrefixName.
 func claudeSettings(base json.RawMessage, agent, helperDir string) json.RawMessage {
-	var settings struct {
-		Env   json.RawMessage
-		Hooks map[string][]json.RawMessage
-	}
-	settings.Hooks = map[string][]json.RawMessage{}
-	_ = json.Unmarshal(base, &settings) // Claude Code would not take an env or hooks of another type.
+	settings := membersOf(base)
+	hooks := membersOf(settings["hooks"])
 	const edits = "Edit|Write|MultiEdit|NotebookEdit"
 	for event, matcher := range map[string]string{
 		"UserPromptSubmit": "", "ConfigChange": "",
@@ -50,10 +46,12 @@ func claudeSettings(base json.RawMessage, agent, helperDir string) json.RawMessa
 	} {
 		// A hook that has args is run without a shell, and so without the prefix.
 		group := hookGroup{matcher, []hook{{Type: "command", Command: agent, Args: []string{"hook", "claude"}}}}
-		settings.Hooks[event] = append(settings.Hooks[event], json.RawMessage(toJSON(group)))
+		var groups []json.RawMessage
+		_ = json.Unmarshal(hooks[event], &groups) // Claude Code would take nothing but a list either.
+		hooks[event] = json.RawMessage(toJSON(append(groups, json.RawMessage(toJSON(group)))))
 	}
-	base = withMember(base, "env", withMember(settings.Env, prefixVariable, filepath.Join(helperDir, PrefixName)))
-	return withMember(withMember(base, "hooks", settings.Hooks), "disableAllHooks", false)
+	base = withMember(base, "env", withMember(settings["env"], prefixVariable, filepath.Join(helperDir, PrefixName)))
+	return withMember(withMember(base, "hooks", hooks), "disableAllHooks", false)
 }
 
 // Arguments returns the user's arguments for the CLI, with what covers it. helperDir is a

@@ -1,10 +1,15 @@
 package cover
 
 import (
+	"crypto/rand"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"bulkhead/agent/internal/fs/roots/rootstest"
 	"bulkhead/internal/fault"
@@ -27,6 +32,7 @@ func TestOnlyAChangeThatCanRunAProgramNeedsApproval(t *testing.T) {
 		{".claude/hooks/format.sh", "true", true},
 		{".claude/agents/a.md", "---\r\nmcpServers: []\r\n---\r\n", true},
 		{".claude/skills/a/SKILL.md", "---\n\"h\\x6foks\": {}\n---\n", true},
+		{".claude/agents/a/b/c/d/e/f/deep.md", "---\nhooks: {}\n---\n", true},
 		{".mcp.json", `{"mcpServers": {}}`, true},
 		{"below/.claude/settings.json", `{"apiKeyHelper": "x"}`, true},
 	} {
@@ -45,6 +51,29 @@ func TestOnlyAChangeThatCanRunAProgramNeedsApproval(t *testing.T) {
 		_, err := approvals.Approve(project + "/below")
 		rootstest.Must(t, err)
 		rootstest.Must(t, approvals.Check(claudeCode(), project+"/below"))
+	}
+}
+
+func TestAPipeInPlaceOfSettingsNeedsApproval(t *testing.T) {
+	project, approvals := t.TempDir(), Approvals(filepath.Join(t.TempDir(), "approved"))
+	rootstest.Must(t, approvals.begin(project))
+	rootstest.Must(t, syscall.Mkfifo(project+"/.mcp.json", 0o644))
+	if err := approvals.Check(claudeCode(), project); fault.CodeOf(err) != Unapproved {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACallIsRefusedIfTheDaemonDoesNotAnswer(t *testing.T) {
+	defer func(limit time.Duration) { checkLimit = limit }(checkLimit)
+	checkLimit = 10 * time.Millisecond
+	address := &net.UnixAddr{Name: "@" + rand.Text()}
+	silent, err := net.ListenUnix("unix", address)
+	rootstest.Must(t, err)
+	defer silent.Close()
+	client := Client{CLI: geminiCLI(), Dial: func() (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) }}
+	call := `{"hook_event_name": "BeforeTool", "tool_name": "write_file", "tool_input": {"file_path": "/work/a"}}`
+	if err := client.Hook(strings.NewReader(call), io.Discard); fault.CodeOf(err) != NotCovered {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -79,6 +108,10 @@ func TestTheUsersOwnSettingsArgumentIsMerged(t *testing.T) {
 		if !strings.Contains(strings.Join(args, " "), want) {
 			t.Errorf("%s is missing from %q", want, args)
 		}
+	}
+	args, err = claudeCode().Arguments([]string{`--settings={"env": null, "hooks": null}`}, "/bin/agent", dir)
+	if err != nil || !strings.Contains(args[1], PrefixName) || !strings.Contains(args[1], "PreToolUse") {
+		t.Errorf("null settings gave %q and %v", args, err)
 	}
 	if _, err := claudeCode().Arguments([]string{"--bare"}, "/bin/agent", dir); fault.CodeOf(err) != NotCovered {
 		t.Errorf("--bare gave %v", err)

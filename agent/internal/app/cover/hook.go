@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"bulkhead/internal/contract"
 	"bulkhead/internal/fault"
@@ -65,10 +66,17 @@ func (e event) absolute(path string) string {
 
 // withMember returns a JSON object with one member set.
 func withMember[T any](object json.RawMessage, name string, value T) json.RawMessage {
-	members := map[string]json.RawMessage{}
-	_ = json.Unmarshal(object, &members) // Anything but an object has no members to keep.
+	members := membersOf(object)
 	members[name] = json.RawMessage(toJSON(value))
 	return json.RawMessage(toJSON(members))
+}
+
+// membersOf returns an empty map for anything but an object.
+func membersOf(object json.RawMessage) (members map[string]json.RawMessage) {
+	if json.Unmarshal(object, &members) != nil || members == nil {
+		return map[string]json.RawMessage{}
+	}
+	return members
 }
 
 // hookOutput is what a hook can say about a call. Each CLI knows some of the members.
@@ -132,12 +140,20 @@ func (c Client) beforeCommand(dir string) error {
 	return c.Approvals.begin(dir)
 }
 
+// checkLimit is how long the daemon has to check a call. A CLI that gives up on a hook runs
+// the call uncovered, and Gemini CLI does so after a minute.
+var checkLimit = 50 * time.Second
+
 func (c Client) ask(r request) (reply, error) {
+	deadline := time.Now().Add(checkLimit)
 	conn, err := c.Dial()
 	if err != nil {
 		return reply{}, fmt.Errorf("the call was refused, because Bulkhead cannot cover it: %w", err)
 	}
 	defer conn.Close()
+	if r.Phase == before {
+		_ = conn.SetDeadline(deadline) // It fails only on a closed connection, as the request then does.
+	}
 	return ask(conn, r)
 }
 
