@@ -103,7 +103,7 @@ func TestInitKeepsAFileAsItWasSavedAndTheResultComesUp(t *testing.T) {
 		"\t\"runArgs\": [\r\n\t\t\"--network=none\", /* offline */\r\n\t],\r\n}"
 	after := "\uFEFF// The team's container.\r\n{\r\n\t\"image\": \"" + m.image + "\", // Keep in step with CI.\r\n" +
 		"\t\"runArgs\": [\r\n\t\t\"--network=none\", /* offline */\r\n\t\t\"--memory=512m\",\r\n\t],\r\n" +
-		"\t\"features\": { \"./bulkhead\": {} },\r\n\t\"forwardPorts\": [3001],\r\n}"
+		"\t\"features\": { \"./bulkhead\": { \"strict\": true } },\r\n\t\"forwardPorts\": [3001],\r\n}"
 	folder := m.project(name, map[string]string{configPath: before})
 
 	m.in(folder).ok("init", "--memory=512m")
