@@ -17,7 +17,7 @@ import (
 func (s *session) serveLogin(w http.ResponseWriter, r *http.Request, policy Policy) {
 	path := r.URL.EscapedPath()
 	if rest, ok := strings.CutPrefix(path, originPath); ok && policy.Remote != "" {
-		s.serveOrigin(w, r, policy, strings.TrimPrefix(rest, ".git"))
+		s.serveOrigin(w, r, policy, rest)
 		return
 	}
 	for _, c := range policy.Credentials {
@@ -61,10 +61,13 @@ func (s *session) serveCredential(w http.ResponseWriter, r *http.Request, c Cred
 	}
 }
 
+// gitSuffix may be left off a repository's URL. Some servers then redirect to the URL that has it.
+const gitSuffix = ".git"
+
 // serveOrigin passes on only the four requests of git's smart HTTP protocol.
 func (s *session) serveOrigin(w http.ResponseWriter, r *http.Request, policy Policy, rest string) {
 	denial, name := Denial{Destination: policy.Remote}, s.Allowlist.Workspace
-	request := strings.TrimSuffix(r.Method+" "+rest+"?"+r.URL.RawQuery, "?")
+	request := strings.TrimSuffix(r.Method+" "+strings.TrimPrefix(rest, gitSuffix)+"?"+r.URL.RawQuery, "?")
 	fetches := request == "GET /info/refs?service=git-upload-pack" || request == "POST /git-upload-pack"
 	pushes := request == "GET /info/refs?service=git-receive-pack" || request == "POST /git-receive-pack"
 	switch {
@@ -90,6 +93,11 @@ func (s *session) serveOrigin(w http.ResponseWriter, r *http.Request, policy Pol
 		}
 	}
 	l := login{base: strings.TrimRight(policy.Remote, "/"), local: OriginURL, header: "Authorization", value: s.gitLoginFor(r.Context(), policy.Remote)}
+	if strings.HasSuffix(l.base, gitSuffix) {
+		rest = strings.TrimPrefix(rest, gitSuffix)
+	} else {
+		l.optionalSuffix = gitSuffix
+	}
 	l.ifRejected = fmt.Sprintf("%s wants a login that git on the host does not have. The user can save one with a credential helper, by fetching there once.", policy.Remote)
 	clientOf(r).begin(policy.Remote, func(p Policy) bool { return p.Has(Origin) })
 	s.forwardWithLogin(w, r, l, rest)
@@ -113,8 +121,20 @@ func (s *session) gitLoginFor(ctx context.Context, remote string) string {
 type login struct {
 	base, local   string
 	header, value string
+	// optionalSuffix, after base, names the same thing.
+	optionalSuffix string
 	// ifRejected, if set, replaces an answer of 401, on which git would ask for a password.
 	ifRejected string
+}
+
+// inWorkspace returns the URL by which the workspace reaches an address.
+func (l login) inWorkspace(address string) string {
+	for _, suffix := range []string{"", l.optionalSuffix} {
+		if rest, ok := below(l.base+suffix, address); ok {
+			return l.local + suffix + rest
+		}
+	}
+	return address
 }
 
 // forwardWithLogin follows no redirect. The client does, and gets the login again only if it stays under the same URL.
@@ -139,10 +159,7 @@ func (s *session) forwardWithLogin(w http.ResponseWriter, r *http.Request, l log
 			}
 			response.Header.Del("Set-Cookie") // A session's cookie is as good as the login.
 			if location, err := response.Location(); err == nil {
-				response.Header.Set("Location", location.String())
-				if rest, ok := below(l.base, location.String()); ok {
-					response.Header.Set("Location", l.local+rest)
-				}
+				response.Header.Set("Location", l.inWorkspace(location.String()))
 			}
 			return nil
 		},

@@ -40,6 +40,16 @@ func packets(lines ...string) string {
 	return text.String() + "0000"
 }
 
+func TestTheOriginFollowsARedirectThatAddsTheGitSuffix(t *testing.T) {
+	const refs = "/info/refs?service=git-upload-pack"
+	routes := http.NewServeMux()
+	routes.Handle("/app.git/", echo)
+	routes.Handle("/app/", http.RedirectHandler("/app.git"+refs, http.StatusMovedPermanently))
+	f := newFixture(t, httptest.NewServer(routes), Origin)
+	f.change(func(p *Policy) { p.Remote = "http://git.example/app" })
+	contains(t, f.get(OriginURL+refs), "200 OK git.example/app.git"+refs+" ["+basicAuth("me", "s3cret"))
+}
+
 func TestTheOriginServesOneRepositoryAndOneBranch(t *testing.T) {
 	f := newFixture(t, httptest.NewServer(echo), Origin)
 	f.change(func(p *Policy) { p.Remote = "http://git.example/team/app.git" })
