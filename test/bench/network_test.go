@@ -49,6 +49,7 @@ func BenchmarkHostctlAllowlist(b *testing.B) {
 			Timed("docker exec -i", 1, func() {
 				rig.Contains(b, rig.Output(b, exec.Command("sh", "-c", `head -c "$0" /dev/zero | docker exec -i "$1" wc -c`, size, e.name)), size)
 			}),
+			timed(b, "HTTPS on an open network", open, curl+site.URL+"/zeros/"+size, streamed),
 			timed(b, "HTTPS through the allowlist", proxied, curl+site.URL+"/zeros/"+size, streamed))
 	})
 	b.Run("Install", func(b *testing.B) {
