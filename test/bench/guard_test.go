@@ -35,10 +35,10 @@ func pacedBuild(b *testing.B, build loads.Build) {
 		c.Sh(b, "bulkhead run --state-dir $(mktemp -d) -- bash -c "+contract.ShellLine([]string{build.Command(8)}))
 	})
 	contenders := []Contender{first, script(b, c, "guarded, 8 jobs, again", build.Command(8), true)}
-	for jobs := 1; jobs <= build.Fits; jobs++ {
+	for jobs := max(1, build.Fits-1); jobs <= build.Fits; jobs++ {
 		contenders = append(contenders, script(b, c, fmt.Sprintf("unguarded, %d", jobs), build.Command(jobs), false))
 	}
-	Compare(b, fmt.Sprintf("%s under %s, beside each parallelism that fits", build.Name, build.Memory), Milliseconds, 5, contenders...)
+	Compare(b, fmt.Sprintf("%s under %s, beside the most parallelism that fits", build.Name, build.Memory), Milliseconds, 5, contenders...)
 	if kills := c.Sh(b, loads.KernelKills); kills != "0" {
 		b.Errorf("the kernel killed %s processes", kills)
 	}

@@ -122,7 +122,7 @@ func (s Sizing) learn(r usageRecord) (known knowledge, smaller bool) {
 		stop.Runtime = runtimeOf(r.largestEver.Name)
 	}
 	known.Estimates = nil // They have proved wrong.
-	known.Need, smaller = known.Need.After(stop)
+	known.Need, smaller = known.After(stop)
 	return known, smaller
 }
 
