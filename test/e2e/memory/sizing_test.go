@@ -28,18 +28,22 @@ func TestTheCallersOwnSettingsWinAndASessionKeepsNoneOfTheGuards(t *testing.T) {
 	t.Parallel()
 	c, _ := start(t)
 	c.Sh(t, "cp /usr/local/bin/load /tmp/node")
-	const command = `echo "[$NODE_OPTIONS]"; [ -e /tmp/stopped ] || /tmp/node -mib 2048`
+	const command = `echo "[$NODE_OPTIONS]"; [ -e /tmp/stopped ] || /tmp/node -mib 2048; exit 1` // A success this small would be the end of its sizing.
 	a := connect(t, c, "--tools", "all")
 	shell := func(command string) string { return a.OK(t, "shell", rig.Args{"command": command}).String() }
 	rig.Contains(t, shell(command), "[]", "Run it again")
 	c.Sh(t, "touch /tmp/stopped")
-	rig.Contains(t, shell(command), "[--max-old-space-size=", "pace: false turns that off")
-	rig.Contains(t, shell(`echo "<$NODE_OPTIONS>"`), "<>")
 	rig.Contains(t, a.exec(t, rig.Args{"command": command, "pace": false}).Stdout, "[]")
 	own := rig.Stdio(t, c.Command("env", "NODE_OPTIONS=--max-old-space-size=7", "bulkhead", "stdio", "--shell"))
-	if r := (agent{own}).run(t, command); r.Stdout != "[--max-old-space-size=7]\n" || r.Advice != "" {
+	if r := (agent{own}).run(t, command); r.Stdout != "[--max-old-space-size=7]\n" || strings.Contains(r.Advice, "NODE_OPTIONS") {
 		t.Errorf("got %+v", r)
 	}
+	a.OK(t, "shell", rig.Args{"command": "export NODE_OPTIONS=--no-warnings", "session": "own"})
+	if got := a.OK(t, "shell", rig.Args{"command": command, "session": "own"}).String(); !strings.Contains(got, "[--no-warnings]") || strings.Contains(got, "old-space") {
+		t.Errorf("got %s", got)
+	}
+	rig.Contains(t, shell(command), "[--max-old-space-size=", "pace: false turns that off")
+	rig.Contains(t, shell(`echo "<$NODE_OPTIONS>"`), "<>")
 }
 
 func TestACommandGivesWayOnlyOnceMemoryIsAtRisk(t *testing.T) {

@@ -7,15 +7,18 @@ import (
 )
 
 // Sized returns the command with the variables and limits that the guard gives it, for a caller
-// that must know its whole environment. Run does this for any other.
-func (r *Runner) Sized(c Command, env []string) Command {
+// that must know its whole environment. Run does this for any other. shellVariables are those that
+// the command's Wrapper will set.
+func (r *Runner) Sized(c Command, env []string, shellVariables ...string) Command {
 	if c.sizing != nil {
 		return c
 	}
 	c.sizing = &memguard.Sizing{}
 	if g := r.opts.Guard; g != nil {
 		// Bulkhead's own programs, such as git, have no pool.
-		*c.sizing = g.Size(c.line(), env, !c.NoPace && (c.isScript() || c.Streams == Inherited))
+		*c.sizing = g.Size(memguard.SizeRequest{
+			Line: c.line(), Env: env, ShellVariables: shellVariables, Pace: !c.NoPace && (c.isScript() || c.Streams == Inherited),
+		})
 		c.Env = slices.Concat(c.sizing.Env, c.Env)
 	}
 	return c

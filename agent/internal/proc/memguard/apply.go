@@ -90,6 +90,7 @@ func (g *Guard) updateRecords(sample policy.Sample, history *policy.History) {
 		if w := g.findWatch(c.ID); w != nil && w.record.endedBy == "" {
 			r := &w.record
 			r.addSample(c, sample.Memory, false)
+			g.noteHeapOption(r, sample.Memory)
 			r.noteKills(kills, sample.At)
 			r.followLargest(c, sample.At)
 			r.isLargest = totalSize(c) == largest && !w.spared

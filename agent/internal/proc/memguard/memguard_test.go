@@ -305,12 +305,12 @@ func TestWhatAPacedRunShowedOutlastsTheGuard(t *testing.T) {
 	needs := Needs(t.TempDir())
 	f := newFixture(t, Options{Pace: true, Needs: needs})
 	w := f.startPacedBuild()
-	w.command.Sizing = f.Size("make -j3", nil, true)
+	w.command.Sizing = f.Size(SizeRequest{Line: "make -j3", Pace: true})
 	f.process(2, 0, 2, "another", 1) // The first worker has exited.
 	f.started = f.started.Add(-time.Second)
 	f.state.tick()
 	w.Finish(Exit{})
-	got := newFixture(t, Options{Pace: true, Needs: needs}).Size("make -j3", nil, true).known.Estimates
+	got := newFixture(t, Options{Pace: true, Needs: needs}).Size(SizeRequest{Line: "make -j3", Pace: true}).known.Estimates
 	if len(got) != 1 || got[0].Name != "cc1plus" || got[0].Largest != 72*mib {
 		t.Errorf("the next guard knows %+v", got)
 	}

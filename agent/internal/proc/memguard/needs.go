@@ -47,11 +47,14 @@ func (n Needs) save(line string, known knowledge) error {
 	if err := os.MkdirAll(string(n), 0o700); err != nil {
 		return err
 	}
-	if entries, _ := os.ReadDir(string(n)); len(entries) >= maxNeeds {
+	if err := os.WriteFile(n.path(line), content, 0o600); err != nil {
+		return err
+	}
+	if entries, _ := os.ReadDir(string(n)); len(entries) > maxNeeds {
 		oldest := slices.MinFunc(entries, func(a, b os.DirEntry) int { return modified(a).Compare(modified(b)) })
 		_ = os.Remove(filepath.Join(string(n), oldest.Name())) // Another guard may have removed it.
 	}
-	return os.WriteFile(n.path(line), content, 0o600)
+	return nil
 }
 
 func modified(entry os.DirEntry) time.Time {

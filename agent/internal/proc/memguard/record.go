@@ -25,6 +25,9 @@ type usageRecord struct {
 	estimates []policy.Estimate
 	// startsSmaller means that its next run will get sizes that should fit.
 	startsSmaller bool
+	// hasHeapOption means that inspectedPID, its largest process, was started with a heap size.
+	hasHeapOption bool
+	inspectedPID  int
 	// outsiders are the largest other processes, if it was killed while idle for their sake.
 	outsiders []ProcessMemory
 

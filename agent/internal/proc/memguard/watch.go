@@ -151,13 +151,17 @@ func (w *Watch) Finish(exit Exit) Report {
 	return w.Report()
 }
 
-// remember saves what the command has shown, if it was paused or stopped. No sample changes its record any more.
+// remember saves what the command has shown, if it was paused or stopped, now or before. No sample
+// changes its record any more.
 func (w *Watch) remember() {
 	needs, r := w.guard.options.Needs, &w.record
-	if needs == "" || !w.command.Sizing.allowed || r.endedBy == "" && len(r.estimates) == 0 {
+	if needs == "" || !w.command.Sizing.allowed {
 		return
 	}
 	known, smaller := w.command.Sizing.learn(*r)
+	if r.endedBy == "" && len(r.estimates) == 0 && known.Need == w.command.Sizing.known.Need {
+		return
+	}
 	smaller = needs.save(r.line, known) == nil && smaller
 	w.guard.mu.Lock()
 	defer w.guard.mu.Unlock()

@@ -78,13 +78,13 @@ func (s *Sessions) Run(ctx context.Context, key Key, c jobs.Command) (Result, er
 		// Installers expect it, as in a terminal. It also saves bash from looking the user up.
 		c.Env = append(c.Env, "SHELL="+program)
 	}
-	c = s.runner.Sized(c, env) // The session must not take the guard's variables for the command's own.
 
 	s.mu.Lock()
 	current := s.find(key)
 	current.collectDetached()
 	notices := current.leaveMissingDir(s.root)
 	c.Dir = current.state.dir
+	c = s.runner.Sized(c, env, current.state.variables()...) // The session must not take the guard's variables for the command's own.
 	file, err := current.newStateFile(c, slices.Concat(env, c.Env), filepath.Base(program) == "bash")
 	s.mu.Unlock()
 	if err != nil {

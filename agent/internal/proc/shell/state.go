@@ -152,6 +152,16 @@ func (s *state) apply(before, after *state) (dropped []string) {
 	return dropped
 }
 
+// variables returns the names of the variables that the state sets or removes.
+func (s *state) variables() (names []string) {
+	for id := range s.definitions {
+		if id.kind == variable {
+			names = append(names, id.text)
+		}
+	}
+	return names
+}
+
 // restoreScript returns the statements that give a new shell the definitions.
 func (s *state) restoreScript() string {
 	var script strings.Builder

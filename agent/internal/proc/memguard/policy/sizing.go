@@ -26,6 +26,10 @@ const (
 type Need struct {
 	// PerCPU is the room that its pool needs for each processor that it sees.
 	PerCPU int64 `json:"perCPU,omitempty"`
+	// Workers is the size that the pool had with CPUs processors. If PerCPU is 0, it has proved
+	// not to depend on them.
+	Workers int `json:"workers,omitempty"`
+	CPUs    int `json:"cpus,omitempty"`
 	// Runtime is set if a heap outgrew Room.
 	Runtime Runtime `json:"runtime,omitempty"`
 	Room    int64   `json:"room,omitempty"`
@@ -84,16 +88,30 @@ type Stop struct {
 
 // After returns what is known after a stop, and whether that gives the next run smaller sizes.
 func (n Need) After(stop Stop) (_ Need, smaller bool) {
-	// No tool makes a much larger pool than it has processors, unless it is told to.
-	if pool := stop.Workers > 1 && stop.Workers <= 2*stop.CPUs+2 && !stop.SetsWorkers; pool && stop.CPUs > 1 {
-		workers := min(stop.Room/max(1, withMargin(stop.Largest)), int64(stop.Workers/2))
-		cpus := max(1, int64(stop.CPUs)*workers/int64(stop.Workers))
+	workers := min(stop.Room/max(1, withMargin(stop.Largest)), int64(stop.Workers/2)) // how many would fit
+	switch {
+	case n.Workers > 0 && stop.Workers >= n.Workers && (stop.CPUs < n.CPUs || n.PerCPU == 0):
+		n.PerCPU = 0 // Fewer processors gave it no fewer workers, so they would only slow it down.
+	case workers == 0 || stop.CPUs == 1 || stop.SetsWorkers:
+	case stop.Workers <= 2*stop.CPUs+2: // No tool makes a much larger pool, unless it is told to.
+		// A pool with fewer workers than processors may have had no more work to give out.
+		cpus := max(1, min(workers, int64(stop.CPUs)*workers/int64(stop.Workers)))
 		// The half keeps a little less room next time from costing a whole processor.
-		n.PerCPU, smaller = max(1, 2*stop.Room/(2*cpus+1)), true
+		n.PerCPU, n.Workers, n.CPUs, smaller = max(1, 2*stop.Room/(2*cpus+1)), stop.Workers, stop.CPUs, true
 	}
 	if stop.Runtime != "" && stop.Largest > stop.Room/2 {
 		n.Runtime, n.Room = stop.Runtime, stop.Room
 		smaller = smaller || SizesFor(n, stop.Room, stop.CPUs).Heap > 0
 	}
 	return n, smaller
+}
+
+// Outlived reports whether a run that succeeded on some processors took so little that the
+// reason for the Need must have gone, as when a leak has been mended.
+func (n Need) Outlived(peak int64, cpus int) bool {
+	needed := n.Room
+	if n.PerCPU > 0 {
+		needed = n.PerCPU * int64(min(cpus, n.CPUs))
+	}
+	return needed == 0 || peak < needed/4
 }

@@ -50,11 +50,33 @@ func TestNothingIsPromisedWhereSmallerSizesCannotHelp(t *testing.T) {
 		"many more than processors": {Room: 400 * mib, CPUs: 2, Workers: 40, Largest: 60 * mib},
 		"one processor already":     {Room: 400 * mib, CPUs: 1, Workers: 2, Largest: 300 * mib},
 		"one process of no runtime": {Room: 400 * mib, CPUs: 8, Workers: 1, Largest: 400 * mib},
+		"not even one worker fits":  {Room: 400 * mib, CPUs: 8, Workers: 2, Largest: 390 * mib},
 		"no room for a heap":        {Room: 30 * mib, CPUs: 8, Workers: 1, Largest: 30 * mib, Runtime: policy.Node},
 	} {
 		if _, smaller := (policy.Need{}).After(stop); smaller {
 			t.Errorf("%s: it would be told to run again", name)
 		}
+	}
+}
+
+func TestAPoolWithFewerWorkersThanProcessorsIsMadeSmallerToo(t *testing.T) {
+	need, _ := policy.Need{}.After(policy.Stop{Room: 16000 * mib, CPUs: 64, Workers: 6, Largest: 2700 * mib})
+	if got := policy.SizesFor(need, 16000*mib, 64).CPUs; got != 3 {
+		t.Errorf("six workers that did not fit get %d processors", got)
+	}
+}
+
+func TestAPoolThatIgnoresItsProcessorsGetsThemBackAndNoSecondPromise(t *testing.T) {
+	stop := policy.Stop{Room: 4000 * mib, CPUs: 16, Workers: 8, Largest: 500 * mib}
+	need, _ := policy.Need{}.After(stop)
+	for _, stop.CPUs = range []int{4, 16} {
+		var smaller bool
+		if need, smaller = need.After(stop); smaller || policy.SizesFor(need, stop.Room, 16).CPUs != 0 {
+			t.Errorf("after a stop on %d processors: %+v, %t", stop.CPUs, need, smaller)
+		}
+	}
+	if !need.Outlived(3000*mib, 16) {
+		t.Error("that is still held against it after a success")
 	}
 }
 
