@@ -60,7 +60,11 @@ func (g *GuardAction) describe() string {
 	if g.Job != "" {
 		line += "in " + g.Job + " "
 	}
-	return line + fmt.Sprintf("with %s of %s in use", resources.Size(g.Used), resources.Size(g.Limit))
+	line += fmt.Sprintf("with %s of %s in use", resources.Size(g.Used), resources.Size(g.Limit))
+	if g.Cause != "" {
+		line += ", to make room for " + g.Cause
+	}
+	return line
 }
 
 // Printable writes each character that a terminal would act on, or not show, as

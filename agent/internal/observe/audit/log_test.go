@@ -210,6 +210,16 @@ func TestAnEntryPrintsAsOneLineWithoutControlCharacters(t *testing.T) {
 	}
 }
 
+func TestTheCauseOfAnEndingIsPrintedAndCanBeSearchedFor(t *testing.T) {
+	entry := Entry{Guard: &GuardAction{Action: "ended", Process: "sleep", Cause: `"indexer" (pid 9, 1.0 GiB)`}}
+	if line := entry.String(); !strings.HasSuffix(line, " in use, to make room for "+entry.Guard.Cause) {
+		t.Errorf("printed %q", line)
+	}
+	if text := entry.SearchText(); !strings.Contains(text, "indexer") {
+		t.Errorf("the text to search is %q", text)
+	}
+}
+
 func BenchmarkCall(b *testing.B) {
 	line := `\tfmt.Println(\"one line of a file, with some escapes\")\n`
 	for _, c := range []struct{ name, arguments string }{

@@ -14,7 +14,7 @@ func (e Entry) SearchText() string {
 	var parts []string
 	switch {
 	case e.Guard != nil:
-		parts = []string{"memory guard", e.Guard.Job, e.Guard.Process, e.Guard.Action}
+		parts = []string{"memory guard", e.Guard.Job, e.Guard.Process, e.Guard.Action, e.Guard.Cause}
 	case e.Job != nil:
 		parts = append(e.Job.outcomeWords("ok"), "job ended", e.Job.Command)
 	default:

@@ -10,7 +10,7 @@ import { capitalize } from "./format.js";
  * @typedef {{text: string, code?: string, partial?: boolean}} Reply
  *
  * @typedef {{action: string, job?: string, process?: string, pid?: number, processBytes?: number,
- *   usedBytes: number, limitBytes: number}} GuardAction
+ *   cause?: string, usedBytes: number, limitBytes: number}} GuardAction
  * @typedef {{time: string, guard: GuardAction}} GuardEntry
  * @typedef {{time: string, client?: string, transport: string, tool: string, arguments: Record<string, unknown> | null,
  *   outcome: string, durationMs: number, checkpoint?: string, exitCode?: number, endedBy?: string,

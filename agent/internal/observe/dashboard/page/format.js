@@ -101,8 +101,12 @@ export const guardReasons = {
 };
 
 /** @param {import("./agent.js").GuardAction} guard */
+export const describeCause = ({ cause }) => (cause ? `, to make room for ${cause}` : "");
+
+/** @param {import("./agent.js").GuardAction} guard */
 export function describeGuardAction(guard) {
   const process = guard.process ? `${guard.process} (pid ${guard.pid}, ${formatSize(guard.processBytes ?? 0)})` : "a new command";
   const job = guard.job ? ` in ${guard.job}` : "";
-  return `${guard.action.replace("_", " ")} ${process}${job}, at ${formatSize(guard.usedBytes)} of ${formatSize(guard.limitBytes)}`;
+  const memory = `${formatSize(guard.usedBytes)} of ${formatSize(guard.limitBytes)}`;
+  return `${guard.action.replace("_", " ")} ${process}${job}, at ${memory}${describeCause(guard)}`;
 }

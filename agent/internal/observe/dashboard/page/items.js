@@ -1,6 +1,6 @@
 // Makes the timeline's items from the log's entries and the steps, and says what each one is about.
 
-import { endVerdict, guardTone } from "./format.js";
+import { describeCause, endVerdict, guardTone } from "./format.js";
 
 /**
  * @import { CallEntry, Entry, GuardEntry, History, JobEnd, Mark, Step } from "./agent.js"
@@ -108,7 +108,8 @@ export function subjectOf({ call: entry, job, step, actions }) {
   if (actions) {
     const tally = Map.groupBy(actions, ({ guard }) => guard.action.replace("_", " "));
     const names = new Set(actions.flatMap(({ guard }) => guard.process ?? []));
-    return { text: [...tally].map(([action, all]) => `${all.length} ${action}`).join(", ") + (names.size ? `: ${[...names].join(", ")}` : "") };
+    const counts = [...tally].map(([action, all]) => `${all.length} ${action}`).join(", ");
+    return { text: counts + (names.size ? `: ${[...names].join(", ")}` : "") + actions.map(({ guard }) => describeCause(guard)).join("") };
   }
   const command = job?.command ?? stringsIn([entry?.arguments?.command])[0];
   if (step) return { text: command ?? step.subject, paths: step.files, count: step.fileCount };
