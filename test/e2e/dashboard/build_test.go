@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -27,7 +28,11 @@ func inContainer(t *testing.T, c *rig.Container) (model *rig.Session, url string
 func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	c := loads.Container(t, rig.Debian(t), "300m", nil)
 	model, url := inContainer(t, c)
-	model.OK(t, "shell_exec", rig.Args{"command": loads.Workers(4, "load -mib 120 -work 300ms"), "timeout": 120_000})
+	// On a busy machine the workers may not overlap, and then the guard has nothing to do.
+	rig.Until(t, "the guard to pause and resume a worker", func() bool {
+		model.OK(t, "shell_exec", rig.Args{"command": loads.Workers(4, "load -mib 120 -work 300ms"), "timeout": 120_000})
+		return strings.Contains(c.Sh(t, "bulkhead log"), "resumed")
+	})
 	model.OK(t, "shell_exec", rig.Args{"command": "load -mib 2000", "timeout": 120_000})
 
 	// The page is opened only afterwards.
