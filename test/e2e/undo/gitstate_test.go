@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -127,6 +128,25 @@ func TestALaterChangeToGitIsAConflict(t *testing.T) {
 	w.sh("test $(git rev-parse main) = $(git rev-parse v1^{}); git stash clear; " + prune)
 	s.OK(t, "restore_checkpoint", withGit)
 	w.sh("git log -1 | grep person")
+}
+
+func TestUndoingATurnPutsBackGitsStateUnlessToldNotTo(t *testing.T) {
+	w := newRepository(t)
+	w.env = append(w.env, "BULKHEAD_SHELL=true", "BULKHEAD_LISTEN="+rig.FreeAddress(t))
+	t.Cleanup(func() { rig.Output(t, w.command("stop")) })
+	rig.Output(t, w.command("start"))
+	s := rig.Stdio(t, w.command("connect"))
+	shell(t, s, "git tag earlier")
+	before := w.gitState(".")
+	prompt := w.command("hook", "claude")
+	prompt.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name": "UserPromptSubmit", "session_id": "1", "cwd": %q, "prompt": "Tidy up"}`, w.root))
+	rig.Output(t, prompt)
+	shell(t, s, "git reset -q --hard HEAD~")
+	shell(t, s, "git branch -qD other; git stash drop -q")
+	rig.Contains(t, w.undo("--turn", "--git=false"), "Could undo only part", "repeat this with --git")
+	w.sh("test -e b; test -z $(git branch --list other)")
+	begins(t, w.undo("--turn"), "Undid")
+	w.wantGitState(".", before)
 }
 
 func TestOneStepAloneKeepsWhatWasStagedLater(t *testing.T) {

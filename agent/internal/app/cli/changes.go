@@ -69,7 +69,7 @@ func markCommand() *cobra.Command {
 		}
 		mark, err := store.Mark(cmd.Context(), cmd.Flags().Arg(0), force)
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Marked this point. Return to it with: bulkhead undo --to %s\n", mark.Name)
+			fmt.Fprintf(cmd.OutOrStdout(), "Marked this point. Return to it with: bulkhead undo --to %s --git\n", mark.Name)
 		}
 		return err
 	})

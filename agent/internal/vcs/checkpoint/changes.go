@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/vcs/gitstate"
 )
 
 // Changes is the net change of the steps since a point. It holds no contents, and no lock.
@@ -92,7 +93,8 @@ func (h *History) changesOf(ctx context.Context, paths []roots.Path, pick func()
 	all = slices.DeleteFunc(all, func(c change) bool { return !result.chosen.has(c.path) })
 	result.Git = h.gitLines(all)
 	for _, c := range all {
-		if !c.isGit() {
+		// A git directory's own entry would only repeat the line on its config and hooks.
+		if _, said := net[gitPath(c.path, gitstate.Settings)]; !c.isGit() && (!said || !c.inGitDir()) {
 			file := FileChange{Name: h.nameOf(c), Verb: c.verb(), IsFolder: c.isFolderChange(), Steps: touched[c.path], history: h, change: c}
 			if !h.hidden(c.path) {
 				file.Path = c.path

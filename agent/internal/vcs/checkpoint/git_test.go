@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,6 +49,80 @@ func TestGitsStateOutlastsMergedStepsAndSweeps(t *testing.T) {
 		rootstest.Must(t, a.sweep())
 		a.undo(Request{To: "0", Git: true})
 		a.git(`git fsck; git show lost:g; test "$(git describe --tags)$(git status -s)" = start`)
+	}
+}
+
+func TestARepositoryThatCameAndWentLeavesNoTrace(t *testing.T) {
+	a := inRepository(t, Options{StateDir: t.TempDir()})
+	netChange := func(want ...string) {
+		t.Helper()
+		changes, err := a.Changes(t.Context(), "", nil)
+		rootstest.Must(t, err)
+		got := changes.Git
+		for _, f := range changes.Files {
+			got = append(got, f.Verb+" "+f.Name)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("the net change is %q, want %q", got, want)
+		}
+	}
+	says(t, a.command("git init -q new; git config a.b c"), "cannot be undone: new/.git/ (created; git directory)", "undoes what is covered")
+	netChange("modified git's config and hooks", "created git's directory in new", "created new/")
+	a.command("rm -rf new")
+	netChange("modified git's config and hooks")
+	says(t, a.undo(Request{To: "0", Git: true}), "Undid")
+}
+
+func TestAnUndoOfFilesDoesNotPassOverADeletedRepository(t *testing.T) {
+	a := inRepository(t, Options{StateDir: t.TempDir()})
+	a.command("echo good > f")
+	a.command("rm -rf .git")
+	says(t, a.undo(Request{}), "Could undo nothing of checkpoint 2", "git's directory (to put that back, repeat this with id 2 and ")
+	a.sh("grep good f")
+	if report := a.undo(Request{To: "1"}); !strings.Contains(report, "repeat this with ") || strings.Contains(report, "with id") {
+		t.Errorf("a point cannot be repeated with an id, but the report is:\n%s", report)
+	}
+}
+
+// A goroutine that exits in a restore leaves the store as a killed agent does.
+func TestARestoreThatDiesAfterAnyRunOfGitCanBeFinished(t *testing.T) {
+	const describe = "(git status; git for-each-ref; git stash list --format='%H %gs'; git ls-files -s; git fsck --no-dangling)"
+	for _, mistake := range []string{
+		"git reset -q --hard; git stash drop -q; git switch -qc new HEAD~; git branch -qD other; git reflog expire --expire=now --all; git gc -q --prune=now",
+		"rm -rf .git",
+	} {
+		a := inRepository(t, Options{StateDir: t.TempDir()})
+		a.git("git switch -qc other; echo other > f; save; git switch -q main; echo main > f; save; for n in 1 2; do echo $n > f; git stash -q; done; git merge other || true")
+		want := filepath.Join(t.TempDir(), "want")
+		a.git(describe + " > " + want)
+		for fatalRun, finished := 1, false; !finished; fatalRun++ {
+			a.command(mistake)
+			steps, err := a.store.heads()
+			rootstest.Must(t, err)
+			request := Request{ID: steps[len(steps)-1].ID, Git: true}
+			runs, options, ended := 0, a.options, make(chan struct{})
+			options.RunGit = func(ctx context.Context, run GitCommand) error {
+				err := a.options.RunGit(ctx, run)
+				if runs++; runs == fatalRun {
+					runtime.Goexit()
+				}
+				return err
+			}
+			victim := agentIn(t, a.Workspace, options)
+			go func() {
+				defer close(ended)
+				_, _ = victim.Restore(t.Context(), request) // What it leaves is checked below.
+				finished = true
+			}()
+			<-ended
+			t.Logf("%.12s: run %d", mistake, fatalRun)
+			// The stash is a ref and a log, which cannot be written at once.
+			conflicts, err := a.Conflicts(t.Context(), request)
+			rootstest.Must(t, err)
+			request.Force = len(conflicts) == 1 && conflicts[0].Name == "git's stash"
+			a.undo(request)
+			a.git(describe + " | diff " + want + " -")
+		}
 	}
 }
 

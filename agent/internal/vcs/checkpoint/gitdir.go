@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/text"
@@ -66,6 +67,19 @@ func (c change) isPush() bool {
 
 // movesGit reports whether the change is one to git's state that a restore would take back.
 func (c change) movesGit() bool { return c.isGit() && c.undoable() }
+
+// isWholeRepository reports whether the change makes or deletes a repository. A linked worktree is not one.
+func (c change) isWholeRepository() bool {
+	return c.isGit() && c.isFolderChange() && gitstate.CommonDir(onDisk(c.path)) == onDisk(c.path)
+}
+
+func (c change) makesRepository() bool { return c.isWholeRepository() && !c.before.exists() }
+
+// newRepository is how the making of a repository is named as not covered. A restore never
+// removes one, since it may hold more than its items and objects.
+func newRepository(dir string) change {
+	return change{path: dir, after: state{mode: unix.S_IFDIR, skipReason: gitDirectory}}
+}
 
 // objectsAreUnkept reports whether the change is to a repository whose mirror is incomplete.
 func (h *History) objectsAreUnkept(c change) bool {

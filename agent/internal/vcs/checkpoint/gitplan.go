@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/vcs/gitstate"
 )
@@ -67,10 +65,9 @@ func (p *plan) compareGit() {
 		if a.now = present[a.dir][path]; a.now.same(a.want) {
 			continue
 		}
-		// A new repository is never removed, since it may hold more than its items and objects.
-		if a.item == "" && !a.want.exists() && gitstate.CommonDir(a.dir) == a.dir {
+		if (change{path, a.want, a.now}).makesRepository() {
 			kept = append(kept, a.dir)
-			p.uncovered[a.dir] = change{path: a.dir, after: state{mode: unix.S_IFDIR, skipReason: gitDirectory}}
+			p.uncovered[a.dir] = newRepository(a.dir)
 			continue
 		}
 		switch {
@@ -153,9 +150,14 @@ func (p *plan) addGitConflicts(report *Report) {
 			report.Conflicts = append(report.Conflicts, Line{Path: name, Note: a.conflict})
 		}
 	}
-	if len(unasked) > 0 {
-		report.Left = append(report.Left, Line{Path: listSome(unasked), Note: p.options.Names.Sprintf("to put that back, repeat this with id %d and %s", p.first, WithGit)})
+	if len(unasked) == 0 {
+		return
 	}
+	repeat := p.options.Names.Sprintf("id %d and %s", p.first, WithGit)
+	if p.request.To != "" { // A point cannot be combined with an id.
+		repeat = p.options.Names.Sprintf("%s", WithGit)
+	}
+	report.Left = append(report.Left, Line{Path: listSome(unasked), Note: "to put that back, repeat this with " + repeat})
 }
 
 // addGitResults adds what became of each action to the report, and returns how many failed.
@@ -175,11 +177,13 @@ func (p *plan) addGitResults(report *Report) (failed int) {
 	return failed
 }
 
-// newestFileStep returns the newest step that is a restore or changed more than git's state, or else fallback.
+// newestFileStep returns the newest step that is a restore or changed more than git's state, or else
+// fallback. To make or delete a repository is more: an undo after rm -rf .git is not meant for an older step.
 func (h *History) newestFileStep(fallback []Step) []Step {
 	steps, _ := h.store.heads() // The caller has just listed them.
 	for _, step := range slices.Backward(steps) {
-		if _, changes, err := h.store.readChanges(step.ID); err != nil || step.Exact || worthKeeping(slices.DeleteFunc(changes, change.isGit)) {
+		_, changes, err := h.store.readChanges(step.ID)
+		if err != nil || step.Exact || slices.ContainsFunc(changes, change.isWholeRepository) || worthKeeping(slices.DeleteFunc(changes, change.isGit)) {
 			return []Step{step}
 		}
 	}

@@ -165,8 +165,8 @@ func (h *History) ownGitChanges(changes []change) []change {
 		folder, whole := folders[dir]
 		switch gone := whole && !folder.after.exists(); {
 		case !c.isGit():
-			// The items say what went with a git directory, unless it was of a format that has none.
-			if gone && h.index.get(gitPath(dir, gitstate.Head)).exists() && !c.after.exists() {
+			// The items say what came or went with a git directory, unless it was of a format that has none.
+			if whole && !gone && !c.before.exists() || gone && h.index.get(gitPath(dir, gitstate.Head)).exists() && !c.after.exists() {
 				continue
 			}
 		case gone:
