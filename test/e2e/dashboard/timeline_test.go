@@ -68,6 +68,16 @@ func TestTheDiffOfAnEditOutlastsHundredsOfLaterSteps(t *testing.T) {
 	p.awaitText(newestRow, "+two", "1 of 2 files", "has been merged into steps 1 to")
 }
 
+func TestARowOfTheGuardNamesTheCause(t *testing.T) {
+	a := newAgent(t, t.TempDir(), "BULKHEAD_LISTEN="+rig.FreeAddress(t))
+	t.Cleanup(func() { a.run("stop") })
+	a.run("start")
+	save(t, filepath.Join(a.state, "audit.jsonl"), fmt.Sprintf(`{"v":1,"time":"2020-01-02T03:04:05Z","workspace":%q,`+
+		`"guard":{"action":"ended","process":"sleep","cause":"indexer","usedBytes":8,"limitBytes":9}}`+"\n", a.root))
+	p := visit(t, rig.JSON[contract.Access](t, a.run("url", "--json")).Dashboard)
+	p.awaitText(newestRow, "1 ended: sleep, to make room for indexer")
+}
+
 func TestRowsAreGroupedByPromptAndATurnIsUndone(t *testing.T) {
 	root := rig.Tree(t, map[string]string{"a": "old\n", "b": "old\n", "c": "old\n"})
 	a := newAgent(t, root, "BULKHEAD_SHELL=true", "BULKHEAD_LISTEN="+rig.FreeAddress(t))
