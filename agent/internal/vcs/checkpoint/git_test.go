@@ -84,6 +84,23 @@ func TestAnUndoOfFilesDoesNotPassOverADeletedRepository(t *testing.T) {
 	}
 }
 
+func TestAnUndoLeavesHeadOnNoMissingBranch(t *testing.T) {
+	for _, c := range []struct{ step, later, item string }{
+		{"git branch new", "git switch -q new", "branch new"},
+		{"git branch new", "git worktree add -q linked new", "branch new"},
+		{"git switch -qc new", "git branch -qD main; git branch other", "HEAD"},
+	} {
+		a := inRepository(t, Options{StateDir: t.TempDir()})
+		a.command(c.step)
+		a.git(c.later)
+		says(t, a.refused(Request{Git: true}, Conflict), "git's "+c.item+" (HEAD would be left on a branch that does not exist)")
+	}
+	a := inRepository(t, Options{StateDir: t.TempDir()})
+	a.git("git update-ref -d HEAD")
+	a.command("git commit -qm first")
+	says(t, a.undo(Request{Git: true}), "Undid", "git's branch main")
+}
+
 // A goroutine that exits in a restore leaves the store as a killed agent does.
 func TestARestoreThatDiesAfterAnyRunOfGitCanBeFinished(t *testing.T) {
 	const describe = "(git status; git for-each-ref; git stash list --format='%H %gs'; git ls-files -s; git fsck --no-dangling)"

@@ -33,6 +33,8 @@ const (
 	pushPrefix    = "push to " // followed by a remote-tracking branch
 )
 
+const branchPrefix = "refs/heads/"
+
 // refMode is the mode of a ref whose hash is the object that it names. Any other item is a
 // file that holds its value.
 const refMode = uint32(filemode.Submodule)
@@ -116,7 +118,7 @@ func (h *History) gitName(path string) string {
 		lfsFiles: "LFS files", unknownFormat: "state in reftable or SHA-256 format",
 	}[item]
 	if what == "" {
-		what = strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ").Replace(item)
+		what = strings.NewReplacer(branchPrefix, "branch ", "refs/tags/", "tag ").Replace(item)
 	}
 	name := "git's " + text.OneLine(what)
 	switch _, inRoots := h.locate(dir); {

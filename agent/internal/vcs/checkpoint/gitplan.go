@@ -23,6 +23,8 @@ type gitAction struct {
 // gitPlan is the part of a plan that is about git's state.
 type gitPlan struct {
 	byPath map[string]*gitAction
+	// present has the items of the git directories that have been read.
+	present map[string]tree
 	// needed are the actions that would change something, with each directory before its items.
 	needed []*gitAction
 }
@@ -50,19 +52,23 @@ func (p *plan) addGitChange(step Step, c change, doubted bool) {
 	}
 }
 
-// compareGit finds the actions that are needed. It reads the present state, which also saves it.
+// presentGit reads the state of a git directory once, which also saves it.
+func (p *plan) presentGit(dir string) tree {
+	if _, read := p.git.present[dir]; !read {
+		p.git.present[dir] = p.readGit(dir, state{})
+	}
+	return p.git.present[dir]
+}
+
+// compareGit finds the actions that are needed.
 func (p *plan) compareGit() {
-	present := map[string]tree{}
 	var kept []string
 	for _, path := range slices.Sorted(maps.Keys(p.git.byPath)) {
 		a := p.git.byPath[path]
 		if !p.chosen.has(path) || slices.ContainsFunc(kept, func(dir string) bool { return roots.Within(dir, a.dir) }) {
 			continue
 		}
-		if _, read := present[a.dir]; !read {
-			present[a.dir] = p.readGit(a.dir, state{})
-		}
-		if a.now = present[a.dir][path]; a.now.same(a.want) {
+		if a.now = p.presentGit(a.dir)[path]; a.now.same(a.want) {
 			continue
 		}
 		if (change{path, a.want, a.now}).makesRepository() {
@@ -73,10 +79,12 @@ func (p *plan) compareGit() {
 		switch {
 		case a.now.skipReason != covered:
 			a.obstacle = "what is there now cannot be saved first: " + a.now.skipReason.String()
-		case present[a.dir] == nil && !p.git.recreates(a.dir):
+		case p.presentGit(a.dir) == nil && !p.git.recreates(a.dir):
 			a.obstacle = "the repository is gone"
 		case !a.now.same(a.last.after) && !p.keepLaterStaging(a):
 			a.conflict = changedSince
+		case p.leavesHeadUnborn(a):
+			a.conflict = "HEAD would be left on a branch that does not exist"
 		}
 		if !a.now.same(a.want) {
 			p.git.needed = append(p.git.needed, a)
@@ -88,6 +96,31 @@ func (p *plan) compareGit() {
 			folder.conflict = cmp.Or(folder.conflict, a.conflict)
 		}
 	}
+}
+
+// leavesHeadUnborn reports whether an action deletes a branch that has since been checked out, or
+// checks out one that has since been deleted. In a repository with no branch at all, that is normal.
+func (p *plan) leavesHeadUnborn(a *gitAction) bool {
+	if a.item != gitstate.Head && (a.want.exists() || !strings.HasPrefix(a.item, branchPrefix)) {
+		return false
+	}
+	restored := func(path string) state {
+		if other := p.git.byPath[path]; other != nil {
+			return other.want
+		}
+		return p.presentGit(onDisk(path))[path]
+	}
+	common := gitstate.CommonDir(a.dir)
+	isUnborn := func(dir string) bool {
+		head := gitPath(dir, gitstate.Head)
+		target, _ := p.loadValue(restored(head)) // A detached or unreadable HEAD has no data.
+		branch := gitPath(common, string(target.Data))
+		return gitstate.CommonDir(dir) == common && len(target.Data) > 0 && (a.last.path == head || a.last.path == branch) && !restored(branch).exists()
+	}
+	isBranch := func(path string) bool {
+		return strings.HasPrefix(path, gitPath(common, branchPrefix)) && restored(path).exists()
+	}
+	return slices.ContainsFunc(gitstate.Within(common), isUnborn) && slices.ContainsFunc(slices.Collect(maps.Keys(p.presentGit(common))), isBranch)
 }
 
 func (g *gitPlan) recreates(dir string) bool {

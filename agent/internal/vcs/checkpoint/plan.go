@@ -57,7 +57,7 @@ func (h *History) plan(request Request) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{History: h, request: request, first: steps[0].ID, touched: map[int][]string{}, actions: map[string]*action{}, uncovered: map[string]change{}}
-	p.git.byPath = map[string]*gitAction{}
+	p.git = gitPlan{byPath: map[string]*gitAction{}, present: map[string]tree{}}
 	var unmatched []roots.Path
 	if p.chosen, unmatched, err = h.choose(request.Paths, h.changedPaths(steps)); err != nil {
 		return nil, err
