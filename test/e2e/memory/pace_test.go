@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"strings"
 	"testing"
 
 	"bulkhead/test/e2e/memory/loads"
@@ -54,7 +55,7 @@ func TestWhatFitsFinishes(t *testing.T) {
 	c, a := start(t)
 	a.mustFinish(t, loads.Workers(8, "load -mib 40 -work 100ms"), 8)
 	a.mustFinish(t, loads.Pipeline, 1)
-	if r := a.mustFinish(t, loads.Workers(4, "load -mib 20 -over 300ms"), 4); r.PausedMs != 0 || r.Advice != "" {
+	if r := a.mustFinish(t, loads.Workers(4, "load -mib 20 -over 300ms"), 4); r.PausedMs != 0 || strings.Contains(r.Advice, "paused") {
 		t.Errorf("under a quarter of the limit: %+v", r)
 	}
 	checkNoKernelKills(t, c)

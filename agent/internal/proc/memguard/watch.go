@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"bulkhead/agent/internal/proc/memguard/policy"
 	"bulkhead/agent/internal/proc/procfs"
 )
 
@@ -58,6 +59,7 @@ type Watch struct {
 	guard   *Guard
 	id      int
 	command Command
+	began   time.Duration
 
 	// Guarded by guard.mu.
 	pacingStopped   bool
@@ -71,7 +73,7 @@ type Watch struct {
 
 // Watch puts a command under the guard until Finish.
 func (g *Guard) Watch(command Command) *Watch {
-	w := &Watch{guard: g, command: command, record: usageRecord{line: command.Line, sizes: command.Sizing.describe()}}
+	w := &Watch{guard: g, command: command, began: g.uptime(), record: usageRecord{line: command.Line, sizes: command.Sizing.describe()}}
 	if !command.Sizing.Demote {
 		w.demoted = map[procfs.ID]bool{}
 	}
@@ -135,6 +137,10 @@ func (w *Watch) Finish(exit Exit) Report {
 	}
 	r.failed = exit.Code != 0 || exit.Killed
 	r.includeRusage(exit.MaxRSS)
+	// Under a tight limit every command gets fewer processors, which makes no difference to one such as ls.
+	if g.uptime()-w.began < time.Second && !r.failed && w.command.Sizing.known.Need == (policy.Need{}) {
+		r.sizes = ""
+	}
 	if r.noteKills(kills, g.uptime()); r.endedBy == "" && r.likelyVictim(exit, g.uptime()) {
 		// Use the present reading if the command died before it was sampled, or if tmpfs has
 		// since grown by more than the command's peak.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"bulkhead/internal/fault"
 )
@@ -20,8 +21,9 @@ import (
 const maxClientMarks = 100
 
 var (
-	// A mark's name starts with a letter, so that it is no id and no time.
-	validMarkName = regexp.MustCompile(`^\pL[\pL\pN._-]{0,59}$`)
+	// A mark's name starts with a letter, so that it is no id and no time. Its length is checked
+	// apart, since a bounded repeat of these classes would take 2 MB at every start.
+	validMarkName = regexp.MustCompile(`^\pL[\pL\pN._-]*$`)
 	notInMarkName = regexp.MustCompile(`^\PL+|[^\pL\pN._-]+`)
 )
 
@@ -39,7 +41,7 @@ type Mark struct {
 
 // Mark names the present point. If the name is taken, it is moved only with force.
 func (h *History) Mark(ctx context.Context, name string, force bool) (Mark, error) {
-	if !validMarkName.MatchString(name) {
+	if !validMarkName.MatchString(name) || utf8.RuneCountInString(name) > 60 {
 		return Mark{}, fault.New(fault.InvalidArgument, "%q cannot be the name of a mark", clip(name)).
 			Next("Start with a letter, and use up to 60 letters, digits, dots, dashes and underscores.")
 	}
