@@ -74,6 +74,8 @@ endif
 ifeq ($(HOST_OS),linux)
 PORTABLE := ./agent/... ./internal/... ./hostctl/...
 E2E      := ./test/e2e/... ./test/rig/... ./test/bench/...
+# What `make test` runs besides. The slowest packages come first, so that none is left to run alone at the end.
+SLOWEST  := ./test/e2e/hostctl ./test/clients/... ./test/e2e/memory ./test/e2e/repository ./test/compat
 
 run: agent
 	@exec $(AGENT) serve --root "$$DIR" --print-url $(FLAGS)
@@ -90,9 +92,9 @@ endif
 check: lint
 	$(GO_TEST) $(PORTABLE)
 
-# One engine serves all of the targets that need one.
+# The packages of e2e, compat and clients share one run.
 test: lint cross unit
-	test/rig/with-engine.sh $(MAKE) --no-print-directory e2e compat clients
+	$(MAKE) --no-print-directory e2e E2E='$(SLOWEST) $(E2E)'
 
 lint:
 	go mod tidy -diff
@@ -113,8 +115,9 @@ unit:
 	else [ $$? = 1 ] && $(GO_TEST) $(PORTABLE); fi
 
 # Go's test cache cannot see the engine or the kernel, hence -count=1.
+# The tests often wait, so one more package runs than there are processors.
 e2e:
-	test/rig/with-engine.sh $(GO_TEST) -count=1 -timeout=30m $(E2E)
+	test/rig/with-engine.sh $(GO_TEST) -p=$$(($$(getconf _NPROCESSORS_ONLN) + 1)) -count=1 -timeout=30m $(E2E)
 
 compat:
 ifeq ($(HOST_OS),linux)

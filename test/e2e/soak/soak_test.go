@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"bulkhead/test/rig"
 )
 
 var (
@@ -28,6 +30,12 @@ func TestUnderLoadNothingIsLostKilledOrLeftBehind(t *testing.T) {
 		if err := load.runSession(t.Context(), via, rand.New(rand.NewPCG(*seed, 0)), closeCleanly); err != nil {
 			t.Fatal(err)
 		}
+	}
+	// The first command that prints something opens the file of results.
+	first := rig.HTTP(t, a.MCP)
+	first.OK(t, "shell_exec", rig.Args{"command": "echo first", "timeout": rig.Patience.Milliseconds()})
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
 	}
 	before := a.settledFootprint(t)
 	before.memory = startMemory
