@@ -23,7 +23,7 @@ func (g *Guard) Warning(names fault.Names) string {
 		return ""
 	}
 	now, memory := g.uptime(), g.Memory()
-	if above := memory.Headroom() - policy.MarginsFor(memory.Limit).Warn; above >= 0 {
+	if above := memory.Headroom() - policy.MarginsFor(memory).Warn; above >= 0 {
 		g.ampleUntil.Store(int64(now + min(policy.TimeToUse(above), 250*time.Millisecond)))
 		return ""
 	}
@@ -66,7 +66,7 @@ func (g *Guard) Admit(ctx context.Context, line string) error {
 
 func (g *Guard) hasRoomToStart() (resources.Memory, bool) {
 	memory := g.Memory()
-	return memory, memory.Headroom()+memory.Swap >= policy.MarginsFor(memory.Limit).Admit
+	return memory, memory.Headroom()+memory.Swap >= policy.MarginsFor(memory).Admit
 }
 
 // freesMemory reports whether a command line may free memory, as `rm /dev/shm/big` does.

@@ -34,7 +34,7 @@ func (g *Guard) Summary() string {
 // SafeJobs returns how many parallel jobs of the given size fit now. The result is at least 1,
 // and at most the number of processors.
 func SafeJobs(memory resources.Memory, cpus float64, each int64) int {
-	fit := (memory.Headroom() - policy.MarginsFor(memory.Limit).Reserve) / each
+	fit := (memory.Headroom() - policy.MarginsFor(memory).Reserve) / each
 	return max(1, min(int(fit), int(cpus+0.5)))
 }
 
@@ -112,9 +112,9 @@ func (g *Guard) checkKills() Check {
 }
 
 func (g *Guard) checkOOMGroup() Check {
-	if g.options.Meter.KillsWholeGroup() {
+	if g.options.Meter.Memory().KillsWholeGroup {
 		return Check{"kernel backstop", false, "memory.oom.group is 1, as on Kubernetes: one kernel kill ends the whole container, the agent included. " +
-			"The guard acts first for its own commands, so run heavy work through it, or set the kubelet's singleProcessOOMKill."}
+			"The guard keeps twice its usual margin here and acts first for its own commands, so run heavy work through it, or set the kubelet's singleProcessOOMKill."}
 	}
 	return Check{"kernel backstop", true, "Should the kernel act first, it kills one process and not the whole container."}
 }

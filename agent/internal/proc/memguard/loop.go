@@ -79,7 +79,7 @@ func (l *loopState) tick() (resources.Memory, bool) {
 	}
 
 	memory := g.Memory()
-	urgent := memory.Headroom() < policy.MarginsFor(memory.Limit).Reserve
+	urgent := memory.Headroom() < policy.MarginsFor(memory).Reserve
 	// Use of the budget is the sum of the processes' sizes, so with a budget every tick takes
 	// a sample.
 	if g.options.Budget == 0 && !policy.SampleDue(memory, l.lastMemory, g.uptime()-l.sampledAt, l.contended) {

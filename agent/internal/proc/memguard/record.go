@@ -121,7 +121,7 @@ func (r *usageRecord) addSample(c policy.Command, memory resources.Memory, killi
 	r.largest, r.workers, r.names = largest(processes, 3), 0, nil
 	for _, p := range processes {
 		r.names = append(r.names, p.Name)
-		if p.Size >= r.largest[0].Size/4 || p.Name == r.largest[0].Name && p.Size >= policy.MarginsFor(memory.Limit).MinWorker {
+		if p.Size >= r.largest[0].Size/4 || p.Name == r.largest[0].Name && p.Size >= policy.MarginsFor(memory).MinWorker {
 			r.workers++
 		}
 	}

@@ -145,7 +145,7 @@ func (s Sizing) NarrowThisThread(serial int) (restore func()) {
 // not done when memory is short.
 func (g *Guard) noteHeapOption(r *usageRecord, memory resources.Memory) {
 	p := r.largestEver
-	if of := runtimeOf(p.Name); of != "" && p.PID != r.inspectedPID && memory.Headroom() > policy.MarginsFor(memory.Limit).Warn {
+	if of := runtimeOf(p.Name); of != "" && p.PID != r.inspectedPID && memory.Headroom() > policy.MarginsFor(memory).Warn {
 		args, _ := g.proc.Args(p.PID) // It may have exited.
 		env, _ := g.proc.Environ(p.PID)
 		r.inspectedPID, r.hasHeapOption = p.PID, namesHeap(of, strings.Join(args, " "), env)

@@ -27,6 +27,9 @@ type Memory struct {
 	Shared int64
 	// Swap is how much could still be swapped out once the limit is reached.
 	Swap int64
+	// KillsWholeGroup means that one kill by the kernel ends every process in the container, as
+	// Kubernetes arranges with memory.oom.group.
+	KillsWholeGroup bool
 }
 
 // Headroom is how much more can be used without swapping.
@@ -47,11 +50,12 @@ func (m Memory) Tighter(other Memory) Memory {
 // Memory returns the tightest of our cgroup, each visible ancestor (its own
 // limit against its own usage) and the host.
 func (m *Meter) Memory() Memory {
-	host, cgroup, limited := m.readLimits()
+	tightest, cgroup, limited := m.readLimits()
 	if limited {
-		return cgroup.Tighter(host)
+		tightest = cgroup.Tighter(tightest)
 	}
-	return host
+	tightest.KillsWholeGroup = m.killsWholeGroup
+	return tightest
 }
 
 // readLimits reads the limits afresh, since `docker update` can change them.

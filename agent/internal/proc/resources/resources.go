@@ -25,6 +25,8 @@ const SystemRoot = "/"
 type Meter struct {
 	root    string
 	cgroups hierarchy
+	// killsWholeGroup is read once, since the runtime sets it before the container starts.
+	killsWholeGroup bool
 
 	mu      sync.Mutex // guards the files' buffers
 	meminfo *kernelFile
@@ -43,6 +45,9 @@ func Open(root string) (*Meter, error) {
 	for _, c := range m.cgroups.memory.withAncestors() {
 		if l, ok := openMemoryFiles(c.dir(), c.version); ok {
 			m.levels = append(m.levels, l)
+			if n, _ := readText(l.dir, "memory.oom.group").number(); n == 1 {
+				m.killsWholeGroup = true
+			}
 		}
 	}
 	if len(m.levels) > 0 {
@@ -77,17 +82,6 @@ func (m *Meter) KernelKills() (n int64, counted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.kills.read().lookup("oom_kill")
-}
-
-// KillsWholeGroup reports whether one OOM kill ends every process in the container, as
-// Kubernetes arranges with memory.oom.group. containerd/cgroups does not read that file.
-func (m *Meter) KillsWholeGroup() bool {
-	for _, l := range m.levels {
-		if n, _ := readText(l.dir, "memory.oom.group").number(); n == 1 {
-			return true
-		}
-	}
-	return false
 }
 
 // ProcessLimit is the most tasks that the container may hold, or 0 for any number.

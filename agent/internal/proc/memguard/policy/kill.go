@@ -5,8 +5,7 @@ import (
 	"time"
 )
 
-// reactionTime is the time that the guard allows for noticing a runaway and killing it. It has
-// no scheduling priority, and may wait that long for a processor.
+// reactionTime is how long the guard may wait for a processor, since it has no scheduling priority.
 const reactionTime = 50 * time.Millisecond
 
 // chooseVictim returns the ID of the command to kill, or 0. A command is killed only when the
@@ -20,7 +19,7 @@ func (now *History) chooseVictim(s Sample, margins Margins, workers []*worker) i
 			growthRate, running = max(growthRate, w.history.growthRate()), true
 		}
 	}
-	threshold := min(max(int64(growthRate*reactionTime.Seconds()), margins.SlowKill), margins.FastKill)
+	threshold := min(max(int64(growthRate*margins.Reaction.Seconds()), margins.SlowKill), margins.FastKill)
 	if !running && slices.ContainsFunc(workers, func(w *worker) bool { return w.pause }) {
 		threshold = margins.SlowKill / 2 // Every growing worker is paused, so less headroom is needed.
 	}

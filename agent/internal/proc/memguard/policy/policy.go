@@ -72,7 +72,7 @@ type Decision struct {
 // Decide returns what to do about a sample, and the history for the next call.
 // It does not change past. The zero History is the start.
 func Decide(past History, s Sample) (Decision, History) {
-	margins := MarginsFor(s.Memory.Limit)
+	margins := MarginsFor(s.Memory)
 	now, workers := advance(past, s, margins)
 	decision := now.pace(s, margins, workers)
 	decision.Demote = AtRisk(s.Memory) || decision.Contended || len(decision.Pause) > 0
@@ -105,19 +105,27 @@ type Margins struct {
 	FastKill int64
 	// MinWorker (4 MiB) is the size under which a process is not worth pausing.
 	MinWorker int64
+	// Reaction is the time that the guard allows for noticing a runaway and killing it.
+	Reaction time.Duration
 }
 
-// MarginsFor scales the margins to a limit.
-func MarginsFor(limit int64) Margins {
-	slowKill := min(max(limit/64, 4*mib), 128*mib)
-	fastKill := min(max(limit/12, slowKill), 512*mib)
+// MarginsFor scales the margins to a limit. Where one kill by the kernel would end the whole
+// container, the guard must not lose the race, so it keeps twice the room and twice the time.
+func MarginsFor(m resources.Memory) Margins {
+	limit, caution := m.Limit, int64(1)
+	if m.KillsWholeGroup {
+		caution = 2
+	}
+	slowKill := caution * min(max(limit/64, 4*mib), 128*mib)
+	fastKill := max(caution*min(limit/12, 512*mib), slowKill)
 	return Margins{
-		Warn:      min(max(limit*15/100, fastKill+slowKill), 1024*mib),
+		Warn:      max(min(limit*15/100, 1024*mib), fastKill+slowKill),
 		Reserve:   fastKill + slowKill/2,
 		Admit:     max(fastKill*3/4, slowKill),
 		SlowKill:  slowKill,
 		FastKill:  fastKill,
 		MinWorker: max(4*mib, slowKill/4),
+		Reaction:  time.Duration(caution) * reactionTime,
 	}
 }
 
@@ -155,7 +163,7 @@ func (s *Stability) Observe(m resources.Memory, at time.Duration) time.Duration 
 // Contended.
 func SampleDue(m, last resources.Memory, age time.Duration, contended bool) bool {
 	maxAge := 200 * time.Millisecond
-	if contended || m.Headroom() < MarginsFor(m.Limit).Reserve {
+	if contended || m.Headroom() < MarginsFor(m).Reserve {
 		maxAge = 25 * time.Millisecond
 	}
 	return age >= maxAge || max(m.Used-last.Used, last.Used-m.Used) >= max(mib, m.Headroom()/16)

@@ -120,6 +120,22 @@ func TestACommandThatFitsIsNotEnded(t *testing.T) {
 	}
 }
 
+func TestARunawayIsEndedWithTwiceTheRoomWhereOneKillEndsTheContainer(t *testing.T) {
+	for _, grow := range []time.Duration{4 * time.Second, time.Minute} {
+		var left [2]int64
+		for i, killsWholeGroup := range []bool{false, true} {
+			w := container(10, parallel(1, task{name: "hog", peak: 2048, grow: grow}))
+			w.killsWholeGroup = killsWholeGroup
+			if left[i] = w.limit*mib - w.run(t).peak; !w.builds[0].ended || w.overLimit {
+				t.Errorf("over %v: ended %v, overflown %v", grow, w.builds[0].ended, w.overLimit)
+			}
+		}
+		if left[1] < left[0]*9/5 {
+			t.Errorf("over %v: it was ended with %d bytes left, and otherwise with %d", grow, left[1], left[0])
+		}
+	}
+}
+
 func TestASmallCommandDoesNotQueueBehindABuild(t *testing.T) {
 	status := parallel(1, task{name: "git", peak: 12, grow: 50 * ms, sleepy: true})
 	status.startAt = time.Second

@@ -54,6 +54,7 @@ func parallel(n int, k task) *build {
 type simulation struct {
 	limit, outside, swap int64 // MiB
 	cpus                 int
+	killsWholeGroup      bool
 	builds               []*build
 	history              policy.History
 
@@ -62,6 +63,7 @@ type simulation struct {
 	contended bool
 	spawned   uint64
 	overLimit bool // the kernel would have killed
+	peak      int64
 	pauses    int
 }
 
@@ -75,6 +77,7 @@ func (w *simulation) run(t *testing.T) *simulation {
 		}
 		w.advance()
 		m := w.memory()
+		w.peak = max(w.peak, m.Used)
 		w.overLimit = w.overLimit || m.Used > (w.limit+w.swap)*mib
 		if w.now >= nextReading {
 			if policy.SampleDue(m, w.last.Memory, w.now-w.last.At, w.contended) {
@@ -149,7 +152,7 @@ func (b *build) blocked(k *task) bool {
 }
 
 func (w *simulation) memory() resources.Memory {
-	m := resources.Memory{Limit: w.limit * mib, Used: w.outside * mib}
+	m := resources.Memory{Limit: w.limit * mib, Used: w.outside * mib, KillsWholeGroup: w.killsWholeGroup}
 	for _, k := range w.tasks() {
 		m.Used += k.size()
 	}

@@ -44,7 +44,7 @@ type Sizes struct {
 
 // Room is how much a command may hold, if it holds size now.
 func Room(m resources.Memory, size int64) int64 {
-	return max(0, m.Headroom()+size-MarginsFor(m.Limit).Reserve)
+	return max(0, m.Headroom()+size-MarginsFor(m).Reserve)
 }
 
 // HeapFor is the heap that fits in some room. A runtime also holds memory outside its heap.
