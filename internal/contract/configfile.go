@@ -18,6 +18,17 @@ const (
 	ConfigVersion = "1"
 )
 
+// These lines enclose hostctl's section of the config file. It comes after the feature's
+// options, because a later line overrides an earlier one.
+const (
+	ConfigSectionStart = "# hostctl rewrites the lines from here\n"
+	ConfigSectionEnd   = "# to here.\n"
+)
+
+// SettingsMark is the file with which hostctl says that it keeps settings for a workspace. It is on
+// the volume, so it outlasts the container. While it exists, no agent starts without hostctl's section.
+const SettingsMark = StateVolume + "/hostctl-keeps-settings"
+
 // ConfigLine is one setting in the config file.
 type ConfigLine struct{ Name, Value string }
 

@@ -20,12 +20,12 @@ type devContainer struct {
 // configPath is the devcontainer.json that it was made from.
 func (c devContainer) configPath() string { return labelledPath(c.Labels[devcontainer.ConfigLabel]) }
 
-func (c devContainer) Start(ctx context.Context, w workspace.Workspace, ide string, console workspace.Console) error {
-	if err := checkEditor(ide); err != nil || w.State == workspace.Running {
+func (c devContainer) Start(ctx context.Context, w workspace.Workspace, request workspace.Request) error {
+	if err := checkEditor(request.IDE); err != nil || w.State == workspace.Running {
 		return err
 	}
-	if c.State != "paused" && c.canRunStartHook(console) {
-		return c.startWithHooks(ctx, w, console)
+	if c.State != "paused" && c.canRunStartHook(request.Console) {
+		return c.startWithHooks(ctx, w, request.Console)
 	}
 	return c.StartWithoutHooks(ctx)
 }

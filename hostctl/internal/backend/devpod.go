@@ -26,6 +26,8 @@ type DevPod struct {
 	CLI *devpod.CLI
 	// Engine gives a faster route into the containers that DevPod runs locally.
 	Engine *docker.Engine
+	// Kubectl is the path of kubectl, or "" if it is not installed.
+	Kubectl string
 }
 
 // Info implements workspace.Backend.
@@ -68,6 +70,15 @@ func (b DevPod) fromRecord(record devpod.Record, containers []docker.Container) 
 		}
 	}
 	w.Instance = instance
+	if options := record.Provider.Options; options.IsKubernetes() {
+		cluster := b.cluster(options)
+		w.Cluster = workspace.Cluster{Context: cluster.Context, Namespace: cluster.Namespace, StorageClass: options.StorageClass.Text()}
+		w.Ephemeral = true
+		// An older hostctl needed no kubectl. Without it, such a workspace is left to DevPod alone.
+		if b.Kubectl != "" || options.Template != nil {
+			w.Instance, w.Container = podWorkspace{instance, cluster}, record.PodName()
+		}
+	}
 	return w
 }
 
@@ -85,7 +96,7 @@ func (b DevPod) Create(ctx context.Context, p *workspace.Plan) (none workspace.W
 	switch {
 	case p.Network != "":
 		return none, fault.New(fault.InvalidArgument, "--network cannot be applied through DevPod").
-			Next("Put it in the runArgs of devcontainer.json, or in the provider's options.")
+			Next("Put it in the runArgs of devcontainer.json, or in the provider's options; on Kubernetes, use a NetworkPolicy.")
 	case p.File == nil:
 		options.Image = p.ImageOrDefault()
 		p.Say("DevPod will write a .devcontainer.json into %s.", p.Folder)
@@ -95,7 +106,17 @@ func (b DevPod) Create(ctx context.Context, p *workspace.Plan) (none workspace.W
 	default:
 		options.Config, _ = filepath.Rel(p.Folder, p.File.Path) // The file was found under the folder.
 	}
-	if options.Provider, err = b.ensureProvider(ctx, p); err != nil {
+	options.Provider = cmp.Or(p.Provider, b.CLI.Provider)
+	provider, err := b.ensureProvider(ctx, options.Provider, p.Progress)
+	if err != nil {
+		return none, err
+	}
+	if provider.Kubernetes.IsKubernetes() {
+		options.Kubernetes, err = b.planPod(ctx, p, provider.Kubernetes)
+	} else {
+		err = p.Cluster.CheckUnused()
+	}
+	if err != nil {
 		return none, err
 	}
 	if p.File == nil && p.FreshClone {
@@ -115,24 +136,53 @@ func (b DevPod) Create(ctx context.Context, p *workspace.Plan) (none workspace.W
 		}
 		return b.CLI.Delete(ctx, p.Name, true, p.Progress)
 	})
+	if options.Kubernetes.IsKubernetes() {
+		return b.createPod(ctx, options, p.Console)
+	}
 	if err := b.CLI.Create(ctx, options, p.Progress); err != nil {
 		return none, err
 	}
 	return b.find(ctx, p.Name)
 }
 
-// ensureProvider returns the provider to name, or "" for DevPod's own default. A
-// new DevPod has no providers, so its docker provider is added if that is the one meant.
-func (b DevPod) ensureProvider(ctx context.Context, p *workspace.Plan) (string, error) {
-	wanted := cmp.Or(p.Provider, b.CLI.Provider)
-	if wanted != "" && wanted != devpod.DockerProvider {
-		return wanted, nil
+// ensureProvider returns the provider of this name, or DevPod's default for "". A new DevPod has no
+// providers, so the two that are built into it are added when they are meant.
+func (b DevPod) ensureProvider(ctx context.Context, name string, progress io.Writer) (devpod.Provider, error) {
+	// Several creations at once would each try to add it.
+	unlock, err := b.Lock(ctx, "devpod.providers", workspace.Console{Progress: io.Discard})
+	if err != nil {
+		return devpod.Provider{}, err
 	}
+	defer unlock()
 	installed, err := b.CLI.Providers(ctx)
-	if err != nil || len(installed) > 0 {
-		return wanted, err
+	if found := providerNamed(installed, name); err != nil || found.Name != "" {
+		return found, err
 	}
-	return wanted, b.CLI.AddProvider(ctx, devpod.DockerProvider, nil, p.Progress)
+	// A provider that is added becomes the default, and a cluster must not become that unasked.
+	usual := providerNamed(installed, "").Name
+	if len(installed) == 0 && slices.Contains([]string{"", devpod.DockerProvider, devpod.KubernetesProvider}, name) {
+		usual, err = devpod.DockerProvider, b.CLI.AddProvider(ctx, devpod.DockerProvider, nil, progress)
+	}
+	if err != nil || name != devpod.KubernetesProvider {
+		return devpod.Provider{}, err
+	}
+	if err = b.CLI.AddProvider(ctx, name, nil, progress); err == nil && usual != "" {
+		err = b.CLI.UseProvider(ctx, usual)
+	}
+	if err == nil {
+		installed, err = b.CLI.Providers(ctx)
+	}
+	return providerNamed(installed, name), err
+}
+
+// providerNamed returns the provider of this name, or the default for "", or else the zero value.
+func providerNamed(providers []devpod.Provider, name string) devpod.Provider {
+	for _, provider := range providers {
+		if provider.Name == name || (name == "" && provider.Default) {
+			return provider
+		}
+	}
+	return devpod.Provider{}
 }
 
 // Providers lists where workspaces can run. Without DevPod, that is only the engine.

@@ -33,18 +33,24 @@ func (d devpodWorkspace) Open(ctx context.Context, w *workspace.Workspace) error
 	return err
 }
 
-// Start checks the devcontainer.json each time, because every `devpod up` reads it again.
-func (d devpodWorkspace) Start(ctx context.Context, w workspace.Workspace, ide string, console workspace.Console) error {
-	if folder := d.backend.CLI.Layout(d.record).Project; folder != "" {
-		config, err := devcontainer.FindAndLoad(folder, d.record.DevContainerPath)
-		if config != nil {
-			err = d.backend.RequireTrust(ctx, w, config, console)
-		}
-		if err != nil {
-			return err
-		}
+func (d devpodWorkspace) Start(ctx context.Context, w workspace.Workspace, request workspace.Request) error {
+	if err := d.checkTrust(ctx, w, request.Console); err != nil {
+		return err
 	}
-	return d.backend.CLI.Start(ctx, d.record, ide, console.Progress)
+	return d.backend.CLI.Start(ctx, d.record, request.IDE, devpod.KubernetesOptions{}, request.Progress)
+}
+
+// checkTrust checks the devcontainer.json before each start, because every `devpod up` reads it again.
+func (d devpodWorkspace) checkTrust(ctx context.Context, w workspace.Workspace, console workspace.Console) error {
+	folder := d.backend.CLI.Layout(d.record).Project
+	if folder == "" {
+		return nil
+	}
+	config, err := devcontainer.FindAndLoad(folder, d.record.DevContainerPath)
+	if config == nil {
+		return err
+	}
+	return d.backend.RequireTrust(ctx, w, config, console)
 }
 
 // Stop asks DevPod even if the container is down, since its machine may still run.
@@ -81,8 +87,12 @@ func (c sshContainer) Open(ctx context.Context, w *workspace.Workspace) error {
 	var state devpod.State
 	state, w.Unreachable = c.route.CLI.State(ctx, c.route.ID)
 	w.State, w.ProjectDir = cmp.Or(devpodStates[state], workspace.Unknown), w.Dir
-	w.Guest = guest.Guest{Route: c.route, Limits: c.route.Limits(), User: w.User, Dir: w.Dir, ControlUser: guest.Root, RouteManagesTerminal: true}
+	w.Guest = sshGuest(c.route, w)
 	return context.Cause(ctx)
+}
+
+func sshGuest(route devpod.Route, w *workspace.Workspace) guest.Guest {
+	return guest.Guest{Route: route, Limits: route.Limits(), User: w.User, Dir: w.Dir, ControlUser: guest.Root, RouteManagesTerminal: true}
 }
 
 // StartWithoutHooks has nothing to do, because `devpod ssh` starts a stopped container.

@@ -4,6 +4,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,7 +97,7 @@ func (b Docker) inspect(ctx context.Context, id string) (workspace.Workspace, er
 
 // Create implements workspace.Backend.
 func (b Docker) Create(ctx context.Context, p *workspace.Plan) (workspace.Workspace, error) {
-	if err := checkEditor(p.IDE); err != nil {
+	if err := cmp.Or(checkEditor(p.IDE), p.Cluster.CheckUnused()); err != nil {
 		return workspace.Workspace{}, err
 	}
 	if p.File != nil {
@@ -108,8 +109,8 @@ func (b Docker) Create(ctx context.Context, p *workspace.Plan) (workspace.Worksp
 // singleContainer is a workspace that is one container with no hooks.
 type singleContainer struct{ *container }
 
-func (c singleContainer) Start(ctx context.Context, w workspace.Workspace, ide string, _ workspace.Console) error {
-	if err := checkEditor(ide); err != nil || w.State == workspace.Running {
+func (c singleContainer) Start(ctx context.Context, w workspace.Workspace, request workspace.Request) error {
+	if err := checkEditor(request.IDE); err != nil || w.State == workspace.Running {
 		return err
 	}
 	return c.StartWithoutHooks(ctx)

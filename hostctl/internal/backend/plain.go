@@ -67,7 +67,6 @@ func (b Docker) createPlain(ctx context.Context, p *workspace.Plan) (w workspace
 	if err := w.Guest.Install(ctx, b.Bundle, p.Agent, account...); err != nil {
 		return w, err
 	}
-	p.AgentInstalled = true
 	return w, w.Instance.StartWithoutHooks(ctx)
 }
 

@@ -55,6 +55,12 @@ type app struct {
 	backendFlags map[string][]string
 }
 
+// failure is an error as --json prints it.
+type failure struct {
+	Code    fault.Code `json:"code"`
+	Message string     `json:"message"`
+}
+
 func newApp(stdout, stderr io.Writer) *app {
 	a := &app{out: program.WithoutControls(stdout), log: program.WithoutControls(stderr), progress: stderr}
 	a.withBackends = a.installedBackends
@@ -84,10 +90,6 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	fmt.Fprintln(a.log, "hostctl:", err)
 	if a.json {
-		type failure struct {
-			Code    fault.Code `json:"code"`
-			Message string     `json:"message"`
-		}
 		_ = printJSON(a.out, struct { // The error has been shown already.
 			Error failure `json:"error"`
 		}{failure{fault.CodeOf(err), err.Error()}})

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -138,5 +140,27 @@ func TestPortsAreReadAsLocalAndRemote(t *testing.T) {
 		if local, remote, err := parsePorts(text); [2]int{local, remote} != want || (err != nil) != (want == [2]int{}) {
 			t.Errorf("%q: got %d, %d, %v", text, local, remote, err)
 		}
+	}
+}
+
+func TestStopAndDeleteGoOnPastANameThatFails(t *testing.T) {
+	m := newMachine(t)
+	for _, name := range []string{"a", "b", "c"} {
+		m.Add(workspace.Workspace{Name: name})
+	}
+	if stdout, _ := m.run(0, "stop", "a", "b", "a"); strings.Count(stdout, "Stopped") != 2 {
+		t.Errorf("stopping two gave %q", stdout)
+	}
+	m.prints([]string{"status", "b"}, "stopped")
+	m.prints([]string{"__complete", "delete", "a", ""}, "b\nc\n:")
+
+	stdout, stderr := m.run(exitNotFound, "delete", "a", "typo", "b", "--json")
+	var outcomes []outcome[workspace.Deletion]
+	if err := json.Unmarshal([]byte(stdout), &outcomes); err != nil || len(outcomes) != 3 ||
+		outcomes[1].Error.Code != fault.NotFound || outcomes[2].Result.Name != "b" || !strings.HasPrefix(stderr, "hostctl: typo: ") {
+		t.Errorf("got %v, %s%s", err, stdout, stderr)
+	}
+	if left := m.host.Names(t.Context()); !slices.Equal(left, []string{"c"}) {
+		t.Errorf("%q are left", left)
 	}
 }

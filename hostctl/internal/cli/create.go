@@ -95,7 +95,7 @@ func (a *app) addCreateFlags(flags *pflag.FlagSet) func(ctx context.Context, arg
 	var trusting bool
 	flags.SortFlags = false
 	flags.StringVar(&request.Name, "name", "", "The workspace's `NAME` (default: the project's)")
-	flags.StringVar(&memory, "memory", "", "The memory limit's `SIZE` (default: its own, or half the engine's and at most 8g)")
+	flags.StringVar(&memory, "memory", "", "The memory limit's `SIZE` (default: its own, or half the engine's and at most 8g; 2g on Kubernetes)")
 	flags.Float64Var(&request.Resources.CPUs, "cpus", 0, "The `NUMBER` of processors that it may use")
 	flags.StringVar(&request.Network, "network", "", "The Docker `NETWORK` to join, or none")
 	readAccess := addAccessFlags(flags)
@@ -105,7 +105,10 @@ func (a *app) addCreateFlags(flags *pflag.FlagSet) func(ctx context.Context, arg
 	flags.BoolVar(&request.GitCredentials, "git-credentials", false, "Store your HTTPS login for the origin in the workspace")
 	flags.BoolVar(&trusting, "trust", false, trustUsage)
 	flags.StringVar(&request.Backend, "backend", "", "Who keeps the workspace: `docker` or devpod")
-	flags.StringVar(&request.Provider, "provider", "", "Run it on this DevPod `PROVIDER`")
+	flags.StringVar(&request.Provider, "provider", "", "Run it on this DevPod `PROVIDER`, such as kubernetes")
+	flags.StringVar(&request.Cluster.Context, "kube-context", "", "On Kubernetes, the kubeconfig's `CONTEXT` (default: the provider's, or the current one)")
+	flags.StringVar(&request.Cluster.Namespace, "namespace", "", "On Kubernetes, the pod's `NAMESPACE` (default: the provider's, which is devpod)")
+	flags.StringVar(&request.Cluster.StorageClass, "storage-class", "", "On Kubernetes, the volume's storage `CLASS` (default: the provider's, or the cluster's)")
 	flags.StringVar(&request.IDE, "ide", "", ideUsage)
 
 	return func(ctx context.Context, args []string) (_ workspace.Request, err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bulkhead/hostctl/internal/backend"
 	"bulkhead/hostctl/internal/devcontainer"
 	"bulkhead/hostctl/internal/devpod"
 	"bulkhead/hostctl/internal/guest"
@@ -48,7 +49,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				}
 				return a.runAgentCommand(ctx, w, false, "doctor")
 			}
-			checks := slices.Concat(a.checkDocker(ctx), checkTools(ctx, host), checkDevPod(ctx, a.devpod.CLI))
+			checks := slices.Concat(a.checkDocker(ctx), checkTools(ctx, host), checkDevPod(ctx, a.devpod))
 			err := show(a, checks, func(out io.Writer) {
 				var rows [][]string
 				for _, c := range checks {
@@ -108,7 +109,8 @@ func checkTools(ctx context.Context, host *workspace.Host) []check {
 	}
 }
 
-func checkDevPod(ctx context.Context, cli *devpod.CLI) []check {
+func checkDevPod(ctx context.Context, b backend.DevPod) []check {
+	cli := b.CLI
 	if cli == nil {
 		return []check{{"DevPod", warning, "not found; only workspaces on other machines need it"}}
 	}
@@ -123,6 +125,15 @@ func checkDevPod(ctx context.Context, cli *devpod.CLI) []check {
 	checks := []check{{"DevPod", passed, fmt.Sprintf("%s at %s; providers: %d", version, cli.Path, len(providers))}}
 	if forwards, err := cli.ForwardsCredentials(ctx); err == nil && forwards {
 		checks = append(checks, check{"DevPod's logins", warning, devpod.CredentialsNotice})
+	}
+	for _, provider := range providers {
+		if provider.Kubernetes.IsKubernetes() {
+			cluster := check{Name: "provider " + provider.Name, Verdict: passed}
+			if cluster.Detail, err = b.CheckCluster(ctx, provider.Kubernetes); err != nil {
+				cluster.Verdict, cluster.Detail = warning, err.Error()
+			}
+			checks = append(checks, cluster)
+		}
 	}
 	return checks
 }

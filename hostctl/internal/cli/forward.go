@@ -48,7 +48,7 @@ func planForward(ctx context.Context, host *workspace.Host, w workspace.Workspac
 	if err != nil {
 		return forwarding{}, err
 	}
-	status, err := inside.EnsureAgent(ctx, host.Bundle, guest.Settings{})
+	status, err := host.EnsureAgent(ctx, w, guest.Settings{})
 	if err != nil {
 		return forwarding{}, err
 	}

@@ -44,7 +44,7 @@ func (a *app) host() (*workspace.Host, error) {
 		return nil, err
 	}
 	shared := workspace.Shared{
-		Limits: limits, LockDir: filepath.Join(data, "locks"), Trust: trust.Store{Dir: filepath.Join(data, "trust")},
+		Limits: limits, LockDir: filepath.Join(data, "locks"), SettingsDir: filepath.Join(data, "settings"), Trust: trust.Store{Dir: filepath.Join(data, "trust")},
 		Clones: clone.Store{Dir: filepath.Join(data, "clones"), Git: clone.Git{Limits: limits}}, Networks: network.Store{Dir: filepath.Join(data, "networks")},
 	}
 	if shared.Bundle, err = a.bundle(); err != nil {
@@ -67,7 +67,10 @@ func (a *app) installedBackends(shared workspace.Shared) (*workspace.Host, error
 		}
 	}
 	a.docker = backend.Docker{Shared: shared, Engine: engine}
-	a.devpod = backend.DevPod{Shared: shared, Engine: engine}
+	a.devpod = backend.DevPod{Shared: shared, Engine: engine, Kubectl: program.Find(e.Kubectl)}
+	if a.devpod.Kubectl == "" && e.Kubectl != "kubectl" {
+		return nil, fault.New(program.Unavailable, "there is no kubectl at %s", e.Kubectl).Next("Correct --kubectl or HOSTCTL_KUBECTL.")
+	}
 	if path := program.Find(e.DevPod); path != "" && e.DevPod != "none" {
 		home, _ := os.UserHomeDir() // Without a home, DevPod has no records to find.
 		a.devpod.CLI = &devpod.CLI{

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
 )
@@ -23,7 +24,14 @@ func (a *app) logsCommand() *cobra.Command {
 		switch {
 		case !*ofContainer && w.State == workspace.Stopped:
 			// Nothing is added to the log of a stopped workspace, so there is nothing to follow.
-			return host.WhileRunning(ctx, w, a.console(ctx, false), func(w workspace.Workspace) error { return printLog(w, false) })
+			return host.WhileRunning(ctx, w, a.console(ctx, false), func(w workspace.Workspace) error {
+				if w.Ephemeral { // The log is on the volume, and the agent that reads it went with the last container.
+					if _, err := host.EnsureAgent(ctx, w, guest.Settings{}); err != nil {
+						return err
+					}
+				}
+				return printLog(w, false)
+			})
 		case !*ofContainer:
 			return unlessInterrupted(ctx, printLog(w, *follow))
 		case !a.json:

@@ -2,8 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,11 +14,21 @@ func (a *app) listCommand() *cobra.Command {
 		Use: "list", Aliases: []string{"ls"}, Args: cobra.NoArgs,
 		Short: "List the workspaces: hostctl's, VS Code's, the devcontainer CLI's and DevPod's",
 		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, _ []string) error {
-			reports, err := host.List(ctx, a.console(ctx, false))
-			if err != nil {
-				return err
+			console := a.console(ctx, false)
+			if a.json {
+				reports, err := host.List(ctx, console)
+				if err != nil {
+					return err
+				}
+				return printJSON(a.out, reports)
 			}
-			return show(a, reports, func(out io.Writer) { a.printList(out, reports) })
+			printed := false
+			return host.ListInParts(ctx, console, func(reports []workspace.Report, waiting []string) {
+				a.printList(a.out, reports, !printed)
+				if printed = true; len(waiting) > 0 {
+					console.Say("Still waiting for %s", strings.Join(waiting, ", "))
+				}
+			})
 		}),
 	}
 }
@@ -49,27 +58,20 @@ func (a *app) startCommand() *cobra.Command {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "stop [NAME]", Short: "Stop a workspace; its files stay"}
-	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
-		report, err := host.Stop(ctx, w, a.console(ctx, false))
-		if err != nil {
-			return err
-		}
-		return show(a, report, func(out io.Writer) { fmt.Fprintf(out, "Stopped %s.\n", w.Name) })
-	})
+	cmd := &cobra.Command{Use: "stop [NAME...]", Short: "Stop workspaces; their files stay"}
+	return withSeveral(a, cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace, console workspace.Console) (workspace.Report, error) {
+		return host.Stop(ctx, w, console)
+	}, func(report workspace.Report) string { return "Stopped " + report.Name + "." })
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete [NAME]", Aliases: []string{"rm"}, Short: "Delete a workspace; a folder of yours is never touched"}
+	cmd := &cobra.Command{Use: "delete [NAME...]", Aliases: []string{"rm"}, Short: "Delete workspaces; a folder of yours is never touched"}
 	force := cmd.Flags().BoolP("force", "f", false, "Delete a clone even if it has work that was not taken or pushed")
-	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
-		deletion, err := host.Delete(ctx, w, *force, a.console(ctx, false))
-		if err != nil {
-			return err
+	return withSeveral(a, cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace, console workspace.Console) (workspace.Deletion, error) {
+		deletion, err := host.Delete(ctx, w, *force, console)
+		if err == nil {
+			_, err = a.stopForwards(ctx, w.Name)
 		}
-		if _, err := a.stopForwards(ctx, w.Name); err != nil {
-			return err
-		}
-		return show(a, deletion, func(out io.Writer) { fmt.Fprintln(out, deletion) })
-	})
+		return deletion, err
+	}, workspace.Deletion.String)
 }

@@ -190,7 +190,7 @@ func (r *run) up(ctx context.Context, request workspace.Request, data string) (w
 			return workspace.Report{}, err
 		}
 	}
-	request.Private = !r.inPlace
+	request.Private, request.InPlace = !r.inPlace, r.inPlace
 	report, err := r.host.Up(ctx, request)
 	if err != nil {
 		return report, err

@@ -26,6 +26,7 @@ type environment struct {
 	BuildTimeout time.Duration `env:"HOSTCTL_BUILD_TIMEOUT" envDefault:"1h"`
 	DataDir      string        `env:"HOSTCTL_DATA_DIR"`
 	DevPod       string        `env:"HOSTCTL_DEVPOD" envDefault:"devpod"`
+	Kubectl      string        `env:"HOSTCTL_KUBECTL" envDefault:"kubectl"`
 	Image        string        `env:"HOSTCTL_IMAGE"`
 	Pull         string        `env:"HOSTCTL_PULL" envDefault:"missing"`
 	Agent        string        `env:"BULKHEAD_AGENT"`
@@ -44,6 +45,8 @@ func (a *app) addFlags(flags *pflag.FlagSet) {
 		{flag: "docker-context", variable: "DOCKER_CONTEXT", usage: "The Docker context, by `NAME`"},
 		{flag: "devpod", variable: "HOSTCTL_DEVPOD", usage: "The `PATH` of devpod, or none"},
 		{flag: "devpod-home", variable: "DEVPOD_HOME", usage: "DevPod's own `DIR`"},
+		{flag: "kubectl", variable: "HOSTCTL_KUBECTL", usage: "The `PATH` of kubectl"},
+		{flag: "data-dir", variable: "HOSTCTL_DATA_DIR", usage: "The `DIR` of hostctl's clones, settings and allowlists"},
 		{flag: "timeout", variable: "HOSTCTL_TIMEOUT", usage: "The `TIME` that a short call to an outside tool may take (default 30s)"},
 		{flag: "build-timeout", variable: "HOSTCTL_BUILD_TIMEOUT", usage: "The `TIME` that a pull, clone or build may take (default 1h)"},
 	}
@@ -83,9 +86,9 @@ func (a *app) applyFlags() error {
 // makePathsAbsolute makes the variables that hold paths absolute, because a background
 // forward and a client's bridge run in other directories.
 func makePathsAbsolute() error {
-	for _, name := range []string{"HOSTCTL_DATA_DIR", "HOSTCTL_DEVPOD", "DEVPOD_HOME", "BULKHEAD_AGENT"} {
+	for _, name := range []string{"HOSTCTL_DATA_DIR", "HOSTCTL_DEVPOD", "HOSTCTL_KUBECTL", "DEVPOD_HOME", "BULKHEAD_AGENT"} {
 		path := os.Getenv(name)
-		if isCommand := name == "HOSTCTL_DEVPOD" && filepath.Base(path) == path; path == "" || isCommand {
+		if isCommand := (name == "HOSTCTL_DEVPOD" || name == "HOSTCTL_KUBECTL") && filepath.Base(path) == path; path == "" || isCommand {
 			continue
 		}
 		path, err := filepath.Abs(path)

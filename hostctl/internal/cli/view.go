@@ -55,7 +55,15 @@ func (a *app) selfFor(w workspace.Workspace) ([]string, error) {
 	if engine == nil {
 		engine = flagIfSet("docker-context", os.Getenv("DOCKER_CONTEXT"))
 	}
-	return slices.Concat([]string{path}, engine, a.backendFlags[w.Backend]), err
+	var data string
+	if err == nil && a.environment.DataDir+os.Getenv("XDG_DATA_HOME") != "" {
+		data, err = a.dataDir()
+	}
+	var kubectl []string
+	if w.Cluster != (workspace.Cluster{}) {
+		kubectl = flagIfSet("kubectl", a.devpod.Kubectl)
+	}
+	return slices.Concat([]string{path}, engine, flagIfSet("data-dir", data), a.backendFlags[w.Backend], kubectl), err
 }
 
 func (a *app) showReady(report workspace.Report, ide string) error {
@@ -108,11 +116,12 @@ func (v view) printStatus(out io.Writer) {
 		{"Name", v.Name}, {"State", string(v.State)}, {"Agent", agent}, {"Memory", memory(v.Report)},
 		{"Backend", backendAndProvider(v.Report)}, {"Source", v.Source}, {"Branch", v.Branch},
 		{"Work", work}, {"Last activity", ago(v.LastActivity)}, {"Clone", clone}, {"Warning", v.Warning},
-		{"Network", networkState(v.Workspace)}, {"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
+		{"Network", networkState(v.Workspace)}, {"Context", v.Cluster.Context}, {"Namespace", v.Cluster.Namespace},
+		{"Container", v.Container}, {"Folder", v.Dir}, {"User", v.User}, {"Problem", v.Problem}, {"Fetch", v.Fetch},
 	}, func(row []string) bool { return row[1] == "" || row[1] == none }))
 }
 
-func (a *app) printList(out io.Writer, reports []workspace.Report) {
+func (a *app) printList(out io.Writer, reports []workspace.Report, withHeading bool) {
 	if len(reports) == 0 {
 		fmt.Fprintln(a.log, "There are no workspaces. `hostctl up` makes one for the current folder.")
 		return
@@ -130,6 +139,9 @@ func (a *app) printList(out io.Writer, reports []workspace.Report) {
 		rows = append(rows, []string{
 			r.Name, string(r.State), agentState(r), memory(r), backendAndProvider(r), cmp.Or(source, none), commits, files, age(r.LastActivity),
 		})
+	}
+	if !withHeading {
+		rows = rows[1:]
 	}
 	printTable(out, rows)
 	for _, r := range reports {
@@ -184,7 +196,7 @@ func size(bytes int64) string { return units.BytesSize(float64(bytes)) }
 
 func memory(r workspace.Report) string {
 	used, limit := none, "unlimited"
-	if r.Container == "" {
+	if r.Container == "" || (r.Remote && r.State != workspace.Running) {
 		return none
 	}
 	if r.MemoryUsed > 0 {

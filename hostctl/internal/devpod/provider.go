@@ -15,20 +15,23 @@ import (
 // DockerProvider is DevPod's built-in provider for a Docker engine.
 const DockerProvider = "docker"
 
-// Provider is an installed provider. Its options' values are secrets, and are
-// never read.
+// Provider is an installed provider. Its options' values may be secrets, so only
+// those in Kubernetes are read.
 type Provider struct {
 	Name        string   `json:"name"`
 	Version     string   `json:"version"`
 	Description string   `json:"description"`
 	Default     bool     `json:"default"`
 	Options     []string `json:"options"`
+
+	Kubernetes KubernetesOptions `json:"-"`
 }
 
 // Providers lists the installed providers by name.
 func (c *CLI) Providers(ctx context.Context) ([]Provider, error) {
 	listed, err := query[map[string]struct {
 		Default bool
+		State   struct{ Options KubernetesOptions }
 		Config  struct {
 			Version, Description string
 			Options              map[string]struct{}
@@ -39,7 +42,7 @@ func (c *CLI) Providers(ctx context.Context) ([]Provider, error) {
 		entry := listed[name]
 		providers = append(providers, Provider{
 			Name: name, Version: entry.Config.Version, Description: entry.Config.Description, Default: entry.Default,
-			Options: append([]string{}, slices.Sorted(maps.Keys(entry.Config.Options))...),
+			Options: append([]string{}, slices.Sorted(maps.Keys(entry.Config.Options))...), Kubernetes: entry.State.Options,
 		})
 	}
 	return providers, err
@@ -69,6 +72,11 @@ func (c *CLI) AddProvider(ctx context.Context, source string, options Options, p
 	// Longer secrets are masked first. If one contains another, the rest of it would otherwise show.
 	slices.SortFunc(log.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return log.run(ctx, c.call(c.Limits.Build, args...))
+}
+
+// UseProvider makes an installed provider the default.
+func (c *CLI) UseProvider(ctx context.Context, name string) error {
+	return c.runWithProgress(ctx, io.Discard, "provider", "use", name)
 }
 
 // hostOption matches the options that choose a program, its flags or its config file.

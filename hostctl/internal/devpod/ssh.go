@@ -212,6 +212,24 @@ func (r Route) Unpack(ctx context.Context, archive io.Reader) error {
 	return err
 }
 
+// ReadFile implements guest.Route.
+func (r Route) ReadFile(ctx context.Context, name string) ([]byte, error) {
+	const exitAbsent = 66
+	ctx, cancel := program.WithTimeout(ctx, r.Limits().Query, "devpod ssh")
+	defer cancel()
+	argv := []string{"sh", "-c", `[ -e "$1" ] || exit "$2"; cat "$1"`, "sh", name, strconv.Itoa(exitAbsent)}
+	result, err := program.Collect(name, func(stdout, stderr io.Writer) (int, error) {
+		return r.Run(ctx, guest.Command{Argv: argv, Stdout: stdout, Stderr: stderr})
+	})
+	switch {
+	case err != nil || result.Code == 0:
+		return result.Stdout, err
+	case result.Code == exitAbsent:
+		return nil, fault.New(fault.NotFound, "the workspace has no %s", name).Next("Check the path.")
+	}
+	return nil, fault.New(program.Failed, "%s cannot be read in the workspace: %s", name, result.ErrorSummary).Next("Use an image that has sh and cat.")
+}
+
 // Architecture implements guest.Route.
 func (r Route) Architecture(ctx context.Context) (string, error) {
 	machine, err := r.output(ctx, guest.Root, nil, "uname", "-m")

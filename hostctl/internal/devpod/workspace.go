@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"bulkhead/hostctl/internal/program"
 )
@@ -16,12 +17,16 @@ import (
 // ContainerLabel holds a Record's UID on the workspace's container.
 const ContainerLabel = "dev.containers.id"
 
-// Record is what DevPod keeps about a workspace. It leaves out the provider's
-// options, which are secrets.
+// Record is what DevPod keeps about a workspace. It leaves out those of the provider's
+// options that may be secrets.
 type Record struct {
 	ID, UID, Context string
-	Provider, IDE    struct{ Name string }
-	Source           struct{ LocalFolder, GitRepository, GitBranch, GitSubDir, Image string }
+	Provider         struct {
+		Name    string
+		Options KubernetesOptions
+	}
+	IDE    struct{ Name string }
+	Source struct{ LocalFolder, GitRepository, GitBranch, GitSubDir, Image string }
 	// DevContainerPath is relative to the workspace's folder, or empty for the default.
 	DevContainerPath  string
 	DevContainerImage string
@@ -64,6 +69,7 @@ type CreateOptions struct {
 	Config        string
 	Image         string
 	Provider, IDE string
+	Kubernetes    KubernetesOptions
 }
 
 func ideFlags(ide string) []string {
@@ -76,7 +82,7 @@ func ideFlags(ide string) []string {
 
 // Create makes a workspace and starts it.
 func (c *CLI) Create(ctx context.Context, options CreateOptions, progress io.Writer) error {
-	args := append([]string{"up", options.Folder, "--id=" + options.ID}, ideFlags(options.IDE)...)
+	args := slices.Concat([]string{"up", options.Folder, "--id=" + options.ID}, ideFlags(options.IDE), options.Kubernetes.flags())
 	if options.Provider != "" {
 		args = append(args, "--provider="+options.Provider)
 	}
@@ -94,10 +100,10 @@ func (c *CLI) Create(ctx context.Context, options CreateOptions, progress io.Wri
 
 // Start starts an existing workspace. DevPod has only `up`, which creates a workspace if it
 // does not know the name, so this takes a Record.
-func (c *CLI) Start(ctx context.Context, record Record, ide string, progress io.Writer) error {
+func (c *CLI) Start(ctx context.Context, record Record, ide string, options KubernetesOptions, progress io.Writer) error {
 	// Without --id, DevPod would prefer a folder of that name in the working directory.
 	args := []string{"up", record.ID, "--id=" + record.ID}
-	return c.runWithProgress(ctx, progress, append(args, ideFlags(cmp.Or(ide, record.IDE.Name))...)...)
+	return c.runWithProgress(ctx, progress, slices.Concat(args, ideFlags(cmp.Or(ide, record.IDE.Name)), options.flags())...)
 }
 
 // Stop stops a workspace. It fails if the workspace has a machine that is not running.

@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -126,8 +125,8 @@ func (g Guest) start(ctx context.Context) (contract.Status, error) {
 	return status, err
 }
 
-// EnsureAgent makes sure that the agent runs with the given settings, and that its
-// commands get the workspace's remoteEnv. It installs the agent from the bundle if
+// EnsureAgent makes sure that the agent runs with the given settings on top of those that are
+// kept, and that its commands get the workspace's remoteEnv. It installs the agent from the bundle if
 // it is absent, and restarts it only if its settings change.
 func (g Guest) EnsureAgent(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
 	status, err := g.ensureRunning(ctx, bundle, settings)
@@ -140,66 +139,6 @@ func (g Guest) EnsureAgent(ctx context.Context, bundle Bundle, settings Settings
 		err = agentFailed("setenv", result)
 	}
 	return status, err
-}
-
-func (g Guest) ensureRunning(ctx context.Context, bundle Bundle, settings Settings) (contract.Status, error) {
-	status, err := g.startIfDown(ctx)
-	switch {
-	case errors.Is(err, ErrNoAgent):
-		// A feature that was installed without its binaries has left its options in the config file.
-		config, err := g.readConfig(ctx, settings)
-		if err == nil {
-			err = g.install(ctx, bundle, config, settings)
-		}
-		if err != nil {
-			return status, err
-		}
-		return g.start(ctx)
-	case settings.IsZero() || ctx.Err() != nil:
-		return status, err
-	}
-	return g.reconfigure(ctx, settings)
-}
-
-// reconfigure restarts the daemon with new settings, or with the old ones if it
-// refuses the new.
-func (g Guest) reconfigure(ctx context.Context, settings Settings) (contract.Status, error) {
-	before, err := g.readConfig(ctx, settings)
-	if err != nil {
-		return contract.Status{}, err
-	}
-	after, err := settings.applyTo(before)
-	if err != nil {
-		return contract.Status{}, err
-	}
-	if string(after) == string(before) {
-		return g.startIfDown(ctx)
-	}
-	if err := g.runAgent(ctx, "stop"); err != nil {
-		return contract.Status{}, err
-	}
-	status, err := g.startWith(ctx, after)
-	if err != nil {
-		_, restoreErr := g.startWith(context.WithoutCancel(ctx), before)
-		return status, errors.Join(err, restoreErr)
-	}
-	return status, nil
-}
-
-// readConfig returns the container's config file, or a new one if it has none.
-func (g Guest) readConfig(ctx context.Context, settings Settings) ([]byte, error) {
-	read, err := g.capture(ctx, Command{Argv: []string{"cat", contract.ConfigFile}, User: g.ControlUser, Dir: "/"})
-	if err == nil && read.Code != 0 {
-		return g.baseConfig(settings)
-	}
-	return read.Stdout, err
-}
-
-func (g Guest) startWith(ctx context.Context, config []byte) (contract.Status, error) {
-	if err := g.Write(ctx, configFile(config)); err != nil {
-		return contract.Status{}, err
-	}
-	return g.start(ctx)
 }
 
 // Subcommand runs one of the agent's subcommands as the workspace's user, and returns its exit code.

@@ -33,6 +33,8 @@ type Route interface {
 	Run(ctx context.Context, command Command) (int, error)
 	// Unpack extracts a tar archive at /, as root.
 	Unpack(ctx context.Context, archive io.Reader) error
+	// ReadFile returns a file's content, or a fault.NotFound if there is no such file.
+	ReadFile(ctx context.Context, name string) ([]byte, error)
 	// Architecture returns the container's processor as a GOARCH value.
 	Architecture(ctx context.Context) (string, error)
 }
@@ -61,6 +63,8 @@ type Guest struct {
 	Env       []string
 	// ProxyEnv has the variables of the workspace's allowlist, which override Env.
 	ProxyEnv []string
+	// Kept holds the settings that the agent gets at every start.
+	Kept KeptSettings
 	// ControlUser runs the agent's subcommands. It is User if the container runs as that user.
 	// Otherwise it is root, and the daemon switches to its own user.
 	ControlUser string

@@ -72,17 +72,16 @@ func (g Guest) baseConfig(settings Settings) ([]byte, error) {
 // The container need not be running.
 func (g Guest) Install(ctx context.Context, bundle Bundle, settings Settings, extra ...File) error {
 	config, err := g.baseConfig(settings)
+	if err == nil {
+		config, err = settings.over(nil).applyTo(config)
+	}
 	if err != nil {
 		return err
 	}
-	return g.install(ctx, bundle, config, settings, extra...)
+	return g.install(ctx, bundle, config, extra...)
 }
 
-func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, settings Settings, extra ...File) error {
-	config, err := settings.applyTo(config)
-	if err != nil {
-		return err
-	}
+func (g Guest) install(ctx context.Context, bundle Bundle, config []byte, extra ...File) error {
 	architecture, err := g.Route.Architecture(ctx)
 	if err != nil {
 		return err

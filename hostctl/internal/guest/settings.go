@@ -31,24 +31,18 @@ func (s Settings) IsZero() bool {
 
 // Check refuses settings that the config file cannot hold.
 func (s Settings) Check() error {
-	_, err := s.applyTo(nil)
+	_, err := s.over(nil).applyTo(nil)
 	return err
 }
 
-// These lines enclose hostctl's section of the config file. It comes after the feature's
-// options, because a later line overrides an earlier one. Lines that a person has added after
-// the section are kept.
-const (
-	sectionStart = "# hostctl rewrites the lines from here\n"
-	sectionEnd   = "# to here.\n"
-)
-
 const rootName, userName = "BULKHEAD_ROOT", "BULKHEAD_USER"
 
-func (s Settings) applyTo(config []byte) ([]byte, error) {
-	base, rest, _ := strings.Cut(string(config), sectionStart)
-	earlier, rest, _ := strings.Cut(rest, sectionEnd)
-	var lines []contract.ConfigLine
+// section holds all the settings that hostctl has given a workspace, as lines of the config file.
+type section []contract.ConfigLine
+
+// over returns the earlier section with these settings in it.
+func (s Settings) over(earlier section) section {
+	var lines section
 	if s.Root != "" {
 		lines = append(lines, contract.ConfigLine{Name: rootName, Value: s.Root})
 	}
@@ -68,30 +62,73 @@ func (s Settings) applyTo(config []byte) ([]byte, error) {
 		lines = append(lines, contract.ConfigLine{Name: "BULKHEAD_PROXY_FOR", Value: s.ProxyFor})
 	}
 	if s.Flags != nil {
-		flags := strings.TrimSpace(flagsIn(base) + " " + contract.ShellLine(s.Flags))
-		lines = append(lines, contract.ConfigLine{Name: contract.ConfigFlagsName, Value: flags})
+		lines = append(lines, contract.ConfigLine{Name: contract.ConfigFlagsName, Value: contract.ShellLine(s.Flags)})
 	}
-	for line := range strings.Lines(earlier) {
-		name, value, ok := strings.Cut(strings.TrimSpace(line), "=")
-		if ok && !slices.ContainsFunc(lines, func(given contract.ConfigLine) bool { return given.Name == name }) {
-			lines = append(lines, contract.ConfigLine{Name: name, Value: value})
+	for _, line := range earlier {
+		if lines.index(line.Name) < 0 {
+			lines = append(lines, line)
 		}
 	}
 	// The lines are sorted so that the same settings always give the same file.
 	slices.SortFunc(lines, func(a, b contract.ConfigLine) int { return strings.Compare(a.Name, b.Name) })
-	own, err := contract.FormatConfig(lines)
+	return lines
+}
+
+func (s section) index(name string) int {
+	return slices.IndexFunc(s, func(line contract.ConfigLine) bool { return line.Name == name })
+}
+
+// applyTo puts the section into a config file, in place of the one that it has. The section's flags
+// follow the feature's, and lines that a person has added after the section are kept.
+func (s section) applyTo(config []byte) ([]byte, error) {
+	if len(s) == 0 {
+		return config, nil
+	}
+	base, _, rest := splitConfig(config)
+	s = slices.Clone(s)
+	if i := s.index(contract.ConfigFlagsName); i >= 0 {
+		s[i].Value = strings.TrimSpace(flagsIn(base) + " " + s[i].Value)
+	}
+	own, err := contract.FormatConfig(s)
 	if err != nil {
 		return nil, err
 	}
 	_, own, _ = bytes.Cut(own, []byte("\n")) // The base already states the version.
-	return []byte(strings.TrimSuffix(base, "\n") + "\n" + sectionStart + string(own) + sectionEnd + rest), nil
+	return []byte(strings.TrimSuffix(base, "\n") + "\n" + contract.ConfigSectionStart + string(own) + contract.ConfigSectionEnd + rest), nil
 }
 
-func flagsIn(config string) string {
-	var flags string
-	for line := range strings.Lines(config) {
-		if value, ok := strings.CutPrefix(line, contract.ConfigFlagsName+"="); ok {
-			flags = strings.TrimSpace(value)
+// sectionIn returns the section that applyTo has put into a config file.
+func sectionIn(config []byte) section {
+	base, own, _ := splitConfig(config)
+	s := parseLines(own)
+	if i := s.index(contract.ConfigFlagsName); i >= 0 {
+		if flags, ok := strings.CutPrefix(s[i].Value+" ", flagsIn(base)+" "); ok {
+			s[i].Value = strings.TrimSpace(flags)
+		}
+	}
+	return s
+}
+
+// splitConfig returns the text before hostctl's section, in it and after it.
+func splitConfig(config []byte) (base, own, rest string) {
+	base, rest, _ = strings.Cut(string(config), contract.ConfigSectionStart)
+	own, rest, _ = strings.Cut(rest, contract.ConfigSectionEnd)
+	return base, own, rest
+}
+
+func parseLines(text string) (lines section) {
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok {
+			lines = append(lines, contract.ConfigLine{Name: name, Value: value})
+		}
+	}
+	return lines
+}
+
+func flagsIn(config string) (flags string) {
+	for _, line := range parseLines(config) {
+		if line.Name == contract.ConfigFlagsName {
+			flags = strings.TrimSpace(line.Value)
 		}
 	}
 	return flags

@@ -124,7 +124,7 @@ func (h *Host) Grant(ctx context.Context, w Workspace, access Access, console Co
 	if err := h.grant(ctx, w, access, console); err != nil || w.State != Running {
 		return err
 	}
-	if _, err := w.guest().EnsureAgent(ctx, h.Bundle, guest.Settings{}); err != nil {
+	if _, err := h.EnsureAgent(ctx, w, guest.Settings{}); err != nil {
 		return err
 	}
 	return w.routeOrigin(ctx)

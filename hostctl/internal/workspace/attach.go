@@ -44,6 +44,6 @@ func (h *Host) Attach(ctx context.Context, request Attachment) (Report, error) {
 		w.Guest.ControlUser = guest.Root
 	}
 	request.Agent.Root, request.Agent.User = request.Root, request.User
-	status, err := w.Guest.EnsureAgent(ctx, h.Bundle, request.Agent)
+	status, err := h.EnsureAgent(ctx, w, request.Agent)
 	return w.report(&status), err
 }

@@ -39,8 +39,8 @@ type BackendInfo struct {
 type Instance interface {
 	Container
 	// Start starts the workspace, runs its hooks and prepares it for an editor.
-	// It is also called on a running workspace if ide is set.
-	Start(ctx context.Context, w Workspace, ide string, console Console) error
+	// It is also called on a running workspace if the request names an editor.
+	Start(ctx context.Context, w Workspace, request Request) error
 	Stop(ctx context.Context, console Console) error
 	// Remove deletes the workspace. With force, a provider that does not answer is no obstacle.
 	Remove(ctx context.Context, force bool, console Console) error
@@ -53,7 +53,7 @@ type Instance interface {
 type Container interface {
 	// Open brings w up to date and fills in the rest of its Details.
 	Open(ctx context.Context, w *Workspace) error
-	// StartWithoutHooks makes it possible to run a command in a stopped workspace.
+	// StartWithoutHooks makes it possible to run a command in a stopped workspace that is not Ephemeral.
 	StartWithoutHooks(ctx context.Context) error
 	// Limit applies the request's Resources and updates w. If the container
 	// cannot be limited, it may give the request's agent a budget instead.

@@ -9,7 +9,6 @@ import (
 
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/devcontainer"
-	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/network"
 	"bulkhead/internal/fault"
 )
@@ -23,8 +22,6 @@ type Plan struct {
 	FreshClone bool
 	// File is the project's devcontainer.json, or nil for a plain image.
 	File *devcontainer.Config
-	// AgentInstalled is set by a backend that has installed the agent with the request's settings.
-	AgentInstalled bool
 	// Isolate means that the workspace gets an allowlist, and SkipHooks that its hooks must wait for that.
 	Isolate, SkipHooks bool
 
@@ -129,16 +126,23 @@ func (h *Host) create(ctx context.Context, p *Plan, source clone.Source) (Report
 	if w, err = open(ctx, h.identify(w)); err != nil {
 		return Report{}, err
 	}
+	// A dev container that is built again keeps its settings, as it keeps its volume. Any other starts anew.
+	if !w.KnownByFolder || p.FreshClone || !w.kept.Exists() {
+		if err := w.kept.Remove(); err != nil {
+			return Report{}, err
+		}
+		p.OnFailure(func(context.Context) error { return w.kept.Remove() })
+	}
 	if err := w.Instance.Limit(ctx, &w, &p.Request); err != nil {
 		return Report{}, err
 	}
 	if !p.Isolate {
-		return h.provision(ctx, w, p, credential)
+		return h.provision(ctx, w, p.Request, credential)
 	}
 	if w, err = h.restrict(ctx, w, p); err != nil {
 		return Report{}, err
 	}
-	report, err := h.provision(ctx, w, p, nil)
+	report, err := h.provision(ctx, w, p.Request, nil)
 	if err != nil {
 		return Report{}, err
 	}
@@ -160,26 +164,22 @@ func (h *Host) credential(ctx context.Context, request Request, source clone.Sou
 	return credential, err
 }
 
-// provision starts the agent in a new workspace, and sets up git at the same time.
+// provision starts the agent in a new container, and sets up git at the same time.
 // A failure to set up git is only a warning.
-func (h *Host) provision(ctx context.Context, w Workspace, p *Plan, credential []byte) (Report, error) {
+func (h *Host) provision(ctx context.Context, w Workspace, request Request, credential []byte) (Report, error) {
 	gitDone := make(chan error, 1)
 	go func() {
 		// A clone got its identity when it was made, and git on the host must not open it again.
-		folder := p.Folder
-		if p.Cloned() {
+		folder := w.Folder
+		if w.Cloned {
 			folder = ""
 		}
 		identity := h.Clones.Git.Identity(ctx, folder)
 		gitDone <- w.Guest.SetUpGit(ctx, w.ProjectDir, identity.Name, identity.Email)
 	}()
-	settings := p.Agent
-	if p.AgentInstalled {
-		settings = guest.Settings{}
-	}
-	status, err := w.guest().EnsureAgent(ctx, h.Bundle, settings)
+	status, err := h.EnsureAgent(ctx, w, request.Agent)
 	if gitErr := <-gitDone; gitErr != nil && err == nil && ctx.Err() == nil {
-		p.Say("%v", gitErr)
+		request.Say("%v", gitErr)
 	}
 	if err == nil && credential != nil {
 		err = w.Guest.StoreCredential(ctx, credential)

@@ -55,6 +55,9 @@ func (h *Host) Delete(ctx context.Context, w Workspace, force bool, console Cons
 	if err := w.Instance.Remove(ctx, force, console); err != nil {
 		return deletion, err
 	}
+	if err := w.kept.Remove(); err != nil {
+		return deletion, err
+	}
 	if w.Allowlist != nil {
 		if err := w.Allowlist.Remove(); err != nil {
 			return deletion, err

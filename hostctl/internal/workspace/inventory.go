@@ -47,13 +47,13 @@ func (h *Host) addListing(ctx context.Context, all *inventory, backend Backend) 
 	}
 }
 
-// identify adds what a backend does not know: a name if it gave none, the origin of a clone, and the allowlist.
+// identify adds what a backend does not know: a name if it gave none, the origin of a clone, the settings and the allowlist.
 func (h *Host) identify(w Workspace) Workspace {
 	if w.Name == "" {
 		w.Name = NameForFolder(w.Folder)
 		w.alias = withHash(w.Name, w.Folder)
 	}
-	w.Source = cmp.Or(w.Source, w.Folder)
+	w.Source, w.kept = cmp.Or(w.Source, w.Folder), h.keptSettings(w)
 	if w.origin = h.Clones.OriginOf(w.Folder); w.origin != nil {
 		w.Source, w.Branch, w.Cloned = w.origin.URL, w.origin.Branch, true
 	}

@@ -3,12 +3,10 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
 	"time"
 
 	"bulkhead/hostctl/internal/clone"
-	"bulkhead/hostctl/internal/guest"
 	"bulkhead/internal/fault"
 )
 
@@ -38,8 +36,9 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 	if err != nil {
 		return Report{}, err
 	}
+	mayBeNew := w.Ephemeral && (w.State != Running || request.Resources != (Resources{}))
 	if w.State != Running || request.IDE != "" {
-		if err := w.Instance.Start(ctx, w, request.IDE, request.Console); err != nil {
+		if err := w.Instance.Start(ctx, w, request); err != nil {
 			return Report{}, err
 		}
 		if w, err = h.Refresh(ctx, w); err != nil {
@@ -51,7 +50,10 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 			return Report{}, err
 		}
 	}
-	status, err := w.guest().EnsureAgent(ctx, h.Bundle, request.Agent)
+	if mayBeNew {
+		return h.provision(ctx, w, request, credential)
+	}
+	status, err := h.EnsureAgent(ctx, w, request.Agent)
 	if err == nil && w.Allowlist != nil {
 		w.HasStartHook = w.HasStartHook && !wasReady
 		err = h.finishStart(ctx, w, false, request.Console)
@@ -64,6 +66,9 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 
 // checkMadeAs refuses a request that differs from the workspace in something that cannot be changed.
 func (w Workspace) checkMadeAs(request Request) error {
+	if request.InPlace && w.Ephemeral {
+		return ErrNotInPlace
+	}
 	if request.Config != "" {
 		request.Config = filepath.Clean(request.Config)
 	}
@@ -73,6 +78,9 @@ func (w Workspace) checkMadeAs(request Request) error {
 		{"--network", request.Network, w.Network},
 		{"--backend", request.Backend, w.Backend},
 		{"--provider", request.Provider, w.Provider},
+		{"--kube-context", request.Cluster.Context, w.Cluster.Context},
+		{"--namespace", request.Cluster.Namespace, w.Cluster.Namespace},
+		{"--storage-class", request.Cluster.StorageClass, w.Cluster.StorageClass},
 		{"--branch", request.Branch, w.Branch},
 	} {
 		if setting.wanted != "" && setting.wanted != setting.has {
@@ -101,22 +109,6 @@ func (h *Host) Stop(ctx context.Context, w Workspace, console Console) (Report, 
 	if err := w.Instance.Stop(ctx, console); err != nil {
 		return Report{}, err
 	}
-	w.State = Stopped
+	w.State, w.WhyDown = Stopped, ""
 	return w.report(nil), nil
-}
-
-// Connect opens an MCP connection to a running workspace's agent. It first adds
-// the agent if a rebuild has left the container without one.
-func (h *Host) Connect(ctx context.Context, w Workspace, toolSet string) (*guest.Stream, error) {
-	inside, err := w.Inside()
-	if err = cmp.Or(err, w.CheckIsolated()); err != nil {
-		return nil, err
-	}
-	stream, err := inside.Connect(ctx, toolSet)
-	if errors.Is(err, guest.ErrNoAgent) {
-		if _, err = inside.EnsureAgent(ctx, h.Bundle, guest.Settings{}); err == nil {
-			return inside.Connect(ctx, toolSet)
-		}
-	}
-	return stream, err
 }

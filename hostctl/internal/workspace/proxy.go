@@ -10,9 +10,10 @@ import (
 	"bulkhead/hostctl/internal/network"
 )
 
-// guest returns w.Guest, with the variables that its allowlist gives to commands.
+// guest returns w.Guest, with its kept settings and the variables that its allowlist gives to commands.
 func (w Workspace) guest() guest.Guest {
 	inside := w.Guest
+	inside.Kept = w.kept
 	if w.Allowlist != nil {
 		policy, _ := w.Allowlist.Policy().Load() // If the rules cannot be read, the proxy says so.
 		inside.ProxyEnv = policy.Env()
@@ -39,7 +40,7 @@ func (h *Host) ServeNetwork(ctx context.Context, w Workspace) (stop func(), err 
 		for first := true; ctx.Err() == nil; first = false {
 			h.serveLink(ctx, w, tried)
 			if first && firstTry.Err() == nil {
-				_, _ = w.guest().EnsureAgent(ctx, h.Bundle, guest.Settings{}) // If it fails, so does the next try.
+				_, _ = h.EnsureAgent(ctx, w, guest.Settings{}) // If it fails, so does the next try.
 				continue
 			}
 			tried()

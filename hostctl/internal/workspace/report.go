@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
-
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/internal/contract"
@@ -17,7 +15,7 @@ type Report struct {
 	Workspace
 	// Agent is nil unless the container runs and has one.
 	Agent *contract.Status `json:"agent,omitempty"`
-	// Memory is known only for containers on the local engine. A limit of 0 means none.
+	// The use of memory is known only for containers on the local engine. A limit of 0 means none.
 	MemoryUsed  int64 `json:"memoryUsedBytes,omitempty"`
 	MemoryLimit int64 `json:"memoryLimitBytes,omitempty"`
 	clone.Activity
@@ -36,57 +34,29 @@ func (w Workspace) report(agent *contract.Status) Report {
 // Describe reports on a workspace, and starts nothing.
 func (h *Host) Describe(ctx context.Context, w Workspace) Report {
 	report := w.report(nil)
-	var activityErr error
-	report.Activity, activityErr = h.activity(ctx, w, h.Limits.Query)
-	if w.Unreachable != nil {
-		report.Problem = w.Unreachable.Error()
-	}
 	if w.State != Running {
+		report.Activity, report.Problem = h.Clones.LastActivity(w.baselineKey()), w.WhyDown
+		if w.Unreachable != nil {
+			report.Problem = w.Unreachable.Error()
+		}
 		return report
 	}
-	if w.Remote && (w.Cloned || w.OwnsFiles) {
-		// The provider has its own copy of the files, so only git in there knows the branch.
-		report.Branch = cmp.Or(w.Guest.CurrentBranch(ctx), w.Branch)
-	}
-	var memoryErr error
-	report.MemoryUsed, memoryErr = w.Instance.MemoryUsed(ctx)
+	// The agent is asked first, because counting the changes of a large project can use up the time.
 	status, err := w.Guest.Status(ctx)
 	if err == nil {
 		report.Agent = &status
 	} else if errors.Is(err, guest.ErrNoAgent) {
 		err = nil
 	}
+	var memoryErr, activityErr error
+	report.MemoryUsed, memoryErr = w.Instance.MemoryUsed(ctx)
+	if w.Remote && (w.Cloned || w.OwnsFiles) {
+		// The provider has its own copy of the files, so only git in there knows the branch.
+		report.Branch = cmp.Or(w.Guest.CurrentBranch(ctx), w.Branch)
+	}
+	report.Activity, activityErr = h.activity(ctx, w, h.Limits.Query)
 	if err = cmp.Or(err, memoryErr, activityErr); err != nil {
 		report.Problem = err.Error()
 	}
 	return report
-}
-
-// maxParallelReports limits how many workspaces List contacts at the same time.
-const maxParallelReports = 8
-
-// List describes every workspace. If one backend fails and another gives a
-// useful answer, the failure is only a line on the console.
-func (h *Host) List(ctx context.Context, console Console) ([]Report, error) {
-	all := h.inventory(ctx)
-	if all.lastErr != nil {
-		if len(all.workspaces) == 0 && all.answeredLast == "" {
-			return nil, all.lastErr
-		}
-		console.Say("The list may be incomplete: %v", all.lastErr)
-	}
-	reports := make([]Report, len(all.workspaces))
-	var group errgroup.Group
-	group.SetLimit(maxParallelReports)
-	for i, listed := range all.workspaces {
-		group.Go(func() error {
-			if w, err := open(ctx, listed); err != nil {
-				reports[i] = Report{Workspace: w, Problem: err.Error()}
-			} else {
-				reports[i] = h.Describe(ctx, w)
-			}
-			return context.Cause(ctx)
-		})
-	}
-	return reports, group.Wait()
 }

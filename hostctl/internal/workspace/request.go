@@ -23,11 +23,14 @@ type Request struct {
 	// Private asks for a clone that starts with the uncommitted changes of a local Source.
 	// Without a Branch it gets a new one, so each such request makes another workspace.
 	Private bool
+	// InPlace asks that the workspace change the folder itself, and not a copy.
+	InPlace bool
 	// Config is the devcontainer.json, relative to the project's folder.
 	Config, Image, Network string
 	// FallbackImage takes the place of DefaultImage.
 	FallbackImage          string
 	Backend, Provider, IDE string
+	Cluster                Cluster
 	Resources              Resources
 	// RequiredMemory is the least default limit, from the project's hostRequirements.
 	RequiredMemory int64
@@ -68,7 +71,7 @@ func (r Request) check() error {
 	if r.Access.explicit() && (r.Network != "" || r.Access.Open) {
 		return fault.New(fault.InvalidArgument, "--network cannot go with --allow, --allow-push or --credential, which cut the network").Next("Leave out one or the other.")
 	}
-	return cmp.Or(checkOptions(r.Network, r.Provider, r.IDE), r.Agent.Check())
+	return cmp.Or(checkOptions(r.Network, r.Provider, r.IDE), r.Cluster.check(), r.Agent.Check())
 }
 
 // CheckImageName refuses what is neither an image's name nor its id.

@@ -8,8 +8,8 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// WhileRunning calls use with the workspace running. One that is stopped is started without its
-// hooks, and is stopped again afterwards.
+// WhileRunning calls use with the workspace running. One that is stopped is started, without its
+// hooks if it can be, and is stopped again afterwards.
 func (h *Host) WhileRunning(ctx context.Context, w Workspace, console Console, use func(Workspace) error) (err error) {
 	// Without the lock, one hostctl could stop the workspace while another is using it.
 	unlock, err := h.Lock(ctx, w.Name+useLockSuffix, console)
@@ -17,7 +17,7 @@ func (h *Host) WhileRunning(ctx context.Context, w Workspace, console Console, u
 		return err
 	}
 	defer unlock()
-	if !w.Remote {
+	if !w.Remote || w.State == Stopped {
 		if w, err = open(ctx, w); err != nil {
 			return err
 		}
@@ -25,7 +25,7 @@ func (h *Host) WhileRunning(ctx context.Context, w Workspace, console Console, u
 	if w.State == Stopped {
 		console.Say("Starting %s for a moment to read it", w.Name)
 		defer func() { err = errors.Join(err, w.Instance.Stop(context.WithoutCancel(ctx), console)) }()
-		if err := w.Instance.StartWithoutHooks(ctx); err != nil {
+		if err := startToRead(ctx, w, console); err != nil {
 			return err
 		}
 		w.State = Running
@@ -34,6 +34,22 @@ func (h *Host) WhileRunning(ctx context.Context, w Workspace, console Console, u
 		return err
 	}
 	return use(w)
+}
+
+// startToRead starts a stopped workspace. A new container runs the project's hooks, which the work
+// in it may have broken, so their failure is no obstacle to reading it.
+func startToRead(ctx context.Context, w Workspace, console Console) error {
+	if !w.Ephemeral {
+		return w.Instance.StartWithoutHooks(ctx)
+	}
+	err := w.Instance.Start(ctx, w, Request{Console: console})
+	if err != nil {
+		if now, _ := open(ctx, w); now.State == Running {
+			console.Say("%v", fault.Cause(err))
+			return nil
+		}
+	}
+	return err
 }
 
 // MarkStart records the files of a workspace that uses a folder in place, as the point from which
@@ -67,6 +83,9 @@ func (w Workspace) baselineKey() string {
 func (h *Host) Work(ctx context.Context, w Workspace, console Console) (work *clone.Work, err error) {
 	if baseline, err := h.Clones.Baseline(w.baselineKey()); err != nil {
 		return nil, err
+	} else if baseline == nil && !w.Cloned && w.OwnsFiles {
+		return nil, fault.New(fault.NotFound, "%s works on a copy of %s, and hostctl has no starting point for it", w.Name, w.Source).
+			Next("Fetch its commits as `hostctl status %s` shows, or make the next workspace with --branch.", w.Name)
 	} else if baseline == nil && !w.Cloned {
 		return nil, fault.New(fault.NotFound, "%s works on %s itself, and no run has recorded a starting point there", w.Name, w.Source).
 			Next("Use git in that folder, or begin with `hostctl run`.")

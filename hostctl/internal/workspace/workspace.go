@@ -40,6 +40,7 @@ type Shared struct {
 	Clones       clone.Store
 	Trust        trust.Store
 	Networks     network.Store
+	SettingsDir  string
 	LockDir      string
 	Limits       program.Limits
 }
@@ -88,12 +89,15 @@ type Workspace struct {
 	Container string `json:"container,omitempty"`
 	Provider  string `json:"provider,omitempty"`
 	Context   string `json:"context,omitempty"`
+	// Cluster is set for a workspace on Kubernetes, whose Container is its pod.
+	Cluster Cluster `json:"cluster,omitzero"`
 
 	Details `json:"-"`
 	// alias is a second name for a workspace that is named after its folder. It
 	// includes a hash of the path, so no other workspace has it.
 	alias  string
 	origin *clone.Origin
+	kept   guest.KeptSettings
 }
 
 // Details is what a backend tells the lifecycle about a workspace, and users do not see.
@@ -105,6 +109,8 @@ type Details struct {
 	KnownByFolder bool
 	// Remote means that its container is not on the local engine.
 	Remote bool
+	// Ephemeral means that each start makes a new container. Only the project and the agent's state stay.
+	Ephemeral bool
 	// Allowlist is nil if the workspace has none. The lifecycle sets it.
 	Allowlist *network.Allowlist
 
@@ -125,6 +131,8 @@ type Details struct {
 	HasStartHook bool
 	// Unreachable says why the State is Unknown.
 	Unreachable error
+	// WhyDown is a clause that says why it is not running, if that is known and is not a stop by hostctl.
+	WhyDown string
 }
 
 // Inside returns the means to run commands in a workspace, which must be running.
@@ -133,7 +141,11 @@ func (w Workspace) Inside() (guest.Guest, error) {
 		return guest.Guest{}, w.Unreachable
 	}
 	if w.State != Running {
-		return guest.Guest{}, fault.New(NotRunning, "the workspace %s is %s", w.Name, w.State).
+		state := string(w.State)
+		if w.WhyDown != "" {
+			state += ", because " + w.WhyDown
+		}
+		return guest.Guest{}, fault.New(NotRunning, "the workspace %s is %s", w.Name, state).
 			Next("Run `hostctl start %s` on the host, then try again.", w.Name)
 	}
 	return w.guest(), nil

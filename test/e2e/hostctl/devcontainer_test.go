@@ -79,18 +79,19 @@ func TestAClientsWorkspaceHoldsOnlyItsFolderAndRunsItsHookThere(t *testing.T) {
 	equal(t, "the mounts, and where the hook ran", m.sh(name, "ls /workspaces; cat /tmp/starts"), name+strings.Repeat("\n/workspaces/"+name, 2))
 }
 
-func TestABridgeFollowsAContainerThatSomeoneElseRebuilds(t *testing.T) {
+func TestABridgeAndTheSettingsFollowAContainerThatSomeoneElseRebuilds(t *testing.T) {
 	t.Parallel()
 	m, name := newMachine(t, rig.DevcontainerEnvironment), unique("rebuilt")
 	folder := m.project(name, m.config())
 	m.forget(name)
-	session := m.bridge(m.up("create", folder, "--name", unique("named")).Name)
+	session := m.bridge(m.up("create", folder, "--name", unique("named"), "--", "--read-only").Name)
 	readsNote(t, session)
 
 	// The new container has neither hostctl's labels nor the agent.
 	rig.Output(t, rig.Devcontainer(t, "up", "--workspace-folder", folder, "--remove-existing-container", "--buildkit=never"))
 	rig.Contains(t, m.ok("list"), name)
 	readsNote(t, session)
+	session.Refused(t, "set_mode", rig.Args{"mode": "mcpAct"}, "read-only")
 	m.ok("delete", name)
 	m.leftNothing(folder)
 }

@@ -122,6 +122,7 @@ func (m *machine) bridge(name string) *rig.Session { return rig.Stdio(m.t, m.com
 // report is the JSON of create, up, start and status, and an entry of list.
 type report struct {
 	Name, State, Backend, Source, Branch, Folder, Dir, User, Container, Fetch, Editor string
+	Command                                                                           []string
 	Agent                                                                             *contract.Status
 	MemoryUsedBytes, MemoryLimitBytes                                                 int64
 }

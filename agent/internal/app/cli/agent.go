@@ -25,6 +25,7 @@ import (
 	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/agent/internal/vcs/git"
 	"bulkhead/agent/internal/vcs/protectwatch"
+	"bulkhead/internal/contract"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -77,9 +78,17 @@ func withAgent(cmd *cobra.Command, settings config.Settings, mode newModeSwitch,
 	return run(ctx, a)
 }
 
+// forNewAgent returns the settings with their roots, or refuses if they are not all there.
+func forNewAgent(settings config.Settings) (config.Settings, error) {
+	if err := config.CheckEstablished(contract.ConfigFile, contract.SettingsMark); err != nil {
+		return settings, err
+	}
+	return settings.WithRoots()
+}
+
 // openForeground opens an agent that is not the daemon.
 func openForeground(settings config.Settings, mode newModeSwitch) (*agent, error) {
-	settings, err := settings.WithRoots()
+	settings, err := forNewAgent(settings)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func startDaemon(out io.Writer, settings config.Settings, needPort bool) error {
 	running := daemon.Running(dir)
 	if running {
 		dir, err = becomeDaemonUser(settings)
-	} else if settings, err = settings.WithRoots(); err == nil {
+	} else if settings, err = forNewAgent(settings); err == nil {
 		dir, err = becomeWorkspaceUser(settings)
 	}
 	if err != nil {

@@ -94,3 +94,17 @@ func (l rawSettings) setFlagLine(line rawValue) error {
 	l.setFlags(flags, line.origin)
 	return nil
 }
+
+// CheckEstablished refuses a config file that lacks the settings which hostctl keeps for the
+// workspace, as it does in a container that has just replaced another. mark is contract.SettingsMark.
+func CheckEstablished(path, mark string) error {
+	if _, err := os.Lstat(mark); err != nil {
+		return nil //nolint:nilerr // Everyone can see a mark that hostctl has made.
+	}
+	lines, err := readLines(path)
+	if err != nil || slices.Contains(lines, strings.TrimSpace(contract.ConfigSectionEnd)) {
+		return err
+	}
+	return fault.New(fault.InvalidSetting, "hostctl keeps this workspace's settings, and has not applied them to this container").
+		Next("Run `hostctl start` on the host, or have root remove %s to do without them.", mark)
+}

@@ -42,7 +42,7 @@ func Host(t *testing.T, backends ...workspace.Backend) *workspace.Host {
 	data := Folder(t, "data")
 	shared := workspace.Shared{
 		LockDir: filepath.Join(data, "locks"), Trust: trust.Store{Dir: filepath.Join(data, "trust")}, Clones: clone.Store{Dir: filepath.Join(data, "clones")},
-		Networks: network.Store{Dir: filepath.Join(data, "networks")},
+		Networks: network.Store{Dir: filepath.Join(data, "networks")}, SettingsDir: filepath.Join(data, "settings"),
 	}
 	return &workspace.Host{Shared: shared, Backends: backends, Engine: emptyEngine{}}
 }

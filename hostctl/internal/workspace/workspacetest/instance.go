@@ -18,6 +18,8 @@ type Instance struct {
 	Log string
 	// OnRun answers every command but the agent's status. By default, they succeed and print nothing.
 	OnRun func(ctx context.Context, command guest.Command) (int, error)
+	// Hangs makes Open wait until it is given up on.
+	Hangs bool
 
 	backend *Backend
 	listed  workspace.Workspace
@@ -42,7 +44,11 @@ func (i *Instance) locked(change func()) error {
 }
 
 // Open implements workspace.Container.
-func (i *Instance) Open(_ context.Context, w *workspace.Workspace) error {
+func (i *Instance) Open(ctx context.Context, w *workspace.Workspace) error {
+	if i.Hangs {
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}
 	i.backend.mu.Lock()
 	defer i.backend.mu.Unlock()
 	if !slices.Contains(i.backend.instances, i) {
@@ -77,7 +83,7 @@ func (i *Instance) Logs(_ context.Context, _ bool, stdout, _ io.Writer) error {
 func (i *Instance) ExitError(context.Context, workspace.Workspace) error { return nil }
 
 // Start implements workspace.Instance.
-func (i *Instance) Start(ctx context.Context, _ workspace.Workspace, _ string, _ workspace.Console) error {
+func (i *Instance) Start(ctx context.Context, _ workspace.Workspace, _ workspace.Request) error {
 	return i.StartWithoutHooks(ctx)
 }
 
@@ -110,6 +116,11 @@ func (i *Instance) Run(ctx context.Context, command guest.Command) (int, error) 
 		return i.OnRun(ctx, command)
 	}
 	return 0, nil
+}
+
+// ReadFile implements guest.Route. The container has no files.
+func (i *Instance) ReadFile(_ context.Context, name string) ([]byte, error) {
+	return nil, fault.New(fault.NotFound, "there is no %s", name).Next("Check the path.")
 }
 
 // Unpack implements guest.Route.

@@ -1,10 +1,12 @@
-// Command standin behaves as devpod does with its docker provider, faults
+// Command standin behaves as devpod does with its docker and kubernetes providers, faults
 // included: it loses exit codes, folds a command's standard error into its log,
 // starts a stopped workspace on ssh, writes a .devcontainer.json where there is
-// none, and takes an unknown name for something to create.
+// none, and takes an unknown name for something to create. Under the name kubectl,
+// it stands in for that and for a cluster.
 //
-// STANDIN_FORK makes it word its errors as the maintained fork does, and
-// STANDIN_STALL names a subcommand that never returns. STANDIN_MACHINE gives
+// STANDIN_FORK makes it word its errors as the maintained fork does.
+// STANDIN_STALL names a subcommand that never returns.
+// STANDIN_DELAY is how long it takes to reach a workspace. STANDIN_MACHINE gives
 // each workspace a machine, which is Stopped or else cannot be reached.
 package main
 
@@ -13,10 +15,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // invocation is a command line: its words, and the values of its flags.
@@ -49,6 +54,13 @@ func main() {
 			call.words = append(call.words, arg)
 		}
 	}
+	if filepath.Base(os.Args[0]) == "kubectl" {
+		if err := kubectl(call); err != nil {
+			fmt.Fprintln(os.Stderr, "error:", err)
+			os.Exit(1)
+		}
+		return
+	}
 	if os.Getenv("STANDIN_STALL") == call.word(0) {
 		time.Sleep(10 * time.Minute)
 	}
@@ -77,6 +89,12 @@ func dispatch(call invocation) error {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf(wording("workspace %s doesn't exist", "workspace not found for args: [%s]"), call.word(1))
+	}
+	if delay, err := time.ParseDuration(os.Getenv("STANDIN_DELAY")); err == nil {
+		time.Sleep(delay)
+	}
+	if w.Provider.Name == "kubernetes" {
+		return onCluster(w, call)
 	}
 	if machine := os.Getenv("STANDIN_MACHINE"); machine != "" {
 		return onMachine(w, machine, call)
@@ -145,16 +163,18 @@ func load[T any](path string) (value T, err error) {
 
 func save[T any](path string, value T) error {
 	text, err := json.Marshal(value)
-	return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600))
+	return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), atomicwriter.WriteFile(path, text, 0o600))
 }
 
 type option struct {
 	Value string `json:"value"`
 }
 
-func options(call invocation) map[string]option {
+// withOptions adds assignments of the form NAME=value to options, which may be nil.
+func withOptions(options map[string]option, assignments []string) map[string]option {
 	given := map[string]option{}
-	for _, assignment := range call.flags["option"] {
+	maps.Copy(given, options)
+	for _, assignment := range assignments {
 		name, value, _ := strings.Cut(assignment, "=")
 		given[name] = option{value}
 	}
@@ -163,7 +183,7 @@ func options(call invocation) map[string]option {
 
 func contextOptions(call invocation) error {
 	if call.word(1) == "set-options" {
-		return save(home("options.json"), options(call))
+		return save(home("options.json"), withOptions(nil, call.flags["option"]))
 	}
 	set, _ := load[map[string]option](home("options.json")) // At first there are none.
 	return emit(set)
@@ -192,13 +212,30 @@ func provider(call invocation) error {
 	if call.word(1) == "list" {
 		return emit(all)
 	}
-	if _, exists := all[name]; exists || name != "docker" {
+	_, exists := all[name]
+	switch {
+	case call.word(1) == "use" && exists:
+	case exists || (name != "docker" && name != "kubernetes"):
 		return fmt.Errorf("provider %s already exists, or is not built in", name)
+	default:
+		all[name] = builtIn(name, call.flags["option"])
+		log(os.Stdout, "done", wording("Successfully installed provider ", "installed provider: providerName=")+name)
 	}
-	added := installed{Default: true}
-	added.Config.Description, added.State.Options = "DevPod on Docker", options(call)
-	added.Config.Options = map[string]struct{}{"DOCKER_BUILDER": {}, "DOCKER_HOST": {}, "DOCKER_PATH": {}, "INACTIVITY_TIMEOUT": {}}
-	all[name] = added
-	log(os.Stdout, "done", wording("Successfully installed provider docker", "installed provider: providerName=docker"))
+	for other, provider := range all {
+		provider.Default = other == name
+		all[other] = provider
+	}
 	return save(home("providers.json"), all)
+}
+
+func builtIn(name string, assignments []string) (added installed) {
+	if name == "kubernetes" {
+		added.Config.Description = "DevPod on Kubernetes"
+		added.Config.Options = map[string]struct{}{"KUBERNETES_NAMESPACE": {}, "POD_MANIFEST_TEMPLATE": {}, "RESOURCES": {}}
+		added.State.Options = withOptions(map[string]option{"KUBERNETES_NAMESPACE": {"devpod"}}, assignments)
+		return added
+	}
+	added.Config.Description, added.State.Options = "DevPod on Docker", withOptions(nil, assignments)
+	added.Config.Options = map[string]struct{}{"DOCKER_BUILDER": {}, "DOCKER_HOST": {}, "DOCKER_PATH": {}, "INACTIVITY_TIMEOUT": {}}
+	return added
 }

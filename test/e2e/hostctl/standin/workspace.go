@@ -17,7 +17,8 @@ type workspace struct {
 	UID      string `json:"uid"`
 	Context  string `json:"context"`
 	Provider struct {
-		Name string `json:"name"`
+		Name    string            `json:"name"`
+		Options map[string]option `json:"options"`
 	} `json:"provider"`
 	Source struct {
 		LocalFolder   string `json:"localFolder,omitempty"`
@@ -78,9 +79,14 @@ func up(call invocation) error {
 		}
 		w = workspace{ID: id, UID: "default-" + strings.ToLower(rand.Text()), Context: "default", DevContainerPath: call.flag("devcontainer-path")}
 		w.Provider.Name, w.Source.LocalFolder = name, call.word(1)
-		if err := save(recordPath(id, "workspace.json"), w); err != nil {
-			return err
+		// A workspace gets its own copy of this option, and shares most others with its provider.
+		if namespace, ok := providers()[name].State.Options["KUBERNETES_NAMESPACE"]; ok {
+			w.Provider.Options = map[string]option{"KUBERNETES_NAMESPACE": namespace}
 		}
+	}
+	w.Provider.Options = withOptions(w.Provider.Options, call.flags["provider-option"])
+	if err := save(recordPath(id, "workspace.json"), w); err != nil {
+		return err
 	}
 	log(os.Stdout, "info", wording("Creating devcontainer...", "creating devcontainer"))
 	path := filepath.Join(w.Source.LocalFolder, cmp.Or(w.DevContainerPath, ".devcontainer.json"))
@@ -97,6 +103,9 @@ func up(call invocation) error {
 	if err != nil {
 		return err
 	}
+	if w.Provider.Name == "kubernetes" {
+		return upOnCluster(w, config)
+	}
 	if w.state() != "NotFound" {
 		return docker("start", w.container())
 	}
@@ -104,7 +113,6 @@ func up(call invocation) error {
 }
 
 func create(w workspace, config devcontainer) error {
-	user := cmp.Or(config.RemoteUser, "root")
 	run := append([]string{
 		"run", "--detach", "--init", "--pull=never", "--name=" + w.container(),
 		"--label=dev.containers.id=" + w.UID, "--volume=" + w.Source.LocalFolder + ":" + w.dir(),
@@ -112,6 +120,12 @@ func create(w workspace, config devcontainer) error {
 	if err := docker(append(run, config.Image, "sleep", "3600")...); err != nil {
 		return err
 	}
+	return setUp(w, config)
+}
+
+// setUp prepares a container that has just been made.
+func setUp(w workspace, config devcontainer) error {
+	user := cmp.Or(config.RemoteUser, "root")
 	if err := docker("exec", w.container(), "chown", "-R", user, w.dir()); err != nil {
 		return err
 	}
@@ -134,6 +148,10 @@ func ssh(w workspace, call invocation) error {
 			return err
 		}
 	}
+	return session(w, call)
+}
+
+func session(w workspace, call invocation) error {
 	session := exec.Command("docker", "exec", "--interactive", "--user="+cmp.Or(call.flag("user"), "root"),
 		"--workdir="+w.dir(), w.container(), "sh", "-c", call.flag("command"))
 	session.Stdin, session.Stdout = os.Stdin, os.Stdout
