@@ -1,4 +1,4 @@
-# docs/testing.md describes these targets.
+# docs/CONTRIBUTING.md describes these targets.
 
 DIR      = .
 PREFIX  ?= /usr/local
@@ -10,16 +10,20 @@ BENCH    = .
 # Where the feature is published, for `hostctl init` to name instead of copying it in.
 FEATURE  =
 
+# The linter, the tests and the programs are compiled alike, so that they share Go's cache.
+export CGO_ENABLED := 0
+export GOFLAGS     := $(shell go env GOFLAGS) -trimpath
+
 HOST_OS   := $(or $(shell go env GOHOSTOS),$(error Go is not on PATH. Install Go 1.26 or later))
 HOST_ARCH := $(shell go env GOHOSTARCH)
 AGENT     := $(DIST)/linux-$(HOST_ARCH)/bulkhead
 STAMPS    := -X bulkhead/internal/contract.Version=$(VERSION) $(FEATURE:%=-X bulkhead/hostctl/internal/cli.publishedFeature=%)
-BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w $(strip $(STAMPS))'
+BUILD     := go build -ldflags '-s -w $(strip $(STAMPS))'
 
 GOLANGCI_LINT := test/rig/tool.sh github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.15.0
 ACTIONLINT    := test/rig/tool.sh github.com/rhysd/actionlint/cmd/actionlint v1.7.12
 # gotestsum runs `go test`, and ends with every skip and failure by name.
-GO_TEST       := "$$(test/rig/tool.sh gotest.tools/gotestsum v1.13.0)" --format-hide-empty-pkg --
+GO_TEST        = "$$(test/rig/tool.sh gotest.tools/gotestsum v1.13.0)" --format-hide-empty-pkg --jsonfile $(DIST)/results/$@.json --
 
 # zsh and sh leave the tilde in PREFIX=~/.local as it is.
 override DIR    := $(DIR:~/%=$(HOME)/%)
@@ -38,7 +42,7 @@ $(if $(findstring /,$(REGISTRY)),,$(error Say where to publish, as REGISTRY=HOST
 $(if $(filter dev,$(VERSION)),$(error Say which version to publish, as VERSION=1.2.3))
 endif
 
-.PHONY: agent hostctl feature install release publish run check test lint cross unit e2e compat clients bench FORCE
+.PHONY: agent hostctl feature install release publish run docs check test lint cross unit e2e compat clients bench FORCE
 .NOTPARALLEL:
 
 agent: $(AGENT)
@@ -73,7 +77,7 @@ endif
 
 ifeq ($(HOST_OS),linux)
 PORTABLE := ./agent/... ./internal/... ./hostctl/...
-E2E      := ./test/e2e/... ./test/rig/... ./test/bench/...
+E2E      := ./test/e2e/... ./test/rig/... ./test/bench/... ./test/skipped
 # What `make test` runs besides. The slowest packages come first, so that none is left to run alone at the end.
 SLOWEST  := ./test/e2e/hostctl ./test/clients/... ./test/e2e/memory ./test/e2e/repository ./test/compat
 
@@ -88,6 +92,9 @@ run:
 	@exec $(DIST)/host/bin/hostctl up "$$DIR" $(FLAGS)
 endif
 
+docs:
+	go test ./agent/internal/app/cli ./hostctl/internal/cli -run 'Reference|Snapshot' -update
+
 # Go's cache skips the packages that no change has reached.
 check: lint
 	$(GO_TEST) $(PORTABLE)
@@ -95,23 +102,24 @@ check: lint
 # The packages of e2e, compat and clients share one run.
 test: lint cross unit
 	$(MAKE) --no-print-directory e2e E2E='$(SLOWEST) $(E2E)'
+	@go run ./test/skipped $(DIST)/results/unit.json $(DIST)/results/e2e.json
 
 lint:
 	go mod tidy -diff
-	GOOS=linux go vet ./...
 	linter=$$($(GOLANGCI_LINT)) && GOOS=linux "$$linter" run ./...
 	if test/rig/require.sh shellcheck shellcheck; then \
 		find . -path ./dist -prune -o \( -name '*.sh' -o -path ./.ci/run \) -exec shellcheck {} +; \
 	else [ $$? = 1 ]; fi
 	linter=$$($(ACTIONLINT)) && "$$linter" .github/workflows/*.yml
 
+# Nothing runs these programs, so they are not optimised.
 cross:
-	GOOS=darwin GOARCH=arm64 $(BUILD) -o /dev/null ./hostctl
-	GOOS=windows GOARCH=amd64 $(BUILD) -o /dev/null ./hostctl
+	GOOS=darwin GOARCH=arm64 $(BUILD) -gcflags='all=-N -l -dwarf=false' -o /dev/null ./hostctl
+	GOOS=windows GOARCH=amd64 $(BUILD) -gcflags='all=-N -l -dwarf=false' -o /dev/null ./hostctl
 
 # The race detector needs a C compiler.
 unit:
-	if test/rig/require.sh build-essential cc; then $(GO_TEST) -race $(PORTABLE); \
+	if test/rig/require.sh build-essential cc; then CGO_ENABLED=1 $(GO_TEST) -race $(PORTABLE); \
 	else [ $$? = 1 ] && $(GO_TEST) $(PORTABLE); fi
 
 # Go's test cache cannot see the engine or the kernel, hence -count=1.

@@ -104,7 +104,7 @@ func TestTheAgentLinksNoDockerClientAndNoTestCode(t *testing.T) {
 func publicNames(t *testing.T) *regexp.Regexp {
 	var names []string
 	for file, pattern := range map[string]string{
-		"../docs/settings.md":                   "(?m)^\\| `(--[a-z-]+)",
+		"../docs/reference/bulkhead.md":         "(?m)^\\| `(--[a-z-]+)",
 		"internal/app/cli/testdata/tools.jsonl": `"name":"([a-z]+_[a-z_]+)"`,
 	} {
 		content, err := os.ReadFile(file)

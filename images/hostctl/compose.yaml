@@ -1,4 +1,4 @@
-# Serves the devpod_* tools on this machine's port 8080. See docs/hostctl.md.
+# Serves the devpod_* tools on this machine's port 8080. See docs/reference/workspaces.md.
 services:
   hostctl:
     image: bulkhead-hostctl

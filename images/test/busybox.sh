@@ -1,6 +1,6 @@
 #!/bin/sh
-# Writes to $1 the root file system of an image that has a static BusyBox and
-# nothing else (no libc, bash or git), as a tar file.
+# Writes to $1 the root file system of an image that has the static BusyBox $2
+# and nothing else (no libc, bash or git), as a tar file.
 set -eu
 
 tree=$(mktemp -d)
@@ -10,7 +10,7 @@ cd "$tree"
 
 mkdir bin etc home root tmp var
 chmod 1777 tmp
-cp "$(command -v busybox)" bin/busybox
+cp "$2" bin/busybox
 for applet in $(bin/busybox --list | grep -vx busybox); do
 	ln -s busybox "bin/$applet"
 done

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"bulkhead/internal/contract"
 	"bulkhead/test/rig"
 )
 
@@ -116,19 +115,6 @@ func TestRunsOnOneRepositoryGoSideBySide(t *testing.T) {
 		u.sh(take + " && " + remove)
 		rig.Contains(t, u.sh(fmt.Sprintf("git show %s:only-%d", s.Branch, i)), "more")
 	}
-}
-
-func TestRunDoesWhatTheReadmeSays(t *testing.T) {
-	t.Parallel()
-	u := newUser(t, codexCLI)
-	t.Cleanup(func() { rig.Run(t, u.command("hostctl", "delete", "--force")) })
-	readme := u.sh("cat " + contract.ShellLine([]string{filepath.Join(rig.Repository(t), "README.md")}))
-	fix := u.shell("echo 'hello bulkhead' >greeting.txt")
-	fix.Prompt = ""
-	rig.Output(t, u.withModel([]scripted{fix}, "sh", "-c", lineWith(t, readme, "hostctl run codex")))
-	rig.Contains(t, u.sh(lineWith(t, readme, "hostctl diff")), "+hello bulkhead")
-	u.sh(lineWith(t, readme, "hostctl take"))
-	rig.Contains(t, u.sh("git log --branches -p"), "+hello bulkhead")
 }
 
 func TestRunRefusesBeforeItMakesAnything(t *testing.T) {

@@ -22,30 +22,28 @@ type Image struct {
 // Debian returns an image with bash, git, curl and ps.
 func Debian(t testing.TB) Image {
 	t.Helper()
-	return image(t, "debian", "buildpack-deps:bookworm-scm", func() bool {
+	return image(t, "debian", "buildpack-deps:bookworm-scm", func() string {
 		if os.Geteuid() != 0 {
-			return false
+			return ""
 		}
-		Apt(t, "debootstrap", "debootstrap")
-		return true
+		return Apt(t, "debootstrap", "debootstrap")
 	})
 }
 
 // BusyBox returns an image that has BusyBox alone: no bash and no git.
 func BusyBox(t testing.TB) Image {
 	t.Helper()
-	return image(t, "busybox", "busybox:stable", func() bool {
-		if runtime.GOOS != "linux" {
-			return false
+	return image(t, "busybox", "busybox:stable", func() string {
+		if locate("apt-get") == "" {
+			return ""
 		}
-		Apt(t, "busybox-static", "/usr/share/doc/busybox-static")
-		return true
+		return StaticBusyBox(t)
 	})
 }
 
-// image builds images/test on the stock image if the engine has it, and else
-// on the root file system that images/test/KIND.sh makes.
-func image(t testing.TB, kind, stock string, canBootstrap func() bool) Image {
+// image builds images/test on the stock image if the engine has it, and else on the root file system
+// that images/test/KIND.sh makes. tool returns the program that the script needs, or "" if it cannot be had.
+func image(t testing.TB, kind, stock string, tool func() string) Image {
 	t.Helper()
 	Engine(t)
 	script := "images/test/" + kind + ".sh"
@@ -56,11 +54,12 @@ func image(t testing.TB, kind, stock string, canBootstrap func() bool) Image {
 	}
 	base := stock
 	if !HasImage(stock) {
-		if !canBootstrap() {
+		program := tool()
+		if program == "" {
 			Lacks(t, "the image %s (docker pull %[1]s)", stock)
 		}
 		dir := Cached(t, "images/"+kind+"-"+digest(t, script), func(dir string) {
-			Output(t, exec.Command(filepath.Join(Repository(t), script), filepath.Join(dir, "root.tar")))
+			Output(t, exec.Command(filepath.Join(Repository(t), script), filepath.Join(dir, "root.tar"), program))
 		})
 		base = Docker(t, "import", filepath.Join(dir, "root.tar"))
 	}

@@ -52,6 +52,25 @@ func locate(provides string) string {
 	return ""
 }
 
+// Unpacked returns the path of the file that matches pattern in a Debian package. The package
+// is downloaded into the cache and not installed, so this needs no root and changes nothing else.
+func Unpacked(t testing.TB, name, pkg, pattern string) string {
+	t.Helper()
+	if locate("apt-get") == "" {
+		Lacks(t, "apt, to download %s with", name)
+	}
+	return filepath.Join(Cached(t, "tools/debian-"+name, func(dir string) {
+		defer Lock(t, "apt")()
+		install(t, name+" (run apt-get update first)", exec.Command(filepath.Join(Repository(t), "test/rig/unpack.sh"), dir, pkg, pattern))
+	}), "file")
+}
+
+// StaticBusyBox returns the path of a BusyBox that needs no library.
+func StaticBusyBox(t testing.TB) string {
+	t.Helper()
+	return Unpacked(t, "busybox", "busybox-static", "*bin/busybox")
+}
+
 // NPM installs a pinned package, such as "@devcontainers/cli@0.91.0", into the
 // cache without running its scripts, and returns the path of one of its programs.
 func NPM(t testing.TB, pinned, program string) string {
@@ -87,6 +106,6 @@ func toolFolder(pinned string) string {
 func install(t testing.TB, what string, installer *exec.Cmd) {
 	t.Helper()
 	if result := Run(t, installer); result.Code != 0 {
-		Lacks(t, "%s, which could not be installed: %s", what, result)
+		Lacks(t, "%s, which could not be installed\n%s", what, result)
 	}
 }

@@ -24,9 +24,10 @@ const toolsHelp = "The `SET` of tools to ask for: coding, or default for those t
 func (a *app) mcpCommand() *cobra.Command {
 	var set string
 	cmd := &cobra.Command{
-		Use:   "mcp [NAME]",
-		Short: "Be a client's stdio server, bridged to a workspace's agent",
-		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
+		Use:     "mcp [NAME]",
+		Short:   "Be a client's stdio server, bridged to a workspace's agent",
+		Example: "  claude mcp add app -- hostctl mcp app --tools coding",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
 		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 			if err := contract.CheckToolSet(set); err != nil {
 				return err
@@ -54,10 +55,11 @@ func (a *app) configCommand() *cobra.Command {
 		clients = append(clients, string(client))
 	}
 	cmd := &cobra.Command{
-		Use:   "config CLIENT [NAME]",
-		Short: "Print the configuration that connects a client",
-		Long:  fmt.Sprintf("Print the configuration that connects a client.\nCLIENT is one of %v.", clients),
-		Args:  cobra.RangeArgs(1, 2),
+		Use:     "config CLIENT [NAME]",
+		Short:   "Print the configuration that connects a client",
+		Example: "  hostctl config cursor\n  hostctl config claude-code api --url",
+		Long:    fmt.Sprintf("Print the configuration that connects a client.\nCLIENT is one of %v.", clients),
+		Args:    cobra.RangeArgs(1, 2),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 0 {
 				return clients, cobra.ShellCompDirectiveNoFileComp

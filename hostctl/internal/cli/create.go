@@ -54,15 +54,17 @@ func withAgentFlags(cmd *cobra.Command, own cobra.PositionalArgs) func(args []st
 
 func (a *app) createCommand() *cobra.Command {
 	return a.withCreateFlags(&cobra.Command{
-		Use:   "create [SOURCE] [-- AGENT FLAGS]",
-		Short: "Make a workspace from a folder or a git URL",
+		Use:     "create [SOURCE] [-- AGENT FLAGS]",
+		Short:   "Make a workspace from a folder or a git URL",
+		Example: "  hostctl create . --name api --image node:22 --memory 2g",
 	}, (*workspace.Host).Create)
 }
 
 func (a *app) upCommand() *cobra.Command {
 	return a.withCreateFlags(&cobra.Command{
-		Use:   "up [SOURCE|NAME] [-- AGENT FLAGS]",
-		Short: "Make a workspace, or start the one that the source has",
+		Use:     "up [SOURCE|NAME] [-- AGENT FLAGS]",
+		Short:   "Make a workspace, or start the one that the source has",
+		Example: "  hostctl up --shell\n  hostctl up . --branch fix/login --allow npm\n  hostctl up api -- --hide '*.secret'",
 	}, (*workspace.Host).Up)
 }
 
@@ -139,7 +141,10 @@ const (
 
 func (a *app) attachCommand() *cobra.Command {
 	var request workspace.Attachment
-	cmd := &cobra.Command{Use: "attach CONTAINER [-- AGENT FLAGS]", Short: "Add the agent to a running container, with no rebuild"}
+	cmd := &cobra.Command{
+		Use: "attach CONTAINER [-- AGENT FLAGS]", Short: "Add the agent to a running container, with no rebuild",
+		Example: "  hostctl attach web-1 --root /srv/app -- --shell",
+	}
 	cmd.Flags().StringVar(&request.Root, "root", "", "The `DIR` in the container where tools may work (default: its workspace or working directory)")
 	cmd.Flags().StringVar(&request.User, "user", "", "The `USER` that the agent runs as (default: the container's)")
 	split := withAgentFlags(cmd, cobra.ExactArgs(1))

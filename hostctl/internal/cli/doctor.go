@@ -38,9 +38,10 @@ type check struct {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "doctor [NAME]",
-		Short: "Check this machine's tools, or with NAME, which protections hold in that workspace",
-		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
+		Use:     "doctor [NAME]",
+		Short:   "Check this machine's tools, or with NAME, which protections hold in that workspace",
+		Example: "  hostctl doctor\n  hostctl doctor api",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName(0),
 		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 			if len(args) > 0 {
 				w, err := find(ctx, host, args)

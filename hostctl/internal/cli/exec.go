@@ -16,8 +16,9 @@ import (
 func (a *app) execCommand() *cobra.Command {
 	var command guest.Command
 	cmd := &cobra.Command{
-		Use:   "exec [NAME] -- COMMAND...",
-		Short: "Run a command in a workspace, with its own streams and exit code",
+		Use:     "exec [NAME] -- COMMAND...",
+		Short:   "Run a command in a workspace, with its own streams and exit code",
+		Example: "  hostctl exec -- bash\n  hostctl exec api -u root -- apt-get update",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash > 1 || dash == len(args) {
 				return errors.New("the command goes after --")

@@ -23,6 +23,7 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "init [DIR]",
 		Short:             "Add the feature, its port and a memory limit to a project's devcontainer.json",
+		Example:           "  hostctl init --memory 6g",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}

@@ -12,7 +12,10 @@ import (
 )
 
 func (a *app) logsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "logs [NAME]", Short: "Print what the tools did in a workspace, or its container's output"}
+	cmd := &cobra.Command{
+		Use: "logs [NAME]", Short: "Print what the tools did in a workspace, or its container's output",
+		Example: "  hostctl logs -f\n  hostctl logs api --container",
+	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "Keep printing until interrupted")
 	lines := cmd.Flags().UintP("lines", "n", 200, "Print the last `N` entries, or all with 0")
 	ofContainer := cmd.Flags().Bool("container", false, "Print the container's own output")

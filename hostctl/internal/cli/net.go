@@ -91,7 +91,8 @@ func (a *app) netCommand() *cobra.Command {
 func (a *app) ruleCommand(verb, short string) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " RULE [NAME]", Short: short, Long: short + ".\nRULE is " + ruleForms + ".",
-		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeName(1),
+		Example: "  hostctl net " + verb + " docs.example.com\n  hostctl net " + verb + " npm api",
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeName(1),
 		RunE: a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {
 			rule, err := network.ParseRule(args[0])
 			if err != nil {
@@ -118,7 +119,10 @@ func (a *app) ruleCommand(verb, short string) *cobra.Command {
 }
 
 func (a *app) netServeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "serve [NAME]", Short: "Carry the workspace's traffic until Ctrl-C, as run, mcp, exec and forward do while they last"}
+	cmd := &cobra.Command{
+		Use: "serve [NAME]", Short: "Carry the workspace's traffic until Ctrl-C, as run, mcp, exec and forward do while they last",
+		Example: "  hostctl net serve api",
+	}
 	return a.withWorkspace(cmd, func(ctx context.Context, host *workspace.Host, w workspace.Workspace) error {
 		if _, err := w.Inside(); err != nil {
 			return err

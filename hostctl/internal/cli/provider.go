@@ -18,6 +18,7 @@ import (
 func (a *app) providerCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the providers", Args: cobra.NoArgs,
+		Example: "  hostctl provider list",
 		RunE: a.withHost(func(ctx context.Context, _ *workspace.Host, _ []string) error {
 			providers, err := a.devpod.Providers(ctx)
 			if err != nil {
@@ -33,7 +34,10 @@ func (a *app) providerCommand() *cobra.Command {
 		}),
 	}
 
-	add := &cobra.Command{Use: "add NAME|SOURCE", Short: "Add a DevPod provider, and make it the default", Args: cobra.ExactArgs(1)}
+	add := &cobra.Command{
+		Use: "add NAME|SOURCE", Short: "Add a DevPod provider, and make it the default", Args: cobra.ExactArgs(1),
+		Example: "  hostctl provider add kubernetes -o DISK_SIZE=20Gi",
+	}
 	given := add.Flags().StringArrayP("option", "o", nil, "Set `NAME=value`, or take NAME from the environment (repeatable)")
 	add.RunE = a.withHost(func(ctx context.Context, _ *workspace.Host, args []string) error {
 		options := devpod.Options{}
@@ -53,7 +57,10 @@ func (a *app) providerCommand() *cobra.Command {
 		}{args[0]}, func(out io.Writer) { fmt.Fprintf(out, "Added %s.\n", args[0]) })
 	})
 
-	cmd := &cobra.Command{Use: "provider", Short: "List or add the DevPod providers that workspaces can run on", Args: cobra.NoArgs, RunE: list.RunE}
+	cmd := &cobra.Command{
+		Use: "provider", Short: "List or add the DevPod providers that workspaces can run on", Args: cobra.NoArgs, RunE: list.RunE,
+		Example: "  hostctl provider list\n  hostctl provider add kubernetes",
+	}
 	cmd.AddCommand(list, add)
 	return cmd
 }

@@ -30,7 +30,10 @@ type serveFlags struct {
 
 func (a *app) serveCommand() *cobra.Command {
 	var flags serveFlags
-	cmd := &cobra.Command{Use: "serve", Short: "Serve the devpod_* tools over MCP, so that a model can manage workspaces", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Serve the devpod_* tools over MCP, so that a model can manage workspaces", Args: cobra.NoArgs,
+		Example: "  hostctl serve --allow-source ~/code\n  hostctl serve --transport http-streams --addr 8080",
+	}
 	cmd.Flags().StringVar(&flags.transport, "transport", "", "`stdio` (the default), sse or http-streams; or set MCP_TRANSPORT")
 	cmd.Flags().StringVar(&flags.addr, "addr", "", "The `PORT` on loopback (default 8080), or HOST:PORT; or set MCP_ADDR")
 	cmd.Flags().StringArrayVar(&flags.sources, "allow-source", nil, "Let clients make workspaces from folders under `DIR` (repeatable)")

@@ -18,6 +18,7 @@ import (
 // starts hostctl without the user's environment.
 type override struct {
 	flag, variable, usage string
+	suffix                string // ends the help line
 	value                 string
 }
 
@@ -47,13 +48,13 @@ func (a *app) addFlags(flags *pflag.FlagSet) {
 		{flag: "devpod-home", variable: "DEVPOD_HOME", usage: "DevPod's own `DIR`"},
 		{flag: "kubectl", variable: "HOSTCTL_KUBECTL", usage: "The `PATH` of kubectl"},
 		{flag: "data-dir", variable: "HOSTCTL_DATA_DIR", usage: "The `DIR` of hostctl's clones, settings and allowlists"},
-		{flag: "timeout", variable: "HOSTCTL_TIMEOUT", usage: "The `TIME` that a short call to an outside tool may take (default 30s)"},
-		{flag: "build-timeout", variable: "HOSTCTL_BUILD_TIMEOUT", usage: "The `TIME` that a pull, clone or build may take (default 1h)"},
+		{flag: "timeout", variable: "HOSTCTL_TIMEOUT", usage: "The `TIME` that a short call to an outside tool may take", suffix: " (default 30s)"},
+		{flag: "build-timeout", variable: "HOSTCTL_BUILD_TIMEOUT", usage: "The `TIME` that a pull, clone or build may take", suffix: " (default 1h)"},
 	}
 	flags.BoolVar(&a.json, "json", false, "Print the result as JSON")
 	for i := range a.overrides {
 		o := &a.overrides[i]
-		flags.StringVar(&o.value, o.flag, "", o.usage)
+		flags.StringVar(&o.value, o.flag, "", o.usage+"; or set "+o.variable+o.suffix)
 	}
 }
 

@@ -77,23 +77,15 @@ func boot(t *testing.T) *rig.Session {
 // kernel unpacks the distribution's kernel for guests into the cache. Installing
 // the package would change how this machine boots.
 func kernel(t *testing.T) string {
-	if _, err := exec.LookPath("apt-get"); err != nil {
-		rig.Lacks(t, "apt, to download a kernel with")
-	}
-	return filepath.Join(rig.Cached(t, "tools/kernel-1", func(dir string) {
-		defer rig.Lock(t, "apt")()
-		if got := rig.Run(t, exec.Command("testdata/kernel.sh", dir)); got.Code != 0 {
-			rig.Lacks(t, "a kernel for the guest: %s", got)
-		}
-	}), "vmlinuz")
+	const pkg = "?name(^linux-image-[0-9]) ?reverse-depends(?exact-name(linux-image-cloud-amd64) | ?exact-name(linux-image-virtual))"
+	return rig.Unpacked(t, "kernel", pkg, "*/vmlinuz*")
 }
 
 func initramfs(t *testing.T) string {
-	rig.Apt(t, "busybox-static", "/usr/share/doc/busybox-static")
 	archive := filepath.Join(t.TempDir(), "initramfs")
 	rig.Output(t, exec.Command("sh", "-ec", strings.Join([]string{
-		`mkdir "$1/bin"`, `cp testdata/init.sh "$1/init"`, `cp "$3" "$1/bin/bulkhead"`, `cp "$4" "$1/bin/load"`, `cp /bin/busybox "$1/bin"`,
-		`cd "$1"`, `chmod -R 755 .`, `find . | busybox cpio -o -H newc >"$2"`,
-	}, "\n"), "sh", t.TempDir(), archive, rig.Agent(t), loads.Generator(t)))
+		`mkdir "$1/bin"`, `cp testdata/init.sh "$1/init"`, `cp "$3" "$1/bin/bulkhead"`, `cp "$4" "$1/bin/load"`, `cp "$5" "$1/bin/busybox"`,
+		`cd "$1"`, `chmod -R 755 .`, `find . | bin/busybox cpio -o -H newc >"$2"`,
+	}, "\n"), "sh", t.TempDir(), archive, rig.Agent(t), loads.Generator(t), rig.StaticBusyBox(t)))
 	return archive
 }

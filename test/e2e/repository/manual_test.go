@@ -3,39 +3,42 @@ package repository_test
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"bulkhead/test/manual"
 	"bulkhead/test/rig"
 )
 
 var (
-	fenced  = regexp.MustCompile("(?ms)^```\\w*\n(.*?)^```$")
 	link    = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)`)
 )
 
-// manual returns the text of each page, by its path in the repository.
-func manual(t *testing.T) map[string]string {
+// pages returns the text of each page, by its path in the repository.
+func pages(t *testing.T) map[string]string {
 	t.Helper()
 	repository := rig.Repository(t)
 	names, err := fs.Glob(os.DirFS(repository), "docs/*.md")
 	check(t, err)
-	pages := map[string]string{}
-	for _, name := range append(names, "README.md", "devcontainer-feature/src/bulkhead/README.md") {
-		pages[name] = read(t, repository, name)
+	deeper, err := fs.Glob(os.DirFS(repository), "docs/*/*.md")
+	check(t, err)
+	texts := map[string]string{}
+	for _, name := range slices.Concat(names, deeper, []string{"README.md", "devcontainer-feature/src/bulkhead/README.md"}) {
+		texts[name] = read(t, repository, name)
 	}
-	return pages
+	return texts
 }
 
 // anchors returns the names that GitHub gives a page's headings.
 func anchors(page string) []string {
 	var names []string
 	dropped := regexp.MustCompile(`[^\pL\pN_ -]`)
-	for _, title := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+	for _, title := range heading.FindAllStringSubmatch(manual.Prose(page), -1) {
 		names = append(names, strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
 	}
 	return names
@@ -43,9 +46,9 @@ func anchors(page string) []string {
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	t.Parallel()
-	pages, repository := manual(t), os.DirFS(rig.Repository(t))
+	pages, repository := pages(t), os.DirFS(rig.Repository(t))
 	for name, page := range pages {
-		for _, found := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		for _, found := range link.FindAllStringSubmatch(manual.Prose(page), -1) {
 			if strings.Contains(found[1], "://") {
 				continue
 			}
@@ -65,10 +68,24 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 
 func TestTheReadmeLinksToEveryPage(t *testing.T) {
 	t.Parallel()
-	pages := manual(t)
+	pages := pages(t)
 	for name := range pages {
-		if path.Dir(name) == "docs" {
+		if strings.HasPrefix(name, "docs/") {
 			rig.Contains(t, pages["README.md"], "]("+name+")")
+		}
+	}
+}
+
+func TestTroubleshootingQuotesMessagesThatTheProgramsHave(t *testing.T) {
+	t.Parallel()
+	rows := regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(pages(t)["docs/troubleshooting.md"], -1)
+	if len(rows) == 0 {
+		t.Fatal("the page quotes no message")
+	}
+	for _, row := range rows {
+		search := exec.Command("grep", "-rqF", "--include=*.go", "--exclude=*_test.go", "--", row[1], "agent", "hostctl", "internal")
+		if search.Dir = rig.Repository(t); search.Run() != nil {
+			t.Errorf("no program says %q", row[1])
 		}
 	}
 }
@@ -77,7 +94,7 @@ func TestTheReadmeLinksToEveryPage(t *testing.T) {
 func TestTheManualNamesNoDownloadOfBulkhead(t *testing.T) {
 	t.Parallel()
 	download := regexp.MustCompile(`(?i)(\.(com|io|dev|org)/\S*|\b(go|brew|apt|apt-get|npm|winget) install (-\S+ )*\S*|\bdocker pull \S*)(bulkhead|hostctl)\S*`)
-	for name, page := range manual(t) {
+	for name, page := range pages(t) {
 		for _, found := range download.FindAllString(page, -1) {
 			t.Errorf("%s names %s", name, found)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"bulkhead/test/manual"
 	"bulkhead/test/rig"
 )
 
@@ -34,17 +35,17 @@ func (n *newcomer) types(line string, env ...string) *exec.Cmd {
 	return cmd
 }
 
-func TestEveryCommandInTheReadmeDoesWhatItSays(t *testing.T) {
+func TestTheManualsSetUpCommandsDoWhatItSays(t *testing.T) {
 	t.Parallel()
 	n := newNewcomer(t)
 	inClone := *n // This one stays in the clone, and has installed nothing.
 	inClone.env = append(slices.Clone(n.env), "PATH="+os.Getenv("PATH"))
 	steps := map[string]func(t *testing.T, line string){
 		"make run": inClone.runs, "make test": inClone.tests, "make install": n.installs,
-		"cd ~/src/app": n.moves, "hostctl up": n.bringsUp, "hostctl init": n.initialises,
+		"hostctl doctor": n.checks, "cd ~/src/app": n.moves, "hostctl up": n.bringsUp, "hostctl init": n.initialises,
 	}
-	for _, block := range fenced.FindAllStringSubmatch(read(t, n.clone, "README.md"), -1) {
-		for line := range strings.Lines(block[1]) {
+	for _, page := range []string{"README.md", "docs/reference/clients.md", "docs/guides/dev-container.md"} {
+		for line := range strings.Lines(manual.Code(read(t, n.clone, page), manual.Host)) {
 			line, _, _ = strings.Cut(line, " #")
 			words := strings.Fields(line)
 			name := strings.Join(words[:min(2, len(words))], " ")
@@ -53,14 +54,14 @@ func TestEveryCommandInTheReadmeDoesWhatItSays(t *testing.T) {
 			}
 			step, known := steps[name]
 			if !known {
-				t.Fatalf("this test has no step for the README's %q", line)
+				t.Fatalf("this test has no step for %q in %s", line, page)
 			}
 			delete(steps, name)
 			t.Run(name, func(t *testing.T) { step(t, strings.TrimSpace(line)) })
 		}
 	}
 	for name := range steps {
-		t.Errorf("the README no longer has %q", name)
+		t.Errorf("the manual no longer has %q", name)
 	}
 }
 
@@ -106,7 +107,7 @@ func (n *newcomer) serves(t *testing.T, line string) *rig.Session {
 func (n *newcomer) tests(t *testing.T, line string) {
 	// With this variable set, with-engine.sh starts no engine.
 	plan := rig.Output(t, n.types(line+" --dry-run", "BULKHEAD_TEST_RUN=dry"))
-	rig.Contains(t, plan, "go vet", "golangci-lint", "shellcheck", "actionlint", "-race")
+	rig.Contains(t, plan, "golangci-lint", "shellcheck", "actionlint", "-race")
 
 	var patterns []string
 	for recipe := range strings.Lines(plan) {
@@ -128,6 +129,10 @@ func (n *newcomer) installs(t *testing.T, line string) {
 	if found := rig.Output(t, n.types("command -v hostctl")); found != filepath.Join(n.home, ".local/bin/hostctl") {
 		t.Errorf("hostctl is %s", found)
 	}
+}
+
+func (n *newcomer) checks(t *testing.T, line string) {
+	rig.Contains(t, rig.Output(t, n.types(line, rig.Offline(t)...)), "Docker")
 }
 
 func (n *newcomer) moves(t *testing.T, line string) {

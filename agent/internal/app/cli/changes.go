@@ -59,10 +59,11 @@ func printDiff(out io.Writer, diff string) {
 func markCommand() *cobra.Command {
 	var force bool
 	cmd := withHistory(&cobra.Command{
-		Use:   "mark [NAME]",
-		Short: "Name the present point for undo --to and diff --since, or list the marks",
-		Long:  "Name the present point for undo --to and diff --since. With no name, list the marks.\nEach client's first call makes one by itself.",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "mark [NAME]",
+		Short:   "Name the present point for undo --to and diff --since, or list the marks",
+		Long:    "Name the present point for undo --to and diff --since. With no name, list the marks.\nEach client's first call makes one by itself.",
+		Example: "  bulkhead mark tests-pass\n  bulkhead undo --to tests-pass",
+		Args:    cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, store openedHistory) error {
 		if cmd.Flags().NArg() == 0 {
 			return printMarks(cmd.OutOrStdout(), store.Marks())

@@ -16,9 +16,10 @@ import (
 
 func connectCommand() *cobra.Command {
 	return withToolSet(&cobra.Command{
-		Use:   "connect",
-		Short: "Bridge stdin and stdout to the daemon, starting it if need be",
-		Long:  "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags are for a daemon that has to be started; one that runs must already have them.\nThe exception is --tools coding, which chooses the tools of this connection only.",
+		Use:     "connect",
+		Short:   "Bridge stdin and stdout to the daemon, starting it if need be",
+		Long:    "Bridge stdin and stdout to the daemon, so that all clients share one guard, mode and history.\nThe flags are for a daemon that has to be started; one that runs must already have them.\nThe exception is --tools coding, which chooses the tools of this connection only.",
+		Example: "  claude mcp add app -- bulkhead connect --tools coding",
 	}, func(cmd *cobra.Command, settings config.Settings, set string) error {
 		conn, err := dialDaemon(cmd, settings, daemon.Request{Env: credentialVariables(os.Environ()), ToolSet: set})
 		if err != nil {

@@ -25,6 +25,7 @@ func doctorCommand() *cobra.Command {
 
 Run it with the agent's flags, as its user or, beside a daemon, as root. It exits
 with 1 only if commands could not run at all.`,
+		Example: "  bulkhead doctor --shell --strict\n  bulkhead doctor --sandbox require    fail where there is no sandbox",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		// The checks run as the daemon's user, because the results for root would differ.
 		if dir, shared := sharedStateDir(settings); shared && daemon.Running(dir) {

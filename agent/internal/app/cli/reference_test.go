@@ -2,9 +2,7 @@ package cli
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,9 +12,8 @@ import (
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/tools"
 	"bulkhead/internal/mcpserver"
+	"bulkhead/test/manual"
 )
-
-var update = flag.Bool("update", false, "rewrite the generated parts of docs/ and the schema snapshot")
 
 func agentWith(t *testing.T, args ...string) *agent {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -36,25 +33,6 @@ func agentWith(t *testing.T, args ...string) *agent {
 	return a
 }
 
-// checkGenerated compares what follows marker in a file, or all of it, with want.
-func checkGenerated(t *testing.T, path, marker, want string) {
-	t.Helper()
-	stored, err := os.ReadFile(path)
-	head, got, found := strings.Cut(string(stored), marker)
-	switch {
-	case err != nil || !found:
-		t.Fatalf("%s lacks %q: %v", path, marker, err)
-	case *update:
-		if err := os.WriteFile(path, []byte(head+marker+want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	case got != want:
-		t.Errorf("%s is out of date. Run `go test ./agent/internal/app/cli -update`, and check that the change breaks no client.", path)
-	}
-}
-
-const generated = "<!-- The rest is generated: go test ./agent/internal/app/cli -update -->\n"
-
 func TestTheToolReferenceIsCurrent(t *testing.T) {
 	a := agentWith(t, "--shell")
 	all := a.tools()
@@ -62,21 +40,23 @@ func TestTheToolReferenceIsCurrent(t *testing.T) {
 	onlyInCoding := func(tool mcpserver.Tool) bool {
 		return tool.Unlisted && slices.ContainsFunc(coding, func(c mcpserver.Tool) bool { return c.Name == tool.Name && c.Listed() })
 	}
-	checkGenerated(t, "../../../../docs/tools.md", generated,
+	manual.CheckGenerated(t, "../../../../docs/reference/tools.md", manual.Marker,
 		"\n## Listed in the coding set\n"+tools.Reference(all, onlyInCoding)+
 			"\n## Listed by default\n"+tools.Reference(all, mcpserver.Tool.Listed)+
 			"\n## Older names\n"+tools.Reference(all, func(tool mcpserver.Tool) bool { return tool.Unlisted && !onlyInCoding(tool) }))
 }
 
-func TestTheSettingsReferenceIsCurrent(t *testing.T) {
+func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	code := func(text string) string {
 		if text == "" {
 			return ""
 		}
 		return "`" + text + "`"
 	}
+	settings := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.AddFlags(settings)
 	var table strings.Builder
-	table.WriteString("\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n")
+	table.WriteString("\n## Settings\n\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n")
 	for _, o := range config.Options() {
 		name, variables := "", code(o.Variable)
 		if o.Flag != "" {
@@ -90,8 +70,10 @@ func TestTheSettingsReferenceIsCurrent(t *testing.T) {
 		}
 		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(name), variables, code(o.Default), o.Help)
 	}
-	checkGenerated(t, "../../../../docs/settings.md", generated, table.String())
+	manual.CheckGenerated(t, "../../../../docs/reference/bulkhead.md", manual.Marker, manual.Commands(rootCommand(), settings)+table.String())
 }
+
+func TestEveryCommandHasAnExample(t *testing.T) { manual.CheckExamples(t, rootCommand) }
 
 // listing is the reply to tools/list.
 func listing(t *testing.T, a *agent) string {
@@ -113,7 +95,7 @@ func TestSchemasMatchTheirSnapshot(t *testing.T) {
 	for _, tool := range reply.Result.Tools {
 		fmt.Fprintf(&lines, "%s\n", tool)
 	}
-	checkGenerated(t, "testdata/tools.jsonl", "", lines.String())
+	manual.CheckGenerated(t, "testdata/tools.jsonl", "", lines.String())
 }
 
 func TestWhatAModelIsToldStaysSmall(t *testing.T) {

@@ -16,9 +16,10 @@ import (
 func serveCommand() *cobra.Command {
 	var printURL bool
 	cmd := withSettings(&cobra.Command{
-		Use:   "serve",
-		Short: "Serve over HTTP, in the foreground",
-		Long:  "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse, REST at /api, /metrics and the\ndashboard at /, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
+		Use:     "serve",
+		Short:   "Serve over HTTP, in the foreground",
+		Long:    "Serve Streamable HTTP at /mcp, HTTP+SSE at /sse, REST at /api, /metrics and the\ndashboard at /, on one port.\nEvery flag has a variable: --state-dir is BULKHEAD_STATE_DIR.",
+		Example: "  bulkhead serve --root . --shell --listen 3002",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		return withAgent(cmd, settings, serverMode, func(ctx context.Context, a *agent) error {
 			return a.serveHTTP(ctx, cmd.OutOrStdout(), printURL || term.IsTerminal(int(os.Stdout.Fd())))
@@ -60,8 +61,9 @@ func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) err
 
 func stdioCommand() *cobra.Command {
 	return withToolSet(&cobra.Command{
-		Use:   "stdio",
-		Short: "Serve one client on stdin and stdout, with no daemon",
+		Use:     "stdio",
+		Short:   "Serve one client on stdin and stdout, with no daemon",
+		Example: "  claude mcp add app -- bulkhead stdio --root . --shell --tools coding",
 	}, func(cmd *cobra.Command, settings config.Settings, set string) error {
 		return withAgent(cmd, settings, unsavedMode, func(ctx context.Context, a *agent) error {
 			server, err := a.server.ForSet(set)

@@ -22,7 +22,8 @@ func setenvCommand() *cobra.Command {
 terminal's whole environment, in place of what was given before.
 
 The feature and hostctl run this to pass on the remoteEnv of devcontainer.json.`,
-		Args: cobra.ArbitraryArgs,
+		Example: "  bulkhead setenv NODE_ENV=test",
+		Args:    cobra.ArbitraryArgs,
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		vars := cmd.Flags().Args()
 		for _, entry := range vars {

@@ -20,8 +20,9 @@ import (
 func startCommand() *cobra.Command {
 	var hold, portOptional bool
 	cmd := withSettings(&cobra.Command{
-		Use:   "start",
-		Short: "Start the supervised daemon, unless it is running",
+		Use:     "start",
+		Short:   "Start the supervised daemon, unless it is running",
+		Example: "  bulkhead start --root . --shell",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		if hold {
 			return holdDaemon(cmd, settings)
@@ -87,7 +88,11 @@ func holdDaemon(cmd *cobra.Command, settings config.Settings) error {
 }
 
 func stopCommand() *cobra.Command {
-	return withSettings(&cobra.Command{Use: "stop", Short: "Stop the daemon and the commands that it runs"}, stopDaemon, "state-dir")
+	return withSettings(&cobra.Command{
+		Use:     "stop",
+		Short:   "Stop the daemon and the commands that it runs",
+		Example: "  bulkhead stop",
+	}, stopDaemon, "state-dir")
 }
 
 func stopDaemon(cmd *cobra.Command, settings config.Settings) error {
@@ -107,8 +112,9 @@ func stopDaemon(cmd *cobra.Command, settings config.Settings) error {
 func statusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := withSettings(&cobra.Command{
-		Use:   "status",
-		Short: "Say whether the daemon runs, and how; exit 3 if it does not",
+		Use:     "status",
+		Short:   "Say whether the daemon runs, and how; exit 3 if it does not",
+		Example: "  bulkhead status --json",
 	}, func(cmd *cobra.Command, settings config.Settings) error {
 		dir, err := becomeDaemonUser(settings)
 		var status contract.Status

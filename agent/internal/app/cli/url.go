@@ -34,8 +34,9 @@ type urlFlags struct {
 func urlCommand() *cobra.Command {
 	var flags urlFlags
 	cmd := withSettings(&cobra.Command{
-		Use:   "url",
-		Short: "Print the URL and the token, and how to connect a client",
+		Use:     "url",
+		Short:   "Print the URL and the token, and how to connect a client",
+		Example: "  bulkhead url --client codex\n  bulkhead url --base http://localhost:49152    for a port that an editor has forwarded",
 	}, flags.run, "listen", "no-auth", "state-dir")
 	cmd.Flags().StringVar(&flags.base, "base", "", "The `URL` that the agent's port is forwarded to")
 	cmd.Flags().StringVar(&flags.client, "client", "", "Print only the configuration for this `CLIENT`: claude-code, vscode, cursor, codex or gemini")

@@ -21,15 +21,19 @@ func Reference(tools []mcpserver.Tool, include func(mcpserver.Tool) bool) string
 		page.WriteString("\n")
 		for i, arg := range tool.Arguments() {
 			if i == 0 {
-				page.WriteString("\n| Argument | Type | Default | Meaning |\n|---|---|---|---|\n")
+				page.WriteString("\n")
 			}
-			fallback := ""
+			fmt.Fprintf(&page, "- `%s` (%s", arg.Name, arg.Type)
 			if arg.Required {
-				fallback = "required"
+				page.WriteString(", required")
 			} else if arg.Default != "" {
-				fallback = "`" + arg.Default + "`"
+				page.WriteString(", default `" + arg.Default + "`")
 			}
-			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", arg.Name, arg.Type, fallback, strings.NewReplacer("|", `\|`, "*", `\*`).Replace(arg.Doc))
+			page.WriteString(")")
+			if arg.Doc != "" {
+				page.WriteString(": " + strings.ReplaceAll(arg.Doc, "*", `\*`))
+			}
+			page.WriteString("\n")
 		}
 	}
 	return page.String()

@@ -3,7 +3,7 @@
 //
 // It builds on Prometheus's data model and encoder. The registry of
 // client_golang is left out, since its package initialisers set up collectors
-// in every process, scraped or not: docs/dashboard.md has the cost.
+// in every process, scraped or not.
 package metrics
 
 import (
