@@ -31,6 +31,16 @@ func TestReadingWritesNothingToTheRepository(t *testing.T) {
 	}
 }
 
+func TestARunThatIsEndedEarlyLeavesNoWarning(t *testing.T) {
+	f := newFixture(t, "git config alias.endless '!echo cannot read .env >&2; yes'")
+	got := f.ok(f.inRepository(f.ctx, f.call, reading, func(s *session) (string, error) {
+		return "the start", s.stream(&page{room: 10}, "endless")
+	}))
+	if strings.Contains(got, ".env") {
+		t.Error(got)
+	}
+}
+
 func TestADiffGivesTheReasonWhyGitCannotOpenTheRepository(t *testing.T) {
 	f := newFixture(t, "rm -r .git/objects")
 	_, err := f.Diff(f.ctx, f.call, Diff{})

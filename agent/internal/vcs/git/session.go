@@ -131,7 +131,10 @@ func (s *session) stream(to sink, args ...string) error {
 		return s.notStarted(args[0], err)
 	}
 	warnings := strings.TrimSpace(result.Stderr.String())
-	if !to.full() && (result.EndedBy != jobs.Exit || result.ExitCode != 0) {
+	if result.EndedBy != jobs.Exit || result.ExitCode != 0 {
+		if to.full() { // Git's helpers complain when it is ended early, and may name a hidden file.
+			return nil
+		}
 		return s.failure(args[0], warnings, result)
 	}
 	if warnings != "" && !slices.Contains(s.notices, warnings) {
