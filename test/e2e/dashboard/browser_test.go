@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -50,10 +51,16 @@ func browse(t *testing.T, url string) page {
 	}
 	allocator, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
+	// Chromium drops its requests whenever the machine's interfaces change, as they do when another test makes a Docker network.
+	var interrupted atomic.Bool
 	messages, drained := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(drained)
 		for message, err := range messages {
+			if err == nil && strings.Contains(message.String(), "ERR_NETWORK_CHANGED") {
+				interrupted.Store(true)
+				t.Log(message)
+			}
 			if err != nil || message.Source == "network" || strings.Contains(message.String(), "Clipboard API has been blocked") {
 				continue // The page deals with these.
 			}
@@ -71,7 +78,13 @@ func browse(t *testing.T, url string) page {
 			t.Logf("the page shows: %.3000q", shown)
 		}
 	})
-	p.do(chromedp.Navigate(url))
+	rig.Until(t, "the page to load without an interruption", func() bool {
+		err := chromedp.Do(ctx, chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+		if err != nil && !strings.Contains(err.Error(), "ERR_NETWORK_CHANGED") {
+			t.Fatal(err)
+		}
+		return !interrupted.Swap(false) && err == nil
+	})
 	return p
 }
 
