@@ -105,7 +105,8 @@ func (g Guest) restore(ctx context.Context, config []byte, earlier section) erro
 	if err == nil {
 		err = g.Write(ctx, configFile(config))
 	}
-	if err == nil {
+	// If the earlier settings were lost, the agent would refuse to start.
+	if err == nil && (len(earlier) > 0 || g.checkNoneLost(ctx) == nil) {
 		_, err = g.start(ctx)
 	}
 	return err
