@@ -112,10 +112,9 @@ lint:
 	else [ $$? = 1 ]; fi
 	linter=$$($(ACTIONLINT)) && "$$linter" .github/workflows/*.yml
 
-# Nothing runs these programs, so they are not optimised.
 cross:
-	GOOS=darwin GOARCH=arm64 $(BUILD) -gcflags='all=-N -l -dwarf=false' -o /dev/null ./hostctl
-	GOOS=windows GOARCH=amd64 $(BUILD) -gcflags='all=-N -l -dwarf=false' -o /dev/null ./hostctl
+	GOOS=darwin GOARCH=arm64 $(BUILD) -o /dev/null ./hostctl
+	GOOS=windows GOARCH=amd64 $(BUILD) -o /dev/null ./hostctl
 
 # The race detector needs a C compiler.
 unit:
