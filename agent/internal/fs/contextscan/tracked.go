@@ -2,7 +2,6 @@ package contextscan
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/fs/smallfile"
 )
 
 // maxIndex bounds the index that is read, at roughly 80,000 files, since
@@ -68,7 +69,7 @@ func isRepository(dir string) bool {
 
 func readIndex(dir string) ([]*index.Entry, error) {
 	gitDir := dir + "/.git"
-	if pointer, err := readSmall(gitDir, unix.PathMax); err == nil {
+	if pointer, err := smallfile.Read(gitDir, unix.PathMax); err == nil {
 		if gitDir = strings.TrimSpace(strings.TrimPrefix(pointer, "gitdir:")); !path.IsAbs(gitDir) {
 			gitDir = dir + "/" + gitDir
 		}
@@ -76,7 +77,7 @@ func readIndex(dir string) ([]*index.Entry, error) {
 	if _, err := os.Stat(gitDir); err != nil {
 		return nil, err
 	}
-	content, err := readSmall(gitDir+"/index", maxIndex)
+	content, err := smallfile.Read(gitDir+"/index", maxIndex)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil // Nothing has been added yet.
 	} else if err != nil {
@@ -85,22 +86,6 @@ func readIndex(dir string) ([]*index.Entry, error) {
 	var decoded index.Index
 	err = index.NewDecoder(strings.NewReader(content)).Decode(&decoded)
 	return decoded.Entries, err
-}
-
-func readSmall(name string, limit int64) (string, error) {
-	if stat, err := os.Stat(name); err != nil {
-		return "", err
-	} else if !stat.Mode().IsRegular() || stat.Size() > limit {
-		return "", errors.New("not a regular file of the expected size")
-	}
-	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	var content strings.Builder
-	_, err = io.Copy(&content, io.LimitReader(file, limit))
-	return content.String(), err
 }
 
 // has reports whether anything at or below abs is tracked, and whether that is known.

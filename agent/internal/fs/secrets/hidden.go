@@ -2,8 +2,6 @@ package secrets
 
 import (
 	"context"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/smallfile"
 	"bulkhead/agent/internal/fs/text"
 	"bulkhead/agent/internal/fs/walk"
 )
@@ -93,27 +92,20 @@ func (h *HiddenFiles) search(ctx context.Context, everywhere bool) {
 func secretsOf(path string) []value {
 	var public strings.Builder
 	for _, kind := range []string{".example", ".sample", ".template"} {
-		public.WriteString(text.Decode(readSmall(path + kind)))
-		public.WriteString(text.Decode(readSmall(filepath.Join(filepath.Dir(path), ".env"+kind))))
+		public.WriteString(readText(path + kind))
+		public.WriteString(readText(filepath.Join(filepath.Dir(path), ".env"+kind)))
 	}
-	return slices.DeleteFunc(valuesIn(filepath.Base(path), text.Decode(readSmall(path))), func(v value) bool {
+	return slices.DeleteFunc(valuesIn(filepath.Base(path), readText(path)), func(v value) bool {
 		return strings.Contains(public.String(), v.text)
 	})
 }
 
-// readSmall returns the start of a file, or nothing if it is binary or cannot be read.
-func readSmall(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
+// readText returns the start of a file, or "" if it is binary or cannot be read.
+func readText(path string) string {
+	content, _ := smallfile.Read(path, maxFileSize) // What was read before an error still counts.
+	raw := []byte(content)
+	if _, binary := text.Sniff(raw); binary {
+		return ""
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	content, _ := io.ReadAll(io.LimitReader(file, maxFileSize)) // What was read before an error still counts.
-	if _, binary := text.Sniff(content); binary {
-		return nil
-	}
-	return content
+	return text.Decode(raw)
 }

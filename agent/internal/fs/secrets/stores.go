@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"bulkhead/agent/internal/fs/roots"
-	"bulkhead/agent/internal/fs/text"
 )
 
 // usualStores are globs. One that starts with a variable applies where that is set.
@@ -131,7 +130,7 @@ func realPaths(paths []string) (resolved []string) {
 	return resolved
 }
 
-func lacksLogin(path string) bool { return !loginSetting.MatchString(text.Decode(readSmall(path))) }
+func lacksLogin(path string) bool { return !loginSetting.MatchString(readText(path)) }
 
 func valueOf(env []string, name string) string {
 	for _, entry := range slices.Backward(env) {

@@ -1,15 +1,14 @@
 package git
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/smallfile"
 	"bulkhead/internal/fault"
 )
 
@@ -121,13 +120,8 @@ const maxGitFile = 1 << 20
 
 // readGitFile returns a file's content, or "" if it is not a readable file.
 func readGitFile(path string) string {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxGitFile))
-	return string(content)
+	content, _ := smallfile.Read(path, maxGitFile)
+	return content
 }
 
 // LinkedDirs returns the git directories that the roots' repositories keep

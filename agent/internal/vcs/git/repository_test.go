@@ -1,6 +1,7 @@
 package git
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +21,18 @@ func TestAGitFileThatLeadsNowhereNamesThePathToMount(t *testing.T) {
 		f.sh(`printf 'gitdir: ` + link + `\r\n' >linked/.git`)
 		_, err := f.Status(f.ctx, f.call, true)
 		expectFault(t, err, NotRepository, want)
+	}
+}
+
+func TestAPipeInPlaceOfAGitFileDoesNotHoldUpACall(t *testing.T) {
+	f := newFixture(t, "mkdir sub; mkfifo sub/.git")
+	writer, err := os.OpenFile(f.dir+"/sub/.git", os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	if found, err := discover(f.dir + "/sub"); err != nil || found.top != f.dir {
+		t.Errorf("found %+v and %v, want the repository at %s", found, err, f.dir)
 	}
 }
 

@@ -2,14 +2,13 @@ package gitobjects
 
 import (
 	"bufio"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"golang.org/x/sys/unix"
+
+	"bulkhead/agent/internal/fs/smallfile"
 )
 
 // maxSmallFile is how much is read of a file of settings.
@@ -53,16 +52,8 @@ func UsesSHA1(commonDir string) bool { return !otherHash.MatchString(readSmall(c
 
 // readSmall returns "" for a file that cannot be read.
 func readSmall(path string) string {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	content, _ := io.ReadAll(io.LimitReader(file, maxSmallFile))
-	return string(content)
+	content, _ := smallfile.Read(path, maxSmallFile)
+	return content
 }
 
 // File is what git's index says of a working file. The index has only the low 32 bits of

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/smallfile"
 )
 
 const (
@@ -37,21 +38,6 @@ func configSum(content string) uint64 {
 	return sum.Sum64()
 }
 
-// readConfig reports false for anything but a regular file of a modest size.
-func readConfig(path string) (content string, ok bool) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return "", false
-	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxConfig {
-		return "", false
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxConfig))
-	return string(data), err == nil
-}
-
 // gitConfig is what matters here of a repository's configuration.
 type gitConfig struct {
 	// contents has the text of each file that was read, included files too.
@@ -64,8 +50,8 @@ type gitConfig struct {
 func loadConfig(paths ...string) gitConfig {
 	c := gitConfig{contents: map[string]string{}}
 	for i := 0; i < min(len(paths), maxIncludes); i++ {
-		content, ok := readConfig(paths[i])
-		if !ok {
+		content, err := smallfile.Read(paths[i], maxConfig)
+		if err != nil {
 			continue
 		}
 		c.contents[paths[i]] = content
