@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/moby/sys/atomicwriter"
+
 	"bulkhead/internal/fault"
 )
 
@@ -119,12 +121,9 @@ func (b *Baseline) save() error {
 
 // writeJSON replaces a file in one step, so that a reader never sees a part of it.
 func writeJSON[T any](path string, value T) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "new")
+	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(file).Encode(value), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return os.Rename(file.Name(), path)
+	return atomicwriter.WriteFile(path, text, 0o600)
 }

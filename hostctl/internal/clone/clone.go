@@ -68,10 +68,7 @@ func (s Store) Make(ctx context.Context, name string, origin Origin, progress io
 	} else if err != nil {
 		return "", err
 	}
-	text, err := json.Marshal(metadata{Version: formatVersion, Origin: origin})
-	if err == nil {
-		err = os.WriteFile(folder+".json", text, 0o600)
-	}
+	err := writeJSON(folder+".json", metadata{Version: formatVersion, Origin: origin})
 	if err == nil {
 		err = s.fill(ctx, folder, origin, progress)
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/atomicwriter"
+
 	"bulkhead/internal/fault"
 )
 
@@ -37,12 +39,7 @@ func (d Dir) ServerMode(roots []string) ModeFile {
 // Save records a mode.
 func (f ModeFile) Save(mode SavedMode) error {
 	content, _ := json.Marshal(mode) // Strings always encode.
-	temp := string(f) + ".new"
-	err := os.WriteFile(temp, content, 0o600)
-	if err == nil {
-		err = os.Rename(temp, string(f))
-	}
-	if err != nil {
+	if err := atomicwriter.WriteFile(string(f), content, 0o600); err != nil {
 		return fault.New(Unusable, "the mode was not changed, because it cannot be saved: %w", err).Next("Free some disk space, then try again.")
 	}
 	return nil

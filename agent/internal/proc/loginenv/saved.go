@@ -2,11 +2,11 @@ package loginenv
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // savedVersion is the version of the saved file's format.
@@ -36,14 +36,8 @@ func Save(file string, vars []string, replace bool) error {
 		return nil
 	}
 	host, _ := os.Hostname()
-	draft, err := os.CreateTemp(filepath.Dir(file), filepath.Base(file)+".new")
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(json.NewEncoder(draft).Encode(saved{savedVersion, host, vars}), draft.Close()); err == nil {
-		return os.Rename(draft.Name(), file)
-	}
-	return errors.Join(err, os.Remove(draft.Name()))
+	content, _ := json.Marshal(saved{savedVersion, host, vars}) // Strings always encode.
+	return atomicwriter.WriteFile(file, content, 0o600)
 }
 
 // loadSaved returns nothing if the file is missing or unusable. The next attach writes it anew.
