@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,7 +24,7 @@ func isObject(raw json.RawMessage) bool { return bytes.HasPrefix(raw, []byte("{"
 // elements iterates over the members of a JSON object, or the items of an array,
 // whose names are empty. Each value is a slice of raw. The iteration ends early
 // if raw is malformed.
-func elements(raw json.RawMessage) func(yield func(name string, value json.RawMessage) bool) {
+func elements(raw json.RawMessage) iter.Seq2[string, json.RawMessage] {
 	return func(yield func(string, json.RawMessage) bool) {
 		in := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		if _, err := in.ReadToken(); err != nil {

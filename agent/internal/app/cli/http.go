@@ -8,6 +8,7 @@ import (
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/daemon"
 	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/observe/dashboard"
 	"bulkhead/agent/internal/observe/metrics"
 	"bulkhead/internal/contract"
@@ -52,7 +53,7 @@ func (a *agent) addRoutes(server http.Handler) http.Handler {
 
 func (a *agent) callFromDashboard(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
 	// Plan mode holds the model, and the person may undo its work meanwhile.
-	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: dashboardTransport}, DespitePlan: true})
+	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: audit.DashboardTransport}, DespitePlan: true})
 	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
 }
 

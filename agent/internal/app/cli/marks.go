@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sync"
 
+	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/internal/mcpserver"
 )
 
@@ -19,7 +20,7 @@ type callerSet struct {
 // markFirstCall marks the point at which a client began. The client's other calls wait for
 // it, so that none of their steps comes before the mark.
 func (a *agent) markFirstCall(caller mcpserver.Caller) {
-	if a.history == nil || a.settings.ReadOnly || caller.Transport == dashboardTransport {
+	if a.history == nil || a.settings.ReadOnly || caller.Transport == audit.DashboardTransport {
 		return
 	}
 	caller.Client = caller.Client[:min(len(caller.Client), 100)]

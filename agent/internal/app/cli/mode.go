@@ -3,12 +3,10 @@ package cli
 import (
 	"bulkhead/agent/internal/app/config"
 	"bulkhead/agent/internal/app/statedir"
-	"bulkhead/agent/internal/app/tools"
+	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
-
-const dashboardTransport = tools.DashboardTransport
 
 // newModeSwitch creates the switch between plan and act mode. Its three implementations differ
 // in which changes survive a restart.
@@ -43,7 +41,7 @@ func persistentMode(settings config.Settings, file statedir.ModeFile, saveAll bo
 // modeSwitch returns a switch that starts in the current mode, and saves each change.
 func modeSwitch(settings config.Settings, current statedir.SavedMode, save func(statedir.SavedMode) error) *mcpserver.Switch {
 	return mcpserver.NewSwitch(mcpserver.Mode(current.Current), settings.ReadOnly, func(from, to mcpserver.Mode, by mcpserver.Caller) error {
-		next := statedir.SavedMode{Configured: string(settings.Mode), Current: string(to), ByPerson: by.Transport == dashboardTransport}
+		next := statedir.SavedMode{Configured: string(settings.Mode), Current: string(to), ByPerson: by.Transport == audit.DashboardTransport}
 		switch {
 		case next.ByPerson:
 		case from == to:

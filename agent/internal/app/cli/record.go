@@ -109,7 +109,7 @@ func recordUndo(dir statedir.Dir, workspace string, began time.Time, request che
 	for _, path := range request.Paths {
 		args.Paths = append(args.Paths, path.Abs)
 	}
-	call := audit.Call{Client: "bulkhead undo", Transport: "terminal", Tool: "restore_checkpoint", Outcome: "ok"}
+	call := audit.Call{Client: "bulkhead undo", Transport: audit.TerminalTransport, Tool: "restore_checkpoint", Outcome: "ok"}
 	call.Arguments, _ = json.Marshal(args) // These types always encode.
 	if failure != nil {
 		call.Outcome, call.Result.Message = string(fault.CodeOf(failure)), failure.Error()

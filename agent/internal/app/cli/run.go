@@ -78,10 +78,7 @@ func runGuarded(ctx context.Context, settings config.Settings, argv []string) er
 	if outcome.Signal == syscall.SIGINT {
 		exitBySIGINT()
 	}
-	if outcome.EndedBy == jobs.MemoryGuard { // The command's first process may have exited with another code.
-		return exitCode(128 + syscall.SIGKILL)
-	}
-	return exitCode(outcome.ExitCode)
+	return exitCode(outcome.ShellCode())
 }
 
 // runWithGuard runs the command and closes the guard and the audit log. It is separate from

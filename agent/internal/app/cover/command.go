@@ -6,10 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/agent/internal/proc/jobs"
-	"bulkhead/agent/internal/proc/sandbox"
 	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/mcpserver"
 )
@@ -49,21 +46,11 @@ func (s *Service) runCommand(ctx context.Context, r request, streams []*os.File)
 		<-result.Job.Done()
 		result, _ = result.Job.Result()
 	}
-	return reply{ExitCode: exitCodeOf(result), Notices: s.noticesOf(result, done)}, nil
-}
-
-func exitCodeOf(result jobs.Result) int {
-	if result.EndedBy == jobs.MemoryGuard || result.ExitCode < 0 { // Its first process may have exited with any code.
-		return 128 + int(unix.SIGKILL)
-	}
-	return result.ExitCode
+	return reply{ExitCode: result.ShellCode(), Notices: s.noticesOf(result, done)}, nil
 }
 
 // noticesOf leaves out the summary of what a command changed, so that an ordinary command prints only its own output.
 func (s *Service) noticesOf(result jobs.Result, call mcpserver.Reply) []string {
-	notices := slices.Concat([]string{result.Advice}, result.Notices, call.Notices)
-	if !result.Confined && s.Sandbox.Mode() != sandbox.Off {
-		notices = append(notices, "This command was not sandboxed: "+s.Sandbox.Status().Reason+".")
-	}
+	notices := slices.Concat([]string{result.Advice}, result.Notices, call.Notices, s.Sandbox.UnconfinedNotice(result.Confined))
 	return slices.DeleteFunc(notices, func(notice string) bool { return notice == "" || checkpoint.IsSummary(notice) })
 }

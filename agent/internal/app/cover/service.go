@@ -11,15 +11,13 @@ import (
 
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/secrets"
+	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/proc/jobs"
 	"bulkhead/agent/internal/proc/sandbox"
 	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
 )
-
-// Transport is what the audit log has for a covered call.
-const Transport = "hook"
 
 // Service is the daemon's side of the cover.
 type Service struct {
@@ -94,7 +92,7 @@ func (s *Service) call(ctx context.Context, r request, effect mcpserver.Effect, 
 		return work(ctx)
 	})
 	args, _ := json.Marshal(logged) // Strings always encode.
-	caller := mcpserver.Caller{Transport: Transport, Client: r.CLI, Connection: r.Session}
+	caller := mcpserver.Caller{Transport: audit.HookTransport, Client: r.CLI, Connection: r.Session}
 	return s.Server.CallTool(ctx, tool, mcpserver.Request{Tool: r.Tool, Args: args, Caller: caller})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/mcpserver"
@@ -32,15 +33,12 @@ type restoreCheckpointArgs struct {
 	Git           *bool    `json:"git,omitempty" doc:"Also refs, stash and index"`
 }
 
-// DashboardTransport is the transport of the calls that a person makes on the dashboard.
-const DashboardTransport = "dashboard"
-
 // restoresGit is true by default on the dashboard, and in a set that does not list the argument.
 func (args restoreCheckpointArgs) restoresGit(call *mcpserver.Call) bool {
 	if args.Git != nil {
 		return *args.Git
 	}
-	return call.Caller.Transport == DashboardTransport || slices.Contains(call.Tool.UnlistedArguments, "git")
+	return call.Caller.Transport == audit.DashboardTransport || slices.Contains(call.Tool.UnlistedArguments, "git")
 }
 
 // Checkpoints declares list_checkpoints and restore_checkpoint. If history is nil, both tools

@@ -21,7 +21,7 @@ type repositoryArg struct {
 func (r repositoryArg) dir() string { return r.Cwd }
 
 func gitCall(call *mcpserver.Call, dir string, budget int) git.Call {
-	return git.Call{Dir: dir, Planning: call.Planning, Budget: budget, Names: Names()}
+	return git.Call{Dir: dir, Planning: call.Planning, Budget: budget, Names: call.Names}
 }
 
 // declareGit declares a tool whose result is git's output, or ifSilent if git prints nothing.

@@ -106,10 +106,8 @@ func (c commands) untracedAdvice(job *jobs.Job) string {
 
 // environmentNotices warn if a command ran without the sandbox, or may have failed for lack of
 // the user's login environment.
-func (c commands) environmentNotices(ctx context.Context, result jobs.Result) (notices []string) {
-	if !result.Confined && c.sandbox.Mode() != sandbox.Off {
-		notices = append(notices, "This command was not sandboxed: "+c.sandbox.Status().Reason+".")
-	}
+func (c commands) environmentNotices(ctx context.Context, result jobs.Result) []string {
+	notices := c.sandbox.UnconfinedNotice(result.Confined)
 	const notFound = 127
 	if result.ExitCode == notFound {
 		if trouble := c.runner.LoginTrouble(ctx); trouble != "" {

@@ -24,11 +24,10 @@ func writeFile(workspace *files.Workspace) mcpserver.Tool {
 		Effect:      mcpserver.Changes,
 	}, func(ctx context.Context, call *mcpserver.Call, args writeArgs) (mcpserver.Reply, error) {
 		write, verb := workspace.Write, "Overwrote"
+		var notices []string
 		if args.Mode == "append" {
 			write, verb = workspace.Append, "Appended to"
-		}
-		var notices []string
-		if args.Mode != "append" {
+		} else {
 			notices = lostFormatNotice(workspace, args.Path, args.Content, call.Names)
 		}
 		written, err := write(ctx, args.Path, args.Content)

@@ -14,6 +14,13 @@ import (
 // Version is the format of a line. Adding a field does not change it.
 const Version = 1
 
+// The transports of the calls that no MCP or REST client makes.
+const (
+	DashboardTransport = "dashboard" // A person pressed a button.
+	HookTransport      = "hook"      // A covered CLI used one of its own tools.
+	TerminalTransport  = "terminal"  // A person ran `bulkhead undo`.
+)
+
 // Entry is one line of the log: a call, the end of a job, or an action of the guard.
 type Entry struct {
 	Version int `json:"v"`

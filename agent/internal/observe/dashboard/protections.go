@@ -35,9 +35,7 @@ func (d *Dashboard) protections(ctx context.Context) (list []doctor.Check) {
 	if d.options.Sandbox.Strict() {
 		list = append(list, doctor.StrictChecks(box)...)
 	}
-	noSocket, detail := doctor.NoDockerSocket(ctx, d.options.Runner, d.options.Sandbox)
-	add("no Docker socket", noSocket, detail, detail)
-
+	list = append(list, doctor.NoDockerSocket(ctx, d.options.Runner, d.options.Sandbox))
 	for _, check := range d.guardChecks() {
 		if check.Name == "memory guard" { // Its detail is a reading that has since gone stale.
 			memory := d.options.Guard.Memory()

@@ -72,7 +72,7 @@ func (d *Dashboard) search(ctx context.Context, query searchQuery) (matches, err
 			if rest, kept := notInStep[entry.Checkpoint]; kept {
 				wanted = rest
 			}
-			if entry.Transport == "hook" && entry.Tool == "prompt" {
+			if entry.Transport == audit.HookTransport && entry.Tool == "prompt" {
 				prompt = &entry
 			}
 		}

@@ -92,7 +92,7 @@ func (d *Dashboard) readLog(s *state, from *audit.Cursor) (err error) {
 
 // inTimeline leaves out other workspaces, and the page's own previews.
 func (d *Dashboard) inTimeline(e audit.Entry) bool {
-	if e.Call != nil && e.Transport == "dashboard" && (e.Tool == "list_checkpoints" || bytes.Contains(e.Arguments, []byte(`"dryRun":true`))) {
+	if e.Call != nil && e.Transport == audit.DashboardTransport && (e.Tool == "list_checkpoints" || bytes.Contains(e.Arguments, []byte(`"dryRun":true`))) {
 		return false
 	}
 	return e.Workspace == "" || e.Workspace == d.options.Log.Workspace() // `bulkhead run` has none.

@@ -87,8 +87,7 @@ func Run(ctx context.Context, a Agent) Report {
 		holds, detail := p.try(ctx)
 		report.Checks = append(report.Checks, Check{p.name, holds, detail})
 	}
-	holds, detail := NoDockerSocket(ctx, a.Runner, a.Sandbox)
-	report.Checks = append(report.Checks, Check{"no Docker socket", holds, detail})
+	report.Checks = append(report.Checks, NoDockerSocket(ctx, a.Runner, a.Sandbox))
 	for _, check := range a.Guard.Checks() {
 		report.Checks = append(report.Checks, Check(check))
 	}

@@ -98,8 +98,8 @@ func TestAContainerEngineWithinReachIsReported(t *testing.T) {
 	rootstest.Must(t, os.WriteFile(socket, nil, 0o600))
 	for host, want := range map[string]string{"unix://" + socket: socket, "tcp://127.0.0.1:1": "DOCKER_HOST"} {
 		agent.Runner.Refresh([]string{"DOCKER_HOST=" + host})
-		if holds, detail := NoDockerSocket(t.Context(), agent.Runner, agent.Sandbox); holds || !strings.Contains(detail, want) {
-			t.Errorf("%s: holds is %v: %s", host, holds, detail)
+		if check := NoDockerSocket(t.Context(), agent.Runner, agent.Sandbox); check.Holds || !strings.Contains(check.Detail, want) {
+			t.Errorf("%s: %+v", host, check)
 		}
 	}
 }

@@ -87,21 +87,22 @@ func (a Agent) privateMemory(ctx context.Context) (bool, string) {
 	return false, "Commands run as root with the capability to read the agent's memory, token included. Run the agent as another user."
 }
 
-// NoDockerSocket reports whether commands are unable to reach a container engine,
-// and explains. It looks for the socket, but does not connect to it.
-func NoDockerSocket(ctx context.Context, runner *jobs.Runner, box *sandbox.Sandbox) (bool, string) {
+// NoDockerSocket checks that commands cannot reach a container engine.
+// It looks for the socket, but does not connect to it.
+func NoDockerSocket(ctx context.Context, runner *jobs.Runner, box *sandbox.Sandbox) Check {
+	const name = "no Docker socket"
 	host := runner.Getenv(ctx, "DOCKER_HOST")
 	named, local := strings.CutPrefix(host, "unix://")
 	if host != "" && !local {
-		return false, "DOCKER_HOST names an engine, and a command that reaches one can do whatever its host can. Unset it."
+		return Check{name, false, "DOCKER_HOST names an engine, and a command that reaches one can do whatever its host can. Unset it."}
 	}
 	places := []string{named, "/var/run/docker.sock", "/var/run/docker-host.sock", "/run/podman/podman.sock"}
 	places = slices.DeleteFunc(places, func(path string) bool { return unix.Access(path, unix.W_OK) != nil })
 	if i := slices.IndexFunc(places, box.MayConnect); i >= 0 {
-		return false, "This user may use " + places[i] + ", which undoes every other protection. Do not mount it where the agent runs."
+		return Check{name, false, "This user may use " + places[i] + ", which undoes every other protection. Do not mount it where the agent runs."}
 	}
 	if len(places) > 0 {
-		return true, "The sandbox keeps commands from " + places[0] + "."
+		return Check{name, true, "The sandbox keeps commands from " + places[0] + "."}
 	}
-	return true, "This user has no container engine's socket in the usual places."
+	return Check{name, true, "This user has no container engine's socket in the usual places."}
 }

@@ -48,6 +48,15 @@ type Result struct {
 	Leftover []string
 }
 
+// ShellCode is the exit code for a process that stands in for the command. A command that the
+// guard stopped counts as killed, whatever code its first process exited with.
+func (r Result) ShellCode() int {
+	if r.EndedBy == MemoryGuard || r.ExitCode < 0 {
+		return 128 + int(syscall.SIGKILL)
+	}
+	return r.ExitCode
+}
+
 // resultOf describes what has run so far, and takes the job from under the guard.
 func (j *Job) resultOf(exit leaderExit) Result {
 	result := Result{ExitCode: exit.code(), EndedBy: Exit, Duration: time.Since(j.Started), Peak: exit.peak, Confined: j.confined, Job: j}

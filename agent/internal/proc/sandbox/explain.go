@@ -14,6 +14,15 @@ import (
 	"bulkhead/agent/internal/fs/roots"
 )
 
+// UnconfinedNotice says why a command ran outside the sandbox. It is empty if the command was
+// confined, or if the user has turned the sandbox off.
+func (s *Sandbox) UnconfinedNotice(confined bool) []string {
+	if confined || s.policy.Mode == Off {
+		return nil
+	}
+	return []string{"This command was not sandboxed: " + s.Status().Reason + "."}
+}
+
 // Explain reads what a confined command printed and returns advice if the
 // sandbox seems to have stopped it, or "". The kernel reports a denial only to
 // the command, as a plain EACCES, so the command's output is the only evidence.

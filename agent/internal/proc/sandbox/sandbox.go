@@ -128,9 +128,6 @@ func (s *Sandbox) MayConnect(socket string) bool {
 		slices.ContainsFunc(s.policy.Secrets.Find().Exceptions, func(dir string) bool { return roots.Within(dir, resolved) })
 }
 
-// Mode returns the policy's mode.
-func (s *Sandbox) Mode() Mode { return s.policy.Mode }
-
 // Do calls fork on an operating system thread that is confined, so that the
 // processes it starts are confined too. Goroutines that it starts are not. Calls run
 // one at a time, and are told whether the thread is in fact confined.
