@@ -59,13 +59,7 @@ func (a *app) configCommand() *cobra.Command {
 		Short:   "Print the configuration that connects a client",
 		Example: "  hostctl config cursor\n  hostctl config claude-code api --url",
 		Long:    fmt.Sprintf("Print the configuration that connects a client.\nCLIENT is one of %v.", clients),
-		Args:    cobra.RangeArgs(1, 2),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
-				return clients, cobra.ShellCompDirectiveNoFileComp
-			}
-			return a.completeName(1)(cmd, args, typed)
-		},
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeChoiceThenName(clients),
 	}
 	byURL := cmd.Flags().Bool("url", false, "Use the forwarded URL in place of the stdio bridge")
 	set := cmd.Flags().String("tools", contract.CodingTools, toolsHelp)

@@ -70,7 +70,6 @@ func (a *app) upCommand() *cobra.Command {
 
 func (a *app) withCreateFlags(cmd *cobra.Command, create func(*workspace.Host, context.Context, workspace.Request) (workspace.Report, error)) *cobra.Command {
 	cmd.Long = cmd.Short + ".\nSOURCE is the current folder by default. Flags after -- go to the agent: see `bulkhead serve --help`."
-	cmd.Example = "  hostctl " + cmd.Name() + " --shell --memory 2g\n  hostctl " + cmd.Name() + " . --branch fix/login -- --hide '*.pem'"
 	split := withAgentFlags(cmd, cobra.MaximumNArgs(1))
 	makeRequest := a.addCreateFlags(cmd.Flags())
 	cmd.RunE = a.withHost(func(ctx context.Context, host *workspace.Host, args []string) error {

@@ -52,6 +52,16 @@ func (a *app) completeName(position int) cobra.CompletionFunc {
 	}
 }
 
+// completeChoiceThenName offers the choices for the first argument, and workspaces for the second.
+func (a *app) completeChoiceThenName(choices []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return choices, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.completeName(1)(cmd, args, typed)
+	}
+}
+
 // tracker looks a workspace up again for each connection, so that a bridge keeps working after
 // a restart or a rebuild.
 type tracker struct {

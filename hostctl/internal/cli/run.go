@@ -44,12 +44,7 @@ func (a *app) runCommand() *cobra.Command {
 			own, _ := splitAtDash(cmd, args)
 			return cobra.RangeArgs(1, 2)(cmd, own)
 		},
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
-				return agentcli.Names(), cobra.ShellCompDirectiveNoFileComp
-			}
-			return a.completeName(1)(cmd, args, typed)
-		},
+		ValidArgsFunction: a.completeChoiceThenName(agentcli.Names()),
 	}
 	var f runFlags
 	flags := cmd.Flags()

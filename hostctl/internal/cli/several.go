@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -79,8 +80,8 @@ func actOnEach[T any](ctx context.Context, a *app, host *workspace.Host, names [
 	if ctx.Err() != nil {
 		return exitCode(exitInterrupted)
 	}
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return exitCode(exitCodeOf(errs[i]))
+	if first := cmp.Or(errs...); first != nil {
+		return exitCode(exitCodeOf(first))
 	}
 	return nil
 }

@@ -96,14 +96,3 @@ func (t taken) print(out io.Writer, name string) {
 		}
 	}
 }
-
-func describeCounts(commits, files int) string {
-	return plural(commits, "commit") + ", " + plural(files, "changed file")
-}
-
-func plural(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
-}

@@ -211,3 +211,14 @@ func memory(r workspace.Report) string {
 func backendAndProvider(r workspace.Report) string {
 	return strings.TrimSuffix(r.Backend+"/"+r.Provider, "/")
 }
+
+func describeCounts(commits, files int) string {
+	return plural(commits, "commit") + ", " + plural(files, "changed file")
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(count, " ", noun)
+}

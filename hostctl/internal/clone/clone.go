@@ -154,13 +154,14 @@ func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, prog
 		return fault.New(program.Failed, "could not clone %s: %s", origin.URL, strings.ReplaceAll(stderr.Summary(), origin.withLogin, origin.URL)).
 			Next("Check the URL, and that `git clone` works on it here without a prompt.")
 	}
-	if err := s.Git.run(ctx, folder, "remote", "set-url", "--", "origin", origin.URL); err != nil {
+	clone := s.Git.at(folder)
+	if err := clone.run(ctx, "remote", "set-url", "--", "origin", origin.URL); err != nil {
 		return err
 	}
 	if err := s.copyIdentity(ctx, folder, origin); err != nil {
 		return err
 	}
-	if err := s.Git.run(ctx, folder, "fetch", "--no-tags", ".", "refs/tags/*:"+ClonedTags+"/*"); err != nil || origin.Branch == "" {
+	if err := clone.run(ctx, "fetch", "--no-tags", ".", "refs/tags/*:"+ClonedTags+"/*"); err != nil || origin.Branch == "" {
 		return err
 	}
 	return s.switchTo(ctx, folder, origin)
@@ -182,7 +183,7 @@ func (s Store) copyIdentity(ctx context.Context, folder string, origin Origin) e
 		if value == "" {
 			continue
 		}
-		if err := s.Git.run(ctx, folder, "config", "--local", "--", key, value); err != nil {
+		if err := s.Git.at(folder).run(ctx, "config", "--local", "--", key, value); err != nil {
 			return err
 		}
 	}
@@ -196,18 +197,19 @@ const ClonedTags = "refs/bulkhead/cloned-tags"
 // switchTo checks out the origin's branch. If there is none, it starts the branch from the
 // work last fetched from a workspace of this name, or failing that from HEAD.
 func (s Store) switchTo(ctx context.Context, folder string, origin Origin) error {
+	clone := s.Git.at(folder)
 	tracking := "refs/remotes/origin/" + origin.Branch
 	fetched := "refs/remotes/" + filepath.Base(folder) + "/" + origin.Branch
 	switch {
-	case s.Git.output(ctx, folder, "for-each-ref", "--format=%(refname)", tracking) == tracking:
-	case filepath.IsAbs(origin.URL) && s.Git.output(ctx, folder, "ls-remote", "origin", fetched) != "":
-		if err := s.Git.run(ctx, folder, "fetch", "--no-tags", "origin", fetched+":refs/heads/"+origin.Branch); err != nil {
+	case clone.lookUp(ctx, "for-each-ref", "--format=%(refname)", tracking) == tracking:
+	case filepath.IsAbs(origin.URL) && clone.lookUp(ctx, "ls-remote", "origin", fetched) != "":
+		if err := clone.run(ctx, "fetch", "--no-tags", "origin", fetched+":refs/heads/"+origin.Branch); err != nil {
 			return err
 		}
 	default:
-		return s.Git.run(ctx, folder, "switch", "--no-track", "--create", origin.Branch)
+		return clone.run(ctx, "switch", "--no-track", "--create", origin.Branch)
 	}
-	return s.Git.run(ctx, folder, "switch", "--guess", origin.Branch)
+	return clone.run(ctx, "switch", "--guess", origin.Branch)
 }
 
 // Ignore makes git ignore a pattern in a new clone, without changing a tracked file.

@@ -22,10 +22,6 @@ func (g Git) call(dir string, args ...string) program.Call {
 	}}
 }
 
-func (g Git) run(ctx context.Context, dir string, args ...string) error {
-	return g.at(dir).run(ctx, args...)
-}
-
 // output returns what git prints, or "" if git fails or is not installed.
 func (g Git) output(ctx context.Context, dir string, args ...string) string {
 	result, _ := program.Capture(ctx, g.call(dir, args...))

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os/exec"
 	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/internal/app/config"
+	"bulkhead/agent/internal/app/cover"
 	"bulkhead/agent/internal/app/daemon"
 	"bulkhead/agent/internal/app/tools"
 	"bulkhead/agent/internal/observe/doctor"
@@ -49,6 +51,31 @@ with 1 only if commands could not run at all.`,
 	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "Print the report as JSON")
 	return cmd
+}
+
+// coverChecks says, for each CLI that the container has, whether starting it by its plain name is covered.
+func coverChecks(cmd *cobra.Command, settings config.Settings) (checks []doctor.Check) {
+	for _, cli := range cover.All() {
+		client, cwd, err := coverClientHere(cmd, settings, cli.Name)
+		check := doctor.Check{Name: "cover of " + cli.Name}
+		_, missing := exec.LookPath(cli.Name)
+		installed := cli.Installed(client.Agent)
+		if err == nil && installed {
+			err = client.Approvals.Check(cli, cwd)
+		}
+		switch {
+		case !installed && missing != nil:
+			continue
+		case !installed:
+			check.Detail = fmt.Sprintf("Plain `%s` runs its own tools outside Bulkhead. See `bulkhead wrap --help`.", cli.Name)
+		case err != nil:
+			check.Detail = "It is installed, but " + err.Error()
+		default:
+			check.Holds, check.Detail = true, fmt.Sprintf("The system settings of %s send its tools to the daemon.", cli.Title)
+		}
+		checks = append(checks, check)
+	}
+	return checks
 }
 
 func printReport(w io.Writer, report doctor.Report, asJSON bool) error {

@@ -7,14 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"bulkhead/agent/internal/fs/roots"
-	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/vcs/checkpoint"
 	"bulkhead/internal/fault"
 )
@@ -100,20 +98,6 @@ func (f *undoFlags) run(cmd *cobra.Command, store openedHistory) (err error) {
 			Next("Restore the rest with --skip-conflicts, choose files with --path, or overwrite these with --force, which saves them as a new checkpoint.")
 	}
 	return err
-}
-
-// escapeDiff makes the control characters in a diff visible, except for tabs and line ends. A
-// terminal would otherwise act on a file's escape codes, which could hide a line.
-func escapeDiff(diff string) string {
-	lines := strings.Split(diff, "\n")
-	for i, line := range lines {
-		cells := strings.Split(strings.TrimSuffix(line, "\r"), "\t")
-		for j, cell := range cells {
-			cells[j] = audit.Printable(cell)
-		}
-		lines[i] = strings.Join(cells, "\t")
-	}
-	return strings.Join(lines, "\n")
 }
 
 // relativeToCwd makes relative names start at the current directory, if that is in

@@ -19,7 +19,6 @@ import (
 	"bulkhead/agent/internal/app/daemon"
 	"bulkhead/agent/internal/fs/roots"
 	"bulkhead/agent/internal/fs/text"
-	"bulkhead/agent/internal/observe/doctor"
 	"bulkhead/internal/fault"
 )
 
@@ -99,7 +98,7 @@ func startCovered(cmd *cobra.Command, settings config.Settings, name string, arg
 	if err != nil {
 		return fault.New(fault.NotFound, "%s is not on the PATH", name).Next("Install %s in the container.", client.Title)
 	}
-	dir, _ := userStateDir(settings) // coverClient has found it.
+	dir, _ := userStateDir(settings) // coverClientHere has found it.
 	if args, err = client.Arguments(args, client.Agent, string(dir)); err != nil {
 		return err
 	}
@@ -179,29 +178,4 @@ func dialAsThisUser(cmd *cobra.Command, settings config.Settings, request daemon
 	}
 	_ = conn.Close()
 	return nil, err
-}
-
-// coverChecks says, for each CLI that the container has, whether starting it by its plain name is covered.
-func coverChecks(cmd *cobra.Command, settings config.Settings) (checks []doctor.Check) {
-	for _, cli := range cover.All() {
-		client, cwd, err := coverClientHere(cmd, settings, cli.Name)
-		check := doctor.Check{Name: "cover of " + cli.Name}
-		_, missing := exec.LookPath(cli.Name)
-		installed := cli.Installed(client.Agent)
-		if err == nil && installed {
-			err = client.Approvals.Check(cli, cwd)
-		}
-		switch {
-		case !installed && missing != nil:
-			continue
-		case !installed:
-			check.Detail = fmt.Sprintf("Plain `%s` runs its own tools outside Bulkhead. See `bulkhead wrap --help`.", cli.Name)
-		case err != nil:
-			check.Detail = "It is installed, but " + err.Error()
-		default:
-			check.Holds, check.Detail = true, fmt.Sprintf("The system settings of %s send its tools to the daemon.", cli.Title)
-		}
-		checks = append(checks, check)
-	}
-	return checks
 }

@@ -134,10 +134,3 @@ func changeReply(verb string, path roots.Path, detail string, notices []string) 
 		Notices: append(notices, unicodeSpellingNotice(path)...),
 	}
 }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

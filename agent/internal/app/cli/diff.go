@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"text/tabwriter"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"bulkhead/agent/internal/observe/audit"
 	"bulkhead/agent/internal/vcs/checkpoint"
 )
 
@@ -56,37 +56,16 @@ func printDiff(out io.Writer, diff string) {
 	fmt.Fprintln(out, diff)
 }
 
-func markCommand() *cobra.Command {
-	var force bool
-	cmd := withHistory(&cobra.Command{
-		Use:     "mark [NAME]",
-		Short:   "Name the present point for undo --to and diff --since, or list the marks",
-		Long:    "Name the present point for undo --to and diff --since. With no name, list the marks.\nEach client's first call makes one by itself.",
-		Example: "  bulkhead mark tests-pass\n  bulkhead undo --to tests-pass",
-		Args:    cobra.MaximumNArgs(1),
-	}, func(cmd *cobra.Command, store openedHistory) error {
-		if cmd.Flags().NArg() == 0 {
-			return printMarks(cmd.OutOrStdout(), store.Marks())
+// escapeDiff makes the control characters in a diff visible, except for tabs and line ends. A
+// terminal would otherwise act on a file's escape codes, which could hide a line.
+func escapeDiff(diff string) string {
+	lines := strings.Split(diff, "\n")
+	for i, line := range lines {
+		cells := strings.Split(strings.TrimSuffix(line, "\r"), "\t")
+		for j, cell := range cells {
+			cells[j] = audit.Printable(cell)
 		}
-		mark, err := store.Mark(cmd.Context(), cmd.Flags().Arg(0), force)
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Marked this point. Return to it with: bulkhead undo --to %s --git\n", mark.Name)
-		}
-		return err
-	})
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "Move the mark if the name is taken")
-	return cmd
-}
-
-func printMarks(out io.Writer, marks []checkpoint.Mark) error {
-	if len(marks) == 0 {
-		fmt.Fprintln(out, "There are no marks yet.")
-		return nil
+		lines[i] = strings.Join(cells, "\t")
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "MARK\tTIME\tAFTER STEP")
-	for _, mark := range marks {
-		fmt.Fprintf(table, "%s\t%s\t%d\n", mark.Name, mark.Time.Local().Format(time.DateTime), mark.After)
-	}
-	return table.Flush()
+	return strings.Join(lines, "\n")
 }
