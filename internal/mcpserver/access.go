@@ -29,10 +29,10 @@ type accessCheck struct {
 	next    http.Handler
 }
 
-func (g accessCheck) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (c accessCheck) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "no-referrer")
-	if !g.admitOrigin(w, r) {
+	if !c.admitOrigin(w, r) {
 		return
 	}
 
@@ -49,26 +49,26 @@ func (g accessCheck) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}{"ok"})
 	case strings.HasPrefix(path, "/.well-known/") || path == "/register":
 		// Clients look for OAuth here after a 401, and fail on a body that is not JSON.
-		refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "this server does not use OAuth").Next("%s", g.options.TokenHelp))
-	case !g.admitToken(w, r, pathToken, inPath):
+		refuse(w, http.StatusNotFound, fault.New(fault.NotFound, "this server does not use OAuth").Next("%s", c.options.TokenHelp))
+	case !c.admitToken(w, r, pathToken, inPath):
 	case r.URL.Path == prefix:
 		// A page's relative links keep the prefix only if its URL ends in a slash.
 		http.Redirect(w, r, "/t/"+url.PathEscape(pathToken)+"/", http.StatusTemporaryRedirect)
 	default:
 		r = r.WithContext(context.WithValue(r.Context(), prefixKey{}, prefix))
 		r.URL = &url.URL{Path: path, RawQuery: r.URL.RawQuery}
-		g.next.ServeHTTP(w, r)
+		c.next.ServeHTTP(w, r)
 	}
 }
 
 // admitOrigin keeps web pages out, unless they are allowed or are this
 // server's own. It answers the request itself when it returns false.
-func (g accessCheck) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
+func (c accessCheck) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" || (origin == "http://"+r.Host && IsLoopback(r.Host)) {
 		return true
 	}
-	if !slices.Contains(g.options.AllowOrigins, origin) {
+	if !slices.Contains(c.options.AllowOrigins, origin) {
 		refuse(w, http.StatusForbidden, fault.New(ForbiddenOrigin, "pages from %q may not call this server", clip(origin)).
 			Next("If you trust that site, restart the server with --allow-origin and its origin."))
 		return false
@@ -87,8 +87,8 @@ func (g accessCheck) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
 }
 
 // admitToken answers the request itself when it returns false.
-func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToken string, inPath bool) bool {
-	if g.options.NoAuth {
+func (c accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToken string, inPath bool) bool {
+	if c.options.NoAuth {
 		// With no token, the Host header is the only sign of a DNS rebinding attack.
 		if !IsLoopback(r.Host) {
 			refuseVisitor(w, r, http.StatusForbidden, fault.New(ForbiddenHost, "with --no-auth this server answers only to loopback names, not %q", clip(r.Host)).
@@ -97,9 +97,9 @@ func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToke
 		}
 		return true
 	}
-	token, err := g.options.Token()
+	token, err := c.options.Token()
 	if err != nil {
-		refuseVisitor(w, r, http.StatusInternalServerError, fault.New(TokenUnavailable, "the server cannot read its token").Next("%s", g.options.TokenHelp))
+		refuseVisitor(w, r, http.StatusInternalServerError, fault.New(TokenUnavailable, "the server cannot read its token").Next("%s", c.options.TokenHelp))
 		return false
 	}
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -108,11 +108,11 @@ func (g accessCheck) admitToken(w http.ResponseWriter, r *http.Request, pathToke
 		return true
 	case inPath:
 		// A 401 would send clients into OAuth, and they would hide this message.
-		refuseVisitor(w, r, http.StatusBadRequest, fault.New(StaleURL, "the token in this URL is not this server's").Next("%s", g.options.TokenHelp))
+		refuseVisitor(w, r, http.StatusBadRequest, fault.New(StaleURL, "the token in this URL is not this server's").Next("%s", c.options.TokenHelp))
 	default:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		refuseVisitor(w, r, http.StatusUnauthorized, fault.New(Unauthorized, "the request has no valid token, as Authorization: Bearer TOKEN or as a /t/TOKEN/ prefix").
-			Next("%s", g.options.TokenHelp))
+			Next("%s", c.options.TokenHelp))
 	}
 	return false
 }

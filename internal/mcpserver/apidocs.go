@@ -24,21 +24,21 @@ func (s *Server) serveAPIDocs(w http.ResponseWriter, _ *http.Request) {
 	page.serve(w, http.StatusOK)
 }
 
-func (m *htmlPage) addRoute(tool Tool) {
-	m.add(`<h2 id="%[1]s">POST /api/%[1]s</h2><p>%[2]s`, tool.Name, tool.Description)
+func (p *htmlPage) addRoute(tool Tool) {
+	p.add(`<h2 id="%[1]s">POST /api/%[1]s</h2><p>%[2]s`, tool.Name, tool.Description)
 	if tool.Effect.Mutates() {
-		m.add("<em>Refused in plan mode.</em>")
+		p.add("<em>Refused in plan mode.</em>")
 	}
 	arguments := tool.Arguments()
 	if len(arguments) == 0 {
 		return
 	}
-	m.add("<table><tr><th>Argument<th>Type<th>Default<th>Meaning")
+	p.add("<table><tr><th>Argument<th>Type<th>Default<th>Meaning")
 	for _, argument := range arguments {
 		if argument.Required {
 			argument.Default = "required"
 		}
-		m.add("<tr><td><code>%s</code><td>%s<td>%s<td>%s", argument.Name, argument.Type, argument.Default, argument.Doc)
+		p.add("<tr><td><code>%s</code><td>%s<td>%s<td>%s", argument.Name, argument.Type, argument.Default, argument.Doc)
 	}
-	m.add("</table>")
+	p.add("</table>")
 }

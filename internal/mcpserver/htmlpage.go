@@ -25,29 +25,29 @@ func newHTMLPage(title string) *htmlPage {
 }
 
 // add writes format with each text escaped, for an element or a quoted attribute.
-func (m *htmlPage) add(format string, texts ...string) {
+func (p *htmlPage) add(format string, texts ...string) {
 	escaped := make([]any, len(texts))
 	for i, text := range texts {
 		escaped[i] = html.EscapeString(text)
 	}
-	fmt.Fprintf(m, format+"\n", escaped...)
+	fmt.Fprintf(p, format+"\n", escaped...)
 }
 
 // addProse writes a paragraph, and shows its parts in backquotes as code.
-func (m *htmlPage) addProse(text string) {
-	m.WriteString(`<p class="prose">`)
+func (p *htmlPage) addProse(text string) {
+	p.WriteString(`<p class="prose">`)
 	for i, part := range strings.Split(html.EscapeString(text), "`") {
 		if i%2 == 1 {
 			part = "<code>" + part + "</code>"
 		}
-		m.WriteString(part)
+		p.WriteString(part)
 	}
 }
 
 // serve sends the page. It may run no script, and only VS Code's built-in browser may frame it.
-func (m *htmlPage) serve(w http.ResponseWriter, status int) {
+func (p *htmlPage) serve(w http.ResponseWriter, status int) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors vscode-webview: vscode-file:")
 	w.WriteHeader(status)
-	fmt.Fprint(w, m.String())
+	fmt.Fprint(w, p.String())
 }

@@ -15,18 +15,18 @@ type progressReporter struct {
 	send func(message string)
 }
 
-func (g *progressReporter) report(message string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.send != nil && g.call.Err() == nil {
-		g.send(message)
+func (r *progressReporter) report(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.send != nil && r.call.Err() == nil {
+		r.send(message)
 	}
 }
 
-func (g *progressReporter) close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.send = nil
+func (r *progressReporter) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.send = nil
 }
 
 // progressSender returns a function that numbers a call's reports and sends them

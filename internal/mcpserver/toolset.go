@@ -21,7 +21,7 @@ type ToolSet struct {
 	// IgnoredArguments are accepted by every tool that does not declare them, and do nothing.
 	IgnoredArguments []string
 	// ShortList leaves out of the tool list the annotations that MCP implies, and the bounds of
-	// arguments, which a call that breaks one is told.
+	// arguments. A call that breaks a bound learns it from the error.
 	ShortList bool
 }
 

@@ -120,9 +120,9 @@ func (a *app) forwardCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *tracker) forward(ctx context.Context, listener net.Listener, port int, log io.Writer) error {
-	defer f.close()
-	relay := f.dial(func(ctx context.Context, w workspace.Workspace) (*guest.Stream, error) {
+func (t *tracker) forward(ctx context.Context, listener net.Listener, port int, log io.Writer) error {
+	defer t.close()
+	relay := t.dial(func(ctx context.Context, w workspace.Workspace) (*guest.Stream, error) {
 		inside, err := w.Inside()
 		if err != nil {
 			return nil, err

@@ -75,40 +75,40 @@ type tracker struct {
 }
 
 // serveNetwork serves the workspace's allowlist, if it has one, from the first connection until close.
-func (f *tracker) serveNetwork(ctx context.Context, w workspace.Workspace) (err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err = w.CheckIsolated(); err == nil && w.Allowlist != nil && f.stopServing == nil {
-		f.stopServing, err = f.host.ServeNetwork(context.WithoutCancel(ctx), w)
+func (t *tracker) serveNetwork(ctx context.Context, w workspace.Workspace) (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err = w.CheckIsolated(); err == nil && w.Allowlist != nil && t.stopServing == nil {
+		t.stopServing, err = t.host.ServeNetwork(context.WithoutCancel(ctx), w)
 	}
 	return err
 }
 
-func (f *tracker) close() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.stopServing != nil {
-		f.stopServing()
+func (t *tracker) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.stopServing != nil {
+		t.stopServing()
 	}
 }
 
-func (f *tracker) find(ctx context.Context) (w workspace.Workspace, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.last == nil {
-		w, err = find(ctx, f.host, f.args)
+func (t *tracker) find(ctx context.Context) (w workspace.Workspace, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.last == nil {
+		w, err = find(ctx, t.host, t.args)
 	} else {
-		w, err = f.host.Refresh(ctx, *f.last)
+		w, err = t.host.Refresh(ctx, *t.last)
 	}
 	if err == nil {
-		f.last = &w
+		t.last = &w
 	}
 	return w, err
 }
 
-func (f *tracker) dial(open func(context.Context, workspace.Workspace) (*guest.Stream, error)) bridge.Dial {
+func (t *tracker) dial(open func(context.Context, workspace.Workspace) (*guest.Stream, error)) bridge.Dial {
 	return func(ctx context.Context) (bridge.Link, error) {
-		w, err := f.find(ctx)
+		w, err := t.find(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +116,7 @@ func (f *tracker) dial(open func(context.Context, workspace.Workspace) (*guest.S
 		if err != nil {
 			return nil, err
 		}
-		if err := f.serveNetwork(ctx, w); err != nil {
+		if err := t.serveNetwork(ctx, w); err != nil {
 			return nil, errors.Join(err, stream.Close())
 		}
 		return stream, nil

@@ -84,7 +84,7 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 // setDefaultAccess gives a run's new workspace an allowlist, unless --network was given.
-// Docker's bridge stands for whatever network the backend gives, which Compose and DevPod cannot be told.
+// `--network bridge` means the backend's own default, because Compose and DevPod take no network's name.
 func setDefaultAccess(request *workspace.Request, allowPackages bool) {
 	request.Access.Defaults = request.Network == ""
 	if request.Network == "bridge" {
@@ -119,7 +119,7 @@ type run struct {
 	w   workspace.Workspace
 	// dir is where the CLI runs. It has the same path in every run of one workspace.
 	dir string
-	// client is the name under which the audit log has this run's first calls.
+	// client is hostctl's name in the audit log. Its calls there mark the start of this run.
 	client string
 	// startErr says why the files were not recorded before the run, as in an image without git.
 	startErr error
@@ -168,7 +168,7 @@ func (r *run) start(ctx context.Context, cli agentcli.CLI, request workspace.Req
 	if err != nil {
 		return err
 	}
-	// The summary is also due after Ctrl-C. Each of its questions has a time limit.
+	// The summary is shown after Ctrl-C too. Each query that it makes has a time limit.
 	if err := r.showSummary(context.WithoutCancel(ctx), result); err != nil {
 		return err
 	}

@@ -133,7 +133,7 @@ func (w *Work) edit(ctx context.Context, tree string, files []File) (string, err
 	if err := repository.run(ctx, "read-tree", tree); err != nil {
 		return "", err
 	}
-	if _, err := repository.feed(ctx, entries.String(), "update-index", "-z", "--index-info"); err != nil {
+	if _, err := repository.readWithInput(ctx, entries.String(), "update-index", "-z", "--index-info"); err != nil {
 		return "", err
 	}
 	return repository.read(ctx, "write-tree")

@@ -91,8 +91,8 @@ func (l *listing) Write(p []byte) (int, error) {
 	return l.text.Write(p)
 }
 
-// feed runs git on some input, and returns its output without the last line feed.
-func (r repository) feed(ctx context.Context, input string, args ...string) (string, error) {
+// readWithInput runs git on some input, and returns its output without the last line feed.
+func (r repository) readWithInput(ctx context.Context, input string, args ...string) (string, error) {
 	var output listing
 	err := r.stream(ctx, strings.NewReader(input), &output, args...)
 	if output.tooLarge != nil {
@@ -102,7 +102,7 @@ func (r repository) feed(ctx context.Context, input string, args ...string) (str
 }
 
 func (r repository) read(ctx context.Context, args ...string) (string, error) {
-	return r.feed(ctx, "", args...)
+	return r.readWithInput(ctx, "", args...)
 }
 
 func (r repository) run(ctx context.Context, args ...string) error {

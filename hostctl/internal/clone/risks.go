@@ -114,7 +114,7 @@ func (w *Work) links(ctx context.Context) (map[string]string, error) {
 			paths, blobs = append(paths, path), append(blobs, blob)
 		}
 	}
-	contents, err := w.repository.feed(ctx, strings.Join(blobs, "\n")+"\n", "cat-file", "--batch=%(objectsize)")
+	contents, err := w.repository.readWithInput(ctx, strings.Join(blobs, "\n")+"\n", "cat-file", "--batch=%(objectsize)")
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func (u uncommitted) copyTo(ctx context.Context, clone repository, progress io.W
 	if err != nil {
 		return "", err
 	}
-	if _, err := clone.feed(ctx, strings.Join(copied, "\x00"), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+	if _, err := clone.readWithInput(ctx, strings.Join(copied, "\x00"), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
 		return "", err
 	}
 	if tree, err = clone.read(ctx, "write-tree"); err != nil {

@@ -146,7 +146,7 @@ func (w *Work) keep(ctx context.Context, object string) error {
 	pack := filepath.Join(w.baseline.repository.dir, "objects", "pack", "pack")
 	// What the baseline has is left out, but not what was only borrowed from the user's checkout.
 	wanted := strings.Join(append([]string{object}, w.known...), "\n^") + "\n"
-	if _, err := w.repository.feed(ctx, wanted, "pack-objects", "--quiet", "--revs", "--non-empty", pack); err != nil {
+	if _, err := w.repository.readWithInput(ctx, wanted, "pack-objects", "--quiet", "--revs", "--non-empty", pack); err != nil {
 		return err
 	}
 	return w.baseline.save()

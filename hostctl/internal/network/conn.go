@@ -12,7 +12,7 @@ type clientConn struct {
 	net.Conn
 	session *session
 	release func()
-	// use is what the connection was last allowed to do.
+	// use is the connection's current destination, and the check that keeps it allowed.
 	use atomic.Pointer[use]
 	// unassigned counts the bytes that were read before there was a use.
 	unassigned atomic.Int64

@@ -80,7 +80,7 @@ type recorder struct {
 
 	mu      sync.Mutex
 	pending Record
-	// writing makes a flush wait for an earlier one that has taken its caller's usage along.
+	// writing makes a flush wait for the one in progress, which may be writing the caller's usage.
 	writing sync.Mutex
 }
 

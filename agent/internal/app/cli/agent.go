@@ -78,8 +78,9 @@ func withAgent(cmd *cobra.Command, settings config.Settings, mode newModeSwitch,
 	return run(ctx, a)
 }
 
-// forNewAgent returns the settings with their roots, or refuses if they are not all there.
-func forNewAgent(settings config.Settings) (config.Settings, error) {
+// settingsForNewAgent fills in the default root. It fails if hostctl keeps settings for this
+// workspace and has not yet written them to the config file.
+func settingsForNewAgent(settings config.Settings) (config.Settings, error) {
 	if err := config.CheckEstablished(contract.ConfigFile, contract.SettingsMark); err != nil {
 		return settings, err
 	}
@@ -88,7 +89,7 @@ func forNewAgent(settings config.Settings) (config.Settings, error) {
 
 // openForeground opens an agent that is not the daemon.
 func openForeground(settings config.Settings, mode newModeSwitch) (*agent, error) {
-	settings, err := forNewAgent(settings)
+	settings, err := settingsForNewAgent(settings)
 	if err != nil {
 		return nil, err
 	}

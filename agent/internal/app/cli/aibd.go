@@ -63,20 +63,20 @@ func addAibdFlags(root *cobra.Command) {
 	}
 }
 
-func (l *aibdFlags) run(cmd *cobra.Command, settings config.Settings) error {
+func (f *aibdFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	if len(settings.Roots) == 0 {
 		return fault.New(fault.InvalidSetting, "no directory is allowed").Next("Give --allowedDirectories=DIR, or a command such as `bulkhead serve`.")
 	}
-	if !l.stdio && !l.http && !l.rest {
+	if !f.stdio && !f.http && !f.rest {
 		return fault.New(fault.InvalidSetting, "every transport is off").Next("Give --enableHttpTransport or --enableRestServer, or leave stdio on.")
 	}
-	if !l.http && !l.rest {
-		return withAgent(cmd, settings, unsavedMode, l.serve)
+	if !f.http && !f.rest {
+		return withAgent(cmd, settings, unsavedMode, f.serve)
 	}
-	return withAgent(cmd, settings, serverMode, l.serve)
+	return withAgent(cmd, settings, serverMode, f.serve)
 }
 
-func (l *aibdFlags) serve(ctx context.Context, a *agent) error {
+func (f *aibdFlags) serve(ctx context.Context, a *agent) error {
 	servers, ctx := errgroup.WithContext(ctx)
 	mcpOnly, restOnly := a.httpOptions(), a.httpOptions()
 	mcpOnly.REST, restOnly.NoMCP = nil, true
@@ -86,7 +86,7 @@ func (l *aibdFlags) serve(ctx context.Context, a *agent) error {
 		port    uint16
 		flag    string
 		options mcpserver.HTTPOptions
-	}{{l.http, l.httpPort, "--mcpHttpPort", mcpOnly}, {l.rest, l.restPort, "--restHttpPort", restOnly}} {
+	}{{f.http, f.httpPort, "--mcpHttpPort", mcpOnly}, {f.rest, f.restPort, "--restHttpPort", restOnly}} {
 		if !web.on {
 			continue
 		}
@@ -98,7 +98,7 @@ func (l *aibdFlags) serve(ctx context.Context, a *agent) error {
 		a.log.Info("serving; `bulkhead url` prints the token", "address", listener.Addr().String(), "mcp", !web.options.NoMCP, "rest", web.options.REST != nil)
 		servers.Go(func() error { return a.server.ServeListener(ctx, listener, web.options) })
 	}
-	if l.stdio {
+	if f.stdio {
 		// The HTTP servers keep running after stdin ends, because stdin is closed when a
 		// container starts this command in the background.
 		servers.Go(func() error { return a.server.ServeStdio(ctx) })

@@ -18,7 +18,7 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// openedHistory is a workspace's history, as a person's command has it.
+// openedHistory is what undo, diff and mark work on.
 type openedHistory struct {
 	*checkpoint.History
 	roots *roots.Set

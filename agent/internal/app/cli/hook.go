@@ -72,7 +72,7 @@ func hookCommand() *cobra.Command {
 	return cmd
 }
 
-// coverService returns the daemon's side of the cover. Call it before the agent serves.
+// coverService returns what answers the hooks of covered CLIs. Call it before the agent serves.
 func (a *agent) coverService() (*cover.Service, error) {
 	view, err := a.roots.Widen(tempDirs())
 	service := &cover.Service{

@@ -52,7 +52,7 @@ func (a *agent) addRoutes(server http.Handler) http.Handler {
 }
 
 func (a *agent) callFromDashboard(ctx context.Context, tool string, args json.RawMessage) (dashboard.Reply, error) {
-	// Plan mode holds the model, and the person may undo its work meanwhile.
+	// Plan mode restricts only the model, so a person can still undo its work.
 	reply, err := a.server.Call(ctx, mcpserver.Request{Tool: tool, Args: args, Caller: mcpserver.Caller{Transport: audit.DashboardTransport}, DespitePlan: true})
 	return dashboard.Reply{Text: reply.Text, Partial: reply.Partial}, err
 }

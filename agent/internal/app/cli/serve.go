@@ -39,13 +39,13 @@ func (a *agent) serveHTTP(ctx context.Context, out io.Writer, printURL bool) err
 		return err
 	}
 	address := listener.Addr().String()
-	announcement, err := a.state.RegisterServer(statedir.Server{
+	registration, err := a.state.RegisterServer(statedir.Server{
 		Address: address, Roots: a.settings.Roots, NoAuth: a.settings.NoAuth, Strict: a.settings.Strict, CustomToken: a.settings.Token != "",
 	})
 	if err != nil {
 		a.log.Warn("`bulkhead url` will not find this server", "error", err)
 	}
-	defer announcement.Remove()
+	defer registration.Remove()
 	a.log.Info("serving", "address", address, "roots", a.settings.Roots, "shell", a.settings.Shell, "mode", a.mode.Mode())
 	if printURL {
 		access, err := accessFor(baseURL(address), token, a.settings.Strict, a.state)

@@ -42,7 +42,7 @@ func startDaemon(out io.Writer, settings config.Settings, needPort bool) error {
 	running := daemon.Running(dir)
 	if running {
 		dir, err = becomeDaemonUser(settings)
-	} else if settings, err = forNewAgent(settings); err == nil {
+	} else if settings, err = settingsForNewAgent(settings); err == nil {
 		dir, err = becomeWorkspaceUser(settings)
 	}
 	if err != nil {

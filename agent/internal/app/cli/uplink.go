@@ -40,7 +40,7 @@ func (a *agent) openProxy(service *daemon.Service) (serve func(context.Context) 
 		return nil, fault.New(fault.InvalidSetting, "the allowlist's proxy cannot listen: %w", err).Next("End the program that has its port.")
 	}
 	a.proxy = &proxy.Proxy{Workspace: a.settings.ProxyFor}
-	a.runner.Refresh(contract.ProxyEnv())
+	a.runner.SetEnv(contract.ProxyEnv())
 	service.Uplink = a.proxy.Attach
 	service.UpdateEnv = func([]string) {} // Under an allowlist, no client lends its credentials to commands.
 	return func(ctx context.Context) error { return a.proxy.Serve(ctx, listener) }, nil

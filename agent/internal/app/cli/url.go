@@ -64,7 +64,7 @@ func (f *urlFlags) run(cmd *cobra.Command, settings config.Settings) error {
 	}
 	at, err := findEndpoint(cmd, settings, dir)
 	if err == nil && f.rotate {
-		at.token, err = rotate(dir, at.token)
+		at.token, err = rotateToken(dir, at.token)
 	}
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func serverToken(server statedir.Server, settings config.Settings, dir statedir.
 	return httpToken(settings, dir)
 }
 
-func rotate(dir statedir.Dir, inUse string) (string, error) {
+func rotateToken(dir statedir.Dir, inUse string) (string, error) {
 	file := daemon.TokenFile(dir)
 	if generated, _ := file.Load(); generated != inUse {
 		return "", fault.New(fault.InvalidArgument, "the agent does not use a generated token, so there is none to rotate").

@@ -49,7 +49,7 @@ func runWorker(cmd *cobra.Command, _ []string) error {
 	}
 	web := a.httpOptions()
 	servers, ctx := errgroup.WithContext(ctx)
-	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, UpdateEnv: a.runner.Refresh, Cover: hooks.Serve, Status: func() contract.Status {
+	service := daemon.Service{Server: a.server, Settings: in.Settings, HTTPToken: web.Token, UpdateEnv: a.runner.SetEnv, Cover: hooks.Serve, Status: func() contract.Status {
 		now := status
 		now.Mode = string(mode.Mode())
 		return now

@@ -134,7 +134,7 @@ func startCovered(cmd *cobra.Command, settings config.Settings, name string, arg
 	return syscall.Exec(program, append([]string{name}, args...), os.Environ())
 }
 
-// coverClientHere returns the side of the cover that a CLI runs, and the current directory.
+// coverClientHere returns the client that the named CLI's hooks use, and the current directory.
 func coverClientHere(cmd *cobra.Command, settings config.Settings, name string) (client cover.Client, cwd string, err error) {
 	if client.CLI, err = cover.Named(name); err != nil {
 		return client, "", err

@@ -82,8 +82,8 @@ func (a Approvals) Approve(dir string) (paths []string, err error) {
 	return paths, nil
 }
 
-// begin approves the settings as the user left them, if no covered command has run yet.
-func (a Approvals) begin(dir string) error {
+// approveFirstUse approves the settings as the user left them, if no covered command has run yet.
+func (a Approvals) approveFirstUse(dir string) error {
 	if _, err := os.Stat(string(a)); err == nil {
 		return nil
 	}

@@ -42,9 +42,9 @@ func TestOnlyAChangeThatCanRunAProgramNeedsApproval(t *testing.T) {
 			rootstest.Must(t, os.WriteFile(filepath.Join(project, name), []byte(content), 0o644))
 		}
 		write(".claude/settings.json", settings)
-		rootstest.Must(t, approvals.begin(project))
+		rootstest.Must(t, approvals.approveFirstUse(project))
 		write(change.name, change.content)
-		rootstest.Must(t, approvals.begin(project))
+		rootstest.Must(t, approvals.approveFirstUse(project))
 		if err := approvals.Check(claudeCode(), project+"/below"); (fault.CodeOf(err) == Unapproved) != change.needs {
 			t.Errorf("%s with %q gave %v", change.name, change.content, err)
 		}
@@ -56,7 +56,7 @@ func TestOnlyAChangeThatCanRunAProgramNeedsApproval(t *testing.T) {
 
 func TestAPipeInPlaceOfSettingsNeedsApproval(t *testing.T) {
 	project, approvals := t.TempDir(), Approvals(filepath.Join(t.TempDir(), "approved"))
-	rootstest.Must(t, approvals.begin(project))
+	rootstest.Must(t, approvals.approveFirstUse(project))
 	rootstest.Must(t, syscall.Mkfifo(project+"/.mcp.json", 0o644))
 	if err := approvals.Check(claudeCode(), project); fault.CodeOf(err) != Unapproved {
 		t.Errorf("got %v", err)

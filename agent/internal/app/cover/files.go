@@ -58,7 +58,8 @@ func (s *Service) beforeRead(ctx context.Context, r request) (reply, error) {
 	return reply{HiddenGlobs: s.hiddenGlobs()}, err
 }
 
-// checkSearch refuses a search that would reach what no pattern can keep it from.
+// checkSearch refuses a search of a folder that holds the state directory or a store of
+// secrets, since hiddenGlobs does not exclude those.
 func (s *Service) checkSearch(top roots.Path) error {
 	if roots.Within(top.Abs, s.StateDir) || s.Stores != nil && s.Stores.Below(top.Abs) {
 		return fault.New(roots.Hidden, "a search of %s would reach files that hold secrets", top).Next("Search a folder further down.")
@@ -66,8 +67,8 @@ func (s *Service) checkSearch(top roots.Path) error {
 	return nil
 }
 
-// hiddenGlobs returns the patterns that hide files, in the syntax of a .gitignore. A search
-// takes no exception to them without becoming a search of the exception alone, so those are left out.
+// hiddenGlobs returns the patterns that hide files, in the syntax of a .gitignore. It leaves
+// out exceptions such as !.env.example, because a CLI's grep would then search only those files.
 func (s *Service) hiddenGlobs() (globs []string) {
 	for _, pattern := range slices.Concat(roots.DefaultHide(), s.Hide) {
 		if strings.HasPrefix(pattern, "!") || slices.Contains(s.Hide, "!"+pattern) {

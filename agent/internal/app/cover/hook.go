@@ -14,7 +14,7 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// Client is the side of the cover that a CLI runs.
+// Client runs inside a CLI's hook, and passes each event on to the daemon.
 type Client struct {
 	CLI
 	// Agent is the path of this program.
@@ -137,7 +137,7 @@ func (c Client) beforeCommand(dir string) error {
 	if c.Name == "claude" && filepath.Base(os.Getenv(prefixVariable)) != PrefixName {
 		return fault.New(NotCovered, "the command would run outside Bulkhead, because a setting has replaced %s", prefixVariable).Next("Ask the user to remove that setting.")
 	}
-	return c.Approvals.begin(dir)
+	return c.Approvals.approveFirstUse(dir)
 }
 
 // checkLimit is how long the daemon has to check a call. A CLI that gives up on a hook runs

@@ -19,7 +19,7 @@ import (
 	"bulkhead/internal/mcpserver"
 )
 
-// Service is the daemon's side of the cover.
+// Service answers each Client, inside the daemon.
 type Service struct {
 	Server *mcpserver.Server
 	Mode   *mcpserver.Switch
@@ -140,7 +140,7 @@ func (s *Service) mask(text string) string {
 // maxAnnounced bounds the calls that are remembered. One that the person declines never arrives.
 const maxAnnounced = 64
 
-// announced holds what hooks have said of calls that have not happened yet.
+// announced holds the calls that a hook has reported and the CLI has not yet made.
 type announced[T any] struct {
 	mu    sync.Mutex
 	calls []T

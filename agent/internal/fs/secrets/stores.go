@@ -33,8 +33,8 @@ var settingsFiles = strings.Fields(`~/.npmrc ~/.yarnrc.yml ~/.m2/settings.xml ~/
 
 var loginSetting = regexp.MustCompile(`(?im)^[^#;\n]*(_auth|authToken|authIdent|password|token\s*=)`)
 
-// openParts lie in a store, and hold programs that commands run.
-var openParts = strings.Fields(`
+// programDirs lie in a store but stay readable, because they hold programs that commands run.
+var programDirs = strings.Fields(`
 	~/.docker/cli-plugins ~/.claude/shell-snapshots ~/.claude/rm-guard ~/.claude/skills ~/.claude/plugins ~/.claude/local
 	$CLAUDE_CONFIG_DIR/shell-snapshots $CLAUDE_CONFIG_DIR/rm-guard $CLAUDE_CONFIG_DIR/skills $CLAUDE_CONFIG_DIR/plugins`)
 
@@ -66,8 +66,8 @@ func NewStores(env, readable []string) *Stores {
 	return s
 }
 
-// Follow makes Find go by another environment, such as that of a login shell.
-func (s *Stores) Follow(env []string) {
+// SetEnv makes Find go by another environment, such as that of a login shell.
+func (s *Stores) SetEnv(env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.env = slices.Clone(env)
@@ -77,7 +77,7 @@ func (s *Stores) Follow(env []string) {
 func (s *Stores) Find() Places {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	exceptions := realPaths(slices.Concat(s.readable, s.expand(openParts)))
+	exceptions := realPaths(slices.Concat(s.readable, s.expand(programDirs)))
 	stores := realPaths(slices.Concat(s.expand(usualStores), slices.DeleteFunc(s.expand(settingsFiles), lacksLogin)))
 	home := realPaths(s.expand([]string{"~"}))
 	s.found = Places{Exceptions: exceptions, Stores: slices.DeleteFunc(stores, func(store string) bool {

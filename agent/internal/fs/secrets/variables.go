@@ -23,8 +23,8 @@ var (
 	secretValue = regexp.MustCompile(`://[^\s/:@]*:[^\s@]+@|PRIVATE KEY-----|(?i:authorization:)|\b(gh[pousr]_|github_pat_|glpat-|npm_|xox[abprs]-|sk-)[A-Za-z0-9][\w-]*\d[\w-]{8,}`)
 )
 
-// channels lead to a program outside the sandbox that holds logins, or that runs commands.
-var channels = []string{
+// helperVariables give the address of a program outside the sandbox that holds logins or runs commands.
+var helperVariables = []string{
 	"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "REMOTE_CONTAINERS_IPC", "VSCODE_GIT_IPC_HANDLE",
 	"AWS_CONTAINER_CREDENTIALS_FULL_URI",
 }
@@ -63,7 +63,7 @@ func (v *Variables) Filter(env []string) []string {
 			return false
 		case isSecretName(name) || secretValue.MatchString(value):
 			v.masker.add(valuesOf(name, value))
-		case !slices.Contains(channels, name):
+		case !slices.Contains(helperVariables, name):
 			return false
 		}
 		if slices.Contains(v.pass, name) {

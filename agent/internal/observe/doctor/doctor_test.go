@@ -84,7 +84,7 @@ func TestAProfileThatExitsIsReported(t *testing.T) {
 
 func TestAnAgentThatCannotRunCommandsSaysSo(t *testing.T) {
 	agent := newAgent(t, sandbox.Off)
-	agent.Runner.Refresh([]string{"PATH=" + t.TempDir()})
+	agent.Runner.SetEnv([]string{"PATH=" + t.TempDir()})
 	report := Run(t.Context(), agent)
 	expect(t, report, "sandbox", false, "No command can run")
 	if report.CommandsRun {
@@ -97,7 +97,7 @@ func TestAContainerEngineWithinReachIsReported(t *testing.T) {
 	socket := filepath.Join(agent.State, "engine.sock")
 	rootstest.Must(t, os.WriteFile(socket, nil, 0o600))
 	for host, want := range map[string]string{"unix://" + socket: socket, "tcp://127.0.0.1:1": "DOCKER_HOST"} {
-		agent.Runner.Refresh([]string{"DOCKER_HOST=" + host})
+		agent.Runner.SetEnv([]string{"DOCKER_HOST=" + host})
 		if check := NoDockerSocket(t.Context(), agent.Runner, agent.Sandbox); check.Holds || !strings.Contains(check.Detail, want) {
 			t.Errorf("%s: %+v", host, check)
 		}

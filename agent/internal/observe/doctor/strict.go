@@ -115,7 +115,7 @@ func (a Agent) trySockets(ctx context.Context) error {
 }
 
 func (a Agent) tryVariable(ctx context.Context) error {
-	a.Runner.Refresh([]string{"DOCTOR_TOKEN=" + rand.Text(), "DOCTOR_CONTROL=set"})
+	a.Runner.SetEnv([]string{"DOCTOR_TOKEN=" + rand.Text(), "DOCTOR_CONTROL=set"})
 	if !a.succeeds(ctx, `[ -z "$DOCTOR_TOKEN" ] && [ -n "$DOCTOR_CONTROL" ]`) {
 		return errors.New("a command got DOCTOR_TOKEN")
 	}

@@ -81,7 +81,7 @@ func (r *Runner) killAbandoned() {
 		if len(live) > 0 {
 			r.opts.Log.Info("ending the jobs of an agent that was killed", "processes", len(live))
 		}
-		for deadline := time.Now().Add(killPatience); len(live) > 0 && time.Now().Before(deadline); live = processesOf(lock) {
+		for deadline := time.Now().Add(killTimeout); len(live) > 0 && time.Now().Before(deadline); live = processesOf(lock) {
 			for _, p := range live {
 				_ = procfs.Signal(p.ID, unix.SIGKILL) // It may just have ended.
 			}

@@ -20,8 +20,8 @@ const MaxScript = 128<<10 - 1
 type Command struct {
 	// Args are a program and its arguments.
 	Args []string
-	// Script is a line for the shell. Its output is logged, and observers are
-	// told of it. They are told of a program only if it leaves processes running.
+	// Script is a line for the shell. Its output is logged, and observers are always
+	// told of it. They are told of Args only if the program leaves processes running.
 	Script string
 	// Wrapper, if set, is what the shell runs in place of Script. It has any File as
 	// its descriptor 3, and must see to running Script.

@@ -31,14 +31,14 @@ func (r *Runner) newEnvironment() *loginenv.Environment {
 		return loginenv.NewEnvironment(loginenv.Options{})
 	}
 	return loginenv.NewEnvironment(loginenv.Options{
-		Run: r.runProfile, Found: r.serveToolchains,
+		Run: r.runProfile, Found: r.locateCaches,
 		SavedFile: r.opts.SavedEnv, BusyDirs: r.opts.Sandbox.Roots(),
 	})
 }
 
-func (r *Runner) serveToolchains(env []string) {
-	r.opts.Sandbox.ServeToolchains(env)
-	r.installSandbox.ServeToolchains(env)
+func (r *Runner) locateCaches(env []string) {
+	r.opts.Sandbox.LocateCaches(env)
+	r.installSandbox.LocateCaches(env)
 }
 
 // InstallEnv returns the variables, as KEY=value, that a command with MayInstall needs.
@@ -56,9 +56,9 @@ func (r *Runner) findEnvironment() {
 	}
 }
 
-// Refresh gives later commands new values, as KEY=value, for variables that go
+// SetEnv gives later commands new values, as KEY=value, for variables that go
 // stale while a daemon runs, such as SSH_AUTH_SOCK.
-func (r *Runner) Refresh(vars []string) { r.env.Override(vars) }
+func (r *Runner) SetEnv(vars []string) { r.env.Override(vars) }
 
 // Getenv returns a variable as commands see it.
 func (r *Runner) Getenv(ctx context.Context, key string) string {

@@ -24,7 +24,7 @@ func (r *Runner) callerEnviron(ctx context.Context, caller Caller) ([]string, er
 		return nil, err
 	}
 	if !r.opts.Login {
-		r.followCaller.Do(func() { r.serveToolchains(caller.Env) })
+		r.callerCachesOnce.Do(func() { r.locateCaches(caller.Env) })
 	}
 	return r.adjust(caller.Env), nil
 }

@@ -36,7 +36,7 @@ func resolveInherited(c Command, env []string) (process, error) {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return process{}, inheritedStartError(c.Args[0], err)
 	}
-	// SIGKILL is the one signal that cannot be passed on, so the kernel is asked to.
+	// This process cannot catch SIGKILL to pass it on, so Pdeathsig has the kernel do that.
 	return process{path: path, args: c.Args, attr: syscall.ProcAttr{
 		Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL},
 	}}, nil

@@ -13,8 +13,8 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// inputPatience is how long a write waits for a job to read.
-const inputPatience = 2 * time.Second
+// inputTimeout is how long a write waits for a job to read.
+const inputTimeout = 2 * time.Second
 
 // Input is what to send to a job, in the order of its fields.
 type Input struct {
@@ -96,7 +96,7 @@ func (j *Job) write(text string) error {
 	if s.input == nil {
 		return j.inputClosed()
 	}
-	deadline := time.Now().Add(inputPatience)
+	deadline := time.Now().Add(inputTimeout)
 	for !s.inputMu.TryLock() {
 		if time.Now().After(deadline) {
 			return fault.New(InputFull, "%s has not yet read its earlier input, so nothing was sent", j.ID).Next("See what it is doing with %s.", ReadJobs)
@@ -104,7 +104,7 @@ func (j *Job) write(text string) error {
 		time.Sleep(10 * time.Millisecond)
 	}
 	defer s.inputMu.Unlock()
-	if s.input.SetWriteDeadline(time.Now().Add(inputPatience)) != nil {
+	if s.input.SetWriteDeadline(time.Now().Add(inputTimeout)) != nil {
 		return j.inputClosed()
 	}
 	if j.Interactive() && s.terminal.readsLines() {

@@ -11,9 +11,9 @@ import (
 	"bulkhead/agent/internal/proc/procfs"
 )
 
-// tracePatience is for how long an orphan that cannot be traced is tried again,
+// traceTimeout is for how long an orphan that cannot be traced is tried again,
 // since a process in the middle of exec shows no environment.
-const tracePatience = 10 * time.Millisecond
+const traceTimeout = 10 * time.Millisecond
 
 // ownChildren lists the agent's children, if orphans can be among them.
 func (r *Runner) ownChildren(tree procfs.Tree) []procfs.Process {
@@ -74,13 +74,13 @@ func (r *Runner) assignOrphans(children []procfs.Process) map[*Job][]procfs.Proc
 	return orphans
 }
 
-// isRecent reports whether the orphan was first met less than tracePatience ago.
+// isRecent reports whether the orphan was first met less than traceTimeout ago.
 func (s *processSnapshot) isRecent(orphan procfs.Process) bool {
 	since, seen := s.firstSeen[orphan.ID]
 	if !seen {
 		s.firstSeen[orphan.ID] = time.Now()
 	}
-	return !seen || time.Since(since) < tracePatience
+	return !seen || time.Since(since) < traceTimeout
 }
 
 // findLive returns the first matching job that may still have processes, or nil.

@@ -76,7 +76,7 @@ type Options struct {
 	Subreaper bool
 
 	// Login gives commands the user's login environment. It starts from the
-	// variables that login.Save has put in the file SavedEnv, if there is one.
+	// variables that loginenv.Save has put in the file SavedEnv, if there is one.
 	Login    bool
 	SavedEnv string
 
@@ -106,8 +106,8 @@ type Runner struct {
 	// installSandbox is the sandbox of commands with MayInstall.
 	installSandbox *sandbox.Sandbox
 
-	reserveThreads, followCaller, lockOnce sync.Once
-	ownerLock                              *lockfile.File
+	reserveThreads, callerCachesOnce, lockOnce sync.Once
+	ownerLock                                  *lockfile.File
 
 	forkLimiter  forkLimiter
 	starting     atomic.Int64 // background jobs that are not listed yet

@@ -109,8 +109,8 @@ func TestRunPassesEverythingWithoutAShell(t *testing.T) {
 	t.Setenv("BULKHEAD_TOKEN", "secret")
 	t.Setenv("VSCODE_IPC_HOOK_CLI", "/socket")
 	r, dir := newRunner(t, Options{}), t.TempDir()
-	r.Refresh([]string{"SSH_AUTH_SOCK=/old"})
-	r.Refresh([]string{"SSH_AUTH_SOCK=/new"})
+	r.SetEnv([]string{"SSH_AUTH_SOCK=/old"})
+	r.SetEnv([]string{"SSH_AUTH_SOCK=/new"})
 	var streamed strings.Builder
 	result, err := r.Run(t.Context(), Command{
 		Args: []string{"sh", "-c", `cat; echo "$1 $ADDED $SSH_AUTH_SOCK [$DROPPED$BULKHEAD_TOKEN$VSCODE_IPC_HOOK_CLI]"; pwd >&2`, "sh", "$(x) *"},

@@ -14,8 +14,8 @@ const (
 	// its lock files and close its ports.
 	Grace = 2 * time.Second
 
-	// killPatience is for how long SIGKILL is repeated before giving up.
-	killPatience = 10 * time.Second
+	// killTimeout is for how long SIGKILL is repeated before giving up.
+	killTimeout = 10 * time.Second
 )
 
 // Stop ends all of the job's processes. Done tells when they are gone.
@@ -63,7 +63,7 @@ func (j *Job) kill(reason EndReason) {
 	j.signalGroup(unix.SIGKILL)
 	j.killOnce.Do(func() {
 		go func() {
-			for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); {
+			for deadline := time.Now().Add(killTimeout); time.Now().Before(deadline); {
 				if j.signal(unix.SIGKILL); j.pollEmpty(monitorTick) {
 					return
 				}

@@ -37,7 +37,7 @@ type Options struct {
 type Environment struct {
 	opts Options
 
-	updating *semaphore.Weighted // held while the next five fields are used
+	updating *semaphore.Weighted // guards the fields down to recheck
 	latest   profile
 	first    []string // what the first run of the profile gave
 	inputs   inputs   // nil before the first run

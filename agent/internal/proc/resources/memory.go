@@ -155,9 +155,9 @@ func openMemoryFiles(dir string, version int) (memoryFiles, bool) {
 
 // effectiveLimit returns the cgroup's limit, and false if it has none. memory.high counts as a
 // limit: past it the kernel does not kill, but slows the whole cgroup to a crawl.
-func (l memoryFiles) effectiveLimit() (int64, bool) {
-	limit := l.inherited
-	for _, f := range [...]*kernelFile{l.limit, l.high} {
+func (m memoryFiles) effectiveLimit() (int64, bool) {
+	limit := m.inherited
+	for _, f := range [...]*kernelFile{m.limit, m.high} {
 		if n, ok := f.read().number(); ok {
 			limit = min(limit, n)
 		}
@@ -165,18 +165,18 @@ func (l memoryFiles) effectiveLimit() (int64, bool) {
 	return limit, limit < unlimited
 }
 
-func (l memoryFiles) measure(limit int64) Memory {
+func (m memoryFiles) measure(limit int64) Memory {
 	memory := Memory{LimitedBy: Container, Limit: limit}
 	// The total and its parts are separate files. If a large file is cached or
 	// deleted between the two readings, the difference looks like used memory.
 	const tolerance, tries = 2 << 20, 3
-	before, _ := l.usage.read().number()
+	before, _ := m.usage.read().number()
 	for range tries {
-		stat := l.stat.read()
-		files := stat.field(l.names.activeFile) + stat.field(l.names.inactiveFile)
-		memory.Cache = files + l.kernelCache(stat)
-		memory.Shared = stat.field(l.names.shared)
-		after, _ := l.usage.read().number()
+		stat := m.stat.read()
+		files := stat.field(m.names.activeFile) + stat.field(m.names.inactiveFile)
+		memory.Cache = files + m.kernelCache(stat)
+		memory.Shared = stat.field(m.names.shared)
+		after, _ := m.usage.read().number()
 		memory.Used = max(0, min(before, after)-memory.Cache)
 		if max(before-after, after-before) < tolerance {
 			break
@@ -188,27 +188,27 @@ func (l memoryFiles) measure(limit int64) Memory {
 
 // kernelCache is the directory entries and inodes that the kernel would drop.
 // One `find` can charge hundreds of megabytes of them.
-func (l memoryFiles) kernelCache(stat fileText) int64 {
-	if l.version == 2 {
+func (m memoryFiles) kernelCache(stat fileText) int64 {
+	if m.version == 2 {
 		return stat.field("slab_reclaimable")
 	}
 	// v1 reports kernel memory only as one sum, so the part that cannot be reclaimed is
 	// estimated. Page tables take 1/512 of what they map. Four times that, plus 4 MiB, also
 	// covers stacks and tasks.
-	kernel, _ := l.kernel.read().number()
+	kernel, _ := m.kernel.read().number()
 	return max(0, kernel-stat.field("total_rss")/128-4<<20)
 }
 
 // swapLeft is how much more this cgroup may swap out.
-func (l memoryFiles) swapLeft() int64 {
-	limit, ok := l.swapLimit.read().number()
+func (m memoryFiles) swapLeft() int64 {
+	limit, ok := m.swapLimit.read().number()
 	if !ok || limit >= unlimited {
 		return unlimited
 	}
-	used, _ := l.swapUsage.read().number()
-	if l.version == 1 { // its files count memory and swap together
-		memoryLimit, _ := l.limit.read().number()
-		memoryUsed, _ := l.usage.read().number()
+	used, _ := m.swapUsage.read().number()
+	if m.version == 1 { // its files count memory and swap together
+		memoryLimit, _ := m.limit.read().number()
+		memoryUsed, _ := m.usage.read().number()
 		limit, used = limit-memoryLimit, max(0, used-memoryUsed)
 	}
 	return max(0, limit-used)

@@ -94,15 +94,15 @@ func (s *Sandbox) Allow(dirs ...string) {
 	s.plan = nil
 }
 
-// ServeToolchains locates the toolchains' caches by the environment that
+// LocateCaches locates the toolchains' caches by the environment that
 // commands will have. Landlock can grant only what exists, so from now on the
 // missing caches of installed toolchains are created.
-func (s *Sandbox) ServeToolchains(env []string) {
+func (s *Sandbox) LocateCaches(env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.env, s.createCaches, s.plan, s.installEnv = env, true, nil, nil
 	if s.Strict() {
-		s.policy.Secrets.Follow(env)
+		s.policy.Secrets.SetEnv(env)
 	}
 }
 

@@ -38,7 +38,7 @@ func newFixture(t *testing.T, writable ...string) fixture {
 	}
 	w.Sandbox = New(Policy{Mode: Require, Roots: []string{w.root}, Writable: writable, State: w.state, Names: fault.Names{ModeSetting: "--sandbox", WritableSetting: "--writable"}})
 	w.tempDirs = nil // the whole fixture lies in /tmp
-	w.ServeToolchains([]string{"HOME=" + home, "PATH=/bin:" + home + "/.local/bin"})
+	w.LocateCaches([]string{"HOME=" + home, "PATH=/bin:" + home + "/.local/bin"})
 	t.Cleanup(w.Close)
 	return w
 }

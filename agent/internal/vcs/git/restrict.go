@@ -79,45 +79,45 @@ type overrides struct {
 	noTransport string   // a key that cannot be overridden, which rules out every transport
 }
 
-func (r *overrides) environment() []string {
+func (o *overrides) environment() []string {
 	env := []string{"GIT_ALLOW_PROTOCOL=file:git:http:https:ssh"}
-	if r.noTransport != "" {
+	if o.noTransport != "" {
 		env[0] = "GIT_ALLOW_PROTOCOL=none" // in a partial clone, even a diff may fetch
 	}
-	if r.noProxy {
+	if o.noProxy {
 		env = append(env, "GIT_PROXY_COMMAND=")
 	}
 	return env
 }
 
 // add overrides the programs that one repository's own settings name.
-func (r *overrides) add(settings []setting, how access) error {
+func (o *overrides) add(settings []setting, how access) error {
 	for _, s := range settings {
-		if !s.own || slices.Contains(r.skipped, s.key) {
+		if !s.own || slices.Contains(o.skipped, s.key) {
 			continue
 		}
-		values, names := r.override(s, settings, how)
+		values, names := o.override(s, settings, how)
 		if !names {
 			continue
 		}
 		if strings.Contains(s.key, "=") { // -c would split it in the wrong place
 			return fault.New(Refused, "the repository's setting %q names a program, and cannot be overridden", s.key).Next("Ask the user to remove it, or to start the agent with %s.", ShellSetting)
 		}
-		r.settings, r.skipped = append(r.settings, values...), append(r.skipped, s.key)
+		o.settings, o.skipped = append(o.settings, values...), append(o.skipped, s.key)
 	}
 	return nil
 }
 
-func (r *overrides) override(s setting, all []setting, how access) (values []string, namesProgram bool) {
+func (o *overrides) override(s setting, all []setting, how access) (values []string, namesProgram bool) {
 	pattern, stem := s.parts()
 	switch pattern {
 	case "core.hookspath": // alwaysOff overrides it, and listing it here gets it into the notice
 		return nil, true
 	case "core.gitproxy":
-		r.noProxy = true
+		o.noProxy = true
 		return nil, true
 	case "remote.*.uploadpack", "remote.*.receivepack", "remote.*.vcs":
-		r.noTransport = s.key
+		o.noTransport = s.key
 		return nil, true
 	case "hook.*.command", "hook.*.event":
 		return []string{stem + ".enabled=false"}, true

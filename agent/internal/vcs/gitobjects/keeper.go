@@ -52,7 +52,7 @@ func (k *Keeper) KeepPacks(from string, mayCopy func(bytes int64) bool) (added i
 		if len(k.loaded()) >= maxPacks {
 			return added, ErrNoRoom
 		}
-		// A pack counts once it has its index, so that comes last.
+		// A pack is used as soon as its index exists, so the index comes last.
 		size, packErr := k.keep(from, "pack/"+name+".pack", func(size int64) bool { return mayCopy(added + size) })
 		if packErr == nil {
 			added += size

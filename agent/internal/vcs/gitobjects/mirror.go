@@ -40,8 +40,8 @@ func objectFiles(root *os.Root) map[string]bool {
 	return names
 }
 
-// missingFrom lists the files of one object directory that another lacks. A pack counts once it
-// has its index, so the order is backward.
+// missingFrom lists the files of one object directory that another lacks. Git uses a pack as
+// soon as its .idx exists, so the names are in reverse order, which puts the .pack first.
 func missingFrom(to, from *os.Root) []string {
 	names := objectFiles(from)
 	for name := range objectFiles(to) {
@@ -140,7 +140,7 @@ func copyFile(from, to *os.Root, name string) error {
 	return errors.Join(err, to.Remove(temp))
 }
 
-// Prune looks at the files that the repository has let go, newest first. It removes those
+// Prune looks at the files that the repository no longer has, newest first. It removes those
 // whose objects are all in the packs that stay, and those that exceed limit bytes together.
 // objects is nil if the repository is gone. Nothing may update the mirror meanwhile.
 func (m Mirror) Prune(objects *os.Root, limit int64) error {
