@@ -35,10 +35,10 @@ func pacedBuild(b *testing.B, build loads.Build) {
 		c.Sh(b, "bulkhead run --state-dir $(mktemp -d) -- bash -c "+contract.ShellLine([]string{build.Command(8)}))
 	})
 	contenders := []Contender{first, script(b, c, "guarded, 8 jobs, again", build.Command(8), true)}
-	for jobs := max(1, build.Fits-1); jobs <= build.Fits; jobs++ {
+	for jobs := min(2, build.Fits); jobs <= build.Fits; jobs++ {
 		contenders = append(contenders, script(b, c, fmt.Sprintf("unguarded, %d", jobs), build.Command(jobs), false))
 	}
-	Compare(b, fmt.Sprintf("%s under %s, beside the most parallelism that fits", build.Name, build.Memory), Milliseconds, 5, contenders...)
+	Compare(b, fmt.Sprintf("%s under %s, beside the most parallelism that fits", build.Name, build.Memory), Milliseconds, 7, contenders...)
 	if kills := c.Sh(b, loads.KernelKills); kills != "0" {
 		b.Errorf("the kernel killed %s processes", kills)
 	}
@@ -55,19 +55,23 @@ func BenchmarkGuardSecondRun(b *testing.B) {
 // BenchmarkGuardRealSuites runs the tests of three modules that Bulkhead depends on, which fit.
 // A failure in either contender ends the comparison.
 func BenchmarkGuardRealSuites(b *testing.B) {
-	for _, suite := range [][2]string{{"golang.org/x/text", "unicode/norm"}, {"golang.org/x/crypto", "argon2"}, {"golang.org/x/net", "html"}} {
-		dir := rig.Output(b, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", suite[0])) + "/" + suite[1]
+	for _, suite := range []struct {
+		module, pkg string
+		repeats     int // makes a run last a few seconds
+	}{{"golang.org/x/text", "cases", 40}, {"golang.org/x/crypto", "bcrypt", 2}, {"golang.org/x/net", "html", 8}} {
+		name := suite.module + "/" + suite.pkg
+		dir := rig.Output(b, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", suite.module)) + "/" + suite.pkg
 		binary := filepath.Join(b.TempDir(), "suite")
-		build := exec.Command("go", "test", "-c", "-o", binary, suite[0]+"/"+suite[1])
+		build := exec.Command("go", "test", "-c", "-o", binary, name)
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		rig.Output(b, build)
 		c := loads.Container(b, rig.Debian(b), "2g", nil, "--volume="+binary+":/suite:ro", "--volume="+dir+":/source:ro")
-		const run = "cd /source && /suite -test.count=3"
+		run := "cd /source && /suite -test.count=" + strconv.Itoa(suite.repeats)
 		for _, beside := range []string{"alone", "beside busy processes"} {
 			if beside != "alone" {
 				c.Sh(b, "for i in $(seq $(nproc)); do load -work 1h >/dev/null 2>&1 & done")
 			}
-			Compare(b, suite[0]+"/"+suite[1]+" under 2g, "+beside, Milliseconds, 5, script(b, c, "guarded", run, true), script(b, c, "unguarded", run, false))
+			Compare(b, name+" under 2g, "+beside, Milliseconds, 5, script(b, c, "guarded", run, true), script(b, c, "unguarded", run, false))
 		}
 		c.Sh(b, "pkill -x load")
 	}

@@ -149,7 +149,7 @@ func SlowBuilds() []Build {
 	const scripts = `printf '%%s\n' a b c d | xargs -P %d -n 1 npm run --silent --no-update-notifier`
 	return []Build{
 		{"recursive make", "450m", "make -j", 3, "make -B -s -j%d", []string{"make", "g++"}, recursive},
-		{"cargo", "450m", "cargo -j", 3, "rm -rf target; cargo build --quiet --offline -j%d", []string{"cargo", "gcc"}, rustWorkspace(8)},
+		{"cargo", "450m", "cargo -j", 2, "rm -rf target; cargo build --quiet --offline -j%d", []string{"cargo", "gcc"}, rustWorkspace(8)},
 		{"npm scripts", "450m", "", 1, scripts, []string{"node", "npm"}, map[string]string{
 			"package.json": `{"scripts": {"a": "node work.js", "b": "node work.js", "c": "node work.js", "d": "node work.js"}}`,
 			"work.js": `const parts = [], hash = require("node:crypto").createHash("sha512");
