@@ -76,13 +76,19 @@ func checkForPod(p *workspace.Plan) (wanted workspace.Resources, err error) {
 	return workspace.Resources{Memory: cmp.Or(p.Resources.Memory, wanted.Memory), CPUs: cmp.Or(p.Resources.CPUs, wanted.CPUs)}, err
 }
 
-// oneKubeconfig returns the absolute path of the provider's kubeconfig, or else of KUBECONFIG, or "" for the usual one.
+// oneKubeconfig returns the absolute path of the provider's kubeconfig, or else of KUBECONFIG, or else of
+// the usual one, so that a later KUBECONFIG cannot move the workspace. It is "" if there is none, as in a pod.
 func oneKubeconfig(option string) (string, error) {
 	if option != "" {
 		return filepath.Abs(option)
 	}
 	switch files := filepath.SplitList(os.Getenv("KUBECONFIG")); len(files) {
 	case 0:
+		home, _ := os.UserHomeDir() // Without a home there is no such file.
+		usual := filepath.Join(home, ".kube", "config")
+		if _, err := os.Stat(usual); err == nil {
+			return filepath.Abs(usual)
+		}
 		return "", nil
 	case 1:
 		return filepath.Abs(files[0])
@@ -102,7 +108,7 @@ func withPodSettings(options devpod.KubernetesOptions, wanted workspace.Resource
 		wanted.Memory = cmp.Or(wanted.Memory, fallbackMemory)
 	}
 	resources.Set(wanted.Memory, wanted.CPUs)
-	manifest, err := template.Complete(options.ServiceAccount.Text() != "")
+	manifest, err := template.Complete(resources, options.ServiceAccount.Text() != "")
 	options.Resources, options.Template = &devpod.Option{Value: resources.String()}, &devpod.Option{Value: manifest}
 	return options, err
 }

@@ -1,6 +1,7 @@
 package devcontainer
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,9 @@ import (
 // podFlags are the flags of runArgs that lose nothing on Kubernetes. hostctl gives the pod the
 // limits, a pod has no swap, and its first process collects orphans.
 var podFlags = []string{"--memory", "-m", "--cpus", "--memory-swap", "--init"}
+
+// droppedFromMount matches a mount that DevPod would make writable in a pod, or would not make at all.
+var droppedFromMount = regexp.MustCompile(`(?i)(^|,)((readonly|ro)(=true|=1)?|type=tmpfs)(,|$)`)
 
 // ForPod returns the limits in runArgs, which are zero where there are none. It refuses the settings
 // that DevPod's Kubernetes provider would leave out without a word.
@@ -23,6 +27,12 @@ func (c *Config) ForPod() (memory int64, cpus float64, err error) {
 			dropped = append(dropped, name)
 		case folded == "containeruser" && !c.hasRemoteUser():
 			dropped = append(dropped, name+" without remoteUser")
+		case folded == "mounts", folded == "workspacemount":
+			for _, item := range items(value) {
+				if mount := mountText(item); droppedFromMount.MatchString(mount) {
+					dropped = append(dropped, name+" "+strconv.Quote(mount))
+				}
+			}
 		case folded == "runargs":
 			for _, item := range items(value) {
 				if flag, _, _ := strings.Cut(textOf(item), "="); strings.HasPrefix(flag, "-") && !slices.Contains(podFlags, flag) && !isShortMemory(flag) {

@@ -64,8 +64,11 @@ func (c Client) run(ctx context.Context, call program.Call) error {
 		return err
 	}
 	cause := cmp.Or(strings.TrimPrefix(last.Summary(), "error: "), "it gave no reason")
-	return fault.New(program.Unavailable, "`kubectl %s` failed: %s", subcommand, cause).
-		Next("Log in to the cluster again if your login has expired, and check that `%s` works.", c.Line("get", "pods"))
+	failure := fault.New(program.Unavailable, "`kubectl %s` failed: %s", subcommand, cause)
+	if strings.Contains(cause, "(Forbidden)") {
+		return failure.Next("Check --namespace, or ask the cluster's administrator for the role in docs/guides/cluster/rbac.yaml.")
+	}
+	return failure.Next("Log in to the cluster again if your login has expired, and check that `%s` works.", c.Line("get", "pods"))
 }
 
 // isLogLine reports whether a line starts as those of klog do, such as "E0102 15:04:05".

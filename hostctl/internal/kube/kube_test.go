@@ -92,11 +92,11 @@ func TestATemplateKeepsAllThatTheUserWrote(t *testing.T) {
 	if want := "limits.cpu=500m,limits.example.test/gpu=1,limits.memory=1048576Ki,requests.cpu=500m,requests.memory=1048576Ki"; resources.String() != want {
 		t.Errorf("got the resources %s", resources)
 	}
-	once, _ := template.Complete(false)
+	once, _ := template.Complete(resources, false)
 	if template, err = ParseTemplate(once); err != nil {
 		t.Fatal(err)
 	}
-	if twice, err := template.Complete(false); err != nil || twice != once {
+	if twice, err := template.Complete(resources, false); err != nil || twice != once {
 		t.Errorf("completing it again gave %v:\n%s\nafter:\n%s", err, twice, once)
 	}
 	var manifest any
@@ -105,7 +105,9 @@ func TestATemplateKeepsAllThatTheUserWrote(t *testing.T) {
 	}
 	const want = `{"metadata":{"labels":{"team":"007"}},"spec":{"automountServiceAccountToken":true,"containers":[{"image":"proxy","name":"sidecar"},` +
 		`{"env":[{"name":"A","value":"no"}],"name":"devpod","resources":{"limits":{"example.test/gpu":"1"}},` +
-		`"volumeMounts":[{"mountPath":"/var/lib/bulkhead/","name":"devpod","subPath":"bulkhead"}]}],"restartPolicy":"Never","tolerations":[{"key":"gpu"}]}}`
+		`"volumeMounts":[{"mountPath":"/var/lib/bulkhead/","name":"devpod","subPath":"bulkhead"}]}],` +
+		`"initContainers":[{"name":"devpod-init","resources":{"limits":{"cpu":"500m","example.test/gpu":"1","memory":"1048576Ki"},` +
+		`"requests":{"cpu":"500m","memory":"1048576Ki"}}}],"restartPolicy":"Never","tolerations":[{"key":"gpu"}]}}`
 	if got, _ := json.Marshal(manifest); string(got) != want {
 		t.Errorf("got %s", got)
 	}

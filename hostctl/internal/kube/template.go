@@ -18,10 +18,11 @@ import (
 // does not name are the user's, and pass through as they are.
 type Template struct {
 	Spec struct {
-		RestartPolicy string              `yaml:"restartPolicy"`
-		MountsToken   *bool               `yaml:"automountServiceAccountToken,omitempty"`
-		Containers    []templateContainer `yaml:"containers"`
-		Others        otherFields         `yaml:",inline"`
+		RestartPolicy  string              `yaml:"restartPolicy"`
+		InitContainers []templateContainer `yaml:"initContainers,omitempty"`
+		MountsToken    *bool               `yaml:"automountServiceAccountToken,omitempty"`
+		Containers     []templateContainer `yaml:"containers"`
+		Others         otherFields         `yaml:",inline"`
 	} `yaml:"spec"`
 	Others otherFields `yaml:",inline"`
 }
@@ -65,17 +66,25 @@ func ParseTemplate(option string) (*Template, error) {
 // another part there, and Kubernetes refuses two mounts whose paths are spelled alike.
 const statePath = contract.StateVolume + "/"
 
+// initName is the container with which DevPod fills the volumes of devcontainer.json, in a workspace's
+// first pod. DevPod leaves it out of any pod that does not need it.
+const initName = "devpod-init"
+
 // Complete returns the manifest with the agent's state on the workspace's volume. Unless the template
 // says otherwise, a container that ends is not restarted behind DevPod's back, and the pod gets a
 // token for the cluster only if needsToken is set. Completing it again changes nothing.
-func (t *Template) Complete(needsToken bool) (string, error) {
+func (t *Template) Complete(resources Resources, needsToken bool) (string, error) {
 	if t.Spec.RestartPolicy == "" {
 		t.Spec.RestartPolicy = "Never"
 	}
 	if t.Spec.MountsToken == nil && !needsToken {
 		t.Spec.MountsToken = new(false)
 	}
-	own := t.container()
+	// A quota refuses a pod in which any container lacks a limit, and DevPod gives this one none.
+	if first := &container(&t.Spec.InitContainers, initName).Resources; len(first.Requests)+len(first.Limits) == 0 {
+		first.Requests, first.Limits = resources.under("requests."), resources.under("limits.")
+	}
+	own := container(&t.Spec.Containers, ContainerName)
 	if !slices.ContainsFunc(own.VolumeMounts, func(m volumeMount) bool { return m.MountPath == statePath }) {
 		own.VolumeMounts = append(own.VolumeMounts, volumeMount{Name: ContainerName, MountPath: statePath, SubPath: "bulkhead"})
 	}
@@ -83,13 +92,13 @@ func (t *Template) Complete(needsToken bool) (string, error) {
 	return string(text), err
 }
 
-// container returns the workspace's container, which it adds if need be.
-func (t *Template) container() *templateContainer {
-	i := slices.IndexFunc(t.Spec.Containers, func(c templateContainer) bool { return c.Name == ContainerName })
+// container returns the container of this name, which it adds to the list if need be.
+func container(list *[]templateContainer, name string) *templateContainer {
+	i := slices.IndexFunc(*list, func(c templateContainer) bool { return c.Name == name })
 	if i < 0 {
-		i, t.Spec.Containers = len(t.Spec.Containers), append(t.Spec.Containers, templateContainer{Name: ContainerName})
+		i, *list = len(*list), append(*list, templateContainer{Name: name})
 	}
-	return &t.Spec.Containers[i]
+	return &(*list)[i]
 }
 
 // Resources are quantities by name. In the provider's option, a name is such as "limits.memory".
@@ -105,7 +114,7 @@ func (t *Template) Resources(option string) Resources {
 			resources[name] = quantity
 		}
 	}
-	if own := t.container().Resources; len(resources) == 0 {
+	if own := container(&t.Spec.Containers, ContainerName).Resources; len(resources) == 0 {
 		for name, quantity := range own.Requests {
 			resources["requests."+name] = quantity
 		}
@@ -114,6 +123,17 @@ func (t *Template) Resources(option string) Resources {
 		}
 	}
 	return resources
+}
+
+// under returns the quantities whose names have this prefix, without it.
+func (r Resources) under(prefix string) Resources {
+	part := Resources{}
+	for name, quantity := range r {
+		if name, ok := strings.CutPrefix(name, prefix); ok {
+			part[name] = quantity
+		}
+	}
+	return part
 }
 
 // LimitsMemory reports whether there is a memory limit.

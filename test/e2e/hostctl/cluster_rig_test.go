@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
 
+	"bulkhead/test/manual"
 	"bulkhead/test/rig"
 )
 
@@ -25,6 +27,7 @@ type cluster struct {
 	token  string
 	// shortTimeout is a --timeout that a test can afford to wait for.
 	shortTimeout string
+	isReal       bool
 }
 
 // oneAtATime keeps the real cases apart, since a small cluster has room for one pod.
@@ -69,9 +72,11 @@ func standInCluster(t *testing.T) *cluster {
 	c := newCluster(t, standIn(t), kubectl)
 	// The stand-in's kubectl needs the engine, on which hostctl finds nothing that is DevPod's.
 	c.machine = c.with("DOCKER_HOST=" + c.variable("DEVPOD_DOCKER_HOST"))
-	c.server, c.token, c.shortTimeout = fmt.Appendf(nil, `{"server": %q}`, t.TempDir()), "valid", "8s"
-	c.logIn(c.token, "work")
+	c.server, c.token, c.shortTimeout = fmt.Appendf(nil, `{"server": %q}`, t.TempDir()), "person", "8s"
+	c.logIn("", "work")
 	c.admin = filepath.Join(rig.Tree(t, map[string]string{"config": read(t, c.kubeconfig)}), "config")
+	c.prepareFor(c.token)
+	c.logIn(c.token, "work")
 	return c
 }
 
@@ -81,16 +86,32 @@ func realCluster(t *testing.T, devpod string) *cluster {
 	must(t, err)
 	c := newCluster(t, devpod, kubectl)
 	c.admin, c.image, c.shortTimeout = os.Getenv("BULKHEAD_TEST_KUBECONFIG"), os.Getenv("BULKHEAD_TEST_CLUSTER_IMAGE"), "30s"
-	c.kubectl("create", "namespace", c.namespace)
+	c.isReal = true
 	t.Cleanup(func() { c.kubectl("delete", "namespace", c.namespace, "--wait=false") })
-	c.kubectl("apply", "--filename="+filepath.Join(rig.Repository(t), "docs/guides/cluster"))
+	c.prepareFor("system:serviceaccount:" + c.namespace + ":person")
 	c.kubectl("create", "serviceaccount", "person")
-	c.kubectl("create", "rolebinding", "person", "--role=bulkhead", "--serviceaccount="+c.namespace+":person")
 	rig.Until(t, "the account of the namespace's pods", func() bool { return c.kubectl("get", "serviceaccount/default", "--ignore-not-found") != "" })
 	c.server = json.RawMessage(c.kubectl("config", "view", "--minify", "--flatten", "--output=jsonpath={.clusters[0].cluster}"))
 	c.token = c.kubectl("create", "token", "person", "--duration=2h")
 	c.logIn(c.token, "work")
 	return c
+}
+
+// follow types the commands of one step of the guide, with the test's namespace and workspace in
+// place of the guide's. They must succeed, and it returns what they printed.
+func (c *cluster) follow(m *machine, step int, workspace string) string {
+	c.t.Helper()
+	steps := regexp.MustCompile(`(?m)^## `).Split(read(c.t, rig.Repository(c.t), "docs/guides/cluster.md"), -1)
+	commands := strings.ReplaceAll(manual.Code(steps[step], manual.Host), "namespace agents", "namespace "+c.namespace)
+	commands = regexp.MustCompile(`\bapp\b`).ReplaceAllString(commands, workspace)
+	path := strings.Join([]string{filepath.Dir(rig.Hostctl(c.t)), filepath.Dir(c.variable("HOSTCTL_KUBECTL")), os.Getenv("PATH")}, ":")
+	return rig.Output(c.t, m.with("PATH="+path).program("sh", "-ec", commands))
+}
+
+// prepareFor makes the namespace as the guide's administrator does, so that user has only the guide's role.
+func (c *cluster) prepareFor(user string) {
+	c.t.Helper()
+	c.follow(c.with("KUBECONFIG="+c.admin, "USER="+user).in(rig.Repository(c.t)), 1, "")
 }
 
 // logIn writes the user's kubeconfig, whose only context is "work".

@@ -33,6 +33,27 @@ func hidesPrivate(t *testing.T, session *rig.Session) {
 	}
 }
 
+func TestGuideToACluster(t *testing.T) {
+	onEachCluster(t, func(t *testing.T, c *cluster) {
+		// The user's kubeconfig is in its usual place.
+		home := rig.Tree(t, map[string]string{".kube/config": read(t, c.kubeconfig)})
+		source := c.source()
+		name := filepath.Base(source)
+		c.git(home, "clone", "file://"+source)
+		user := c.with("HOME="+home, "KUBECONFIG=").in(filepath.Join(home, name))
+		user.forget(name)
+		c.follow(user, 2, name)
+		equal(t, "the limit", user.status(name).MemoryLimitBytes, 1<<30)
+		user.sh(name, "echo new >draft.txt")
+
+		// The workspace stays where it is when KUBECONFIG names another file.
+		rig.Contains(t, c.follow(user.with("KUBECONFIG="+filepath.Join(home, "other")), 3, name), "mcp", "+new", "Deleted "+name)
+		// The origin is on this machine, so the work goes there.
+		rig.Contains(t, c.git(source, "log", "--branches", "--patch"), "+new")
+		c.hasNoWorkspaces()
+	})
+}
+
 func TestAClusterWorkspaceKeepsItsSettingsFilesAndUndoFromPodToPod(t *testing.T) {
 	onEachCluster(t, func(t *testing.T, c *cluster) {
 		source := c.source()
@@ -49,7 +70,10 @@ func TestAClusterWorkspaceKeepsItsSettingsFilesAndUndoFromPodToPod(t *testing.T)
 		c.logIn(c.token, "elsewhere")
 		rig.Contains(t, c.ok("list"), name, "devpod/kubernetes", "512MiB")
 		rig.Contains(t, c.ok("logs", name, "--container"), "Container started")
-		rig.Contains(t, c.run("doctor", name).Stdout, "512.0 MiB")
+		checks := c.run("doctor", name).Stdout
+		if rig.Contains(t, checks, "512.0 MiB"); c.isReal {
+			rig.Contains(t, checks, "memory.oom.group is 1")
+		}
 		token := c.forwardsTheAgent(name).Agent.Token
 		c.ok("forward", name, "--stop")
 
@@ -98,7 +122,10 @@ func TestAClusterPodThatTheKubeletEvictsIsReplacedAndKeepsTheProvidersTemplate(t
   volumes: [{name: scratch, emptyDir: {sizeLimit: 1Mi}}]
   containers: [{name: devpod, volumeMounts: [{name: scratch, mountPath: /scratch}]}]`}), "pod.yaml")
 		c.ok("provider", "add", "kubernetes", "-o", "POD_MANIFEST_TEMPLATE="+template)
-		source := c.source(`"runArgs": ["--memory=300m"]`, `"postCreateCommand": "test ! -e broken"`)
+		// The feature brings such a volume, and DevPod adds a container to fill it, which the quota also checks.
+		c.kubectl("create", "quota", "memory", "--hard=limits.memory=1Gi")
+		source := c.source(`"runArgs": ["--memory=300m"]`, `"postCreateCommand": "test ! -e broken"`,
+			`"mounts": ["source=bulkhead-${devcontainerId},target=/var/lib/bulkhead,type=volume"]`)
 		made := c.make(source, "--branch=work", "--", "--read-only")
 		equal(t, "the limit from runArgs", made.MemoryLimitBytes, 300<<20)
 
@@ -138,6 +165,7 @@ func TestAClusterGivesTheCauseOfAPodThatCannotStart(t *testing.T) {
 		c.logIn("expired", "work")
 		c.fails(unavailable, "login has expired", c.on("up", source, "--branch=late")...)
 		c.logIn(c.token, "work")
+		c.fails(unavailable, "ask the cluster's administrator", "up", source, "--branch=foreign", "--provider=kubernetes", "--namespace=default")
 		c.fails(unavailable, "nowhere", c.on("up", source, "--branch=lost", "--kube-context=nowhere")...)
 
 		c.image = c.image[:strings.LastIndex(c.image, ":")] + ":absent"
@@ -155,6 +183,8 @@ func TestWhatAClusterCannotEnforceIsRefusedByName(t *testing.T) {
 		c.fails(usage, "--network", c.on("up", source, "--network=none")...)
 		c.fails(refused, "an allowlist cannot be enforced", c.on("up", source, "--allow=example.com")...)
 		c.fails(refused, `runArgs "--network", runArgs "--cap-drop"`, c.on("up", c.source(`"runArgs": ["--network=none", "--cpus", "1", "--cap-drop", "ALL"]`))...)
+		c.fails(refused, `mounts "readonly,target=/a,type=volume", mounts "target=/b,type=tmpfs"`,
+			c.on("up", c.source(`"mounts": ["type=volume,target=/a,readonly", "type=tmpfs,target=/b"]`), "--trust")...)
 		c.fails(usage, "--namespace", "up", source, "--provider=kubernetes", "--namespace=Not_One")
 		c.fails(usage, "--provider kubernetes", "up", source, "--backend=devpod", "--storage-class=fast")
 		c.with("KUBECONFIG=/one:/two").fails(usage, "several files", c.on("up", source)...)
@@ -185,6 +215,14 @@ func TestARunOnAClusterNeedsLeaveToGoWithoutAnAllowlist(t *testing.T) {
 		result := c.run(append(run, "--network=bridge")...)
 		equal(t, "the exit code", result.Code, 0)
 		rig.Contains(t, result.Stderr, "has no allowlist", "result.txt", "hostctl take "+name)
+
+		// The stand-in's kernel would end only the one process.
+		if c.isReal {
+			c.ok("start", name)
+			c.run("exec", name, "--", "tail", "/dev/zero")
+			rig.Until(t, "the kernel's kill", func() bool { return strings.Contains(c.ok("status", name), "ran out of memory") })
+			rig.Contains(t, c.ok("diff", name), "+done")
+		}
 	})
 }
 
@@ -215,7 +253,7 @@ func TestAPodWhoseSettingsAreLostGetsNoAgent(t *testing.T) {
 func TestAPodThatAnOlderHostctlMadeKeepsItsStateFromItsNextStart(t *testing.T) {
 	t.Parallel()
 	c, name := standInCluster(t), unique("older")
-	c.ok("provider", "add", "kubernetes", "-o", "RESOURCES=limits.memory=300Mi")
+	c.ok("provider", "add", "kubernetes", "-o", "RESOURCES=limits.memory=300Mi", "-o", "KUBERNETES_NAMESPACE="+c.namespace)
 	c.forget(name)
 	rig.Output(t, c.program(standIn(t), "up", c.source(), "--id="+name, "--provider=kubernetes", "--devcontainer-path="+configPath))
 	equal(t, "the provider's limit", rig.JSON[report](t, c.ok("up", name, "--shell", "--json")).MemoryLimitBytes, 300<<20)

@@ -27,7 +27,8 @@ func loadKubeconfig(path string) (kubeconfig, error) {
 	return load[kubeconfig](cmp.Or(path, os.Getenv("KUBECONFIG")))
 }
 
-// logIn opens a namespace. The kubeconfig's server is a folder, and the token "expired" is refused.
+// logIn opens a namespace. The kubeconfig's server is a folder. Its token is the name of a user, who
+// needs a role in the namespace, or is "expired", or is empty for the administrator.
 func logIn(path, context, name string) (namespace, error) {
 	config, err := loadKubeconfig(path)
 	context = cmp.Or(context, config.Current)
@@ -39,7 +40,17 @@ func logIn(path, context, name string) (namespace, error) {
 	case config.Users[0].User.Token == "expired":
 		return "", errors.New("You must be logged in to the server (Unauthorized)") //nolint:staticcheck // These are kubectl's words.
 	}
-	return namespace(filepath.Join(config.Clusters[0].Cluster.Server, name)), nil
+	n, user := namespace(filepath.Join(config.Clusters[0].Cluster.Server, name)), config.Users[0].User.Token
+	if user != "" && !n.admits(user) {
+		return "", fmt.Errorf(`Error from server (Forbidden): User %q cannot get resource "pods" in API group "" in the namespace %q`, user, name) //nolint:staticcheck // These are kubectl's words.
+	}
+	return n, nil
+}
+
+func (n namespace) admits(user string) bool {
+	role, bindingErr := load[string](n.path("rolebinding", user))
+	_, roleErr := os.Stat(n.path("role", role))
+	return bindingErr == nil && roleErr == nil
 }
 
 func (n namespace) path(kind, name string) string { return filepath.Join(string(n), kind, name) }
@@ -58,21 +69,24 @@ type object struct {
 }
 
 type spec struct {
-	StorageClassName string `json:"storageClassName,omitempty" yaml:"-"`
-	RestartPolicy    string `json:"restartPolicy,omitempty" yaml:"restartPolicy"`
-	MountsToken      *bool  `json:"automountServiceAccountToken,omitempty" yaml:"automountServiceAccountToken"`
-	Containers       []struct {
+	StorageClassName string      `json:"storageClassName,omitempty" yaml:"-"`
+	RestartPolicy    string      `json:"restartPolicy,omitempty" yaml:"restartPolicy"`
+	MountsToken      *bool       `json:"automountServiceAccountToken,omitempty" yaml:"automountServiceAccountToken"`
+	InitContainers   []container `json:"initContainers,omitempty" yaml:"initContainers"`
+	Containers       []container `json:"containers,omitempty"`
+}
+
+type container struct {
+	Name      string `json:"name"`
+	Resources struct {
+		Requests quantities `json:"requests"`
+		Limits   quantities `json:"limits"`
+	} `json:"resources"`
+	VolumeMounts []struct {
 		Name      string `json:"name"`
-		Resources struct {
-			Requests quantities `json:"requests"`
-			Limits   quantities `json:"limits"`
-		} `json:"resources"`
-		VolumeMounts []struct {
-			Name      string `json:"name"`
-			MountPath string `json:"mountPath" yaml:"mountPath"`
-			SubPath   string `json:"subPath" yaml:"subPath"`
-		} `json:"volumeMounts" yaml:"volumeMounts"`
-	} `json:"containers,omitempty"`
+		MountPath string `json:"mountPath" yaml:"mountPath"`
+		SubPath   string `json:"subPath" yaml:"subPath"`
+	} `json:"volumeMounts" yaml:"volumeMounts"`
 }
 
 type quantities struct {

@@ -6,7 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // kubectl does what hostctl and the tests ask of the real one.
@@ -30,12 +33,40 @@ func kubectl(call invocation) error {
 		logs := exec.Command("docker", "logs", "--follow="+call.flag("follow"), containerOf(name))
 		logs.Stdout, logs.Stderr = os.Stdout, os.Stdout
 		return logs.Run()
+	case call.word(0) == "create" && name == "namespace":
+		return os.Mkdir(filepath.Join(string(n), call.word(2)), 0o700)
+	case call.word(0) == "apply":
+		return apply(n, call.flag("filename"))
+	case call.word(0) == "create" && name == "rolebinding":
+		return save(n.path("rolebinding", call.flag("user")), call.flag("role"))
 	case call.word(0) == "create" && name == "quota":
 		return save(n.path("quota", "memory"), strings.TrimPrefix(call.flag("hard"), "limits.memory="))
 	case call.word(0) == "create" && path.Base(call.flag("raw")) == "eviction":
 		return n.deletePod(path.Base(path.Dir(call.flag("raw"))))
 	}
 	return errors.New("unknown command")
+}
+
+// apply records the kind and name of each manifest in a folder.
+func apply(n namespace, folder string) error {
+	files, err := os.ReadDir(folder)
+	if _, statErr := os.Stat(string(n)); err != nil || statErr != nil {
+		return errors.Join(err, statErr)
+	}
+	for _, file := range files {
+		var manifest struct {
+			Kind     string
+			Metadata struct{ Name string }
+		}
+		text, err := os.ReadFile(filepath.Join(folder, file.Name()))
+		if err := errors.Join(err, yaml.Unmarshal(text, &manifest)); err != nil {
+			return err
+		}
+		if err := save(n.path(strings.ToLower(manifest.Kind), manifest.Metadata.Name), manifest); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // get prints the objects that are named as KIND/NAME, or nothing if there are none.

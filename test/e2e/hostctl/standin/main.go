@@ -44,17 +44,29 @@ func (i invocation) word(n int) string {
 	return ""
 }
 
-func main() {
+// parse reads a command line. If spaced is set, a flag's value may also be the next word.
+func parse(args []string, spaced bool) invocation {
 	call := invocation{flags: map[string][]string{}}
-	for _, arg := range os.Args[1:] {
-		if flag, ok := strings.CutPrefix(arg, "--"); ok {
-			name, value, _ := strings.Cut(flag, "=")
-			call.flags[name] = append(call.flags[name], value)
-		} else {
-			call.words = append(call.words, arg)
+	for i := 0; i < len(args); i++ {
+		flag, isFlag := strings.CutPrefix(args[i], "--")
+		name, value, joined := strings.Cut(flag, "=")
+		switch {
+		case !isFlag:
+			call.words = append(call.words, args[i])
+			continue
+		case spaced && !joined && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--"):
+			i++
+			value = args[i]
 		}
+		call.flags[name] = append(call.flags[name], value)
 	}
-	if filepath.Base(os.Args[0]) == "kubectl" {
+	return call
+}
+
+func main() {
+	isKubectl := filepath.Base(os.Args[0]) == "kubectl"
+	call := parse(os.Args[1:], isKubectl)
+	if isKubectl {
 		if err := kubectl(call); err != nil {
 			fmt.Fprintln(os.Stderr, "error:", err)
 			os.Exit(1)

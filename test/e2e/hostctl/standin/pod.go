@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -66,13 +67,15 @@ func upOnCluster(w workspace, config devcontainer) error {
 	if err != nil {
 		return err
 	}
-	if _, err := load[object](n.path("persistentvolumeclaim", w.pod())); err != nil {
+	_, err = load[object](n.path("persistentvolumeclaim", w.pod()))
+	isFirst := err != nil
+	if isFirst {
 		claim := object{Kind: "PersistentVolumeClaim", Spec: spec{StorageClassName: w.option("STORAGE_CLASS")}}
 		if err := save(n.path("persistentvolumeclaim", w.pod()), claim); err != nil {
 			return err
 		}
 	}
-	pod, err := newPod(w)
+	pod, err := newPod(w, isFirst && len(config.Mounts) > 0)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,8 @@ func upOnCluster(w workspace, config devcontainer) error {
 	return setUp(w, config)
 }
 
-func newPod(w workspace) (object, error) {
+// newPod makes a pod's manifest. Only one that fills the volumes of devcontainer.json has an init container.
+func newPod(w workspace, fillsVolumes bool) (object, error) {
 	template := cmp.Or(w.option("POD_MANIFEST_TEMPLATE"), "spec: {restartPolicy: Never, containers: [{name: devpod}]}")
 	var manifest struct{ Spec spec }
 	if err := yaml.Unmarshal([]byte(template), &manifest); err != nil {
@@ -100,6 +104,11 @@ func newPod(w workspace) (object, error) {
 	}
 	pod := object{Kind: "Pod", Spec: manifest.Spec, Options: template + w.option("RESOURCES")}
 	pod.Metadata.Name, pod.Metadata.UID = w.pod(), rand.Text()
+	if !fillsVolumes {
+		pod.Spec.InitContainers = nil
+	} else if len(pod.Spec.InitContainers) == 0 {
+		pod.Spec.InitContainers = []container{{Name: "devpod-init"}}
+	}
 	resources := &pod.Spec.Containers[0].Resources
 	fields := map[string]*string{
 		"requests.memory": &resources.Requests.Memory, "requests.cpu": &resources.Requests.CPU,
@@ -136,9 +145,8 @@ func bytesIn(quantity string) int64 {
 // schedule returns nil if the pod can run. Like DevPod, it waits ten minutes for one that finds no node.
 func schedule(n namespace, pod object, image string) error {
 	name, resources := pod.Metadata.Name, pod.Spec.Containers[0].Resources
-	if quota, err := load[string](n.path("quota", "memory")); err == nil && bytesIn(resources.Limits.Memory) > bytesIn(quota) {
-		log(os.Stdout, "info", fmt.Sprintf("create pod: pods %q is forbidden: exceeded quota: memory, requested: limits.memory=%s, used: limits.memory=0, limited: limits.memory=%s",
-			name, resources.Limits.Memory, quota))
+	if refusal := checkQuota(n, pod); refusal != "" {
+		log(os.Stdout, "info", fmt.Sprintf("create pod: pods %q is forbidden: %s", name, refusal))
 		return errors.New("run agent command: Process exited with status 1")
 	}
 	switch {
@@ -152,6 +160,22 @@ func schedule(n namespace, pod object, image string) error {
 	err := save(n.path("pod", name), pod)
 	time.Sleep(10 * time.Minute)
 	return errors.Join(err, errors.New("context deadline exceeded"))
+}
+
+// checkQuota returns the reason for which the namespace's quota refuses a pod, or "".
+func checkQuota(n namespace, pod object) string {
+	quota, err := load[string](n.path("quota", "memory"))
+	if err != nil {
+		return ""
+	}
+	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		if limit := c.Resources.Limits.Memory; limit == "" {
+			return "failed quota: memory: must specify limits.memory for: " + c.Name
+		} else if bytesIn(limit) > bytesIn(quota) {
+			return fmt.Sprintf("exceeded quota: memory, requested: limits.memory=%s, used: limits.memory=0, limited: limits.memory=%s", limit, quota)
+		}
+	}
+	return ""
 }
 
 // runPod starts the pod's container, and uploads the project if its part of the claim is empty.

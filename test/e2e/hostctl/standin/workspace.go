@@ -32,6 +32,7 @@ type devcontainer struct {
 	Image             string   `json:"image"`
 	RemoteUser        string   `json:"remoteUser,omitempty"`
 	RunArgs           []string `json:"runArgs,omitempty"`
+	Mounts            []string `json:"mounts,omitempty"`
 	InitializeCommand string   `json:"initializeCommand,omitempty"`
 	PostCreateCommand string   `json:"postCreateCommand,omitempty"`
 }
