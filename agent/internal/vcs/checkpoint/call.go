@@ -21,6 +21,7 @@ type Call struct {
 
 	// These last from Before to After. A tool makes one change at a time.
 	change *transaction
+	before tree
 	known  *stateCache
 
 	changes []change // that a file tool has made
@@ -92,7 +93,12 @@ func (c *Call) Before(paths []roots.Path) {
 		c.notify(cannotUndo(err))
 		return
 	}
-	c.change = h.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, h.capture(paths, c.known))
+	c.begin(h.capture(paths, c.known))
+}
+
+// begin needs txLock, which After releases.
+func (c *Call) begin(before tree) {
+	c.before, c.change = before, c.history.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, pair(before, nil))
 }
 
 func slowToRead(p roots.Path) bool {
@@ -106,12 +112,12 @@ func (c *Call) After(paths []roots.Path) {
 		return
 	}
 	defer c.history.unlockTx()
-	id, changes, err := c.change.commit(c.history.capture(paths, c.known))
+	id, changes, err := c.change.commit(pair(c.before, c.history.capture(paths, c.known)))
 	if err != nil {
 		c.notify(cannotUndo(err))
 	} else {
 		c.changes = append(c.changes, changes...)
 	}
 	c.noteStep(id)
-	c.change, c.known = nil, nil
+	c.change, c.before, c.known = nil, nil, nil
 }

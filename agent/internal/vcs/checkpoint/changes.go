@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -85,7 +84,7 @@ func (h *History) changesOf(ctx context.Context, paths []roots.Path, pick func()
 		}
 	}
 	all := slices.DeleteFunc(slices.Collect(maps.Values(net)), func(c change) bool { return !c.visible() })
-	slices.SortFunc(all, func(a, b change) int { return cmp.Compare(a.path, b.path) })
+	sortByPath(all)
 	result := &Changes{Steps: steps}
 	if result.chosen, _, err = h.choose(paths, pathsOf(all)); err != nil {
 		return nil, err

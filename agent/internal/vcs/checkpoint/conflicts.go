@@ -34,9 +34,9 @@ func (h *History) Conflicts(ctx context.Context, request Request) (conflicts []F
 	request.Force, request.SkipConflicts = false, false
 	err = h.withPlan(ctx, request, func(p *plan, actions []*action) error {
 		for _, a := range slices.DeleteFunc(actions, func(a *action) bool { return !p.blocks(a) }) {
-			conflict := FileConflict{Name: h.name(a.path.Abs, a.now), Reason: a.conflict, history: h, path: a.path.Abs, now: a.now, want: a.want}
-			if !h.hidden(a.path.Abs) {
-				conflict.Path = a.path.Abs
+			conflict := FileConflict{Name: h.name(a.path, a.now), Reason: a.conflict, history: h, path: a.path, now: a.now, want: a.want}
+			if !h.hidden(a.path) {
+				conflict.Path = a.path
 			}
 			conflicts = append(conflicts, conflict)
 		}

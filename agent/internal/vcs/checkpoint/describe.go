@@ -113,16 +113,25 @@ func (c change) isFolderChange() bool {
 
 // filesOrFolders picks the changes that a summary counts: those to files, or if there
 // are none, those to folders.
-func filesOrFolders(changes []change) (picked []change, noun string) {
-	picked = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.before.same(c.after) || c.isGit() })
-	if !slices.ContainsFunc(picked, func(c change) bool { return !c.isFolderChange() }) {
-		return picked, "folder"
+func filesOrFolders(changes []change) (picked []*change, noun string) {
+	var files, folders []*change
+	for i := range changes {
+		switch c := &changes[i]; {
+		case c.before.same(c.after) || c.isGit():
+		case c.isFolderChange():
+			folders = append(folders, c)
+		default:
+			files = append(files, c)
+		}
 	}
-	return slices.DeleteFunc(picked, change.isFolderChange), "file"
+	if len(files) == 0 {
+		return folders, "folder"
+	}
+	return files, "file"
 }
 
 // tally counts changes by kind, as in "2 created, 1 deleted".
-func tally(changes []change) string {
+func tally(changes []*change) string {
 	var parts []string
 	for _, verb := range []string{"created", "modified", "deleted"} {
 		n := 0
@@ -141,25 +150,24 @@ func tally(changes []change) string {
 // summarize writes a step's line in the list.
 func (h *History) summarize(step Step, changes []change) (summary string, namesPaths bool) {
 	changes = netChanges(changes)
-	git := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return !c.isGit() })
-	changes, noun := filesOrFolders(changes)
-	summary = fmt.Sprintf("changed %s: %s", plural(len(changes), noun), tally(changes))
-	if len(changes) == 0 && step.Merged != nil {
+	picked, noun := filesOrFolders(changes)
+	summary = fmt.Sprintf("changed %s: %s", plural(len(picked), noun), tally(picked))
+	if len(picked) == 0 && step.Merged != nil {
 		summary = "no net change"
 	}
-	if namesPaths = len(changes) > 0 && len(changes) <= 2; namesPaths {
-		parts := make([]string, len(changes))
-		for i, c := range changes {
-			parts[i] = c.verb() + " " + clip(h.nameOf(c))
+	if namesPaths = len(picked) > 0 && len(picked) <= 2; namesPaths {
+		parts := make([]string, len(picked))
+		for i, c := range picked {
+			parts[i] = c.verb() + " " + clip(h.nameOf(*c))
 		}
 		summary = strings.Join(parts, ", ")
 	}
 	switch {
-	case len(git) == 0:
-	case len(changes) > 0:
+	case !slices.ContainsFunc(changes, change.isGit):
+	case len(picked) > 0:
 		summary += ", and git's state"
 	default:
-		summary, namesPaths = listSome(h.gitLines(git)), true
+		summary, namesPaths = listSome(h.gitLines(changes)), true
 	}
 	if step.Subject != "" {
 		summary = fmt.Sprintf("%s (%s)", step.Subject, summary)

@@ -43,7 +43,7 @@ func (c *Changes) Text(ctx context.Context, stat bool, budget int) (string, erro
 	groups := func(folding bool) []folded[FileChange] {
 		return fold(c.Files, func(f FileChange) string { return f.change.path }, func(f FileChange) bool {
 			// To choose a folder is to ask what is in it.
-			return folding && f.IsFolder && f.Verb != "modified" && (len(c.chosen) == 0 || c.chosen.hasAncestorOf(f.change.path))
+			return folding && f.IsFolder && f.Verb != "modified" && (len(c.chosen) == 0 || isBelow(c.chosen, f.change.path))
 		})
 	}
 	if stat {

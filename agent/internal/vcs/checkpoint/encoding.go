@@ -1,10 +1,14 @@
 package checkpoint
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"io"
 	"iter"
+	"os"
 	"slices"
 )
 
@@ -19,24 +23,30 @@ const (
 
 var errDamaged = errors.New("it is damaged")
 
-func appendFrame(out []byte, changes []change) []byte {
-	return appendFrameOf(out, slices.Values(changes))
+// appendFrame adds a frame to a file of the length start, a piece at a time, and returns the new
+// length. After an error the file is as it was, and after a kill the frame counts as damaged.
+func appendFrame(file *os.File, start int64, changes iter.Seq[change]) (end int64, err error) {
+	out := bufio.NewWriterSize(io.NewOffsetWriter(file, start), 16<<10)
+	_, _ = out.Write(bytes.Repeat([]byte{0xff}, frameHead)) // The true head replaces this at the end.
+	var record []byte
+	var size, sum uint32
+	for c := range changes {
+		record = binary.LittleEndian.AppendUint32(record[:0], uint32(len(c.path)))
+		record = appendState(appendState(append(record, c.path...), c.before), c.after)
+		size, sum = size+uint32(len(record)), crc32.Update(sum, crc32.IEEETable, record)
+		_, _ = out.Write(record) // Flush repeats any error.
+	}
+	if err = out.Flush(); err == nil {
+		_, err = file.WriteAt(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, size), sum), start)
+	}
+	if err != nil {
+		return start, errors.Join(err, file.Truncate(start))
+	}
+	return start + frameHead + int64(size), nil
 }
 
-func appendFrameOf(out []byte, changes iter.Seq[change]) []byte {
-	start, size := len(out), frameHead
-	for c := range changes {
-		size += 4 + len(c.path) + encodedSize(c.before) + encodedSize(c.after)
-	}
-	out = append(slices.Grow(out, size), make([]byte, frameHead)...)
-	for c := range changes {
-		out = binary.LittleEndian.AppendUint32(out, uint32(len(c.path)))
-		out = appendState(appendState(append(out, c.path...), c.before), c.after)
-	}
-	records := out[start+frameHead:]
-	binary.LittleEndian.PutUint32(out[start:], uint32(len(records)))
-	binary.LittleEndian.PutUint32(out[start+4:], crc32.ChecksumIEEE(records))
-	return out
+func (c change) encodedSize() int {
+	return 4 + len(c.path) + encodedSize(c.before) + encodedSize(c.after)
 }
 
 func encodedSize(s state) int {

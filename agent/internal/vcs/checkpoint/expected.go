@@ -55,7 +55,8 @@ func (e *Expected) Record(ctx context.Context, tool string) (id string, notices 
 			return "", []string{cannotUndo(err)}
 		}
 	}
-	call := &Call{history: h, tool: tool, change: h.beginTransaction(Step{Tool: tool}, e.before)}
+	call := &Call{history: h, tool: tool}
+	call.begin(e.before)
 	if call.After(e.paths); call.ID() != 0 {
 		id = strconv.Itoa(call.ID())
 	}

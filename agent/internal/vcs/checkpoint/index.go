@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"slices"
 	"sync"
 )
 
@@ -109,8 +108,11 @@ func (x *index) catchUp() error {
 }
 
 // update sets each path to its state after, all of them or none.
-func (x *index) update(updates []change) error {
-	if err := x.append(slices.Values(updates)); err != nil {
+func (x *index) update(updates []change) (err error) {
+	if len(updates) == 0 {
+		return nil
+	}
+	if x.read, err = appendFrame(x.file, x.read, statesAfter(updates)); err != nil {
 		return err
 	}
 	for _, u := range updates {
@@ -119,9 +121,23 @@ func (x *index) update(updates []change) error {
 	return nil
 }
 
+// statesAfter leaves out the states before, which the index does not store.
+func statesAfter(updates []change) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		for _, u := range updates {
+			if !yield(change{path: u.path, after: u.after}) {
+				return
+			}
+		}
+	}
+}
+
 // merge is update for what a scan has found. It takes over the table's entries.
-func (x *index) merge(found *table) error {
-	if err := x.append(found.states); err != nil {
+func (x *index) merge(found *table) (err error) {
+	if found.size == 0 {
+		return nil
+	}
+	if x.read, err = appendFrame(x.file, x.read, found.states); err != nil {
 		return err
 	}
 	x.mu.Lock()
@@ -129,28 +145,6 @@ func (x *index) merge(found *table) error {
 	x.records += found.size
 	x.entries.merge(found)
 	return nil
-}
-
-func (x *index) append(updates iter.Seq[change]) error {
-	frame := encodeUpdates(updates)
-	if len(frame) == frameHead {
-		return nil
-	}
-	if _, err := x.file.WriteAt(frame, x.read); err != nil {
-		return errors.Join(err, x.file.Truncate(x.read))
-	}
-	x.read += int64(len(frame))
-	return nil
-}
-
-func encodeUpdates(updates iter.Seq[change]) []byte {
-	return appendFrameOf(nil, func(yield func(change) bool) {
-		for u := range updates {
-			if !yield(change{path: u.path, after: u.after}) {
-				return
-			}
-		}
-	})
 }
 
 // apply makes one update that did not come from this agent's scan.
@@ -183,13 +177,16 @@ func (x *index) compact(s store) error {
 	if x.records < 2*x.entries.size+1024 {
 		return nil
 	}
-	frame := encodeUpdates(x.entries.states)
-	if err := s.writeBytes(x.path, frame); err != nil {
+	var length int64
+	err := s.write(x.path, func(temp *os.File) (err error) {
+		length, err = appendFrame(temp, 0, x.entries.states)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	x.close()
-	x.read, x.records = int64(len(frame)), x.entries.size
-	var err error
+	x.read, x.records = length, x.entries.size
 	x.file, err = os.OpenFile(x.path, os.O_RDWR, 0)
 	return err
 }

@@ -34,9 +34,9 @@ func (h *History) List(ctx context.Context) ([]Step, error) {
 // no lock, and gives none for a step that is damaged or no longer kept.
 func (h *History) FileNames(id int) (names []string) {
 	_, changes, _ := h.store.readChanges(id)
-	changes, _ = filesOrFolders(netChanges(changes))
-	for _, c := range changes {
-		names = append(names, h.nameOf(c))
+	picked, _ := filesOrFolders(netChanges(changes))
+	for _, c := range picked {
+		names = append(names, h.nameOf(*c))
 	}
 	return names
 }

@@ -60,7 +60,7 @@ func (l *lock) read() []byte {
 	return content
 }
 
-// write puts content in the lock's file, which must be empty.
-func (l *lock) write(content []byte) error { return overwrite(l.file.Path(), content) }
+// write fills the lock's file, which must be empty.
+func (l *lock) write(fill func(*os.File) error) error { return writeInPlace(l.file.Path(), fill) }
 
 func (l *lock) clear() error { return os.Truncate(l.file.Path(), 0) }

@@ -61,7 +61,9 @@ func (s store) createMarker(m marker) (*lockfile.File, error) {
 
 // setPhase overwrites one byte, which needs no room on the disk and is never
 // seen in part.
-func setPhase(m *lockfile.File, next phase) error { return overwrite(m.Path(), []byte{byte(next)}) }
+func setPhase(m *lockfile.File, next phase) error {
+	return writeInPlace(m.Path(), fillWith([]byte{byte(next)}))
+}
 
 // markers lists the commands of every agent. It needs txLock.
 func (h *History) markers() (all []marker, err error) {

@@ -67,9 +67,8 @@ func mergeValue[T comparable](base, ours, theirs T) (T, bool) {
 }
 
 // keepLaterEdits makes an action take back only its step's part of a file that has
-// changed again. If it cannot, it returns the conflict.
-func (p *plan) keepLaterEdits(a *action) (conflict string) {
-	base := a.last.after
+// changed again since the step left it as base. If it cannot, it returns the conflict.
+func (p *plan) keepLaterEdits(a *action, base state) (conflict string) {
 	if slices.ContainsFunc([]state{base, a.now, a.want}, func(s state) bool { return !s.isFile() || !s.stored() }) {
 		return changedSince
 	}

@@ -84,7 +84,7 @@ func (o *objects) putOrKeep(gitObjects string, content io.ReaderAt, size int64) 
 		return hash, unix.ENOSPC
 	}
 	o.gcCounter.add(size)
-	return hash, o.store.write(o.path(hash), func(temp io.Writer) error {
+	return hash, o.store.write(o.path(hash), func(temp *os.File) error {
 		err := o.compress(temp, io.TeeReader(io.NewSectionReader(content, 0, size), second), size)
 		if err == nil && first.Sum32() != second.Sum32() {
 			return errChangedDuringRead

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -15,23 +16,26 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// action is what a restore has to do at one path.
+// action is what a restore has to do at one path. A plan may have a hundred thousand, so it is kept small.
 type action struct {
-	path roots.Path
-	// want is the state before the first of the steps, and now is the present one.
+	path string
+	// want is the state before the first of the steps. now is the state after the last of
+	// them, until read replaces it with the present one.
 	want, now state
-	// last is the latest change that the steps made.
-	last change
-	// isParent marks a directory that must exist for something below it to be restored.
-	isParent bool
+	// beforeLast is the state before the latest change that the steps made.
+	beforeLast *state
 	// conflict, if set, is why the action needs force.
 	conflict string
+	// obstacle, if set, is why the action cannot be done even with force.
+	obstacle string
+	// changedSince means that the path is no longer as the steps left it.
+	changedSince bool
+	// isParent marks a directory that must exist for something below it to be restored.
+	isParent bool
 	// mayBeOthers marks a file that somebody else may have written during a step.
 	mayBeOthers bool
 	// merged means that want keeps the edits that came after the step.
 	merged bool
-	// obstacle, if set, is why the action cannot be done even with force.
-	obstacle string
 }
 
 // plan lists the actions that undo some steps. Making a plan changes nothing in the
@@ -42,8 +46,8 @@ type plan struct {
 	first   int // the id of the first step
 	chosen  selection
 	steps   []Step // those that changed a chosen path
-	// touched has the paths that each of those steps changed.
-	touched map[int][]string
+	// touched has the actions at the paths that each of those steps changed.
+	touched map[int][]*action
 	actions map[string]*action
 	// uncovered are the changes that cannot be taken back.
 	uncovered map[string]change
@@ -56,7 +60,7 @@ func (h *History) plan(request Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{History: h, request: request, first: steps[0].ID, touched: map[int][]string{}, actions: map[string]*action{}, uncovered: map[string]change{}}
+	p := &plan{History: h, request: request, first: steps[0].ID, touched: map[int][]*action{}, actions: map[string]*action{}, uncovered: map[string]change{}}
 	p.git = gitPlan{byPath: map[string]*gitAction{}, present: map[string]tree{}}
 	var unmatched []roots.Path
 	if p.chosen, unmatched, err = h.choose(request.Paths, h.changedPaths(steps)); err != nil {
@@ -130,11 +134,13 @@ func (h *History) changedPaths(steps []Step) iter.Seq[string] {
 
 // ordered returns the actions, with each directory before its entries.
 func (p *plan) ordered() []*action {
-	actions := make([]*action, 0, len(p.actions))
-	for _, path := range slices.Sorted(maps.Keys(p.actions)) {
-		actions = append(actions, p.actions[path])
-	}
-	return actions
+	return slices.SortedFunc(maps.Values(p.actions), func(a, b *action) int { return cmp.Compare(a.path, b.path) })
+}
+
+// pathOf returns the path of an action in the form that can be opened.
+func (p *plan) pathOf(a *action) roots.Path {
+	located, _ := p.locate(a.path) // Only a path in the roots gets an action.
+	return located
 }
 
 func (p *plan) addStep(step Step, changes []change) {
@@ -145,7 +151,7 @@ func (p *plan) addStep(step Step, changes []change) {
 	for _, c := range changes {
 		p.addChange(step, c, doubted[c.path])
 		if a := p.actions[c.path]; a != nil {
-			p.touched[step.ID] = append(p.touched[step.ID], a.path.Abs)
+			p.touched[step.ID] = append(p.touched[step.ID], a)
 		}
 	}
 	lost := "something that was not covered"
@@ -162,7 +168,7 @@ func (p *plan) addStep(step Step, changes []change) {
 // addChange updates the action for a path with the next change to it.
 func (p *plan) addChange(step Step, c change, doubted bool) {
 	a := p.actions[c.path]
-	switch path, ok := p.locate(c.path); {
+	switch _, ok := p.locate(c.path); {
 	case c.isGit():
 		p.addGitChange(step, c, doubted)
 		return
@@ -176,14 +182,17 @@ func (p *plan) addChange(step Step, c change, doubted bool) {
 		}
 		return
 	case a == nil:
-		a = &action{path: path, want: c.before}
-		p.actions[c.path] = a
-	case c.before.same(a.last.before) && c.after.same(a.last.after):
+		a = &action{path: c.path, want: c.before}
+		p.actions[c.path], a.beforeLast = a, &a.want
+	case c.before.same(*a.beforeLast) && c.after.same(a.now):
 		return // A kill made the step repeat.
-	case !c.before.same(a.last.after) && !c.before.same(a.want):
-		a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
+	default:
+		if !c.before.same(a.now) && !c.before.same(a.want) {
+			a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
+		}
+		a.beforeLast = new(c.before)
 	}
-	a.last = c
+	a.now = c.after
 	wrote := c.after.exists() && !c.after.isDir() && !c.after.same(a.want)
 	a.mayBeOthers = a.mayBeOthers || wrote && step.mayIncludeOthers()
 	if wrote && doubted {
@@ -202,17 +211,22 @@ func (p *plan) doubtAbout(step Step) string {
 	return ""
 }
 
-// compare reads the path, which also saves what a restore would overwrite, and checks
-// it for a later change.
+// read finds the present state of an action's path, which also saves what a restore would overwrite.
+func (p *plan) read(a *action) {
+	now := p.readPath(p.pathOf(a), readOptions{limit: p.options.MaxBytes, was: a.now})
+	a.now, a.changedSince = now, a.changedSince || !now.same(a.now)
+}
+
+// compare reads the path, and checks it for a later change.
 func (p *plan) compare(a *action) {
-	if !p.chosen.has(a.path.Abs) {
+	if !p.chosen.has(a.path) {
 		return
 	}
-	a.now = p.readPath(a.path, readOptions{limit: p.options.MaxBytes, was: a.last.after})
-	switch {
-	case a.now.same(a.last.after):
+	left := a.now
+	switch p.read(a); {
+	case !a.changedSince:
 	case p.request.Only:
-		a.conflict = cmp.Or(p.keepLaterEdits(a), a.conflict)
+		a.conflict = cmp.Or(p.keepLaterEdits(a, left), a.conflict)
 	default:
 		a.conflict = changedSince
 	}
@@ -226,7 +240,7 @@ func (p *plan) skipConflicts() {
 		return
 	}
 	for _, a := range p.ordered() {
-		if parent := p.actions[a.path.Parent().Abs]; parent != nil && p.isNeeded(parent) && p.blocks(parent) && !parent.now.isDir() {
+		if parent := p.actions[filepath.Dir(a.path)]; parent != nil && p.isNeeded(parent) && p.blocks(parent) && !parent.now.isDir() {
 			a.conflict = cmp.Or(a.conflict, "its folder is a conflict")
 		}
 		a.obstacle = cmp.Or(a.obstacle, a.conflict)
@@ -246,7 +260,7 @@ func (p *plan) checkSafe(a *action) {
 
 // isNeeded reports whether the action is selected and would change something.
 func (p *plan) isNeeded(a *action) bool {
-	return (a.isParent || p.chosen.has(a.path.Abs)) && !a.now.same(a.want)
+	return (a.isParent || p.chosen.has(a.path)) && !a.now.same(a.want)
 }
 
 // planParents adds the actions that make each parent of a restored path a directory.
@@ -254,24 +268,24 @@ func (p *plan) planParents(a *action) {
 	if !p.isNeeded(a) || !a.want.exists() || a.obstacle != "" {
 		return
 	}
-	for dir := a.path.Parent(); dir.Rel != "."; dir = dir.Parent() {
+	for dir := p.pathOf(a).Parent(); dir.Rel != "."; dir = dir.Parent() {
 		parent := p.actions[dir.Abs]
 		if parent != nil && parent.want.isDir() && (parent.isParent || p.chosen.has(dir.Abs)) {
 			return
 		}
 		if parent == nil {
-			parent = &action{path: dir}
+			parent = &action{path: dir.Abs}
 			p.actions[dir.Abs] = parent
 		}
 		if !parent.want.isDir() {
 			parent.want = state{mode: unix.S_IFDIR | 0o755}
 		}
 		parent.isParent, parent.conflict, parent.obstacle = true, "", ""
-		if parent.now = p.readPath(dir, readOptions{limit: p.options.MaxBytes}); parent.now.isDir() {
+		if p.read(parent); parent.now.isDir() {
 			parent.want = parent.now
 			return
 		}
-		if parent.now.exists() && !parent.now.same(parent.last.after) {
+		if parent.now.exists() && parent.changedSince {
 			parent.conflict = "is in the place of a directory that is needed"
 		}
 		p.checkSafe(parent)
@@ -284,9 +298,9 @@ func (p *plan) checkRemovable(a *action) {
 	if !p.isNeeded(a) || !a.now.isDir() || a.want.isDir() {
 		return
 	}
-	entries, err := os.ReadDir(a.path.Abs)
+	entries, err := os.ReadDir(a.path)
 	stays := func(entry os.DirEntry) bool {
-		inner := p.actions[a.path.Abs+"/"+entry.Name()]
+		inner := p.actions[a.path+"/"+entry.Name()]
 		return inner == nil || !p.isNeeded(inner) || inner.want.exists() || inner.obstacle != ""
 	}
 	if err != nil || slices.ContainsFunc(entries, stays) {

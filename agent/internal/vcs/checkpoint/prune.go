@@ -66,13 +66,16 @@ func (u *usage) add(step Step, changes []change, err error) error {
 	if fault.CodeOf(err) == Unusable {
 		return nil // A damaged step refers to no object.
 	}
-	u.bytes += int64(len(encodeStep(step, changes)))
-	for _, s := range step.contents(changes) {
-		if !u.snapshot[s.hash] && !u.own[s.hash] {
+	u.bytes += int64(len(step.encodeHead()) + frameHead)
+	for _, c := range changes {
+		u.bytes += int64(c.encodedSize())
+	}
+	step.eachContent(changes, func(s state) {
+		if s.stored() && !u.snapshot[s.hash] && !u.own[s.hash] {
 			u.own[s.hash] = true
 			u.bytes += u.objects.size(s.hash)
 		}
-	}
+	})
 	return err
 }
 

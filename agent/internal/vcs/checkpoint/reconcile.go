@@ -1,9 +1,6 @@
 package checkpoint
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // reconcile leaves in found just the differences between the scan and the index. It needs
 // txLock.
@@ -51,23 +48,22 @@ func (s *scan) noteGoneIn(dir string) {
 
 // changes lists what the scan found changed in the workspace, after reconcile.
 func (s *scan) changes() []change {
-	skipped, updates := tree{}, make([]change, 0, s.found.size)
+	updates := make([]change, 0, s.found.size)
 	for path, e := range s.found.all {
-		if updates = append(updates, change{path, s.index.get(path), e.state}); e.isSkippedDir() {
-			skipped[path] = e.state
-		}
+		updates = append(updates, change{path, s.index.get(path), e.state})
 	}
-	return s.ownGitChanges(s.realChanges(updates, skipped))
+	return s.ownGitChanges(s.realChanges(updates))
 }
 
 // realChanges picks the updates of the index that are changes to the workspace. An
 // entry that was only added to the index or dropped from it, because its directory
 // became covered or skipped, is not one. It reuses the memory of updates.
-func (h *History) realChanges(updates []change, now tree) []change {
+func (h *History) realChanges(updates []change) []change {
+	skipped := pathsWhere(updates, func(u change) bool { return u.after.isSkippedDir() })
 	changes := slices.DeleteFunc(updates, func(u change) bool {
 		p, ok := h.locate(u.path)
-		return !u.visible() || !u.inGitDir() && !u.isGit() && (!ok || !h.index.knows(u.path, p.Root.Dir) || now.underSkippedDir(u.path))
+		return !u.visible() || !u.inGitDir() && !u.isGit() && (!ok || !h.index.knows(u.path, p.Root.Dir) || isBelow(skipped, u.path))
 	})
-	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
+	sortByPath(changes)
 	return changes
 }

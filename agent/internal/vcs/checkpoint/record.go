@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -69,23 +68,19 @@ func (h *History) writeStep(step Step, changes []change) error {
 	if summary, namesPaths := h.summarize(step, changes); !namesPaths && step.Subject != "" {
 		step.Summary = summary
 	}
-	return h.store.writeBytes(h.store.stepPath(step.ID), encodeStep(step, changes))
+	return h.store.write(h.store.stepPath(step.ID), func(temp *os.File) error { return encodeStep(temp, step, changes) })
 }
 
 // extend appends changes to a step without rewriting it, since a tool may delete
 // thousands of paths one by one.
 func (s store) extend(id int, changes []change) error {
-	file, err := os.OpenFile(s.stepPath(id), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	end, err := file.Seek(0, io.SeekEnd)
-	if err == nil {
-		if _, err = file.Write(appendFrame(nil, changes)); err != nil {
-			err = errors.Join(err, file.Truncate(end))
+	return writeInPlace(s.stepPath(id), func(file *os.File) error {
+		end, err := file.Seek(0, io.SeekEnd)
+		if err == nil {
+			_, err = appendFrame(file, end, slices.Values(changes))
 		}
-	}
-	return errors.Join(err, file.Close())
+		return err
+	})
 }
 
 // newestID is the highest id that has been given out, even if its step has since

@@ -89,14 +89,15 @@ func (h *History) withPlan(ctx context.Context, request Request, use func(*plan,
 // obstacle.
 func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error) {
 	actions = slices.DeleteFunc(slices.Clone(actions), func(a *action) bool { return a.obstacle != "" })
-	before := tree{}
-	for _, a := range actions {
-		before[a.path.Abs] = a.now
-	}
+	gitBefore, gitAfter := tree{}, tree{}
 	for _, a := range p.doable() {
-		before[a.last.path] = a.now
+		gitBefore[a.last.path] = a.now
 	}
-	t := p.beginTransaction(Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}, before)
+	pairs := make([]change, len(actions), len(actions)+len(gitBefore))
+	for i, a := range actions {
+		pairs[i] = change{path: a.path, before: a.now}
+	}
+	t := p.beginTransaction(Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}, append(pairs, pair(gitBefore, nil)...))
 	try := func(a *action, action func(*action) error) {
 		if a.obstacle != "" {
 			return
@@ -108,12 +109,12 @@ func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error)
 	// Directories are kept writable until their entries are in place.
 	for _, a := range actions {
 		if a.now.isDir() && a.now.mode&0o700 != 0o700 {
-			try(a, func(a *action) error { return chmod(a.path, a.now.mode|0o700) })
+			try(a, func(a *action) error { return chmod(p.pathOf(a), a.now.mode|0o700) })
 		}
 	}
 	for _, a := range slices.Backward(actions) {
 		if a.now.exists() && (!a.want.exists() || a.now.isDir() != a.want.isDir()) {
-			try(a, remove)
+			try(a, p.remove)
 		}
 	}
 	for _, a := range actions {
@@ -121,19 +122,18 @@ func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error)
 			try(a, p.place)
 		}
 	}
-	after := tree{}
-	for _, a := range slices.Backward(actions) {
+	for i, a := range slices.Backward(actions) {
 		if a.want.isDir() {
-			try(a, func(a *action) error { return chmod(a.path, a.want.mode) })
+			try(a, func(a *action) error { return chmod(p.pathOf(a), a.want.mode) })
 		}
-		after[a.path.Abs] = p.result(a)
+		pairs[i].after = p.result(a)
 	}
 	p.applyGit(ctx)
-	p.rereadGit(before, after)
+	p.rereadGit(gitBefore, gitAfter)
 	for _, step := range p.steps {
 		t.step.addUndid(step.ID, p.howUndone(step))
 	}
-	id, _, err = t.commit(after)
+	id, _, err = t.commit(append(pairs, pair(gitBefore, gitAfter)...))
 	return id, err
 }
 
@@ -141,8 +141,8 @@ func (p *plan) howUndone(step Step) Undone {
 	if p.leavesGitOf(step) {
 		return PartlyUndone
 	}
-	for _, path := range p.touched[step.ID] {
-		if a := p.actions[path]; !p.chosen.has(path) && !a.isParent || p.isNeeded(a) && a.obstacle != "" && a.obstacle != holdsOthers {
+	for _, a := range p.touched[step.ID] {
+		if !p.chosen.has(a.path) && !a.isParent || p.isNeeded(a) && a.obstacle != "" && a.obstacle != holdsOthers {
 			return PartlyUndone
 		}
 	}
@@ -153,11 +153,11 @@ func (p *plan) howUndone(step Step) Undone {
 // racy, so the next scan reads the file and notices any write in between.
 func (p *plan) result(a *action) state {
 	if a.obstacle != "" {
-		return a.stateAfterFailure()
+		return p.stateAfterFailure(a)
 	}
 	s := a.want
 	if s.racy, s.skipReason = true, covered; s.stored() {
-		if stat, err := a.path.Lstat(); err == nil {
+		if stat, err := p.pathOf(a).Lstat(); err == nil {
 			s.stamp = stateOf(&stat, time.Now()).stamp
 		}
 	}
@@ -166,8 +166,8 @@ func (p *plan) result(a *action) state {
 
 // stateAfterFailure is the state that a failed action left. It ignores changes by
 // other programs, which are not part of the restore's step.
-func (a *action) stateAfterFailure() state {
-	if _, err := a.path.Lstat(); errors.Is(err, fs.ErrNotExist) && a.now.isDir() != a.want.isDir() {
+func (p *plan) stateAfterFailure(a *action) state {
+	if _, err := p.pathOf(a).Lstat(); errors.Is(err, fs.ErrNotExist) && a.now.isDir() != a.want.isDir() {
 		return state{}
 	}
 	return a.now

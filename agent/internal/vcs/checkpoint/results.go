@@ -15,7 +15,7 @@ func (p *plan) newReport(actions []*action) *Report {
 	}
 	for _, a := range actions {
 		if p.blocks(a) {
-			report.Conflicts = append(report.Conflicts, Line{Path: p.name(a.path.Abs, a.now), Note: a.conflict})
+			report.Conflicts = append(report.Conflicts, Line{Path: p.name(a.path, a.now), Note: a.conflict})
 		}
 	}
 	p.addGitConflicts(report)
@@ -82,7 +82,7 @@ func (p *plan) line(a *action) Line {
 	if !shown.exists() {
 		shown = a.now
 	}
-	line := Line{Path: p.name(a.path.Abs, shown), Note: a.obstacle}
+	line := Line{Path: p.name(a.path, shown), Note: a.obstacle}
 	if a.merged && a.obstacle == "" {
 		line.Note = "later edits kept"
 	}
@@ -91,7 +91,7 @@ func (p *plan) line(a *action) Line {
 
 // foldActions folds the folders that are made or removed.
 func foldActions(actions []*action) []folded[*action] {
-	return fold(actions, func(a *action) string { return a.path.Abs }, func(a *action) bool { return a.now.isDir() != a.want.isDir() })
+	return fold(actions, func(a *action) string { return a.path }, func(a *action) bool { return a.now.isDir() != a.want.isDir() })
 }
 
 func (p *plan) foldedLine(group folded[*action]) Line {

@@ -13,16 +13,7 @@ type selection map[string]bool
 
 func (s selection) has(path string) bool {
 	path = onDisk(path)
-	return len(s) == 0 || s[path] || s["/"] || s.hasAncestorOf(path)
-}
-
-func (s selection) hasAncestorOf(path string) bool {
-	for dir := range ancestors(path) {
-		if s[dir] {
-			return true
-		}
-	}
-	return false
+	return len(s) == 0 || s[path] || s["/"] || isBelow(s, path)
 }
 
 // choose finds what a client's paths mean among the changed ones. It also returns those

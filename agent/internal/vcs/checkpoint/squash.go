@@ -132,19 +132,23 @@ func (c change) joins(next change) bool {
 		(!both.visible() || c.undoable() == next.undoable() && both.undoable() == c.undoable() && !next.destroys())
 }
 
-// contents returns the states whose contents a step has to keep. A merged step needs only
+// eachContent visits the states whose contents a step has to keep. A merged step needs only
 // the first and the last of each path.
-func (s Step) contents(changes []change) (states []state) {
-	restorable, last := map[string]bool{}, tree{}
-	for _, c := range changes {
+func (s Step) eachContent(changes []change, keep func(state)) {
+	restorable, last := map[string]bool{}, map[string]int{}
+	for i, c := range changes {
 		if s.Merged == nil {
-			states = append(states, c.before, c.after)
+			keep(c.before)
+			keep(c.after)
 			continue
 		}
 		if !restorable[c.path] {
-			states, restorable[c.path] = append(states, c.before), c.undoable()
+			keep(c.before)
+			restorable[c.path] = c.undoable()
 		}
-		last[c.path] = c.after
+		last[c.path] = i
 	}
-	return slices.DeleteFunc(slices.AppendSeq(states, maps.Values(last)), func(s state) bool { return !s.stored() })
+	for _, i := range last {
+		keep(changes[i].after)
+	}
 }

@@ -107,10 +107,10 @@ func (s state) same(other state) bool {
 // tree holds states by their absolute path.
 type tree map[string]state
 
-// underSkippedDir reports whether path lies in a directory whose entries were not scanned.
-func (t tree) underSkippedDir(path string) bool {
+// isBelow reports whether path lies in one of some directories, at any depth.
+func isBelow(dirs map[string]bool, path string) bool {
 	for dir := range ancestors(path) {
-		if t[dir].isSkippedDir() {
+		if dirs[dir] {
 			return true
 		}
 	}
@@ -133,20 +133,26 @@ type change struct {
 	before, after state
 }
 
-// changesBetween lists the differences between two readings of the same paths, sorted
-// by path.
-func changesBetween(before, after tree) (changes []change) {
+// pair joins two readings of some paths, sorted by path. It includes those that are the same in both.
+func pair(before, after tree) []change {
 	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
-	changes = slices.Grow(changes, len(paths))
-	for _, path := range paths {
-		c := change{path, before[path], after[path]}
-		if !c.before.same(c.after) && !before.underSkippedDir(path) && !after.underSkippedDir(path) {
-			changes = append(changes, c)
-		}
+	pairs := make([]change, len(paths))
+	for i, path := range paths {
+		pairs[i] = change{path, before[path], after[path]}
 	}
-	return changes
+	return pairs
+}
+
+// changesAmong picks the pairs that are changes. It reuses their memory.
+func changesAmong(pairs []change) []change {
+	skipped := pathsWhere(pairs, func(c change) bool { return c.before.isSkippedDir() || c.after.isSkippedDir() })
+	return slices.DeleteFunc(pairs, func(c change) bool { return c.before.same(c.after) || isBelow(skipped, c.path) })
+}
+
+func sortByPath(changes []change) {
+	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
 }
 
 // undoable reports whether the earlier state can be brought back. A new entry that is

@@ -75,9 +75,18 @@ const (
 // stepWeight is what a step counts toward the next sweep, beside its contents.
 const stepWeight = 128 << 10
 
-func encodeStep(step Step, changes []change) []byte {
-	head, _ := json.Marshal(step) // Strings and the present time always encode.
-	return appendFrame(append(head, '\n'), changes)
+func (s Step) encodeHead() []byte {
+	head, _ := json.Marshal(s) // Strings and the present time always encode.
+	return append(head, '\n')
+}
+
+// encodeStep writes a step into an empty file.
+func encodeStep(file *os.File, step Step, changes []change) error {
+	n, err := file.Write(step.encodeHead())
+	if err == nil {
+		_, err = appendFrame(file, int64(n), slices.Values(changes))
+	}
+	return err
 }
 
 func decodeStep(data []byte) (step Step, changes []change, err error) {

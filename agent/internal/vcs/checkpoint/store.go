@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -67,16 +66,18 @@ func (s store) create() error {
 	return s.writeBytes(s.join(rootsFile), s.rootList())
 }
 
-func (s store) writeBytes(path string, content []byte) error {
-	return s.write(path, func(temp io.Writer) error {
-		_, err := temp.Write(content)
+func (s store) writeBytes(path string, content []byte) error { return s.write(path, fillWith(content)) }
+
+func fillWith(content []byte) func(*os.File) error {
+	return func(file *os.File) error {
+		_, err := file.Write(content)
 		return err
-	})
+	}
 }
 
 // write replaces the file at path with what fill writes. After an error the file is
 // unchanged.
-func (s store) write(path string, fill func(io.Writer) error) error {
+func (s store) write(path string, fill func(*os.File) error) error {
 	temp, err := os.CreateTemp(s.join(tempDir), "")
 	if err != nil {
 		return err
@@ -93,14 +94,13 @@ func (s store) write(path string, fill func(io.Writer) error) error {
 	return err
 }
 
-// overwrite writes at the start of an existing file, and does not truncate it.
-func overwrite(path string, content []byte) error {
+// writeInPlace lets fill write to an existing file, which it does not truncate.
+func writeInPlace(path string, fill func(*os.File) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
+	return errors.Join(fill(file), file.Close())
 }
 
 // stores lists the checkpoint stores in a state directory.

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -72,7 +73,11 @@ func TestTheFormatOfAStepIsFixed(t *testing.T) {
 	step := Step{Time: time.Unix(0, 0).UTC(), Tool: "t", Summary: "s", Subject: "c", Doubt: Interrupted, Spans: []string{"1"}, Exact: true}
 	changes := []change{{path: "/\xff", after: state{stamp{1, 2, 3, 4}, plumbing.Hash{5}, 0o100644, owner{6, 7}, unsaved, true}}}
 	const want = `{"time":"1970-01-01T00:00:00Z","tool":"t","summary":"s","subject":"c","doubt":"interrupted","spans":["1"],"exact":true}` + "\n"
-	data := encodeStep(step, changes)
+	file, err := os.Create(t.TempDir() + "/step")
+	rootstest.Must(t, err)
+	rootstest.Must(t, errors.Join(encodeStep(file, step, changes), file.Close()))
+	data, err := os.ReadFile(file.Name())
+	rootstest.Must(t, err)
 	const record = "02000000" + "2fff" + "00" + "0206" + "a4810000" + "06000000" + "07000000" +
 		"0100000000000000" + "0200000000000000" + "0300000000000000" + "0400000000000000" + "0500000000000000000000000000000000000000"
 	if got := fmt.Sprintf("%x", data[len(want)+frameHead:]); !strings.HasPrefix(string(data), want) || got != record {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -60,39 +61,34 @@ func (h *History) unlockTx() {
 // transaction is a change to known paths, made with txLock held.
 type transaction struct {
 	*History
-	step   Step
-	before tree
+	step Step
 	// commandRunning means that the index must follow this transaction, or the command's
 	// next scan would record the same change again.
 	commandRunning bool
 }
 
-// beginTransaction writes the paths' present states into the lock's file, for recovery
+// beginTransaction writes the paths' states before into the lock's file, for recovery
 // after a kill. If a running command has changed those paths, that becomes a step of
 // the command's first, so that each path's steps stay in order.
-func (h *History) beginTransaction(step Step, before tree) *transaction {
-	t := &transaction{History: h, step: step, before: before}
+func (h *History) beginTransaction(step Step, pairs []change) *transaction {
+	t := &transaction{History: h, step: step}
 	markers, err := h.markers()
 	if t.commandRunning = len(markers) > 0; t.commandRunning {
 		if err = h.index.catchUp(); err == nil {
-			err = t.recordCommandChanges(markers)
+			err = t.recordCommandChanges(markers, pairs)
 		}
 	}
-	begun := make([]change, 0, len(before))
-	for path, s := range before {
-		begun = append(begun, change{path: path, before: s})
-	}
-	if err = errors.Join(err, h.txLock.write(encodeStep(step, begun))); err != nil {
+	if err = errors.Join(err, h.txLock.write(func(file *os.File) error { return encodeStep(file, step, pairs) })); err != nil {
 		// The step itself may still be recorded, and says so if it is not.
 		h.options.Log.Warn("the start of a step was not recorded", "error", err)
 	}
 	return t
 }
 
-func (t *transaction) recordCommandChanges(markers []marker) error {
-	updates := t.updatesFor(t.before)
+func (t *transaction) recordCommandChanges(markers []marker, pairs []change) error {
+	updates := t.updatesFor(pairs, func(c change) state { return c.before })
 	if step, ok := t.stepOf(markers); ok {
-		changes := slices.DeleteFunc(t.realChanges(slices.Clone(updates), t.before), func(c change) bool { return c.before.same(c.after) })
+		changes := slices.DeleteFunc(t.realChanges(slices.Clone(updates)), func(c change) bool { return c.before.same(c.after) })
 		if _, err := t.record(step, changes); err != nil {
 			return err
 		}
@@ -100,35 +96,32 @@ func (t *transaction) recordCommandChanges(markers []marker) error {
 	return t.index.update(updates)
 }
 
-// updatesFor turns the states that a tool has read into updates of the index. A
+// updatesFor turns the states that a tool has read, before or after, into updates of the index. A
 // directory that scans skip stays skipped, and its entries stay out of the index.
-func (t *transaction) updatesFor(seen tree) (updates []change) {
-	for path, now := range seen {
-		was := t.index.get(path)
+func (t *transaction) updatesFor(pairs []change, seen func(change) state) (updates []change) {
+	for _, c := range pairs {
+		was, now := t.index.get(c.path), seen(c)
 		now.racy = now.racy || now.isDir() // The tool has not listed it, so the next scan must.
 		if was.isSkippedDir() && now.isDir() {
 			now.skipReason, now.hash = was.skipReason, was.hash
 		}
-		if !t.index.underSkippedDir(path) {
-			updates = append(updates, change{path, was, now})
+		if !t.index.underSkippedDir(c.path) {
+			updates = append(updates, change{c.path, was, now})
 		}
 	}
 	return updates
 }
 
-// commit records the step, and returns its id, or 0 if nothing changed.
-func (t *transaction) commit(after tree) (id int, changes []change, err error) {
-	changes = changesBetween(t.before, after)
-	id, err = t.record(t.step, changes)
+// commit records the step, and returns its id, or 0 if nothing changed. It reuses the memory of pairs.
+func (t *transaction) commit(pairs []change) (id int, changes []change, err error) {
+	var updates []change
 	if t.commandRunning {
-		for path := range t.before {
-			if _, still := after[path]; !still {
-				after[path] = state{}
-			}
-		}
-		if err := t.index.update(t.updatesFor(after)); err != nil {
-			t.options.Log.Warn("the checkpoints' index was not updated", "error", err)
-		}
+		updates = t.updatesFor(pairs, func(c change) state { return c.after })
+	}
+	changes = changesAmong(pairs)
+	id, err = t.record(t.step, changes)
+	if err := t.index.update(updates); err != nil {
+		t.options.Log.Warn("the checkpoints' index was not updated", "error", err)
 	}
 	return id, changes, errors.Join(err, t.txLock.clear())
 }
@@ -142,16 +135,16 @@ func (h *History) recoverStep(data []byte) {
 		return
 	}
 	step.Doubt = Interrupted
-	t := &transaction{History: h, step: step, before: tree{}}
+	t, before := &transaction{History: h, step: step}, tree{}
 	if markers, _ := h.markers(); len(markers) > 0 {
 		t.commandRunning = h.index.catchUp() == nil
 	}
 	for _, c := range begun {
-		t.before[c.path] = c.before
+		before[c.path] = c.before
 	}
 	var paths []roots.Path
 	parents := map[string]roots.Path{}
-	for _, path := range slices.Sorted(maps.Keys(t.before)) {
+	for _, path := range slices.Sorted(maps.Keys(before)) {
 		if p, ok := h.locate(path); ok {
 			paths, parents[p.Parent().Abs] = append(paths, p), p.Parent()
 		}
@@ -162,13 +155,13 @@ func (h *History) recoverStep(data []byte) {
 	after := tree{}
 	if step.Exact {
 		for _, p := range paths {
-			after[p.Abs] = h.readPath(p, readOptions{limit: h.options.MaxBytes, was: t.before[p.Abs]})
+			after[p.Abs] = h.readPath(p, readOptions{limit: h.options.MaxBytes, was: before[p.Abs]})
 		}
-		h.rereadGit(t.before, after)
+		h.rereadGit(before, after)
 	} else {
 		after = h.capture(paths, nil)
 	}
-	if _, _, err := t.commit(after); err != nil {
+	if _, _, err := t.commit(pair(before, after)); err != nil {
 		h.options.Log.Warn("an interrupted step was not recorded", "error", err)
 	}
 }

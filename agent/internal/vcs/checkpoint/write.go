@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"strconv"
 	"time"
 
@@ -16,14 +17,16 @@ import (
 
 var errRaced = errors.New("it changed during the restore")
 
+func (a *action) name() string { return path.Base(a.path) }
+
 // open opens the parent directory. It checks that the entry is missing or is still the
 // one that the plan saved.
-func (a *action) open() (roots.Dir, unix.Stat_t, error) {
-	dir, err := a.path.Parent().OpenDir()
+func (p *plan) open(a *action) (roots.Dir, unix.Stat_t, error) {
+	dir, err := p.pathOf(a).Parent().OpenDir()
 	if err != nil {
 		return dir, unix.Stat_t{}, err
 	}
-	stat, err := dir.Lstat(a.path.Name())
+	stat, err := dir.Lstat(a.name())
 	if errors.Is(err, fs.ErrNotExist) {
 		return dir, unix.Stat_t{}, nil
 	}
@@ -39,8 +42,8 @@ func (a *action) open() (roots.Dir, unix.Stat_t, error) {
 	return dir, stat, err
 }
 
-func remove(a *action) error {
-	dir, stat, err := a.open()
+func (p *plan) remove(a *action) error {
+	dir, stat, err := p.open(a)
 	if err != nil {
 		return err
 	}
@@ -49,14 +52,14 @@ func remove(a *action) error {
 	case stat.Mode == 0:
 		return nil
 	case a.now.isDir():
-		return unix.Unlinkat(dir.FD(), a.path.Name(), unix.AT_REMOVEDIR)
+		return unix.Unlinkat(dir.FD(), a.name(), unix.AT_REMOVEDIR)
 	}
-	return unix.Unlinkat(dir.FD(), a.path.Name(), 0)
+	return unix.Unlinkat(dir.FD(), a.name(), 0)
 }
 
 // place puts back a directory, a link or a file.
 func (p *plan) place(a *action) error {
-	dir, stat, err := a.open()
+	dir, stat, err := p.open(a)
 	if err != nil {
 		return err
 	}
@@ -69,17 +72,17 @@ func (p *plan) place(a *action) error {
 	case a.want.isDir() && stat.Mode != 0:
 		return nil
 	case a.want.isDir():
-		if err = unix.Mkdirat(dir.FD(), a.path.Name(), a.want.mode&permBits|0o700); err == nil {
-			restoreOwner(dir, a.path.Name(), a.want)
+		if err = unix.Mkdirat(dir.FD(), a.name(), a.want.mode&permBits|0o700); err == nil {
+			restoreOwner(dir, a.name(), a.want)
 		}
 		return err
 	case sameFile && a.want.hash == a.now.hash:
-		return chmod(a.path, a.want.mode)
+		return chmod(p.pathOf(a), a.want.mode)
 	case sameFile && a.want.size <= p.options.MaxFileSize:
 		if err := p.objects.copyTo(&content, a.want.hash); err != nil {
 			return err
 		}
-		return p.files.Replace(a.path, content.Bytes(), a.want.mode&permBits)
+		return p.files.Replace(p.pathOf(a), content.Bytes(), a.want.mode&permBits)
 	}
 	temp := files.TemporaryName()
 	if a.want.isFile() {
@@ -89,7 +92,7 @@ func (p *plan) place(a *action) error {
 		restoreOwner(dir, temp, a.want)
 	}
 	if err == nil {
-		err = unix.Renameat(dir.FD(), temp, dir.FD(), a.path.Name())
+		err = unix.Renameat(dir.FD(), temp, dir.FD(), a.name())
 	}
 	if err != nil {
 		_ = unix.Unlinkat(dir.FD(), temp, 0) // It need not exist.
