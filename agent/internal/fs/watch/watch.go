@@ -26,7 +26,7 @@ import (
 const KernelBytes = 1200
 
 var (
-	// ErrLost means that events are missing. The watches are still in place.
+	// ErrLost means that events are missing. Every path must be added again.
 	ErrLost = errors.New("some events were lost")
 	// ErrFull means that no more paths can be watched.
 	ErrFull = errors.New("there are too few inotify watches")
@@ -49,8 +49,9 @@ type Watcher struct {
 	buffer []byte
 
 	mu sync.Mutex
-	// names has a name for each watch, and links has the other names of the few that have more.
-	names map[int32]name
+	// names has a name for each watch, by its id, and links has the other names of the few that
+	// have more. The kernel counts the ids up from 1.
+	names []name
 	links map[int32]map[name]bool
 }
 
@@ -68,7 +69,7 @@ func nameOf(path string) name {
 func (n name) String() string { return n.dir.Value() + n.base }
 
 // New returns a watcher for paths in the directories tops, which must be closed. It takes
-// at most limit watches, and leaves a quarter of the user's allowance to other programs.
+// at most limit watches in its life, and leaves a quarter of the user's allowance to other programs.
 func New(tops []string, limit int) (*Watcher, error) {
 	setting, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches") // Without it, the kernel alone refuses.
 	if allowed, err := strconv.Atoi(string(bytes.TrimSpace(setting))); err == nil {
@@ -84,7 +85,7 @@ func New(tops []string, limit int) (*Watcher, error) {
 	}
 	return &Watcher{
 		fd: fd, limit: limit, mounts: mounts, buffer: make([]byte, 32<<10),
-		names: map[int32]name{}, links: map[int32]map[name]bool{},
+		links: map[int32]map[name]bool{},
 	}, nil
 }
 
@@ -102,7 +103,7 @@ func (w *Watcher) Add(path string, isDir bool) error {
 		events = dirEvents
 	}
 	n, err := unix.InotifyAddWatch(w.fd, path, events)
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.ENOMEM) {
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.ENOMEM) || n > w.limit {
 		return ErrFull
 	} else if err != nil {
 		return err
@@ -110,17 +111,17 @@ func (w *Watcher) Add(path string, isDir bool) error {
 	id, added := int32(n), nameOf(path)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch first, known := w.names[id]; {
+	for len(w.names) <= n {
+		w.names = append(w.names, name{})
+	}
+	switch first := w.names[id]; {
 	case first == added:
-	case !known || !sameFile(first.String(), path):
+	case first == name{} || !sameFile(first.String(), path):
 		w.names[id] = added
 	case w.links[id] == nil:
 		w.links[id] = map[name]bool{added: true}
 	default:
 		w.links[id][added] = true
-	}
-	if len(w.names) > w.limit {
-		return ErrFull
 	}
 	return nil
 }
@@ -138,9 +139,13 @@ func (w *Watcher) Links(path string) iter.Seq[string] {
 	return w.namesOf(int32(id))
 }
 
+func (w *Watcher) has(id int32) bool {
+	return id > 0 && int(id) < len(w.names) && w.names[id] != name{}
+}
+
 func (w *Watcher) namesOf(id int32) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if first, known := w.names[id]; !known || !yield(first.String()) {
+		if !w.has(id) || !yield(w.names[id].String()) {
 			return
 		}
 		for link := range w.links[id] {
@@ -170,14 +175,16 @@ func (w *Watcher) Changes(report func(path string)) error {
 			for path := range w.namesOf(id) {
 				report(filepath.Join(path, entry))
 			}
-			if mask&unix.IN_IGNORED != 0 {
-				delete(w.names, id)
+			if mask&unix.IN_IGNORED != 0 && w.has(id) {
+				w.names[id] = name{}
 				delete(w.links, id)
 			}
 			lost, events = lost || mask&unix.IN_Q_OVERFLOW != 0, events[end:]
 		}
 	}
 	if lost {
+		clear(w.names) // There is no telling which of the watches have ended.
+		clear(w.links)
 		return ErrLost
 	}
 	return nil

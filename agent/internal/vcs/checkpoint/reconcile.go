@@ -31,11 +31,14 @@ func (s *scan) reconcile() {
 	}
 }
 
+// lostEntry is shared by all the paths that a scan has lost, and is never changed.
+var lostEntry = &entry{}
+
 // noteIfGone notes the loss of an entry that the scan would have seen, and of all below it.
 func (s *scan) noteIfGone(path string, e *entry) {
 	if e != nil && e.seenInScan != s.serial {
 		e.seenInScan = s.serial
-		s.note(path, state{})
+		s.found.set(path, lostEntry)
 		s.noteGoneIn(path)
 	}
 }

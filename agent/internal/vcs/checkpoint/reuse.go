@@ -4,6 +4,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -21,17 +22,12 @@ const (
 // reuseGitObjects saves a large scan from storing what a repository already holds, and
 // where it can, from reading it. After any failure the files are simply read and stored.
 func (s *scan) reuseGitObjects(firstSnapshot bool) {
-	if len(s.toRead) <= s.entries/bulkShare {
+	if s.filesToRead <= s.entries/bulkShare {
 		return
 	}
 	for _, repository := range s.repositories(s.worktrees) {
 		// A long history is not worth copying for a small tree.
-		var worth int64
-		for _, file := range s.toRead {
-			if roots.Within(repository.Worktree, file.path) {
-				worth += file.entry.size + blockSize
-			}
-		}
+		worth := s.unreadBytesIn(repository.Worktree)
 		if worth == 0 {
 			continue
 		}
@@ -48,7 +44,21 @@ func (s *scan) reuseGitObjects(firstSnapshot bool) {
 			s.hashCleanFiles(repository)
 		}
 	}
-	s.toRead = slices.DeleteFunc(s.toRead, func(file pendingRead) bool { return !file.entry.hash.IsZero() })
+}
+
+// unreadBytesIn is the room that the unread files below a directory would take.
+func (s *scan) unreadBytesIn(top string) (bytes int64) {
+	top = asDir(top)
+	for dir, entries := range s.found.dirs {
+		if strings.HasPrefix(dir, top) {
+			for _, e := range entries {
+				if e.unread() {
+					bytes += e.size + blockSize
+				}
+			}
+		}
+	}
+	return bytes
 }
 
 // repositories returns those of some working trees, and those that a root lies in. It leaves
@@ -75,10 +85,10 @@ func (h *History) repositories(worktrees []string) (all []gitobjects.Repository)
 // hashCleanFiles gives its hash to each file that is known to hold the bytes of a blob, and
 // keeps that blob.
 func (s *scan) hashCleanFiles(repository gitobjects.Repository) {
-	clean := make([]*entry, 0, len(s.toRead))
+	clean := make([]*entry, 0, s.filesToRead)
 	for file := range repository.CleanFiles {
 		e := s.found.get(file.Path)
-		if e != nil && e.stored() && e.hash.IsZero() && !s.scope.has(file.Path, reread) &&
+		if e != nil && e.unread() && !s.scope.has(file.Path, reread) &&
 			uint32(e.inode) == file.Inode && e.size == int64(file.Size) && e.modified == file.Modified && e.changed == file.Changed {
 			e.hash, clean = file.Blob, append(clean, e)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,18 +47,11 @@ type scan struct {
 	mu          sync.Mutex
 	found       table           // the states that are not the index's
 	listed      map[string]bool // the directories that were listed, and not only visited
-	toRead      []pendingRead
-	worktrees   []string // the directories that have a .git
+	worktrees   []string        // the directories that have a .git
 	gitDirs     []string
 	entries     int
+	filesToRead int
 	bytesToRead int64
-}
-
-// pendingRead is a file that may have changed. Its entry has been found by a stat.
-type pendingRead struct {
-	path  string
-	entry *entry
-	limit int64
 }
 
 func (s *scan) run(ctx context.Context) error {
@@ -87,23 +81,34 @@ func (s *scan) run(ctx context.Context) error {
 		s.reuseGitObjects(firstSnapshot)
 		s.scanGit()
 	}
-	inParallel(len(s.toRead), maxReaders, func(i int) {
+	toRead := slices.Collect(s.unread)
+	inParallel(len(toRead), maxReaders, func(i int) {
 		if ctx.Err() == nil {
-			s.read(s.toRead[i])
+			s.read(toRead[i])
 		}
 	})
-	s.toRead = nil
 	return context.Cause(ctx)
 }
 
-func (s *scan) read(file pendingRead) {
-	p, _ := s.locate(file.path) // The walk has found it in a root.
-	how := readOptions{limit: file.limit, was: s.index.get(file.path), gitObjects: s.gitObjectsFor(file.path)}
-	how.was.racy = how.was.racy || s.scope.has(file.path, reread)
+// unread yields the files that may have changed, and whose content the scan does not know yet.
+func (s *scan) unread(yield func(string) bool) {
+	for dir, entries := range s.found.dirs {
+		for name, e := range entries {
+			if e.unread() && !yield(dir+name) {
+				return
+			}
+		}
+	}
+}
+
+func (s *scan) read(path string) {
+	p, _ := s.locate(path) // The walk has found it in a root.
+	how := readOptions{limit: s.options.MaxFileSize, was: s.index.get(path), gitObjects: s.gitObjectsFor(path)}
+	how.was.racy = how.was.racy || s.scope.has(path, reread)
 	now := s.readPath(p, how)
 	now.racy = now.racy || now.isDir() // It has replaced the file since the walk, and was not listed.
-	if file.entry.state = now; now.skipReason != covered {
-		s.tracker.revisit(file.path, 0)
+	if s.found.get(path).state = now; now.skipReason != covered {
+		s.tracker.revisit(path, 0)
 	}
 }
 
@@ -135,21 +140,17 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 			s.tracker.revisit(e.Path.Abs, 0)
 		}
 	} else if now.stored() {
-		limit := s.options.MaxFileSize
-		if now.size > maxIgnoredFile && s.ignores(e, was.stored()) {
-			limit = min(limit, maxIgnoredFile)
-		}
-		if now.isLink() || now.size <= limit {
+		if now.isLink() || now.size <= s.options.MaxFileSize && (now.size <= maxIgnoredFile || !s.ignores(e, was.stored())) {
 			if !was.stored() || !was.stillDescribes(now) || s.scope.has(e.Path.Abs, reread) {
-				s.checkLimits(was, now.size)
-				s.queueRead(pendingRead{e.Path.Abs, s.note(e.Path.Abs, now), limit})
+				s.checkLimits(was, now)
+				s.note(e.Path.Abs, now)
 			}
 			return false
 		}
 		now.skipReason = tooLarge
 	}
 	if now != was {
-		s.checkLimits(was, 0)
+		s.checkLimits(was, now)
 		s.note(e.Path.Abs, now)
 	}
 	return now.isDir() && now.skipReason == covered && s.enter(e.Path.Abs, !was.isDir() || was.skipReason != covered)
@@ -216,12 +217,10 @@ func (s *scan) markUnreadable(p roots.Path, err error) {
 	}
 }
 
-func (s *scan) note(path string, now state) *entry {
-	e := &entry{state: now}
+func (s *scan) note(path string, now state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.found.set(path, e)
-	return e
+	s.found.set(path, &entry{state: now})
 }
 
 func (s *scan) noteWorktree(dir string) {
@@ -231,20 +230,18 @@ func (s *scan) noteWorktree(dir string) {
 	s.worktrees = append(s.worktrees, dir)
 }
 
-func (s *scan) queueRead(file pendingRead) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.toRead = append(s.toRead, file)
-}
-
 // checkLimits counts a changed entry against the limits.
-func (s *scan) checkLimits(was state, size int64) {
+func (s *scan) checkLimits(was, now state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !was.exists() {
 		s.entries++
 	}
-	if s.bytesToRead += size; s.entries > maxEntries || s.bytesToRead > maxReadFactor*s.options.MaxBytes {
+	if now.unread() {
+		s.filesToRead++
+		s.bytesToRead += now.size
+	}
+	if s.entries > maxEntries || s.bytesToRead > maxReadFactor*s.options.MaxBytes {
 		s.abort(errTooLarge)
 	}
 }

@@ -76,6 +76,9 @@ func (s state) isLink() bool { return s.kind() == unix.S_IFLNK }
 // stored reports whether hash names an object.
 func (s state) stored() bool { return s.skipReason == covered && (s.isFile() || s.isLink()) }
 
+// unread reports whether s comes from a stat alone, and still lacks the hash of its content.
+func (s state) unread() bool { return s.stored() && s.hash.IsZero() }
+
 // isSkippedDir reports whether s is a directory whose entries are unknown.
 func (s state) isSkippedDir() bool { return s.isDir() && s.skipReason != covered }
 

@@ -37,7 +37,7 @@ type tracker struct {
 }
 
 func newTracker(set *roots.Set, options Options) *tracker {
-	return &tracker{tops: set.Tops(), log: options.Log, maxWatches: options.MaxWatches, writers: watch.Writers{Tops: set.Dirs()}}
+	return &tracker{tops: set.Tops(), log: options.Log, maxWatches: min(options.MaxWatches, 2*maxEntries), writers: watch.Writers{Tops: set.Dirs()}}
 }
 
 // begin adds what may have changed to a scan's scope. It reports false if there is no
@@ -46,9 +46,7 @@ func (t *tracker) begin(changed scope) (watching bool) {
 	if t.fresh = t.watcher == nil; t.fresh && t.maxWatches > 0 {
 		t.open()
 	}
-	if t.watcher != nil {
-		t.readEvents(changed)
-	}
+	// The writers come first, so that a file which is closed meanwhile has its event read.
 	t.writers.Changes(func(abs string) {
 		if changed.add(abs, reread); t.watcher != nil {
 			for link := range t.watcher.Links(abs) {
@@ -56,6 +54,9 @@ func (t *tracker) begin(changed scope) (watching bool) {
 			}
 		}
 	})
+	if t.watcher != nil {
+		t.readEvents(changed)
+	}
 	return t.watcher != nil
 }
 
@@ -161,7 +162,7 @@ func (t *tracker) revisit(abs string, how extent) {
 
 // end follows a scan. One that failed has used up events without recording them, so the
 // next starts afresh. So does one that ran out of watches, since those of files that have
-// left the tree are given back only then.
+// left the tree count until then.
 func (t *tracker) end(scanErr error) {
 	switch {
 	case t.full && t.fresh && t.watcher != nil:
