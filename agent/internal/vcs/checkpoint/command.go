@@ -90,6 +90,7 @@ func (h *History) open(ctx context.Context, subject string, inBackground bool) (
 	}
 	if err != nil {
 		s.marker.Remove()
+		h.sweepIfDue() // It may make the room that the scan lacked.
 		return nil, err
 	}
 	if inBackground {
@@ -161,6 +162,7 @@ func (s *span) end() []string {
 
 // report runs a scan and describes the steps since the last report.
 func (s *span) report(scan func() scanResult) []string {
+	defer s.sweepIfDue() // Any earlier, both would hold a large step in memory.
 	ctx, cancel := s.withMaxWait(context.Background(), errSlowScan)
 	defer cancel()
 	result := s.await(ctx, scan)

@@ -24,7 +24,6 @@ func (h *History) refresh(ctx context.Context) scanResult {
 	if err := h.scanLock.acquire(ctx); err != nil {
 		return scanResult{err: err}
 	}
-	defer h.sweepIfDue()
 	defer h.scanLock.release()
 	if h.lastScan.serial <= asked {
 		s := &scan{History: h, serial: h.scans.Add(1), found: newTable()}
@@ -57,8 +56,8 @@ func (s *scan) scanAndCommit(result *scanResult) error {
 	s.scope, s.index.touched, s.index.scanning = s.index.touched, scope{}, true
 	s.txLock.release()
 	err = s.run(s.life)
-	if enterErr := s.lockTx(s.life); enterErr != nil {
-		return enterErr
+	if lockErr := s.lockTx(s.life); lockErr != nil {
+		return lockErr
 	}
 	defer s.txLock.release()
 	if err == nil {
