@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -20,22 +21,25 @@ func (s *scan) noteGitDir(dir string) {
 	s.gitDirs = append(s.gitDirs, dir)
 }
 
-// scanGit notes the state of the git directories that the walk has found.
-func (s *scan) scanGit() {
-	s.listed[gitTop] = true
+// readGitDirs returns the items of each git directory that the walk has found, if it may have changed.
+func (s *scan) readGitDirs() map[string]tree {
 	var dirs []string
 	for _, dir := range s.gitDirs {
 		dirs = append(dirs, gitstate.Within(dir)...)
 	}
 	slices.Sort(dirs)
+	changed := map[string]tree{}
 	for _, dir := range slices.Compact(dirs) {
-		s.scanGitDir(dir)
+		if items := s.readIfChanged(dir); items != nil {
+			changed[dir] = items
+		}
 	}
+	return changed
 }
 
-// scanGitDir reads nothing if the directory's fingerprint, which its entry holds as its inode, is
-// the same as before.
-func (s *scan) scanGitDir(dir string) {
+// readIfChanged reads nothing if the git directory's fingerprint, which its entry holds as its
+// inode, is the same as before.
+func (s *scan) readIfChanged(dir string) tree {
 	folder := gitPath(dir, "")
 	sum, changed := gitstate.Fingerprint(dir)
 	now := stateOf(&unix.Stat_t{Mode: unix.S_IFDIR, Ino: sum, Ctim: unix.NsecToTimespec(changed)}, s.began)
@@ -43,28 +47,39 @@ func (s *scan) scanGitDir(dir string) {
 		if s.index.markSeen(folder, s.serial); s.scope.hasEverything() {
 			s.index.markSeenIn(folder, s.serial)
 		}
-		return
+		return nil
 	}
-	items, differs := s.readGit(dir, s.index.get(gitPath(dir, gitstate.Index))), false
-	if len(items) == 0 {
-		return
-	}
-	for path, item := range items {
-		differs = differs || !item.same(s.index.get(path))
+	items := s.readGit(dir, s.index.get(gitPath(dir, gitstate.Index)))
+	for _, item := range items {
 		now.racy = now.racy || item.skipReason == unsaved // The next scan tries again.
 	}
-	common := gitstate.CommonDir(dir)
-	unkept := s.index.get(gitPath(common, unkeptObjects)).exists()
-	if differs {
-		unkept = s.keepObjects(common, !s.index.get(folder).exists()) != nil
+	if items != nil {
+		items[folder] = now
 	}
-	if unkept && dir == common {
-		items[gitPath(dir, unkeptObjects)] = state{mode: unix.S_IFREG, skipReason: tooLarge}
-	}
-	items[folder], s.listed[folder] = now, true
-	for path, item := range items {
-		s.index.markSeen(path, s.serial)
-		s.note(path, item)
+	return items
+}
+
+// noteGitItems notes the items of some git directories, and keeps the objects that they need.
+func (s *scan) noteGitItems(byDir map[string]tree) {
+	s.listed[gitTop] = true
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
+		items, folder, differs := byDir[dir], gitPath(dir, ""), false
+		for path, item := range items {
+			differs = differs || !item.same(s.index.get(path))
+		}
+		common := gitstate.CommonDir(dir)
+		unkept := s.index.get(gitPath(common, unkeptObjects)).exists()
+		if differs {
+			unkept = s.keepObjects(common, !s.index.get(folder).exists()) != nil
+		}
+		if unkept && dir == common {
+			items[gitPath(dir, unkeptObjects)] = state{mode: unix.S_IFREG, skipReason: tooLarge}
+		}
+		s.listed[folder] = true
+		for path, item := range items {
+			s.index.markSeen(path, s.serial)
+			s.note(path, item)
+		}
 	}
 }
 

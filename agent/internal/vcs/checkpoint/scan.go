@@ -78,8 +78,12 @@ func (s *scan) run(ctx context.Context) error {
 		s.noteGitDir(dir)
 	}
 	if ctx.Err() == nil {
-		s.reuseGitObjects(firstSnapshot)
-		s.scanGit()
+		// In a first snapshot, each of these takes long over git's index.
+		var reusing sync.WaitGroup
+		reusing.Go(func() { s.reuseGitObjects(firstSnapshot) })
+		changed := s.readGitDirs()
+		reusing.Wait()
+		s.noteGitItems(changed)
 	}
 	toRead := slices.Collect(s.unread)
 	inParallel(len(toRead), maxReaders, func(i int) {
@@ -140,20 +144,22 @@ func (s *scan) visit(e *walk.Entry) (descend bool) {
 			s.tracker.revisit(e.Path.Abs, 0)
 		}
 	} else if now.stored() {
-		if now.isLink() || now.size <= s.options.MaxFileSize && (now.size <= maxIgnoredFile || !s.ignores(e, was.stored())) {
+		if s.isSmallEnough(e, was, now) {
 			if !was.stored() || !was.stillDescribes(now) || s.scope.has(e.Path.Abs, reread) {
-				s.checkLimits(was, now)
-				s.note(e.Path.Abs, now)
+				s.noteChange(e.Path.Abs, was, now)
 			}
 			return false
 		}
 		now.skipReason = tooLarge
 	}
 	if now != was {
-		s.checkLimits(was, now)
-		s.note(e.Path.Abs, now)
+		s.noteChange(e.Path.Abs, was, now)
 	}
 	return now.isDir() && now.skipReason == covered && s.enter(e.Path.Abs, !was.isDir() || was.skipReason != covered)
+}
+
+func (s *scan) isSmallEnough(e *walk.Entry, was, now state) bool {
+	return now.isLink() || now.size <= s.options.MaxFileSize && (now.size <= maxIgnoredFile || !s.ignores(e, was.stored()))
 }
 
 // enter decides whether a directory is listed, and reports whether it has anything to visit.
@@ -230,10 +236,11 @@ func (s *scan) noteWorktree(dir string) {
 	s.worktrees = append(s.worktrees, dir)
 }
 
-// checkLimits counts a changed entry against the limits.
-func (s *scan) checkLimits(was, now state) {
+// noteChange is note for an entry that counts against the limits.
+func (s *scan) noteChange(path string, was, now state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.found.set(path, &entry{state: now})
 	if !was.exists() {
 		s.entries++
 	}

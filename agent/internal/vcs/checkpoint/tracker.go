@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,17 +28,19 @@ type tracker struct {
 	watcher    *watch.Watcher
 	// fresh means that the watcher was opened for the present scan.
 	fresh bool
+	// full means that a watch was refused.
+	full atomic.Bool
 
 	mu sync.Mutex
 	// next has the paths that the next scan must visit even if they have no event.
 	next     scope
 	excludes map[string]state // each repository's info/exclude, by the top of its working tree
 	reliable map[uint64]bool  // by device
-	full     bool             // a watch was refused
 }
 
 func newTracker(set *roots.Set, options Options) *tracker {
-	return &tracker{tops: set.Tops(), log: options.Log, maxWatches: min(options.MaxWatches, 2*maxEntries), writers: watch.Writers{Tops: set.Dirs()}}
+	maxWatches := min(options.MaxWatches, 2*maxEntries) // A watcher keeps a slot for each watch that it has ever had.
+	return &tracker{tops: set.Tops(), log: options.Log, maxWatches: maxWatches, writers: watch.Writers{Tops: set.Dirs()}}
 }
 
 // begin adds what may have changed to a scan's scope. It reports false if there is no
@@ -65,7 +68,8 @@ func (t *tracker) open() {
 	if t.watcher, err = watch.New(t.writers.Tops, t.maxWatches); err != nil {
 		t.giveUp(err)
 	}
-	t.next, t.excludes, t.full = scope{}, map[string]state{}, false
+	t.next, t.excludes = scope{}, map[string]state{}
+	t.full.Store(false)
 }
 
 func (t *tracker) readEvents(changed scope) {
@@ -117,17 +121,12 @@ func (t *tracker) addRepository(worktree string, scanBegan time.Time) {
 
 // add watches a path. The scan calls it before it looks at the path.
 func (t *tracker) add(abs string, isDir bool) {
-	t.mu.Lock()
-	full := t.full
-	t.mu.Unlock()
-	if t.watcher == nil || full {
+	if t.watcher == nil || t.full.Load() {
 		return
 	}
 	switch err := t.watcher.Add(abs, isDir); {
 	case errors.Is(err, watch.ErrFull):
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.full = true
+		t.full.Store(true)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		t.revisit(abs, relistAll)
 	}
@@ -165,9 +164,9 @@ func (t *tracker) revisit(abs string, how extent) {
 // left the tree count until then.
 func (t *tracker) end(scanErr error) {
 	switch {
-	case t.full && t.fresh && t.watcher != nil:
+	case t.full.Load() && t.fresh && t.watcher != nil:
 		t.giveUp(watch.ErrFull)
-	case t.full || scanErr != nil:
+	case t.full.Load() || scanErr != nil:
 		t.close()
 	}
 }
