@@ -83,10 +83,7 @@ func New(tops []string, limit int) (*Watcher, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
-	return &Watcher{
-		fd: fd, limit: limit, mounts: mounts, buffer: make([]byte, 32<<10),
-		links: map[int32]map[name]bool{},
-	}, nil
+	return &Watcher{fd: fd, limit: limit, mounts: mounts, buffer: make([]byte, 32<<10), links: map[int32]map[name]bool{}}, nil
 }
 
 // Close gives the watches back.

@@ -20,7 +20,7 @@ type Call struct {
 	tool    string
 
 	// These last from Before to After. A tool makes one change at a time.
-	change *transaction
+	tx     *transaction
 	before tree
 	known  *stateCache
 
@@ -98,7 +98,7 @@ func (c *Call) Before(paths []roots.Path) {
 
 // begin needs txLock, which After releases.
 func (c *Call) begin(before tree) {
-	c.before, c.change = before, c.history.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, pair(before, nil))
+	c.before, c.tx = before, c.history.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, pair(before, nil))
 }
 
 func slowToRead(p roots.Path) bool {
@@ -108,16 +108,16 @@ func slowToRead(p roots.Path) bool {
 
 // After records what the file tool changed.
 func (c *Call) After(paths []roots.Path) {
-	if c.change == nil {
+	if c.tx == nil {
 		return
 	}
 	defer c.history.unlockTx()
-	id, changes, err := c.change.commit(pair(c.before, c.history.capture(paths, c.known)))
+	id, changes, err := c.tx.commit(pair(c.before, c.history.capture(paths, c.known)))
 	if err != nil {
 		c.notify(cannotUndo(err))
 	} else {
 		c.changes = append(c.changes, changes...)
 	}
 	c.noteStep(id)
-	c.change, c.before, c.known = nil, nil, nil
+	c.tx, c.before, c.known = nil, nil, nil
 }

@@ -38,7 +38,7 @@ type span struct {
 
 // Observe is a jobs.Observer that records what a command changes.
 func (h *History) Observe(ctx context.Context, start jobs.Start) jobs.Listener {
-	s, err := h.open(ctx, start.Job.Line, start.Background)
+	s, err := h.beginSpan(ctx, start.Job.Line, start.Background)
 	if err != nil {
 		return func(jobs.Event) []string { return []string{cannotUndo(err)} }
 	}
@@ -58,7 +58,7 @@ func Watch(ctx context.Context, subject string) (done func()) {
 	if call == nil {
 		return func() {}
 	}
-	s, err := call.history.open(ctx, subject, false)
+	s, err := call.history.beginSpan(ctx, subject, false)
 	if err != nil {
 		return func() { call.notify(cannotUndo(err)) }
 	}
@@ -67,9 +67,9 @@ func Watch(ctx context.Context, subject string) (done func()) {
 	return func() { call.notify(s.end()...) }
 }
 
-// open creates the marker before it scans, so that file tools keep the index up
+// beginSpan creates the marker before it scans, so that file tools keep the index up
 // to date from then on.
-func (h *History) open(ctx context.Context, subject string, inBackground bool) (*span, error) {
+func (h *History) beginSpan(ctx context.Context, subject string, inBackground bool) (*span, error) {
 	s := &span{History: h, call: callIn(ctx)}
 	m := marker{Tool: "job", Subject: clip(subject), Began: time.Now()}
 	if s.call != nil {

@@ -154,10 +154,7 @@ func (h *History) diffOf(c change) string {
 	} else if c.before.isLink() || c.after.isLink() {
 		head += " (symbolic link)"
 	}
-	if !h.mayShow(c.path) {
-		return head + "\n"
-	}
-	if c.before.isDir() && c.after.isDir() || c.before.hash == c.after.hash {
+	if !h.mayShow(c.path) || c.before.isDir() && c.after.isDir() || c.before.hash == c.after.hash {
 		return head + "\n"
 	}
 	before, after, why := h.textsOf(c)

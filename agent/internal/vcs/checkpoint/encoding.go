@@ -46,10 +46,10 @@ func appendFrame(file *os.File, start int64, changes iter.Seq[change]) (end int6
 }
 
 func (c change) encodedSize() int {
-	return 4 + len(c.path) + encodedSize(c.before) + encodedSize(c.after)
+	return 4 + len(c.path) + c.before.encodedSize() + c.after.encodedSize()
 }
 
-func encodedSize(s state) int {
+func (s state) encodedSize() int {
 	if s.exists() {
 		return stateSize
 	}

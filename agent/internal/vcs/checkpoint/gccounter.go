@@ -26,23 +26,23 @@ type gcCounter struct {
 	count atomic.Int64
 }
 
-func (l *gcCounter) add(bytes int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.prepaid -= bytes; l.prepaid >= 0 {
+func (g *gcCounter) add(bytes int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.prepaid -= bytes; g.prepaid >= 0 {
 		return
 	}
-	n := (l.unit - 1 - l.prepaid) / l.unit
-	l.prepaid += n * l.unit
-	if count, err := l.extend(min(n, sweepAtUnits)); err == nil {
-		l.count.Store(count)
+	n := (g.unit - 1 - g.prepaid) / g.unit
+	g.prepaid += n * g.unit
+	if count, err := g.extend(min(n, sweepAtUnits)); err == nil {
+		g.count.Store(count)
 	} else {
-		l.count.Add(n) // On a full disk the count is kept in memory.
+		g.count.Add(n) // On a full disk the count is kept in memory.
 	}
 }
 
-func (l *gcCounter) extend(n int64) (count int64, err error) {
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+func (g *gcCounter) extend(n int64) (count int64, err error) {
+	file, err := os.OpenFile(g.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return 0, err
 	}
@@ -52,15 +52,15 @@ func (l *gcCounter) extend(n int64) (count int64, err error) {
 	return count, errors.Join(err, file.Close())
 }
 
-func (l *gcCounter) due() bool { return l.count.Load() >= sweepAtUnits }
+func (g *gcCounter) due() bool { return g.count.Load() >= sweepAtUnits }
 
 // sweep calls run and then resets the count. If run is cut short, the count stays and
 // the next agent sweeps again.
-func (l *gcCounter) sweep(run func() error) error {
-	l.count.Store(0)
+func (g *gcCounter) sweep(run func() error) error {
+	g.count.Store(0)
 	err := run()
 	if err == nil {
-		_ = os.Truncate(l.path, 0) // If this fails, the next sweep comes early.
+		_ = os.Truncate(g.path, 0) // If this fails, the next sweep comes early.
 	}
 	return err
 }

@@ -70,9 +70,12 @@ func (c change) isPush() bool {
 // movesGit reports whether the change is one to git's state that a restore would take back.
 func (c change) movesGit() bool { return c.isGit() && c.undoable() }
 
+// isWholeGitDir reports whether the change makes or deletes a git directory.
+func (c change) isWholeGitDir() bool { return c.isGit() && c.isFolderChange() }
+
 // isWholeRepository reports whether the change makes or deletes a repository. A linked worktree is not one.
 func (c change) isWholeRepository() bool {
-	return c.isGit() && c.isFolderChange() && gitstate.CommonDir(onDisk(c.path)) == onDisk(c.path)
+	return c.isWholeGitDir() && gitstate.CommonDir(onDisk(c.path)) == onDisk(c.path)
 }
 
 func (c change) makesRepository() bool { return c.isWholeRepository() && !c.before.exists() }
@@ -133,7 +136,7 @@ func (h *History) gitName(path string) string {
 // gitNames names the changes to git's state that can be undone. A repository that comes or
 // goes is named as a whole.
 func (h *History) gitNames(changes []change) (names []string) {
-	whole := pathsWhere(changes, func(c change) bool { return c.isGit() && c.isFolderChange() })
+	whole := pathsWhere(changes, change.isWholeGitDir)
 	for _, c := range changes {
 		if c.movesGit() && !whole[filepath.Dir(c.path)] {
 			names = append(names, h.gitName(c.path))
@@ -144,7 +147,7 @@ func (h *History) gitNames(changes []change) (names []string) {
 
 // gitLines describes each change to git's state, for a diff.
 func (h *History) gitLines(changes []change) (lines []string) {
-	whole := pathsWhere(changes, func(c change) bool { return c.isGit() && c.isFolderChange() })
+	whole := pathsWhere(changes, change.isWholeGitDir)
 	for _, c := range changes {
 		line := c.verb() + " " + h.gitName(c.path)
 		switch {

@@ -159,16 +159,19 @@ func (p *plan) blocksGit(a *gitAction) bool {
 	return cmp.Or(p.git.folderOf(a), a).conflict != "" && !p.request.Force
 }
 
-// doable returns the actions on git's state that the restore makes.
-func (p *plan) doable() []*gitAction {
-	return slices.DeleteFunc(slices.Clone(p.git.needed), func(a *gitAction) bool { return !p.request.Git || a.obstacle != "" || p.blocksGit(a) })
+// leavesGit reports whether the restore does not make an action on git's state.
+func (p *plan) leavesGit(a *gitAction) bool {
+	return !p.request.Git || a.obstacle != "" || p.blocksGit(a)
+}
+
+// doableGit returns the actions on git's state that the restore makes.
+func (p *plan) doableGit() []*gitAction {
+	return slices.DeleteFunc(slices.Clone(p.git.needed), p.leavesGit)
 }
 
 // leavesGitOf reports whether some of what a step did to git's state stays.
 func (p *plan) leavesGitOf(step Step) bool {
-	return slices.ContainsFunc(p.git.needed, func(a *gitAction) bool {
-		return slices.Contains(a.steps, step.ID) && (!p.request.Git || a.obstacle != "" || p.blocksGit(a))
-	})
+	return slices.ContainsFunc(p.git.needed, func(a *gitAction) bool { return slices.Contains(a.steps, step.ID) && p.leavesGit(a) })
 }
 
 // addGitConflicts adds to a report what is known of git's state before any action is made.

@@ -170,7 +170,7 @@ func (h *History) rereadGit(before, now tree) {
 func (h *History) ownGitChanges(changes []change) []change {
 	folders, others := map[string]change{}, map[string]map[string]bool{}
 	for _, c := range changes {
-		if c.isGit() && c.isFolderChange() {
+		if c.isWholeGitDir() {
 			folders[onDisk(c.path)] = c
 		}
 	}

@@ -23,7 +23,7 @@ type GitCommand struct {
 func (p *plan) applyGit(ctx context.Context) {
 	byDir := map[string][]*gitAction{}
 	var dirs []string
-	for _, a := range p.doable() {
+	for _, a := range p.doableGit() {
 		if byDir[a.dir] = append(byDir[a.dir], a); len(byDir[a.dir]) == 1 {
 			dirs = append(dirs, a.dir)
 		}

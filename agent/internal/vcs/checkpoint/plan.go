@@ -28,8 +28,8 @@ type action struct {
 	conflict string
 	// obstacle, if set, is why the action cannot be done even with force.
 	obstacle string
-	// changedSince means that the path is no longer as the steps left it.
-	changedSince bool
+	// disturbed means that the path is no longer as the steps left it.
+	disturbed bool
 	// isParent marks a directory that must exist for something below it to be restored.
 	isParent bool
 	// mayBeOthers marks a file that somebody else may have written during a step.
@@ -214,7 +214,7 @@ func (p *plan) doubtAbout(step Step) string {
 // read finds the present state of an action's path, which also saves what a restore would overwrite.
 func (p *plan) read(a *action) {
 	now := p.readPath(p.pathOf(a), readOptions{limit: p.options.MaxBytes, was: a.now})
-	a.now, a.changedSince = now, a.changedSince || !now.same(a.now)
+	a.now, a.disturbed = now, a.disturbed || !now.same(a.now)
 }
 
 // compare reads the path, and checks it for a later change.
@@ -224,7 +224,7 @@ func (p *plan) compare(a *action) {
 	}
 	left := a.now
 	switch p.read(a); {
-	case !a.changedSince:
+	case !a.disturbed:
 	case p.request.Only:
 		a.conflict = cmp.Or(p.keepLaterEdits(a, left), a.conflict)
 	default:
@@ -285,7 +285,7 @@ func (p *plan) planParents(a *action) {
 			parent.want = parent.now
 			return
 		}
-		if parent.now.exists() && parent.changedSince {
+		if parent.now.exists() && parent.disturbed {
 			parent.conflict = "is in the place of a directory that is needed"
 		}
 		p.checkSafe(parent)

@@ -35,20 +35,20 @@ type stateCache struct {
 	known map[stamp]state
 }
 
-func (m *stateCache) get(s stamp) state {
-	if m == nil {
+func (c *stateCache) get(s stamp) state {
+	if c == nil {
 		return state{}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.known[s]
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.known[s]
 }
 
-func (m *stateCache) note(s state) {
-	if m != nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.known[s.stamp] = s
+func (c *stateCache) note(s state) {
+	if c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.known[s.stamp] = s
 	}
 }
 

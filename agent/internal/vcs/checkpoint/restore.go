@@ -90,7 +90,7 @@ func (h *History) withPlan(ctx context.Context, request Request, use func(*plan,
 func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error) {
 	actions = slices.DeleteFunc(slices.Clone(actions), func(a *action) bool { return a.obstacle != "" })
 	gitBefore, gitAfter := tree{}, tree{}
-	for _, a := range p.doable() {
+	for _, a := range p.doableGit() {
 		gitBefore[a.last.path] = a.now
 	}
 	pairs := make([]change, len(actions), len(actions)+len(gitBefore))
@@ -98,11 +98,11 @@ func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error)
 		pairs[i] = change{path: a.path, before: a.now}
 	}
 	t := p.beginTransaction(Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}, append(pairs, pair(gitBefore, nil)...))
-	try := func(a *action, action func(*action) error) {
+	try := func(a *action, do func(*action) error) {
 		if a.obstacle != "" {
 			return
 		}
-		if err := action(a); err != nil {
+		if err := do(a); err != nil {
 			a.obstacle = obstacle(err)
 		}
 	}

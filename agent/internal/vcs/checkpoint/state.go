@@ -24,8 +24,8 @@ const (
 	unsaved
 )
 
-func (g skipReason) String() string {
-	return [...]string{"covered", "ignored folder", "git directory", "too large", "pipe, socket or device", "unreadable", "no room to save it"}[g]
+func (r skipReason) String() string {
+	return [...]string{"covered", "ignored folder", "git directory", "too large", "pipe, socket or device", "unreadable", "no room to save it"}[r]
 }
 
 // stamp changes whenever a file does, unless that happens within one tick of

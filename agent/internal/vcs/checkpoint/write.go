@@ -19,9 +19,8 @@ var errRaced = errors.New("it changed during the restore")
 
 func (a *action) name() string { return path.Base(a.path) }
 
-// open opens the parent directory. It checks that the entry is missing or is still the
-// one that the plan saved.
-func (p *plan) open(a *action) (roots.Dir, unix.Stat_t, error) {
+// openParent also checks that the entry is missing or is still the one that the plan saved.
+func (p *plan) openParent(a *action) (roots.Dir, unix.Stat_t, error) {
 	dir, err := p.pathOf(a).Parent().OpenDir()
 	if err != nil {
 		return dir, unix.Stat_t{}, err
@@ -43,7 +42,7 @@ func (p *plan) open(a *action) (roots.Dir, unix.Stat_t, error) {
 }
 
 func (p *plan) remove(a *action) error {
-	dir, stat, err := p.open(a)
+	dir, stat, err := p.openParent(a)
 	if err != nil {
 		return err
 	}
@@ -59,7 +58,7 @@ func (p *plan) remove(a *action) error {
 
 // place puts back a directory, a link or a file.
 func (p *plan) place(a *action) error {
-	dir, stat, err := p.open(a)
+	dir, stat, err := p.openParent(a)
 	if err != nil {
 		return err
 	}
