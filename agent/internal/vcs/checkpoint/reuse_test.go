@@ -119,13 +119,15 @@ func TestGitsIndexIsBelievedOnlyWhereItIsSafe(t *testing.T) {
 			if test.inJob {
 				defer a.job("checkout")()
 			}
-			a.git("git init -q; echo one > f; echo two > g; save")
+			rest := noise(9000) // A blob's size is read from its start alone.
+			layout{"f": "one\n" + rest, "g": "two\n" + rest}.Write(t, a.Dir)
+			a.git("git init -q; save")
 			index, err := os.ReadFile(a.Dir + "/.git/index")
 			rootstest.Must(t, err)
-			one, two := blob("one\n"), blob("two\n")
+			one, two := blob("one\n"+rest), blob("two\n"+rest)
 			rootstest.Must(t, os.WriteFile(a.Dir+"/.git/index", bytes.Replace(index, one[:], two[:], 1), 0o644))
 			a.sh(test.script)
-			if a.settle(); a.index.get(a.Dir+"/f").hash != blob(test.want) {
+			if a.settle(); a.index.get(a.Dir+"/f").hash != blob(test.want+rest) {
 				t.Errorf("the file is not taken to hold %q", test.want)
 			}
 		})

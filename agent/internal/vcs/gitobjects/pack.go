@@ -170,7 +170,7 @@ func (p *pack) objectSize(e packEntry) (int64, error) {
 		return e.size, nil
 	}
 	var head [2 * binary.MaxVarintLen64]byte
-	err := inflate(p.data, e.start, func(delta io.Reader) error {
+	err := inflate(p.data, e.start, startBytes, func(delta io.Reader) error {
 		_, err := io.ReadFull(delta, head[:min(int64(len(head)), e.size)])
 		return err
 	})
@@ -212,7 +212,7 @@ func (p *pack) copyTo(out io.Writer, e packEntry) (err error) {
 }
 
 func (p *pack) inflateTo(out io.Writer, e packEntry) error {
-	return inflate(p.data, e.start, func(content io.Reader) error {
+	return inflate(p.data, e.start, wholeStream, func(content io.Reader) error {
 		_, err := io.CopyN(out, content, e.size)
 		return err
 	})

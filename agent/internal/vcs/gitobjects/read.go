@@ -53,7 +53,7 @@ func (k *Keeper) BlobSize(hash plumbing.Hash) (size int64, err error) {
 		return 0, err
 	}
 	defer file.Close()
-	err = inflate(file, 0, func(content io.Reader) error {
+	err = inflate(file, 0, startBytes, func(content io.Reader) error {
 		_, err := fmt.Fscanf(content, "blob %d\x00", &size)
 		return err
 	})
@@ -90,13 +90,17 @@ type inflater struct {
 
 var inflaters = sync.Pool{New: func() any { return &inflater{bufio.NewReader(nil), flate.NewReader(bytes.NewReader(nil))} }}
 
+// These say how much of a stream to inflate. The inflater decodes up to 32 KiB however little is
+// asked of it. startBytes holds the largest table of codes, and the few bytes that give a size.
+const startBytes, wholeStream = 384, math.MaxInt64
+
 // inflate lets use read the zlib stream at an offset. The stream's own checksum is skipped,
 // since the object's hash covers the same bytes.
-func inflate(file io.ReaderAt, offset int64, use func(io.Reader) error) error {
+func inflate(file io.ReaderAt, offset, length int64, use func(io.Reader) error) error {
 	const zlibHead = 2
 	in := inflaters.Get().(*inflater)
 	defer inflaters.Put(in)
-	in.buffer.Reset(io.NewSectionReader(file, offset+zlibHead, math.MaxInt64))
+	in.buffer.Reset(io.NewSectionReader(file, offset+zlibHead, length))
 	if err := in.flate.(flate.Resetter).Reset(in.buffer, nil); err != nil {
 		return err
 	}
