@@ -165,11 +165,11 @@ func TestNothingIsMissedWhenTheEventsOverflow(t *testing.T) {
 	if rootstest.Must(t, err); events > 1<<17 {
 		t.Skip("the queue is too long to fill")
 	}
-	a := newAgent(t, layout{"one": "", "two": "", "deep/file": "old"}, Options{})
+	a := newAgent(t, layout{"one": "", "two": "", "deep/file": "old", "deep/quiet": "old"}, Options{})
 	before := a.picture()
 	a.settle()
 	a.command(fmt.Sprintf("for i in $(seq %d); do echo >> one; echo >> two; done; echo new > deep/file; mkdir deep/new", events/2))
-	says(t, a.command("touch deep/new/file"), "1 created")
+	says(t, a.command("touch deep/new/file; echo new > deep/quiet"), "1 created, 1 modified")
 	a.undo(Request{ID: 1})
 	a.wantPicture(before)
 }
@@ -180,6 +180,16 @@ func TestATreeThatOutgrowsTheWatchesIsScanned(t *testing.T) {
 	says(t, a.command("for f in many/*; do echo x > $f; done"), "20 modified")
 	if a.tracker.watcher != nil {
 		t.Error("the watches were not given back")
+	}
+}
+
+func TestFilesThatComeAndGoDoNotUseUpTheWatches(t *testing.T) {
+	a := newAgent(t, layout{"a": "0", "b": "0"}, Options{MaxWatches: 5})
+	for n := range 8 {
+		says(t, a.command(fmt.Sprintf("echo 1%d | tee new b; mv new a", n)), "(2 modified)")
+	}
+	if a.settle(); a.tracker.watcher == nil {
+		t.Error("the watcher was given up")
 	}
 }
 
