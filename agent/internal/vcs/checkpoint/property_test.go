@@ -195,7 +195,10 @@ func (c chance) undoSome(steps []map[string]difference) (conflict bool) {
 	return conflict
 }
 
-func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) { bothWays(t, undoAnyHistory) }
+func TestAnyHistoryIsUndoneToExactlyTheExpectedTree(t *testing.T) {
+	t.Parallel() // A test that starts a process may not run beside it, since a fork delays the event of a close.
+	bothWays(t, undoAnyHistory)
+}
 
 func undoAnyHistory(t *testing.T, options Options) {
 	restores, conflicts := 0, 0

@@ -37,6 +37,7 @@ func noise(size int) string {
 }
 
 func TestTheStartOfALongRunIsReachedWithinTheSizeLimit(t *testing.T) {
+	t.Parallel()
 	const steps, limit, size = 5000, 4 << 20, 4 << 10 // The run stores five times the limit.
 	start := layout{"0": "first", "deleted": "early"}
 	a := newAgent(t, start, Options{MaxBytes: limit})
