@@ -98,7 +98,8 @@ func (c *Call) Before(paths []roots.Path) {
 
 // begin needs txLock, which After releases.
 func (c *Call) begin(before tree) {
-	c.before, c.tx = before, c.history.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, pair(before, nil))
+	c.before = before
+	c.tx = c.history.beginTransaction(Step{ID: c.ID(), Tool: c.tool}, slices.Values(pair(before, nil)))
 }
 
 func slowToRead(p roots.Path) bool {

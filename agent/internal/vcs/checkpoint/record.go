@@ -68,7 +68,7 @@ func (h *History) writeStep(step Step, changes []change) error {
 	if summary, namesPaths := h.summarize(step, changes); !namesPaths && step.Subject != "" {
 		step.Summary = summary
 	}
-	return h.store.write(h.store.stepPath(step.ID), func(temp *os.File) error { return encodeStep(temp, step, changes) })
+	return h.store.write(h.store.stepPath(step.ID), func(temp *os.File) error { return encodeStep(temp, step, slices.Values(changes)) })
 }
 
 // extend appends changes to a step without rewriting it, since a tool may delete

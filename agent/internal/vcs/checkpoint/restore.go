@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"slices"
 	"time"
 
@@ -82,7 +83,9 @@ func (h *History) withPlan(ctx context.Context, request Request, use func(*plan,
 	if err != nil {
 		return unusable(err)
 	}
-	return use(p, slices.DeleteFunc(p.ordered(), func(a *action) bool { return !p.isNeeded(a) }))
+	needed := slices.DeleteFunc(p.ordered(), func(a *action) bool { return !p.isNeeded(a) })
+	p.actions = nil // Only the planning looks them up by path, and the map can take megabytes.
+	return use(p, needed)
 }
 
 // apply does the actions, and records them as a new step. An action that fails gets an
@@ -93,11 +96,32 @@ func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error)
 	for _, a := range p.doableGit() {
 		gitBefore[a.last.path] = a.now
 	}
-	pairs := make([]change, len(actions), len(actions)+len(gitBefore))
-	for i, a := range actions {
-		pairs[i] = change{path: a.path, before: a.now}
+	step := Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}
+	t := p.beginTransaction(step, pairsOf(actions, func(*action) state { return state{} }, pair(gitBefore, nil)))
+	p.applyToFiles(actions)
+	p.applyGit(ctx)
+	p.rereadGit(gitBefore, gitAfter)
+	for _, step := range p.steps {
+		t.step.addUndid(step.ID, p.howUndone(step))
 	}
-	t := p.beginTransaction(Step{Tool: p.request.Tool, Subject: "undid " + nameStepsOf(p.steps), Exact: true}, append(pairs, pair(gitBefore, nil)...))
+	pairs := make([]change, 0, len(actions)+len(gitBefore))
+	id, _, err = t.commit(slices.AppendSeq(pairs, pairsOf(actions, p.result, pair(gitBefore, gitAfter))))
+	return id, err
+}
+
+// pairsOf yields a pair for each action, and then those of git's state.
+func pairsOf(actions []*action, after func(*action) state, git []change) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		for _, a := range actions {
+			if !yield(change{a.path, a.now, after(a)}) {
+				return
+			}
+		}
+		slices.Values(git)(yield)
+	}
+}
+
+func (p *plan) applyToFiles(actions []*action) {
 	try := func(a *action, do func(*action) error) {
 		if a.obstacle != "" {
 			return
@@ -122,19 +146,11 @@ func (p *plan) apply(ctx context.Context, actions []*action) (id int, err error)
 			try(a, p.place)
 		}
 	}
-	for i, a := range slices.Backward(actions) {
+	for _, a := range slices.Backward(actions) {
 		if a.want.isDir() {
 			try(a, func(a *action) error { return chmod(p.pathOf(a), a.want.mode) })
 		}
-		pairs[i].after = p.result(a)
 	}
-	p.applyGit(ctx)
-	p.rereadGit(gitBefore, gitAfter)
-	for _, step := range p.steps {
-		t.step.addUndid(step.ID, p.howUndone(step))
-	}
-	id, _, err = t.commit(append(pairs, pair(gitBefore, gitAfter)...))
-	return id, err
 }
 
 func (p *plan) howUndone(step Step) Undone {

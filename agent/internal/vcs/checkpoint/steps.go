@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -81,10 +82,10 @@ func (s Step) encodeHead() []byte {
 }
 
 // encodeStep writes a step into an empty file.
-func encodeStep(file *os.File, step Step, changes []change) error {
+func encodeStep(file *os.File, step Step, changes iter.Seq[change]) error {
 	n, err := file.Write(step.encodeHead())
 	if err == nil {
-		_, err = appendFrame(file, int64(n), slices.Values(changes))
+		_, err = appendFrame(file, int64(n), changes)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func TestTheFormatOfAStepIsFixed(t *testing.T) {
 	const want = `{"time":"1970-01-01T00:00:00Z","tool":"t","summary":"s","subject":"c","doubt":"interrupted","spans":["1"],"exact":true}` + "\n"
 	file, err := os.Create(t.TempDir() + "/step")
 	rootstest.Must(t, err)
-	rootstest.Must(t, errors.Join(encodeStep(file, step, changes), file.Close()))
+	rootstest.Must(t, errors.Join(encodeStep(file, step, slices.Values(changes)), file.Close()))
 	data, err := os.ReadFile(file.Name())
 	rootstest.Must(t, err)
 	const record = "02000000" + "2fff" + "00" + "0206" + "a4810000" + "06000000" + "07000000" +

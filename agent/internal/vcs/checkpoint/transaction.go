@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -70,7 +71,7 @@ type transaction struct {
 // beginTransaction writes the paths' states before into the lock's file, for recovery
 // after a kill. If a running command has changed those paths, that becomes a step of
 // the command's first, so that each path's steps stay in order.
-func (h *History) beginTransaction(step Step, pairs []change) *transaction {
+func (h *History) beginTransaction(step Step, pairs iter.Seq[change]) *transaction {
 	t := &transaction{History: h, step: step}
 	markers, err := h.markers()
 	if t.commandRunning = len(markers) > 0; t.commandRunning {
@@ -85,7 +86,7 @@ func (h *History) beginTransaction(step Step, pairs []change) *transaction {
 	return t
 }
 
-func (t *transaction) recordCommandChanges(markers []marker, pairs []change) error {
+func (t *transaction) recordCommandChanges(markers []marker, pairs iter.Seq[change]) error {
 	updates := t.updatesFor(pairs, func(c change) state { return c.before })
 	if step, ok := t.stepOf(markers); ok {
 		changes := slices.DeleteFunc(t.realChanges(slices.Clone(updates)), func(c change) bool { return c.before.same(c.after) })
@@ -98,8 +99,8 @@ func (t *transaction) recordCommandChanges(markers []marker, pairs []change) err
 
 // updatesFor turns the states that a tool has read, before or after, into updates of the index. A
 // directory that scans skip stays skipped, and its entries stay out of the index.
-func (t *transaction) updatesFor(pairs []change, seen func(change) state) (updates []change) {
-	for _, c := range pairs {
+func (t *transaction) updatesFor(pairs iter.Seq[change], seen func(change) state) (updates []change) {
+	for c := range pairs {
 		was, now := t.index.get(c.path), seen(c)
 		now.racy = now.racy || now.isDir() // The tool has not listed it, so the next scan must.
 		if was.isSkippedDir() && now.isDir() {
@@ -116,7 +117,7 @@ func (t *transaction) updatesFor(pairs []change, seen func(change) state) (updat
 func (t *transaction) commit(pairs []change) (id int, changes []change, err error) {
 	var updates []change
 	if t.commandRunning {
-		updates = t.updatesFor(pairs, func(c change) state { return c.after })
+		updates = t.updatesFor(slices.Values(pairs), func(c change) state { return c.after })
 	}
 	changes = changesAmong(pairs)
 	id, err = t.record(t.step, changes)
