@@ -41,8 +41,18 @@ func (p podWorkspace) Open(ctx context.Context, w *workspace.Workspace) error {
 		w.WhyDown = "its pod was evicted, or deleted by something other than hostctl"
 	}
 	w.OwnsFiles = w.State != workspace.Missing
-	w.Guest = sshGuest(devpod.Route{CLI: p.backend.CLI, ID: p.record.ID}, w)
+	w.Guest = sshGuest(devpod.Route{CLI: p.backend.CLI, ID: p.record.ID, Gone: p.gone}, w)
 	return context.Cause(ctx)
+}
+
+// gone gives the cause if the cluster says that the pod has ended or been removed.
+func (p podWorkspace) gone(ctx context.Context) error {
+	w := workspace.Workspace{Name: p.record.ID}
+	if p.Open(ctx, &w) != nil || w.State != workspace.Stopped {
+		return context.Cause(ctx)
+	}
+	_, err := w.Inside()
+	return err
 }
 
 // runningMark is a file that exists from hostctl's start of the pod until its stop. A pod that is

@@ -24,6 +24,8 @@ import (
 type Route struct {
 	CLI *CLI
 	ID  string
+	// Gone, if set, returns an error if the container has ended. DevPod would keep trying such a one for five minutes.
+	Gone func(context.Context) error
 }
 
 // userName matches the names that are safe to use, since DevPod puts the name into a shell command unquoted.
@@ -122,9 +124,38 @@ func (r Route) Run(ctx context.Context, command guest.Command) (int, error) {
 	case <-open:
 	case <-ctx.Done():
 	default:
+		if gone := r.gone(ctx); gone != nil {
+			return 0, gone
+		}
 		return r.attempt(ctx, command, make(chan struct{}), r.CLI.Limits.Query)
 	}
 	return code, err
+}
+
+func (r Route) gone(ctx context.Context) error {
+	if r.Gone == nil {
+		return nil
+	}
+	return r.Gone(ctx)
+}
+
+// goneInterval is how often a container is looked for while DevPod has not connected to it.
+const goneInterval = 5 * time.Second
+
+// awaitOpen returns nil once open is closed or ctx ends, or an error if the container goes first.
+func (r Route) awaitOpen(ctx context.Context, open <-chan struct{}) error {
+	for {
+		select {
+		case <-open:
+			return nil
+		case <-ctx.Done():
+			return nil
+		case <-time.After(min(goneInterval, r.CLI.Limits.Query/4)):
+		}
+		if err := r.gone(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // Limits returns the time limits for this route, which allow for two attempts.
@@ -146,6 +177,11 @@ func (r Route) attempt(ctx context.Context, command guest.Command, open chan str
 			Next("Check `devpod status %s` and that su works for the remote user in its image, or allow more time with --timeout.", r.ID))
 	})
 	defer connectTimer.Stop()
+	go func() {
+		if err := r.awaitOpen(ctx, open); err != nil {
+			cancel(err)
+		}
+	}()
 	s := &session{marker: rand.Text(), stderr: cmp.Or(command.Stderr, io.Discard), log: logCollector{progress: io.Discard}, connected: func() {
 		if connectTimer.Stop() {
 			close(open)

@@ -3,6 +3,8 @@
 package devpod
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -94,5 +96,18 @@ func TestAnOptionThatDevPodRepeatsIsMasked(t *testing.T) {
 		AddProvider(t.Context(), "ssh", Options{"A": "sesame", "B": "sesame-street"}, &progress)
 	if said := progress.String() + err.Error(); strings.Contains(said, "sesame") || strings.Contains(said, "street") || !strings.Contains(said, "B=***") {
 		t.Errorf("got %q", said)
+	}
+}
+
+func TestAContainerThatHasGoneIsNeitherAwaitedNorTriedAgain(t *testing.T) {
+	errGone := errors.New("it was evicted")
+	for _, ending := range []string{"exit 1", "sleep 600"} {
+		attempts := filepath.Join(t.TempDir(), "attempts")
+		route := through(t, 4*time.Second, "echo one >>"+attempts+"; "+ending)
+		route.Gone = func(context.Context) error { return errGone }
+		_, err := route.Run(t.Context(), guest.Command{Argv: []string{"true"}})
+		if made, _ := os.ReadFile(attempts); !errors.Is(err, errGone) || strings.Count(string(made), "one") > 1 {
+			t.Errorf("with %s: got %v after the attempts %q", ending, err, made)
+		}
 	}
 }

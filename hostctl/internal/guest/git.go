@@ -38,7 +38,10 @@ git symbolic-ref --quiet --short HEAD || { hash=$(git rev-parse --short HEAD) &&
 
 // CurrentBranch returns the branch that is checked out, "detached at HASH" if none is, or "" if it cannot tell.
 func (g Guest) CurrentBranch(ctx context.Context) string {
-	result, _ := g.script(ctx, currentBranch, nil) // A failure prints nothing.
+	result, err := g.script(ctx, currentBranch, nil)
+	if err != nil || result.Code != 0 {
+		return ""
+	}
 	return fmt.Sprintf("%.1000s", result.Text())
 }
 

@@ -8,6 +8,7 @@ import (
 	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/internal/contract"
+	"bulkhead/internal/fault"
 )
 
 // Report is a workspace with the status of its agent and its use of memory.
@@ -43,10 +44,14 @@ func (h *Host) Describe(ctx context.Context, w Workspace) Report {
 	}
 	// The agent is asked first, because counting the changes of a large project can use up the time.
 	status, err := w.Guest.Status(ctx)
-	if err == nil {
+	switch {
+	case err == nil:
 		report.Agent = &status
-	} else if errors.Is(err, guest.ErrNoAgent) {
+	case errors.Is(err, guest.ErrNoAgent):
 		err = nil
+	case fault.CodeOf(err) == NotRunning:
+		report.State, report.Problem = Stopped, err.Error()
+		return report
 	}
 	var memoryErr, activityErr error
 	report.MemoryUsed, memoryErr = w.Instance.MemoryUsed(ctx)

@@ -101,7 +101,7 @@ const (
 		"message": "0/1 nodes are available: 1 Insufficient memory. no new claims to deallocate, preemption: 0/1 nodes are available: 1 Preemption is not helpful for scheduling."}]}`
 	unpullableStatus = `{"phase": "Pending", "containerStatuses": [{"name": "devpod", "state": {"waiting": {"reason": "ErrImagePull", "message": "failed to pull and unpack image"}}}]}`
 	evictedStatus    = `{"phase": "Failed", "reason": "Evicted", "message": "Usage of EmptyDir volume \"scratch\" exceeds the limit \"1Mi\". ",
-		"containerStatuses": [{"name": "devpod", "state": {"terminated": {"exitCode": 0, "reason": "Completed"}}}]}`
+		"containerStatuses": [{"name": "devpod", "state": {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}}]}`
 )
 
 // pod returns a pod, after doing the kubelet's part: one whose empty volume holds more than 1 MiB is evicted.

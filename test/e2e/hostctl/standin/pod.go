@@ -39,7 +39,7 @@ func onCluster(w workspace, call invocation) error {
 	} else if err != nil {
 		return err
 	}
-	_, running, _ := n.pod(w.pod()) // A pod that is absent does not run.
+	_, running, absent := n.pod(w.pod())
 	switch call.word(0) {
 	case "status":
 		return emit(map[string]string{"state": map[bool]string{true: "Running", false: "Stopped"}[running]})
@@ -51,7 +51,10 @@ func onCluster(w workspace, call invocation) error {
 	case "delete":
 		return errors.Join(n.deletePod(w.pod()), n.deleteClaim(w.pod()), os.RemoveAll(recordPath(w.ID, "")))
 	case "ssh":
-		if !running {
+		if !running && absent == nil {
+			time.Sleep(5 * time.Minute)
+			return errors.New("timeout waiting for instance connection")
+		} else if !running {
 			if err := up(invocation{words: []string{"up", w.ID}}); err != nil {
 				return err
 			}
