@@ -24,9 +24,9 @@ func BenchmarkHostctlList(b *testing.B) {
 	must(b, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil,
 		`{"current-context": "bench", "contexts": [{"name": "bench"}], "clusters": [{"cluster": {"server": %q}}], "users": [{}]}`, dir), 0o600))
 	env := append(rig.Offline(b), "HOSTCTL_DEVPOD="+standIn, "HOSTCTL_KUBECTL="+dir+"/kubectl", "KUBECONFIG="+dir+"/config",
-		"HOSTCTL_DATA_DIR="+dir+"/data", "HOSTCTL_IMAGE="+rig.Debian(b).Name)
+		"HOSTCTL_DATA_DIR="+dir+"/data", "HOSTCTL_IMAGE="+rig.Debian(b).Name, "HOSTCTL_TIMEOUT="+rig.Patience.String())
 	hostctl := func(home string, args ...string) *exec.Cmd {
-		cmd := exec.Command(rig.Hostctl(b), append(args, "--devpod-home="+filepath.Join(dir, home))...)
+		cmd := exec.Command(rig.Hostctl(b), append([]string{"--devpod-home=" + filepath.Join(dir, home)}, args...)...)
 		cmd.Env = env
 		return cmd
 	}
@@ -45,6 +45,7 @@ func BenchmarkHostctlList(b *testing.B) {
 			cp -a $records/first $records/copy-$i
 			sed -i "s|\"first\"|\"copy-$i\"|; s|clones/first|clones/copy-$i|" $records/copy-$i/workspace.json
 		done`, many))
+	rig.Output(b, hostctl("one", "exec", "first", "--", "sh", "-ec", fmt.Sprintf("for i in $(seq 2 %d); do ln -s first /workspaces/copy-$i; done", many)))
 	env = append(env, "STANDIN_DELAY="+devpodDelay)
 
 	listing := func(home string, want int) Contender {
