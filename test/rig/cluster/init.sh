@@ -43,6 +43,8 @@ tlsCertFile: /root/cert.pem
 tlsPrivateKeyFile: /root/key.pem
 authentication: {x509: {clientCAFile: /root/cert.pem}}
 makeIPTablesUtilChains: false
+# At the usual period, a full volume can go unnoticed for longer than a test waits.
+volumeStatsAggPeriod: 10s
 END
 sed -i "s|server: .*|server: https://10.0.2.100:${API:?}\n    tls-server-name: localhost|" /root/kubeconfig
 
