@@ -94,7 +94,7 @@ func Chown(t testing.TB, image Image, dir, owner string) {
 		Output(t, exec.Command("chown", "-R", owner, dir))
 		return
 	}
-	Docker(t, "run", "--rm", "--pull=never", "--network=none", "--user=0", "--volume", dir+":"+Work, image.Name, "chown", "-R", owner, Work)
+	Docker(t, "run", "--rm", "--pull=never", "--network=none", "--user=0", "--mount", `type=bind,"src=`+dir+`",dst=`+Work, image.Name, "chown", "-R", owner, Work)
 }
 
 // restoreOwnership lets a test that is not root remove what a container wrote,

@@ -89,7 +89,7 @@ func TestTheAgentIsInstalledAndReachedWithNothingButDevPodSSH(t *testing.T) {
 func TestDevPodNeverDropsAClonesWork(t *testing.T) {
 	onEachDevPod(t, func(t *testing.T, m *machine, _ bool) {
 		made := m.up("create", m.repository(unique("pod"), m.config()), "--branch=work", "--backend=devpod")
-		m.sh(made.Name, "echo new >draft.txt")
+		m.sh(made.Name, "echo new >draft.txt && chmod -R a+rwX .") // DevPod has given the clone to root.
 		m.fails(refused, "draft.txt", "delete", made.Name)
 
 		// Every `devpod up` would run this on the host.
@@ -107,7 +107,8 @@ func TestStatusAsksARemoteWorkspaceForItsBranch(t *testing.T) {
 	t.Parallel()
 	m := withDevPod(t, standIn(t)).withoutEngine()
 	name := m.up("create", m.repository(unique("far"), m.config()), "--branch=first", "--backend=devpod").Name
-	m.sh(name, "git switch --quiet --create second")
+	// The clone is root's now, and with no engine only its mode lets another user delete it.
+	m.sh(name, "git switch --quiet --create second && chmod -R a+rwX .")
 	equal(t, "the branch", m.status(name).Branch, "second")
 }
 

@@ -22,7 +22,8 @@ func Container(t testing.TB, image rig.Image, memory string, files map[string]st
 	t.Helper()
 	return rig.Start(t, rig.Spec{
 		Image: image, Memory: memory, User: "1000:1000", Workspace: rig.Tree(t, files),
-		Flags: append([]string{"--cap-drop=ALL", "--init", "--volume", Generator(t) + ":/usr/local/bin/load:ro"}, flags...),
+		// The larger share keeps other tests from starving the guard.
+		Flags: append([]string{"--cpu-shares=4096", "--cap-drop=ALL", "--init", "--volume", Generator(t) + ":/usr/local/bin/load:ro"}, flags...),
 	})
 }
 
