@@ -67,5 +67,5 @@ func BenchmarkHostctlList(b *testing.B) {
 			}
 		})
 	}
-	Compare(b, "List workspaces on a cluster, with "+devpodDelay+" for each call through DevPod", Milliseconds, 3, listing("many", many), listing("one", 1))
+	Compare(b, "List workspaces on a cluster, with "+devpodDelay+" for each call through DevPod", Milliseconds, 1, listing("many", many), listing("one", 1))
 }

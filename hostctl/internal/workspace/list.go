@@ -32,8 +32,8 @@ func (h *Host) List(ctx context.Context, console Console) ([]Report, error) {
 	return sortedByName(all), err
 }
 
-// listPatience is how long the reports that are ready wait for another.
-const listPatience = 3 * time.Second
+// listWait is how long the reports that are ready wait for another.
+const listWait = 3 * time.Second
 
 // ListInParts is List for a reader who should not wait for a workspace that hangs. It calls show with
 // all the reports, or, if the answers stop coming, with those that it has and the names of the others,
@@ -61,7 +61,7 @@ func (h *Host) ListInParts(ctx context.Context, console Console, show func(part 
 		case report := <-answers:
 			i := slices.Index(waiting, report.Name)
 			part, waiting = append(part, report), slices.Delete(waiting, i, i+1)
-		case <-time.After(listPatience):
+		case <-time.After(listWait):
 			if len(part) > 0 {
 				show(sortedByName(part), waiting)
 				part = nil
