@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/program"
 	"bulkhead/hostctl/internal/workspace"
@@ -41,7 +42,7 @@ func checkIsolable(ctx context.Context, engine *docker.Engine, owner docker.Deta
 		}
 		for _, mount := range service.Mounts {
 			holds := func(path string) bool {
-				return mount.Source != "" && workspace.IsWithin(resolved(path), resolved(mount.Source))
+				return mount.Source != "" && clone.IsWithin(resolved(path), resolved(mount.Source))
 			}
 			if strings.HasSuffix(mount.Source, "docker.sock") || (isLocal && holds(socket)) || holds(rulesDir) {
 				return workspace.CannotIsolate(service.Name+" mounts "+mount.Source+", which holds the engine's socket or the rules", "Remove that mount")

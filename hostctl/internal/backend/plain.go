@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"bulkhead/hostctl/internal/clone"
 	"bulkhead/hostctl/internal/docker"
 	"bulkhead/hostctl/internal/guest"
 	"bulkhead/hostctl/internal/workspace"
@@ -88,7 +89,7 @@ func checkRelabel(folder string) error {
 		return fault.New(fault.InvalidArgument, "Docker cannot label %s for SELinux, because its path has a colon", folder).
 			Next("Rename the folder, or work in a clone with --branch.")
 	}
-	if home, err := os.UserHomeDir(); err == nil && (workspace.SameFile(folder, home) || workspace.IsWithin(home, folder)) {
+	if home, err := os.UserHomeDir(); err == nil && (workspace.SameFile(folder, home) || clone.IsWithin(home, folder)) {
 		return fault.New(fault.Denied, "labelling %s for SELinux would change your whole home folder, and could stop logins over SSH", folder).
 			Next("Give a project's own folder.")
 	}

@@ -198,7 +198,7 @@ func (r *run) up(ctx context.Context, request workspace.Request, data string) (w
 func checkOutOfReach(folder, data string) error {
 	home, _ := os.UserHomeDir() // Without a home, there are no settings in it.
 	for _, private := range []string{data, home, os.Getenv("CLAUDE_CONFIG_DIR"), os.Getenv("CODEX_HOME"), os.Getenv("GEMINI_CLI_HOME")} {
-		if resolved, err := filepath.EvalSymlinks(private); err == nil && private != "" && folder != "" && workspace.IsWithin(resolved, folder) {
+		if resolved, err := filepath.EvalSymlinks(private); err == nil && private != "" && folder != "" && clone.IsWithin(resolved, folder) {
 			return fault.New(fault.Denied, "the model could change its own lock-down, because %q holds %q", folder, private).
 				Next("Work on a clone, or on a folder further down.")
 		}

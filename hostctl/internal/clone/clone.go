@@ -81,7 +81,7 @@ func (s Store) Make(ctx context.Context, name string, origin Origin, progress io
 // checkOutside refuses a folder that lies in the store, since git on the host must not open it.
 func (s Store) checkOutside(folder string) error {
 	dir, _ := Resolve(s.Dir) // A store that does not exist yet holds nothing.
-	if dir != "" && isWithin(folder, dir) {
+	if dir != "" && IsWithin(folder, dir) {
 		return fault.New(fault.Denied, "%s belongs to a workspace, so git on this machine must not open it", folder).Next("Use your own repository.")
 	}
 	return nil

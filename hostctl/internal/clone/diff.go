@@ -40,7 +40,7 @@ func (w *Work) Diff(ctx context.Context, to io.Writer, format DiffFormat, paths 
 // checkout at top they start from the current folder, as they do for git.
 func Pathspecs(top string, typed []string) ([]string, error) {
 	prefix := "."
-	if here, err := Resolve("."); err == nil && isWithin(here, top) {
+	if here, err := Resolve("."); err == nil && IsWithin(here, top) {
 		prefix, _ = filepath.Rel(top, here) // This cannot fail, since here is under top.
 	}
 	specs := make([]string, len(typed))
@@ -49,7 +49,7 @@ func Pathspecs(top string, typed []string) ([]string, error) {
 		switch {
 		case strings.HasPrefix(name, ":"):
 			spec = name // This is one of git's own forms, such as :!vendor.
-		case filepath.IsAbs(name) && isWithin(name, top):
+		case filepath.IsAbs(name) && IsWithin(name, top):
 			spec, _ = filepath.Rel(top, name)
 		case name == "" || filepath.IsAbs(name) || !filepath.IsLocal(spec):
 			return nil, fault.New(fault.InvalidArgument, "%q is not a path inside the project", name).Next("Give one as `hostctl diff --stat` prints it.")

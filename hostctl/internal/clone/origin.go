@@ -105,7 +105,8 @@ func topOf(folder string) string {
 	return ""
 }
 
-func isWithin(path, folder string) bool {
+// IsWithin reports whether path is folder or lies under it.
+func IsWithin(path, folder string) bool {
 	relative, err := filepath.Rel(folder, path)
 	return err == nil && filepath.IsLocal(relative)
 }

@@ -103,7 +103,7 @@ func (s Store) copySubmodule(ctx context.Context, m submodule, checkout string) 
 	}
 	gitDir := filepath.FromSlash(s.Git.at(source).lookUp(ctx, "rev-parse", "--absolute-git-dir"))
 	parentDir := filepath.FromSlash(own.lookUp(ctx, "rev-parse", "--absolute-git-dir"))
-	if (!isWithin(gitDir, source) && !isWithin(gitDir, parentDir)) || !holdsAllItsObjects(gitDir) {
+	if (!IsWithin(gitDir, source) && !IsWithin(gitDir, parentDir)) || !holdsAllItsObjects(gitDir) {
 		return errors.New("its git data lies outside your repository")
 	}
 

@@ -43,7 +43,7 @@ func (h *Host) Find(ctx context.Context, name string) (Workspace, error) {
 // preferClonesOfHere returns those of the clones whose origin holds the current folder, or all if there are none.
 func preferClonesOfHere(clones []Workspace) []Workspace {
 	here, _ := clone.Resolve(".") // Without a current folder, no origin holds it.
-	if own := (inventory{workspaces: clones}).where(func(w Workspace) bool { return IsWithin(here, w.Source) }); len(own) > 0 {
+	if own := (inventory{workspaces: clones}).where(func(w Workspace) bool { return clone.IsWithin(here, w.Source) }); len(own) > 0 {
 		return own
 	}
 	return clones
