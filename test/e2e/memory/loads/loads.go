@@ -103,5 +103,9 @@ func (b Build) Command(jobs int) string { return fmt.Sprintf(b.command, jobs) }
 // Container holds the project and its compiler.
 func (b Build) Container(t testing.TB) *rig.Container {
 	t.Helper()
-	return Container(t, rig.Compilers(t, b.programs...), b.Memory, b.files)
+	image := rig.Compilers(t, b.programs...)
+	// The first container to read the compiler is charged for its pages. At its limit, it would drop
+	// and read them again for minutes before the kernel killed anything. So one with room goes first.
+	Container(t, image, "4g", b.files).Sh(t, b.Command(2))
+	return Container(t, image, b.Memory, b.files)
 }
