@@ -23,10 +23,11 @@ func (h *Host) activity(ctx context.Context, w Workspace, limit time.Duration) (
 	if err != nil || (baseline == nil && (!w.Cloned || !filepath.IsAbs(w.Source))) {
 		return clone.Activity{LastActivity: w.Guest.LastActivity(ctx)}, err
 	}
-	if _, err := h.Summary(ctx, w, Console{Progress: io.Discard}); err != nil {
+	work, err := h.Work(ctx, w, Console{Progress: io.Discard}) // This saves the counts.
+	if err != nil {
 		return clone.Activity{}, err
 	}
-	return h.Clones.LastActivity(w.baselineKey()), nil
+	return h.Clones.LastActivity(w.baselineKey()), work.Close()
 }
 
 // saveActivity records the counts of a snapshot that was just taken.
