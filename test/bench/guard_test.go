@@ -66,7 +66,8 @@ func BenchmarkGuardRealSuites(b *testing.B) {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		rig.Output(b, build)
 		c := loads.Container(b, rig.Debian(b), "2g", nil, "--volume="+binary+":/suite:ro", "--volume="+dir+":/source:ro")
-		run := "cd /source && /suite -test.count=" + strconv.Itoa(suite.repeats)
+		// Each repeat is a new process, since not every suite passes twice in one.
+		run := fmt.Sprintf("cd /source && for i in $(seq %d); do /suite || exit; done", suite.repeats)
 		for _, beside := range []string{"alone", "beside busy processes"} {
 			if beside != "alone" {
 				c.Sh(b, "for i in $(seq $(nproc)); do load -work 1h >/dev/null 2>&1 & done")
