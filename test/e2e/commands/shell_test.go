@@ -172,6 +172,8 @@ func TestASlowCommandGoesOnAsAJob(t *testing.T) {
 	// A job that ends after a later command has started leaves the session alone.
 	job := launch(t, s, "cd /usr; "+fmt.Sprintf(gate, "b")+"; sleep 999 & exit 5")
 	prints(t, s, "touch b", "")
+	// The exit is reported at once, even if it came before anyone waited for it.
+	c.Sh(t, "until pgrep -fx 'sleep 999'; do sleep 0.05; done; sleep 0.5")
 	rig.Contains(t, awaitExit(t, s, job), "[exit 5. What it started is still running as "+job)
 	prints(t, s, "pwd", "/tmp\n")
 	rig.Contains(t, s.OK(t, "job_stop", rig.Args{"jobId": job}).Text, "[stopped]")

@@ -39,6 +39,7 @@ func (j *Job) waitOrDetach(ctx context.Context) Result {
 	defer cancel()
 	j.awaitInputWait(waiting, j.exited, func() bool { return false })
 	if isClosed(j.exited) {
+		j.exitSeen.Store(true)
 		return j.settle(ctx, j.exit)
 	}
 	j.List()
@@ -63,15 +64,19 @@ func (j *Job) ExitCode() (code int, exited bool) {
 }
 
 // Await returns when an interactive job's command exits, begins to wait for
-// input or ctx is done. With orOutput, unread output ends the wait too.
+// input or ctx is done. With orOutput, unread output ends the wait too. Once a wait
+// has seen the exit, the next one waits for what the command has left running.
 func (j *Job) Await(ctx context.Context, orOutput bool) {
 	end := j.exited
-	if isClosed(j.exited) {
+	if j.exitSeen.Load() {
 		end = j.done
 	}
 	j.awaitInputWait(ctx, end, func() bool { return orOutput && j.transcript.hasUnread() })
-	if isClosed(j.exited) && j.pollEmpty(linger) {
-		<-j.done
+	if isClosed(j.exited) {
+		j.exitSeen.Store(true)
+		if j.pollEmpty(linger) {
+			<-j.done
+		}
 	}
 }
 

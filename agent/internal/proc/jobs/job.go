@@ -43,6 +43,7 @@ type Job struct {
 	transcript   transcript
 	exit         leaderExit    // set before exited is closed
 	exited       chan struct{} // closed when the first process has exited
+	exitSeen     atomic.Bool   // whether a caller's wait has ended with that exit
 	foundWaiting atomic.Pointer[time.Time]
 
 	listed bool // guarded by runner.mu
