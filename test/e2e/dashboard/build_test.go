@@ -28,9 +28,11 @@ func inContainer(t *testing.T, c *rig.Container) (model *rig.Session, url string
 func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	c := loads.Container(t, rig.Debian(t), "300m", nil)
 	model, url := inContainer(t, c)
-	// On a busy machine the workers may not overlap, and then the guard has nothing to do.
+	// On a busy machine the workers may not overlap, or the guard may be too late to pause them.
+	ended := 1 // The runaway below is always ended.
 	rig.Until(t, "the guard to pause and resume a worker", func() bool {
-		model.OK(t, "shell_exec", rig.Args{"command": loads.Workers(4, "load -mib 120 -work 300ms"), "timeout": 120_000})
+		reply := model.OK(t, "shell_exec", rig.Args{"command": loads.Workers(4, "load -mib 120 -work 300ms"), "timeout": 120_000})
+		ended += strings.Count(reply.Text, `"endedBy":"memory_guard"`)
 		return strings.Contains(c.Sh(t, "bulkhead log"), "resumed")
 	})
 	model.OK(t, "shell_exec", rig.Args{"command": "load -mib 2000", "timeout": 120_000})
@@ -45,7 +47,7 @@ func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	p.awaitText("#timeline", "memory guard", "paused")
 	p.awaitText("#protections summary", "Pacing")
 	p.fill("#search", "ended")
-	p.awaitCount("#timeline > li", 2)
+	p.awaitCount("#timeline > li", 2*ended) // Each has a row for the call and one for the guard.
 	p.click(newestRow + " .opener")
 	p.click("#timeline > li:last-child .opener")
 	p.awaitText("#timeline .message", "Memory was about to run out", "300")
