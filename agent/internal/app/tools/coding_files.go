@@ -69,7 +69,7 @@ func numberedPage(page files.Page, room int) string {
 	}
 	length := fmt.Sprintf("%d bytes", page.Size)
 	if page.TotalLines > 0 {
-		length = plural(page.TotalLines, "line")
+		length = text.Plural(page.TotalLines, "line")
 	}
 	if next == nil {
 		return fmt.Sprintf("%s[%s in all]", &out, length)
@@ -97,7 +97,7 @@ func fileWrite(workspace *files.Workspace) mcpserver.Tool {
 		if written.Created {
 			verb = "Created"
 		}
-		return changeReply(verb, written.Path, plural(written.Size, "byte"), notices), nil
+		return changeReply(verb, written.Path, text.Plural(written.Size, "byte"), notices), nil
 	})
 }
 
@@ -121,7 +121,7 @@ func fileEdit(workspace *files.Workspace) mcpserver.Tool {
 		case !edited.Changed():
 			return mcpserver.Text("No change: the edit leaves the file as it is."), nil
 		}
-		return changeReply("Edited", edited.Path, plural(edited.Matches, "replacement"), editNotices(edited)), nil
+		return changeReply("Edited", edited.Path, text.Plural(edited.Matches, "replacement"), editNotices(edited)), nil
 	})
 }
 

@@ -63,7 +63,7 @@ func listReply[T any](call *mcpserver.Call, args listArgs, answer search.Answer[
 		lines = append(lines, fmt.Sprintf("[There are more. Narrow the search, or go on with offset=%d]", offset+len(lines)))
 	case len(lines) > 0:
 	case len(answer.Results) > 0:
-		lines = []string{fmt.Sprintf("The offset is past the end: the search has %s.", plural(len(answer.Results), "result"))}
+		lines = []string{fmt.Sprintf("The offset is past the end: the search has %s.", text.Plural(len(answer.Results), "result"))}
 	case args.IncludeIgnored:
 		lines = []string{"No matches."}
 	default:

@@ -74,10 +74,3 @@ func unicodeSpellingNotice(p roots.Path) []string {
 	}
 	return []string{fmt.Sprintf("The path is spelt %+q on disk, which looks the same as the one given.", p.String())}
 }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"bulkhead/agent/internal/fs/text"
 )
 
 const (
@@ -107,9 +109,9 @@ func (r Result) diff(name string, p *printer) string {
 		}
 		from, to := linesBack(s, changes[0].start, contextLines), linesAhead(s, changes[n-1].end, contextLines)
 		line, counted = line+strings.Count(s[counted:from], "\n"), from
-		oldLines, grown := countLines(s[from:to]), 0
+		oldLines, grown := text.CountLines(s[from:to]), 0
 		for _, c := range changes[:n] {
-			grown += countLines(c.with) - countLines(s[c.start:c.end])
+			grown += text.CountLines(c.with) - text.CountLines(s[c.start:c.end])
 		}
 		fmt.Fprintf(&p.out, "@@ -%s +%s @@\n", span(line, oldLines), span(line+added, oldLines+grown))
 		for _, c := range changes[:n] {
@@ -154,13 +156,6 @@ func span(first, count int) string {
 		first--
 	}
 	return fmt.Sprintf("%d,%d", first, count)
-}
-
-func countLines(s string) int {
-	if s == "" {
-		return 0
-	}
-	return strings.Count(s[:len(s)-1], "\n") + 1
 }
 
 func linesBack(s string, at, n int) int {

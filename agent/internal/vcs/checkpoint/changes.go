@@ -4,9 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/text"
 	"bulkhead/agent/internal/vcs/gitstate"
 )
 
@@ -123,16 +123,9 @@ func (f FileChange) Lines() (count LineCount) {
 	defer h.diffing.Unlock()
 	before, after, why := h.textsOf(c)
 	for _, edit := range lineEdits(before, after) {
-		count.Added += countLines(edit.New)
-		count.Removed += countLines(before[edit.Start:edit.End])
+		count.Added += text.CountLines(edit.New)
+		count.Removed += text.CountLines(before[edit.Start:edit.End])
 	}
 	count.Why = why
 	return count
-}
-
-func countLines(content string) int {
-	if content == "" {
-		return 0
-	}
-	return strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1
 }

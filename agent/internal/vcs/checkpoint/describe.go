@@ -56,13 +56,6 @@ func clip(line string) string {
 	return text.OneLine(line)
 }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func listSome(names []string) string {
 	if len(names) > maxNamed {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
@@ -151,7 +144,7 @@ func tally(changes []*change) string {
 func (h *History) summarize(step Step, changes []change) (summary string, namesPaths bool) {
 	changes = netChanges(changes)
 	picked, noun := filesOrFolders(changes)
-	summary = fmt.Sprintf("changed %s: %s", plural(len(picked), noun), tally(picked))
+	summary = fmt.Sprintf("changed %s: %s", text.Plural(len(picked), noun), tally(picked))
 	if len(picked) == 0 && step.Merged != nil {
 		summary = "no net change"
 	}

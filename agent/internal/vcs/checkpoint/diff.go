@@ -53,7 +53,7 @@ func (c *Changes) Text(ctx context.Context, stat bool, budget int) (string, erro
 		if len(group.below) == 0 {
 			return group.item.Diff()
 		}
-		return fmt.Sprintf("%s %s (with %s in it; choose it to see them)\n", group.item.Verb, group.item.Name, plural(len(group.below), "path"))
+		return fmt.Sprintf("%s %s (with %s in it; choose it to see them)\n", group.item.Verb, group.item.Name, text.Plural(len(group.below), "path"))
 	}
 	out, cut := fit(ctx, c.heading(), groups(false), diff, budget)
 	if fewer := groups(true); cut && len(fewer) < len(c.Files) {
@@ -106,12 +106,12 @@ func (c *Changes) statText(ctx context.Context, groups []folded[FileChange], bud
 		}
 		line := Line{Path: group.item.Name, Note: sum.Why}
 		if len(group.below) > 0 {
-			line.Note = "with " + plural(len(group.below), "path") + " in it"
+			line.Note = "with " + text.Plural(len(group.below), "path") + " in it"
 		}
 		lines = append(lines, fmt.Sprintf("%-8s %+6d %6s  %s\n", group.item.Verb, sum.Added, fmt.Sprint("-", sum.Removed), line))
 		added, removed = added+sum.Added, removed+sum.Removed
 	}
-	heading := c.heading() + fmt.Sprintf("%s changed, %s added, %d removed\n", plural(files, "file"), plural(added, "line"), removed)
+	heading := c.heading() + fmt.Sprintf("%s changed, %s added, %d removed\n", text.Plural(files, "file"), text.Plural(added, "line"), removed)
 	out, _ := fit(ctx, heading, lines, func(line string) string { return line }, budget)
 	return out, ctx.Err()
 }
@@ -126,7 +126,7 @@ func fit[T any](ctx context.Context, heading string, items []T, word func(T) str
 		shown, used := text.Show([]byte(part), max(0, budget-noteRoom-out.Len()))
 		if cut = used < len(part); cut {
 			shown = fmt.Sprintf("%s[Cut here, with %s not shown in full. Choose some with paths, or list them with stat.]",
-				shown[:strings.LastIndexByte(shown, '\n')+1], plural(len(items)-i, "path"))
+				shown[:strings.LastIndexByte(shown, '\n')+1], text.Plural(len(items)-i, "path"))
 		}
 		out.WriteString(shown)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/text"
 	"bulkhead/agent/internal/vcs/protectwatch"
 	"bulkhead/internal/fault"
 )
@@ -19,7 +20,7 @@ func (s *span) describe(r recorded) (notices []string) {
 		notices = append(notices, "The repository's objects are too large to keep, so git's state can be put back only until git prunes them.")
 	}
 	if picked, noun := filesOrFolders(changes); len(picked) > 0 {
-		changed = slices.Insert(changed, 0, fmt.Sprintf("%s (%s)", plural(len(picked), noun), tally(picked)))
+		changed = slices.Insert(changed, 0, fmt.Sprintf("%s (%s)", text.Plural(len(picked), noun), tally(picked)))
 	}
 	if len(changed) > 0 {
 		notice := summaryStart + listSome(changed)

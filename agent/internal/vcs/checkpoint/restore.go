@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/text"
 	"bulkhead/internal/fault"
 )
 
@@ -57,7 +58,7 @@ func (h *History) Restore(ctx context.Context, request Request) (report *Report,
 			return p.addResults(report, actions)
 		}
 		if len(report.Conflicts) > 0 {
-			return fault.New(Conflict, "nothing was restored, because of a conflict at %s", plural(len(report.Conflicts), "path")).
+			return fault.New(Conflict, "nothing was restored, because of a conflict at %s", text.Plural(len(report.Conflicts), "path")).
 				Next("Restore the rest with %s, or use force, which saves what it overwrites as a new checkpoint.", SkipConflicts)
 		}
 		id, err := p.apply(context.WithoutCancel(ctx), actions)

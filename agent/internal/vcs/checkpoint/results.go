@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"bulkhead/agent/internal/fs/text"
 	"bulkhead/internal/fault"
 )
 
@@ -71,7 +72,7 @@ func (p *plan) addResults(report *Report, actions []*action) error {
 		}
 	}
 	if failed += p.addGitResults(report); failed > 0 && !report.DryRun {
-		return fault.New(Incomplete, "%s could not be restored", plural(failed, "path")).
+		return fault.New(Incomplete, "%s could not be restored", text.Plural(failed, "path")).
 			Next("Remove the cause, then restore checkpoint %d again.", p.first)
 	}
 	return nil
@@ -97,7 +98,7 @@ func foldActions(actions []*action) []folded[*action] {
 func (p *plan) foldedLine(group folded[*action]) Line {
 	line := p.line(group.item)
 	if line.Below = len(group.below); line.Below > 0 {
-		line.Note = "with " + plural(line.Below, "path") + " in it"
+		line.Note = "with " + text.Plural(line.Below, "path") + " in it"
 	}
 	return line
 }
