@@ -54,3 +54,14 @@ func (h *Host) Connect(ctx context.Context, w Workspace, toolSet string) (*guest
 	}
 	return inside.Connect(ctx, toolSet)
 }
+
+// guest returns w.Guest, with its kept settings and the variables that its allowlist gives to commands.
+func (w Workspace) guest() guest.Guest {
+	inside := w.Guest
+	inside.Kept = w.kept
+	if w.Allowlist != nil {
+		policy, _ := w.Allowlist.Policy().Load() // If the rules cannot be read, the proxy says so.
+		inside.ProxyEnv = policy.Env()
+	}
+	return inside
+}

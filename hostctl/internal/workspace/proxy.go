@@ -10,17 +10,6 @@ import (
 	"bulkhead/hostctl/internal/network"
 )
 
-// guest returns w.Guest, with its kept settings and the variables that its allowlist gives to commands.
-func (w Workspace) guest() guest.Guest {
-	inside := w.Guest
-	inside.Kept = w.kept
-	if w.Allowlist != nil {
-		policy, _ := w.Allowlist.Policy().Load() // If the rules cannot be read, the proxy says so.
-		inside.ProxyEnv = policy.Env()
-	}
-	return inside
-}
-
 // ServeNetwork serves a running workspace's proxy until ctx ends or stop is called, and returns once the
 // agent is using it. It starts an agent that is down at first. If that fails, or the agent goes
 // down later, it keeps trying in the background.

@@ -2,9 +2,11 @@ package checkpoint
 
 import (
 	"iter"
+	"strconv"
 
 	"bulkhead/agent/internal/fs/glob"
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/internal/fault"
 )
 
 // selection is a set of absolute paths, each of which stands for itself and all that
@@ -62,45 +64,28 @@ func (h *History) addMatches(chosen selection, pattern roots.Path, candidates ma
 	return matched, nil
 }
 
-// pathsOf yields the path of each change.
-func pathsOf(changes []change) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, c := range changes {
-			if !yield(c.path) {
-				return
-			}
-		}
+// ParseID reads the id of a checkpoint. The empty text gives 0, for the newest.
+func ParseID(text string) (int, error) {
+	id, err := strconv.Atoi(text)
+	if text != "" && (err != nil || id < 1) {
+		return 0, fault.New(fault.InvalidArgument, "%q is not the id of a checkpoint", clip(text)).Next("Give a number from the list of checkpoints.")
 	}
+	return id, nil
 }
 
-// folded is an item, and the items below it that are not shown.
-type folded[T any] struct {
-	item  T
-	below []T
-}
-
-// fold puts the items of each whole folder under that folder's item, unless they are
-// few enough to name. A folder must come before its entries.
-func fold[T any](items []T, pathOf func(T) string, isWholeFolder func(T) bool) (lines []folded[T]) {
-	below, outermost := map[string][]T{}, map[string]string{}
-	for _, item := range items {
-		path := pathOf(item)
-		for dir := range ancestors(path) {
-			if entries, whole := below[dir]; whole {
-				below[dir], outermost[path] = append(entries, item), dir
-			}
-		}
-		if outermost[path] == "" && isWholeFolder(item) {
-			below[path] = nil
-		}
+// Select reads a client's choice of a step and of paths in it. A link at the
+// end of a name is meant itself. A name may be a glob.
+func Select(set *roots.Set, idText string, names []string) (id int, paths []roots.Path, err error) {
+	if err := roots.CheckList(names); err != nil {
+		return 0, nil, err
 	}
-	for _, item := range items {
-		switch path := pathOf(item); {
-		case len(below[path]) > maxNamed:
-			lines = append(lines, folded[T]{item, below[path]})
-		case len(below[outermost[path]]) <= maxNamed:
-			lines = append(lines, folded[T]{item: item})
+	for _, name := range names {
+		p, err := set.ResolveEntry(name)
+		if err != nil {
+			return 0, nil, err
 		}
+		paths = append(paths, p)
 	}
-	return lines
+	id, err = ParseID(idText)
+	return id, paths, err
 }

@@ -60,18 +60,6 @@ func (s Step) onlyCopies(changes []change) map[string]bool {
 	})
 }
 
-func (c change) losesContent() bool { return c.destroys() && c.before.skipReason != special }
-
-func pathsWhere(changes []change, picks func(change) bool) map[string]bool {
-	paths := map[string]bool{}
-	for _, c := range changes {
-		if picks(c) {
-			paths[c.path] = true
-		}
-	}
-	return paths
-}
-
 func pathsAt(changes []change, indexes []int) map[string]bool {
 	paths := map[string]bool{}
 	for _, i := range indexes {
