@@ -93,13 +93,12 @@ func (h *History) changesOf(ctx context.Context, paths []roots.Path, pick func()
 	result.Git = h.gitLines(all)
 	for _, c := range all {
 		// A git directory's own entry would only repeat the line on its config and hooks.
-		if _, said := net[gitPath(c.path, gitstate.Settings)]; !c.isGit() && (!said || !c.inGitDir()) {
-			file := FileChange{Name: h.nameOf(c), Verb: c.verb(), IsFolder: c.isFolderChange(), Steps: touched[c.path], history: h, change: c}
-			if !h.hidden(c.path) {
-				file.Path = c.path
-			}
-			result.Files = append(result.Files, file)
+		if _, settingsChanged := net[gitPath(c.path, gitstate.Settings)]; c.isGit() || settingsChanged && c.inGitDir() {
+			continue
 		}
+		result.Files = append(result.Files, FileChange{
+			Name: h.nameOf(c), Path: h.unlessHidden(c.path), Verb: c.verb(), IsFolder: c.isFolderChange(), Steps: touched[c.path], history: h, change: c,
+		})
 	}
 	return result, nil
 }

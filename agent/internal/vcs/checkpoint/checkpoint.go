@@ -5,9 +5,8 @@
 // share it: every change that is seen belongs to exactly one step. A file tool
 // says which paths it touches; around a command, a scan compares the roots with an
 // index. Where inotify works, it visits only the paths that have had an event.
-// Contents are kept as git objects in the state
-// directory. Git's own state is recorded as more paths (see gitTop), and only a restore
-// of that writes to the user's repository.
+// Contents are kept as git objects in the state directory. Git's own state is recorded
+// as more paths (see gitTop), and only a restore of that writes to the user's repository.
 //
 // Recording never fails a call. A restore overwrites nothing that it has not
 // saved, and a process may be killed at any point of either.
@@ -96,8 +95,8 @@ type History struct {
 
 	lastWritten int           // the last step that this agent wrote; guarded by txLock
 	scans       atomic.Uint64 // how many have begun
-	lastScan    scanResult    // guarded by scanner
-	idleScans   int           // how many scans began with no command running; guarded by scanner
+	lastScan    scanResult    // guarded by scanLock
+	idleScans   int           // how many scans began with no command running; guarded by scanLock
 	sweeping    atomic.Bool
 	diffing     sync.Mutex // one at a time bounds their memory
 

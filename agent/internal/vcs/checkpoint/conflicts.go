@@ -34,11 +34,9 @@ func (h *History) Conflicts(ctx context.Context, request Request) (conflicts []F
 	request.Force, request.SkipConflicts = false, false
 	err = h.withPlan(ctx, request, func(p *plan, actions []*action) error {
 		for _, a := range slices.DeleteFunc(actions, func(a *action) bool { return !p.blocks(a) }) {
-			conflict := FileConflict{Name: h.name(a.path, a.now), Reason: a.conflict, history: h, path: a.path, now: a.now, want: a.want}
-			if !h.hidden(a.path) {
-				conflict.Path = a.path
-			}
-			conflicts = append(conflicts, conflict)
+			conflicts = append(conflicts, FileConflict{
+				Name: h.name(a.path, a.now), Path: h.unlessHidden(a.path), Reason: a.conflict, history: h, path: a.path, now: a.now, want: a.want,
+			})
 		}
 		var git Report
 		p.addGitConflicts(&git)

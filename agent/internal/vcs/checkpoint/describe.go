@@ -35,6 +35,14 @@ func (h *History) hidden(path string) bool {
 	return !ok || p.Hidden() && !h.options.ShowHidden
 }
 
+// unlessHidden returns the path, or "" if it is hidden.
+func (h *History) unlessHidden(path string) string {
+	if h.hidden(path) {
+		return ""
+	}
+	return path
+}
+
 func (h *History) nameOf(c change) string {
 	if c.isGit() {
 		return h.gitName(c.path)

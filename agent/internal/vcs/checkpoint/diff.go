@@ -53,7 +53,7 @@ func (c *Changes) Text(ctx context.Context, stat bool, budget int) (string, erro
 		if len(group.below) == 0 {
 			return group.item.Diff()
 		}
-		return fmt.Sprintf("%s %s (with %s in it; choose it to see them)\n", group.item.Verb, group.item.Name, text.Plural(len(group.below), "path"))
+		return fmt.Sprintf("%s %s (%s; choose it to see them)\n", group.item.Verb, group.item.Name, group.note())
 	}
 	out, cut := fit(ctx, c.heading(), groups(false), diff, budget)
 	if fewer := groups(true); cut && len(fewer) < len(c.Files) {
@@ -106,7 +106,7 @@ func (c *Changes) statText(ctx context.Context, groups []folded[FileChange], bud
 		}
 		line := Line{Path: group.item.Name, Note: sum.Why}
 		if len(group.below) > 0 {
-			line.Note = "with " + text.Plural(len(group.below), "path") + " in it"
+			line.Note = group.note()
 		}
 		lines = append(lines, fmt.Sprintf("%-8s %+6d %6s  %s\n", group.item.Verb, sum.Added, fmt.Sprint("-", sum.Removed), line))
 		added, removed = added+sum.Added, removed+sum.Removed
@@ -116,13 +116,13 @@ func (c *Changes) statText(ctx context.Context, groups []folded[FileChange], bud
 	return out, ctx.Err()
 }
 
-// fit words as many items as the budget has room for after the heading.
-func fit[T any](ctx context.Context, heading string, items []T, word func(T) string, budget int) (_ string, cut bool) {
+// fit writes as many items as the budget has room for after the heading.
+func fit[T any](ctx context.Context, heading string, items []T, format func(T) string, budget int) (_ string, cut bool) {
 	const noteRoom = 160
 	var out strings.Builder
 	out.WriteString(heading)
 	for i := 0; i < len(items) && !cut && ctx.Err() == nil; i++ {
-		part := word(items[i])
+		part := format(items[i])
 		shown, used := text.Show([]byte(part), max(0, budget-noteRoom-out.Len()))
 		if cut = used < len(part); cut {
 			shown = fmt.Sprintf("%s[Cut here, with %s not shown in full. Choose some with paths, or list them with stat.]",

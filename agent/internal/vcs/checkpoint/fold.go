@@ -1,5 +1,7 @@
 package checkpoint
 
+import "bulkhead/agent/internal/fs/text"
+
 // folded is an item, and the items below it that are not shown.
 type folded[T any] struct {
 	item  T
@@ -31,3 +33,6 @@ func fold[T any](items []T, pathOf func(T) string, isWholeFolder func(T) bool) (
 	}
 	return lines
 }
+
+// note says how much the item stands for.
+func (f folded[T]) note() string { return "with " + text.Plural(len(f.below), "path") + " in it" }

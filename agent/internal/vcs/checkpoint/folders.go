@@ -17,7 +17,7 @@ const (
 	// fullScanEvery is how many commands may run before every directory is listed again.
 	// Without a watcher, only a full listing notices that a deep folder has become ignored.
 	fullScanEvery = 16
-	// maxCheckers limits the threads of checkFolders.
+	// maxCheckers limits the goroutines that check files without reading them whole.
 	maxCheckers = 12
 )
 

@@ -40,7 +40,7 @@ func (h *History) ownGitChanges(changes []change) []change {
 				others[common] = h.othersWork(common)
 			}
 			_, item := splitGitPath(c.path)
-			branch, remote := strings.CutPrefix(item, "refs/remotes/")
+			branch, remote := strings.CutPrefix(item, remotePrefix)
 			if remote && !whole && h.wasPushed(dir, item) {
 				c = change{path: gitPath(dir, pushPrefix+branch), after: c.after}
 			} else if remote && !whole || item == unkeptObjects || others[common][c.path] || others[common][path.Dir(c.path)] {

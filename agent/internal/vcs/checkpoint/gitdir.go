@@ -30,7 +30,7 @@ const (
 	pushPrefix    = "push to " // followed by a remote-tracking branch
 )
 
-const branchPrefix = "refs/heads/"
+const branchPrefix, remotePrefix = "refs/heads/", "refs/remotes/"
 
 // refMode is the mode of a ref whose hash is the object that it names. Any other item is a
 // file that holds its value.

@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -44,8 +43,8 @@ func (p *plan) addGitChange(step Step, c change, doubted bool) {
 		p.git.byPath[c.path] = a
 	case c.before.same(a.last.before) && c.after.same(a.last.after):
 		return // A kill made the step repeat.
-	case !c.before.same(a.last.after) && !c.before.same(a.want) && !strings.HasPrefix(a.item, "refs/remotes/"):
-		a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
+	case !c.before.same(a.last.after) && !c.before.same(a.want) && !strings.HasPrefix(a.item, remotePrefix):
+		a.conflict = changedBefore(step)
 	}
 	if a.last, a.steps = c, append(a.steps, step.ID); doubted {
 		a.conflict = cmp.Or(p.doubtAbout(step), a.conflict)
@@ -62,23 +61,23 @@ func (p *plan) presentGit(dir string) tree {
 
 // compareGit finds the actions that are needed.
 func (p *plan) compareGit() {
-	var kept []string
+	var newRepositories []string
 	for _, path := range slices.Sorted(maps.Keys(p.git.byPath)) {
 		a := p.git.byPath[path]
-		if !p.chosen.has(path) || slices.ContainsFunc(kept, func(dir string) bool { return roots.Within(dir, a.dir) }) {
+		if !p.chosen.has(path) || slices.ContainsFunc(newRepositories, func(dir string) bool { return roots.Within(dir, a.dir) }) {
 			continue
 		}
 		if a.now = p.presentGit(a.dir)[path]; a.now.same(a.want) {
 			continue
 		}
 		if (change{path, a.want, a.now}).makesRepository() {
-			kept = append(kept, a.dir)
+			newRepositories = append(newRepositories, a.dir)
 			p.uncovered[a.dir] = newRepository(a.dir)
 			continue
 		}
 		switch {
 		case a.now.skipReason != covered:
-			a.obstacle = "what is there now cannot be saved first: " + a.now.skipReason.String()
+			a.obstacle = cannotSave(a.now)
 		case p.presentGit(a.dir) == nil && !p.git.recreates(a.dir):
 			a.obstacle = "the repository is gone"
 		case !a.now.same(a.last.after) && !p.keepLaterStaging(a):

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -22,14 +23,10 @@ type GitCommand struct {
 // repository may lie in a folder that they bring back. An action that fails gets an obstacle.
 func (p *plan) applyGit(ctx context.Context) {
 	byDir := map[string][]*gitAction{}
-	var dirs []string
 	for _, a := range p.doableGit() {
-		if byDir[a.dir] = append(byDir[a.dir], a); len(byDir[a.dir]) == 1 {
-			dirs = append(dirs, a.dir)
-		}
+		byDir[a.dir] = append(byDir[a.dir], a)
 	}
-	slices.Sort(dirs)
-	for _, dir := range dirs {
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
 		failed, err := p.applyToGitDir(ctx, dir, byDir[dir])
 		for _, a := range byDir[dir] {
 			if err := errors.Join(err, failed[a.item]); err != nil {

@@ -17,8 +17,12 @@ import (
 	"bulkhead/internal/fault"
 )
 
-// maxClientMarks is how many of the marks that clients' first calls made are kept, and how many of those of turns.
-const maxClientMarks = 100
+const (
+	// maxClientMarks is how many marks of clients' first calls are kept. As many marks of turns are kept too.
+	maxClientMarks = 100
+	// maxMarkName is in characters.
+	maxMarkName = 60
+)
 
 var (
 	// A mark's name starts with a letter, so that it is no id and no time. Its length is checked
@@ -41,9 +45,9 @@ type Mark struct {
 
 // Mark names the present point. If the name is taken, it is moved only with force.
 func (h *History) Mark(ctx context.Context, name string, force bool) (Mark, error) {
-	if !validMarkName.MatchString(name) || utf8.RuneCountInString(name) > 60 {
+	if !validMarkName.MatchString(name) || utf8.RuneCountInString(name) > maxMarkName {
 		return Mark{}, fault.New(fault.InvalidArgument, "%q cannot be the name of a mark", clip(name)).
-			Next("Start with a letter, and use up to 60 letters, digits, dots, dashes and underscores.")
+			Next("Start with a letter, and use up to %d letters, digits, dots, dashes and underscores.", maxMarkName)
 	}
 	return h.mark(ctx, func(mark *Mark) error {
 		if old, taken := h.store.readMark(name); taken && !force {
@@ -67,8 +71,8 @@ func (h *History) MarkTurn(ctx context.Context, prompt string) (Mark, error) {
 	})
 }
 
-// mark makes a mark at the present point, and has name complete it.
-func (h *History) mark(ctx context.Context, name func(*Mark) error) (Mark, error) {
+// mark makes a mark at the present point, and calls setName to name it.
+func (h *History) mark(ctx context.Context, setName func(*Mark) error) (Mark, error) {
 	// What running commands have changed so far belongs before the mark.
 	if markers, _ := h.markers(); len(markers) > 0 {
 		if err := h.refresh(ctx).err; err != nil {
@@ -84,7 +88,7 @@ func (h *History) mark(ctx context.Context, name func(*Mark) error) (Mark, error
 		return Mark{}, unusable(err)
 	}
 	mark := Mark{After: last, Time: time.Now()}
-	if err := name(&mark); err != nil {
+	if err := setName(&mark); err != nil {
 		return Mark{}, err
 	}
 	return mark, unusable(h.store.writeMark(mark))

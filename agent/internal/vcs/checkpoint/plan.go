@@ -188,7 +188,7 @@ func (p *plan) addChange(step Step, c change, doubted bool) {
 		return // A kill made the step repeat.
 	default:
 		if !c.before.same(a.now) && !c.before.same(a.want) {
-			a.conflict = fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
+			a.conflict = changedBefore(step)
 		}
 		a.beforeLast = new(c.before)
 	}
@@ -250,7 +250,7 @@ func (p *plan) skipConflicts() {
 func (p *plan) checkSafe(a *action) {
 	switch {
 	case a.now.skipReason != covered && a.now.skipReason != special:
-		a.obstacle = "what is there now cannot be saved first: " + a.now.skipReason.String()
+		a.obstacle = cannotSave(a.now)
 	case a.want.stored() && p.objects.size(a.want.hash) == 0:
 		a.obstacle = errLost.Error()
 	case a.want.isSkippedDir() && !a.now.isDir():
@@ -312,3 +312,11 @@ const (
 	holdsOthers  = "the directory holds other files"
 	changedSince = "changed since"
 )
+
+func changedBefore(step Step) string {
+	return fmt.Sprintf("changed by something else before checkpoint %d", step.LastID())
+}
+
+func cannotSave(now state) string {
+	return "what is there now cannot be saved first: " + now.skipReason.String()
+}

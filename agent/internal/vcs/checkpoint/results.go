@@ -98,7 +98,7 @@ func foldActions(actions []*action) []folded[*action] {
 func (p *plan) foldedLine(group folded[*action]) Line {
 	line := p.line(group.item)
 	if line.Below = len(group.below); line.Below > 0 {
-		line.Note = "with " + text.Plural(line.Below, "path") + " in it"
+		line.Note = group.note()
 	}
 	return line
 }

@@ -98,7 +98,7 @@ func decodeStep(data []byte) (step Step, changes []change, err error) {
 	changes, frame, err = decodeFrame(frame)
 	// A later frame that is incomplete is ignored. Recovery finds its changes in txLock's
 	// file.
-	for more, rest, torn := decodeFrame(frame); torn == nil; more, rest, torn = decodeFrame(rest) {
+	for more, rest, err := decodeFrame(frame); err == nil; more, rest, err = decodeFrame(rest) {
 		changes = append(changes, more...)
 	}
 	return step, changes, err

@@ -25,9 +25,9 @@ import (
 // maxPacks bounds the open files, and the time to find an object.
 const maxPacks = 256
 
-// ErrNoRoom means that objects could not be linked and were too large to copy, or that
+// errNoRoom means that objects could not be linked and were too large to copy, or that
 // too many packs are kept already.
-var ErrNoRoom = errors.New("there is no room to keep git's objects")
+var errNoRoom = errors.New("there is no room to keep git's objects")
 
 // Keeper adds git's own files to an object directory, which git can then read too. It links
 // them where it can, and otherwise copies them. It is safe for concurrent use.
@@ -50,7 +50,7 @@ func (k *Keeper) KeepPacks(from string, mayCopy func(bytes int64) bool) (added i
 			continue
 		}
 		if len(k.loaded()) >= maxPacks {
-			return added, ErrNoRoom
+			return added, errNoRoom
 		}
 		// A pack is used as soon as its index exists, so the index comes last.
 		size, packErr := k.keep(from, "pack/"+name+".pack", func(size int64) bool { return mayCopy(added + size) })
@@ -89,7 +89,7 @@ func (k *Keeper) keep(from, name string, mayCopy func(int64) bool) (size int64, 
 	case err == nil || errors.Is(err, fs.ErrExist):
 		return info.Size(), nil
 	case !mayCopy(info.Size()):
-		return 0, ErrNoRoom
+		return 0, errNoRoom
 	}
 	return info.Size(), k.copy(source, target, info.Size())
 }

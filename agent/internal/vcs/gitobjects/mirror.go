@@ -74,7 +74,7 @@ func (m Mirror) Update(objects *os.Root, keeper *Keeper, mayCopy func(bytes int6
 	for _, name := range toCopy {
 		// Loose objects are the recent work, which is what a prune takes.
 		if size := sizeOf(objects, name); !fits && (path.Dir(name) == "pack" || !mayCopy(copied+size)) {
-			err = ErrNoRoom
+			err = errNoRoom
 		} else if copyErr := copyFile(objects, mirror, name); !errors.Is(copyErr, fs.ErrNotExist) {
 			copied, err = copied+size, cmp.Or(err, copyErr)
 		}
@@ -140,8 +140,9 @@ func copyFile(from, to *os.Root, name string) error {
 	return errors.Join(err, to.Remove(temp))
 }
 
-// Prune looks at the files that the repository no longer has, newest first. It removes those
-// whose objects are all in the packs that stay, and those that exceed limit bytes together.
+// Prune looks at the files that the repository no longer has: the loose objects in any order, and
+// then the packs. It removes those whose objects are all in the packs that stay, and those that
+// exceed limit bytes together.
 // objects is nil if the repository is gone. Nothing may update the mirror meanwhile.
 func (m Mirror) Prune(objects *os.Root, limit int64) error {
 	mirror, err := os.OpenRoot(string(m))

@@ -43,8 +43,8 @@ type Value struct {
 // Exists reports whether the item is there.
 func (v Value) Exists() bool { return !v.ID.IsZero() || len(v.Data) > 0 || v.Unreadable }
 
-// IsRef reports whether an item is a ref.
-func IsRef(item string) bool { return item == Head || strings.HasPrefix(item, "refs/") }
+// isRef reports whether an item is a ref.
+func isRef(item string) bool { return item == Head || strings.HasPrefix(item, "refs/") }
 
 // Dir is a git directory. Its files are reached through Root, so that no link leads out of it.
 type Dir struct {

@@ -13,8 +13,8 @@ import (
 // reflogMessage is what git's reflog says of a ref that was put back.
 const reflogMessage = "bulkhead undo"
 
-// ErrObjectsLost means that a wanted value names commits or files that are nowhere to be found.
-var ErrObjectsLost = errors.New("git no longer has the objects that it needs, and they were too large to keep")
+// errObjectsLost means that a wanted value names commits or files that are nowhere to be found.
+var errObjectsLost = errors.New("git no longer has the objects that it needs, and they were too large to keep")
 
 // Edit asks for an item to get another value.
 type Edit struct {
@@ -53,8 +53,8 @@ func (w Writer) Apply(edits []Edit) (failed map[string]error) {
 	one(Head, w.create)
 	try(func(e Edit) bool { return e.Item != Settings }, w.ensureObjects)
 	// One transaction cannot both delete refs/heads/a and create refs/heads/a/b, or move both HEAD and its branch.
-	try(func(e Edit) bool { return IsRef(e.Item) && !e.Want.Exists() }, w.writeRefs)
-	try(func(e Edit) bool { return IsRef(e.Item) && e.Item != Head && e.Want.Exists() }, w.writeRefs)
+	try(func(e Edit) bool { return isRef(e.Item) && !e.Want.Exists() }, w.writeRefs)
+	try(func(e Edit) bool { return isRef(e.Item) && e.Item != Head && e.Want.Exists() }, w.writeRefs)
 	try(func(e Edit) bool { return e.Item == Head }, w.writeRefs)
 	one(Stash, w.writeStash)
 	one(Index, w.writeIndex)
@@ -104,7 +104,7 @@ func (w Writer) ensureObjects(edits []Edit) error {
 		return err
 	}
 	if err := w.RecoverObjects(); err != nil || check() != nil {
-		return cmp.Or(err, ErrObjectsLost)
+		return cmp.Or(err, errObjectsLost)
 	}
 	return nil
 }
