@@ -27,13 +27,13 @@ func (b DevPod) cluster(options devpod.KubernetesOptions) kube.Client {
 
 // CheckCluster says which namespace a provider's options lead to, once it has answered.
 func (b DevPod) CheckCluster(ctx context.Context, options devpod.KubernetesOptions) (string, error) {
-	cluster, err := b.reach(ctx, options, workspace.Cluster{})
+	cluster, err := b.connect(ctx, options, workspace.Cluster{})
 	return "the namespace " + cluster.Namespace + " of " + cluster.Context + " answers", err
 }
 
-// reach returns a client that names its cluster in full, so that a workspace stays where it is when
+// connect returns a client that names its cluster in full, so that a workspace stays where it is when
 // kubectl's current context changes. It finds a login that has expired before anything is made.
-func (b DevPod) reach(ctx context.Context, options devpod.KubernetesOptions, chosen workspace.Cluster) (_ kube.Client, err error) {
+func (b DevPod) connect(ctx context.Context, options devpod.KubernetesOptions, chosen workspace.Cluster) (_ kube.Client, err error) {
 	cluster := b.cluster(options)
 	cluster.Context, cluster.Namespace = cmp.Or(chosen.Context, cluster.Context), cmp.Or(chosen.Namespace, cluster.Namespace)
 	if cluster.Config, err = oneKubeconfig(cluster.Config); err == nil && cluster.Context == "" {
@@ -51,7 +51,7 @@ func (b DevPod) planPod(ctx context.Context, p *workspace.Plan, options devpod.K
 	if err != nil {
 		return options, err
 	}
-	cluster, err := b.reach(ctx, options, p.Cluster)
+	cluster, err := b.connect(ctx, options, p.Cluster)
 	if err != nil {
 		return options, err
 	}

@@ -28,7 +28,7 @@ func (a *app) initCommand() *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	cmd.Flags().StringVar(&setup.Feature, "feature", publishedFeature, "Use the feature published at `REF`, and copy nothing in")
-	cmd.Flags().StringVar(&memory, "memory", "4g", "The memory limit's `SIZE`, unless the file has one; a larger hostRequirements.memory raises the default")
+	cmd.Flags().StringVar(&memory, "memory", devcontainer.DockerSize(devcontainer.DefaultMemory), "The memory limit's `SIZE`, unless the file has one; a larger hostRequirements.memory raises the default")
 	vendor := cmd.Flags().Bool("vendor", false, "Let git track the agent's binaries, so that every clone has them")
 	cmd.Flags().StringVar(&setup.Image, "image", "", "The `IMAGE` for a new file (default "+workspace.DefaultImage+")")
 	cmd.Flags().StringVar(&config, "config", "", "The devcontainer.json, as a `PATH` from DIR")

@@ -135,28 +135,28 @@ func (e *editor) addFeature(published string) string {
 func (e *editor) limitMemory(asked int64) {
 	required := e.config.RequiredMemory()
 	limit := cmp.Or(asked, max(DefaultMemory, required))
-	size := dockerSize(limit)
+	size := DockerSize(limit)
 	switch {
 	case e.config.UsesCompose():
 		e.notice("Compose ignores runArgs: set mem_limit on the service to limit its memory.")
 		return
 	case e.config.LimitsMemory():
 		if own := parseSize(e.config.memoryLimit()); own > 0 && own < required {
-			e.notice("The file limits memory to %s in runArgs, which is less than the %s that hostRequirements.memory asks for.", dockerSize(own), dockerSize(required))
+			e.notice("The file limits memory to %s in runArgs, which is less than the %s that hostRequirements.memory asks for.", DockerSize(own), DockerSize(required))
 		} else if asked != 0 {
 			e.notice("The file already limits memory in runArgs, and that limit was kept.")
 		}
 		return
 	case limit < required:
-		e.notice("The limit of %s is less than the %s that hostRequirements.memory asks for.", size, dockerSize(required))
+		e.notice("The limit of %s is less than the %s that hostRequirements.memory asks for.", size, DockerSize(required))
 	case asked == 0 && limit > DefaultMemory:
 		e.notice("The limit is %s because hostRequirements.memory asks for that much.", size)
 	}
 	e.add("runArgs", '[', quote("--memory="+size), "limited memory to "+size)
 }
 
-// dockerSize writes a size as a person would for `docker run`.
-func dockerSize(size int64) string {
+// DockerSize writes a size as a person would for `docker run`.
+func DockerSize(size int64) string {
 	if size%units.GiB == 0 {
 		return fmt.Sprintf("%dg", size/units.GiB)
 	}

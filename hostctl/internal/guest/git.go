@@ -81,8 +81,7 @@ type Work struct {
 }
 
 // listUnsaved prints the three fields of Work, with a line of "--" between them.
-// Its options override any
-// setting in the repository that would hide some of them.
+// Its options override any setting in the repository that would hide some of them.
 const listUnsaved = findRepository + `set -e
 git() { command git --no-optional-locks -c safe.directory="$top" -c core.fsmonitor=false "$@"; }
 changes() { git -c safe.directory="$1" -C "$1" status --porcelain --untracked-files=normal --ignore-submodules=none; }

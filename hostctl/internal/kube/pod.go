@@ -32,8 +32,8 @@ type Pod struct {
 	Memory int64
 	// Cause says why the pod has ended or does not start. It is a clause, and may be empty.
 	Cause string
-	// unschedulable means that no node has room for it, and hopeless that waiting cannot help.
-	unschedulable, hopeless bool
+	// unschedulable means that no node has room for it, and pullFailed that its image cannot be pulled.
+	unschedulable, pullFailed bool
 	// uids are those of the pod and the claim. Earlier pods had the same name.
 	uids []string
 }
@@ -144,7 +144,7 @@ func (p *Pod) readObstacle(o object) {
 	}
 	for _, container := range slices.Concat(o.Status.InitContainerStatuses, o.Status.ContainerStatuses) {
 		if waiting := container.State.Waiting; waiting != nil && slices.Contains(pullFailures, waiting.Reason) {
-			p.Cause, p.hopeless = fmt.Sprintf("its image cannot be pulled (%v)", waiting), true
+			p.Cause, p.pullFailed = fmt.Sprintf("its image cannot be pulled (%v)", waiting), true
 		}
 	}
 }

@@ -49,7 +49,7 @@ type watch struct {
 	workspace, name string
 	say             func(format string, args ...any)
 	said            []string
-	// blockedSince is zero unless the pod was unschedulable at the last look, with no node on its way.
+	// blockedSince is zero unless the pod was unschedulable at the last check, with no node on its way.
 	blockedSince time.Time
 }
 
@@ -57,7 +57,7 @@ func (w *watch) check(ctx context.Context, pod Pod) error {
 	if pod.Phase == Running || pod.Phase == Absent {
 		return nil
 	}
-	if pod.Phase == Ended || pod.hopeless {
+	if pod.Phase == Ended || pod.pullFailed {
 		return fault.New(program.Failed, "%s did not start, because %s", w.workspace, pod.Cause).
 			Next("Check its image, that the cluster's nodes can pull it, and its --memory.")
 	}

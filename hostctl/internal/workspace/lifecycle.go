@@ -36,7 +36,7 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 	if err != nil {
 		return Report{}, err
 	}
-	mayBeNew := w.Ephemeral && (w.State != Running || request.Resources != (Resources{}))
+	mayGetNewContainer := w.Ephemeral && (w.State != Running || request.Resources != (Resources{}))
 	if w.State != Running || request.IDE != "" {
 		if err := w.Instance.Start(ctx, w, request); err != nil {
 			return Report{}, err
@@ -50,7 +50,7 @@ func (h *Host) resume(ctx context.Context, w Workspace, request Request) (Report
 			return Report{}, err
 		}
 	}
-	if mayBeNew {
+	if mayGetNewContainer {
 		return h.provision(ctx, w, request, credential)
 	}
 	status, err := h.EnsureAgent(ctx, w, request.Agent)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -72,12 +73,7 @@ func (h *Host) MarkStart(ctx context.Context, w Workspace, console Console) erro
 }
 
 // baselineKey is the workspace's folder, or its name if it has no folder on the host.
-func (w Workspace) baselineKey() string {
-	if w.Folder == "" {
-		return w.Name
-	}
-	return w.Folder
-}
+func (w Workspace) baselineKey() string { return cmp.Or(w.Folder, w.Name) }
 
 // Work returns what was done in a workspace since its starting point. The caller must close it.
 func (h *Host) Work(ctx context.Context, w Workspace, console Console) (work *clone.Work, err error) {
