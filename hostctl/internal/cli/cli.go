@@ -138,5 +138,6 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	root.AddCommand(a.listenCommand(), a.healthCommand(), a.packagesCommand())
+	shortenSwitches(root)
 	return root
 }

@@ -79,6 +79,7 @@ func rootCommand() *cobra.Command {
 		hookCommand(), relayCommand(), uplinkCommand(), superviseCommand(), workerCommand(),
 	)
 	addAibdFlags(root)
+	shortenSwitches(root)
 	return root
 }
 
