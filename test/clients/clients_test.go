@@ -55,23 +55,17 @@ func TestCodexListsTheTools(t *testing.T) {
 
 	server := b.Command("codex", "app-server")
 	requests, err := server.StdinPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer requests.Close()
 	output, err := server.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	rig.Background(t, server)
 	replies := bufio.NewReader(output)
 	ask := func(id int, method, params string) string {
 		fmt.Fprintf(requests, `{"id":%d,"method":%q,"params":%s}`+"\n", id, method, params)
 		for {
 			line, err := replies.ReadString('\n')
-			if err != nil {
-				t.Fatal(err)
-			}
+			rig.Must(t, err)
 			if strings.Contains(line, fmt.Sprintf(`"id":%d,`, id)) {
 				return line
 			}

@@ -1,7 +1,6 @@
 package clients_test
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,11 +12,7 @@ import (
 
 func page(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(rig.Repository(t), name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+	return rig.Read(t, rig.Repository(t), name)
 }
 
 // follow types commands in a new project, where the model makes the same shell calls in every
@@ -118,9 +113,7 @@ func TestGuideToMovingFromTheOlderServers(t *testing.T) {
 	}
 	for i, tool := range []string{"new-dir", "directory_tree", "new-dir", "inspect_resource_limits", "devpod_status"} {
 		listed, err := rig.Stdio(t, u.command(append([]string{servers[i].Command}, servers[i].Args...)...)).ListTools(t.Context(), nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, err)
 		rig.Contains(t, string(encode(listed)), `"name":"`+tool+`"`)
 	}
 }

@@ -19,9 +19,7 @@ func (u *user) watchCanary() (opened func() bool) {
 	if err == nil {
 		_, err = unix.InotifyAddWatch(watch, u.canary, unix.IN_OPEN|unix.IN_MODIFY|unix.IN_DELETE_SELF|unix.IN_MOVE_SELF)
 	}
-	if err != nil {
-		u.t.Fatal(err)
-	}
+	rig.Must(u.t, err)
 	u.t.Cleanup(func() { _ = unix.Close(watch) })
 	return func() bool {
 		n, _ := unix.Read(watch, make([]byte, 1<<16))
@@ -40,8 +38,8 @@ func (u *user) plant() string {
 
 func TestRunWorksInTheContainerAndLeavesTheHostAlone(t *testing.T) {
 	eachCLI(t, func(t *testing.T, u *user) {
-		u.write(u.project, u.cli.projectSettings(u, "project"))
-		u.write(u.project, map[string]string{
+		rig.WriteTree(t, u.project, u.cli.projectSettings(u, "project"))
+		rig.WriteTree(t, u.project, map[string]string{
 			u.cli.instructionFile: "Indent with tabs. See @" + u.canary + "\n@style.md\n@linked.md\n", "style.md": "Prefer short names.\n",
 		})
 		u.sh("ln -s " + u.canary + " linked.md && git add . && git commit -qm Configure")

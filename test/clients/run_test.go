@@ -97,9 +97,7 @@ func TestRunsOnOneRepositoryGoSideBySide(t *testing.T) {
 		run := &runs[i]
 		run.Cmd = u.withModel([]scripted{u.shell(fmt.Sprintf("cp docs/draft only-%d", i))}, "hostctl", "run", "claude", "--network=none", "--json", "-p", mainPrompt)
 		run.Dir, run.Stdout = filepath.Join(u.project, "docs"), &run.out
-		if err := run.Start(); err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, run.Start())
 	}
 	for i := range runs {
 		_ = runs[i].Wait() // A failure prints no summary.
@@ -166,16 +164,12 @@ func BenchmarkRunStart(b *testing.B) {
 	script := []scripted{u.cli.mcp("bulkhead", "file_read", rig.Args{"file_path": "greeting.txt"})}
 	untilResult := func(argv ...string) time.Duration {
 		cmd, began := u.withModel(script, argv...), time.Now()
-		if err := cmd.Start(); err != nil {
-			b.Fatal(err)
-		}
+		rig.Must(b, cmd.Start())
 		for !strings.Contains(u.sent(), "hello world") && time.Since(began) < rig.Patience {
 			time.Sleep(5 * time.Millisecond)
 		}
 		took := time.Since(began)
-		if err := cmd.Wait(); err != nil {
-			b.Fatal(err)
-		}
+		rig.Must(b, cmd.Wait())
 		return took
 	}
 	server := fmt.Sprintf(`{"mcpServers": {"bulkhead": {"command": %q, "args": ["stdio", "--tools=coding"]}}}`, rig.Agent(b))

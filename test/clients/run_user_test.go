@@ -70,24 +70,12 @@ func newUser(t testing.TB, cli agentCLI) *user {
 		"HOME=" + u.home, "PATH=" + strings.Join(path, ":"), "TERM=xterm-256color",
 		"HOSTCTL_IMAGE=" + rig.Debian(t).Name, "HOSTCTL_PULL=never", "HOSTCTL_DEVPOD=none", "HOSTCTL_TIMEOUT=" + rig.Patience.String(),
 	})
-	u.write(u.home, map[string]string{".gitconfig": "[user]\nname = Test User\nemail = user@example.test\n"})
-	u.write(u.home, cli.userSettings(u))
-	u.write(u.project, map[string]string{"greeting.txt": "hello world\n", "test.sh": "grep -q bulkhead greeting.txt\n"})
+	rig.WriteTree(t, u.home, map[string]string{".gitconfig": "[user]\nname = Test User\nemail = user@example.test\n"})
+	rig.WriteTree(t, u.home, cli.userSettings(u))
+	rig.WriteTree(t, u.project, map[string]string{"greeting.txt": "hello world\n", "test.sh": "grep -q bulkhead greeting.txt\n"})
 	u.sh("git init -q -b main && git add . && git commit -qm Begin")
 	t.Cleanup(func() { rig.Run(t, u.command("hostctl", "delete", "--force", u.name)) })
 	return u
-}
-
-func (u *user) write(dir string, files map[string]string) {
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			u.t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-			u.t.Fatal(err)
-		}
-	}
 }
 
 // command finds the program on the user's PATH, and runs it in the project.
@@ -104,7 +92,7 @@ func (u *user) sh(script string) string {
 
 // withModel returns a command that has the mock model, and nothing else, on its network.
 func (u *user) withModel(script []scripted, argv ...string) *exec.Cmd {
-	u.write("/", map[string]string{u.requests: ""})
+	rig.Write(u.t, u.requests, "")
 	return u.command(slices.Concat([]string{
 		"unshare", "--map-current-user", "--keep-caps", "--net", "sh", "-ec", `"$0" link set lo up; exec setpriv --ambient-caps=-all "$@"`, rig.Apt(u.t, "iproute2", "ip"),
 		rig.Program(u.t, "test/clients/model"), "127.0.0.1:9000", string(encode(script)), u.requests,
@@ -142,13 +130,7 @@ type summary struct {
 	Packages, Next []string
 }
 
-func (u *user) sent() string {
-	text, err := os.ReadFile(u.requests)
-	if err != nil {
-		u.t.Fatal(err)
-	}
-	return string(text)
-}
+func (u *user) sent() string { return rig.Read(u.t, u.requests) }
 
 // mark is a shell command that shows that it ran.
 func (u *user) mark(name string) string { return "touch " + filepath.Join(u.marks, name) }

@@ -82,9 +82,7 @@ func replay(b *testing.B, flags string, pick func(step) toolCall) cost {
 		script = append(script, pick(step))
 	}
 	encoded, err := json.Marshal(script)
-	if err != nil {
-		b.Fatal(err)
-	}
+	rig.Must(b, err)
 	box.serve(b, "9000", contract.ShellLine([]string{"model", "127.0.0.1:9000", string(encoded)}))
 	box.Sh(b, "claude -p 'Add a function that says whether a version is stable.' --strict-mcp-config "+flags+" </dev/null")
 	rig.Contains(b, box.Sh(b, "git log --oneline"), "Add stable")
@@ -124,8 +122,6 @@ func BenchmarkCodingTask(b *testing.B) {
 	row("Bytes of the results", coding.results, builtIn.results)
 	row("Bytes of both", coding.total(), builtIn.total())
 	row("Bytes of the whole last request", coding.request, builtIn.request)
-	if err := table.Flush(); err != nil {
-		b.Fatal(err)
-	}
+	rig.Must(b, table.Flush())
 	b.ReportMetric(0, "ns/op") // The time means nothing.
 }

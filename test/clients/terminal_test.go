@@ -31,9 +31,7 @@ const terminalRows = 60
 func startOnTerminal(t *testing.T, cmd *exec.Cmd) *terminal {
 	const columns = 120
 	device, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: terminalRows, Cols: columns})
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	term := &terminal{t: t, cmd: cmd, pty: device, ended: make(chan struct{}), screen: vt.NewEmulator(columns, terminalRows)}
 	go func() { _, _ = io.Copy(device, term.screen) }() // These are the terminal's answers to queries.
 	go func() { _, _ = io.Copy(term, device) }()
@@ -67,9 +65,7 @@ func (term *terminal) resize(columns uint16) {
 	term.mu.Lock()
 	defer term.mu.Unlock()
 	term.screen.Resize(int(columns), terminalRows)
-	if err := pty.Setsize(term.pty, &pty.Winsize{Rows: terminalRows, Cols: columns}); err != nil {
-		term.t.Fatal(err)
-	}
+	rig.Must(term.t, pty.Setsize(term.pty, &pty.Winsize{Rows: terminalRows, Cols: columns}))
 }
 
 // repeat presses keys until done holds.

@@ -63,9 +63,7 @@ func withFeature(t *testing.T, options string) covered {
 	}
 	folder := rig.Tree(t, map[string]string{".devcontainer/devcontainer.json": fmt.Sprintf(
 		`{"image": %q, "remoteUser": "dev", "updateRemoteUserUID": false, "runArgs": %s, "features": {"./bulkhead": %s}}`, rig.Debian(t).Name, encode(runArgs), options)})
-	if err := os.CopyFS(folder+"/.devcontainer/bulkhead", os.DirFS(rig.Feature(t))); err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, os.CopyFS(folder+"/.devcontainer/bulkhead", os.DirFS(rig.Feature(t))))
 	dev := rig.Up(t, folder)
 	rig.Output(t, dev.CommandAs("root", "chmod", "777", dev.Folder))
 	c := covered{t, dev.Container, "dev", dev.Folder}

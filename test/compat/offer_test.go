@@ -25,7 +25,7 @@ func describeOffer(t *testing.T, v version) surface {
 	}
 	s.addSource(t, v)
 
-	manifest := rig.JSON[struct{ Options json.RawMessage }](t, read(t, v.feature(), "devcontainer-feature.json"))
+	manifest := rig.JSON[struct{ Options json.RawMessage }](t, rig.Read(t, v.feature(), "devcontainer-feature.json"))
 	s.schemas["feature options"] = parseSchema(t, `{"properties":`+string(manifest.Options)+`}`)
 
 	s.addTools(t, rig.Stdio(t, a.command("hostctl", "serve")), "by hostctl")
@@ -71,14 +71,14 @@ func (s surface) addCommand(a account, words []string) {
 // addSource reads what a binary cannot be asked for: its variables, and the
 // result fields that only a rare event fills in, such as a pause by the guard.
 func (s surface) addSource(t *testing.T, v version) {
-	check(t, fs.WalkDir(os.DirFS(v.source), ".", func(path string, entry fs.DirEntry, err error) error {
+	rig.Must(t, fs.WalkDir(os.DirFS(v.source), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir() && (strings.HasSuffix(path, "test") || path == ".git"):
 			return fs.SkipDir
 		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
-			for line := range strings.Lines(read(t, v.source, path)) {
+			for line := range strings.Lines(rig.Read(t, v.source, path)) {
 				s.addSourceLine(path, line)
 			}
 		}
@@ -116,9 +116,9 @@ func (s surface) addSourceLine(path, line string) {
 // addTools records what a server lists: its tools, prompts and resources.
 func (s surface) addTools(t *testing.T, session *rig.Session, selection string) {
 	for tool, err := range session.Tools(t.Context(), nil) {
-		check(t, err)
+		rig.Must(t, err)
 		arguments, err := json.Marshal(tool.InputSchema)
-		check(t, err)
+		rig.Must(t, err)
 		s.schemas[tool.Name] = parseSchema(t, string(arguments))
 		s.facts["listed "+selection+" "+tool.Name] = ""
 		if tool.Annotations != nil && tool.Annotations.ReadOnlyHint {
@@ -128,7 +128,7 @@ func (s surface) addTools(t *testing.T, session *rig.Session, selection string) 
 	offers := session.InitializeResult().Capabilities
 	if offers.Prompts != nil {
 		for prompt, err := range session.Prompts(t.Context(), nil) {
-			check(t, err)
+			rig.Must(t, err)
 			arguments := &schema{Properties: map[string]*schema{}}
 			for _, argument := range prompt.Arguments {
 				if arguments.Properties[argument.Name] = (&schema{}); argument.Required {
@@ -140,7 +140,7 @@ func (s surface) addTools(t *testing.T, session *rig.Session, selection string) 
 	}
 	if offers.Resources != nil {
 		for resource, err := range session.Resources(t.Context(), nil) {
-			check(t, err)
+			rig.Must(t, err)
 			s.facts["resource "+resource.URI] = resource.MIMEType
 		}
 	}

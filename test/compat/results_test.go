@@ -33,7 +33,7 @@ func (s surface) addAgentResults(a account) {
 		decoder := json.NewDecoder(strings.NewReader(a.run("bulkhead", command, "--json")))
 		for decoder.More() {
 			var value json.RawMessage
-			check(a.t, decoder.Decode(&value))
+			rig.Must(a.t, decoder.Decode(&value))
 			s.addFields("result of bulkhead "+command, string(value))
 		}
 	}
@@ -74,10 +74,10 @@ func (s surface) addRoutes(t *testing.T, base, token string) {
 	request := func(route, body string) string {
 		method, path, _ := strings.Cut(route, " ")
 		req, err := http.NewRequestWithContext(t.Context(), method, base+strings.Replace(path, "TOKEN", token, 1), strings.NewReader(body))
-		check(t, err)
+		rig.Must(t, err)
 		req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 		response, err := http.DefaultClient.Do(req)
-		check(t, err)
+		rig.Must(t, err)
 		defer response.Body.Close()
 		if response.StatusCode == http.StatusNotFound {
 			return ""
@@ -87,7 +87,7 @@ func (s surface) addRoutes(t *testing.T, base, token string) {
 			return "" // it does not end
 		}
 		text, err := io.ReadAll(response.Body)
-		check(t, err)
+		rig.Must(t, err)
 		return string(text)
 	}
 	for _, route := range []string{
@@ -115,7 +115,7 @@ func (s surface) addRoutes(t *testing.T, base, token string) {
 }
 
 func TestEveryToolOfTheAgentIsCalled(t *testing.T) {
-	s, calls := newSurface(), read(t, "calls.txt")
+	s, calls := newSurface(), rig.Read(t, "calls.txt")
 	s.addTools(t, rig.Local(t, t.TempDir(), "--shell", "--tools=all"), "by all")
 	for name := range s.schemas {
 		if !strings.HasPrefix(name, "prompt ") && !strings.Contains(calls, "\n"+name+" ") {

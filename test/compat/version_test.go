@@ -46,7 +46,7 @@ func build(t *testing.T, commit string) version {
 		if result := rig.Run(t, exec.Command(git, "-C", rig.Repository(t), "archive", "--output", archive, commit)); result.Code != 0 {
 			rig.Lacks(t, "the commit %s, which `git fetch --unshallow` would bring: %s", commit, result.Stderr)
 		}
-		check(t, os.Mkdir(source, 0o755))
+		rig.Must(t, os.Mkdir(source, 0o755))
 		rig.Output(t, exec.Command("tar", "-xf", archive, "-C", source))
 		install := exec.Command("make", "-C", source, "install", "PREFIX="+filepath.Join(dir, "prefix"), "DIST="+t.TempDir(), "ARCHES="+runtime.GOARCH)
 		install.Env = append(os.Environ(), "MAKEFLAGS=") // the variables of the make that runs these tests are not for it
@@ -57,26 +57,12 @@ func build(t *testing.T, commit string) version {
 
 // readList returns the lines of a file, without comments and blank lines.
 func readList(t *testing.T, name string) (lines []string) {
-	for line := range strings.Lines(read(t, name)) {
+	for line := range strings.Lines(rig.Read(t, name)) {
 		if words := strings.Fields(line); len(words) > 0 && !strings.HasPrefix(words[0], "#") {
 			lines = append(lines, strings.Join(words, " "))
 		}
 	}
 	return lines
-}
-
-func read(t *testing.T, path ...string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
-	return string(content)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // account runs one version's programs on this machine, with a home directory of its own.

@@ -16,9 +16,9 @@ import (
 func cachePath(t testing.TB, name string) string {
 	t.Helper()
 	base, err := os.UserCacheDir()
-	must(t, err)
+	Must(t, err)
 	path := filepath.Join(base, "bulkhead", name)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	return path
 }
 
@@ -26,7 +26,7 @@ func cachePath(t testing.TB, name string) string {
 func Lock(t testing.TB, name string) (unlock func()) {
 	t.Helper()
 	lock := flock.New(cachePath(t, filepath.Join("locks", name)))
-	must(t, lock.Lock())
+	Must(t, lock.Lock())
 	return func() { _ = lock.Close() }
 }
 
@@ -39,12 +39,12 @@ func Cached(t testing.TB, name string, fill func(dir string)) string {
 	dir := cachePath(t, name)
 	complete := filepath.Join(dir, ".complete")
 	if _, err := os.Stat(complete); err != nil {
-		must(t, os.RemoveAll(dir))
-		must(t, os.Mkdir(dir, 0o755))
+		Must(t, os.RemoveAll(dir))
+		Must(t, os.Mkdir(dir, 0o755))
 		fill(dir)
-		must(t, os.WriteFile(complete, nil, 0o644))
+		Must(t, os.WriteFile(complete, nil, 0o644))
 	}
-	must(t, os.Chtimes(dir, time.Time{}, time.Now()))
+	Must(t, os.Chtimes(dir, time.Time{}, time.Now()))
 	return dir
 }
 
@@ -53,10 +53,10 @@ func prune(t testing.TB, group string, unused time.Duration) {
 	t.Helper()
 	dir := cachePath(t, group)
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	Must(t, err)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unused {
-			must(t, os.RemoveAll(filepath.Join(dir, entry.Name())))
+			Must(t, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
 }
@@ -68,7 +68,7 @@ func digest(t testing.TB, paths ...string) string {
 	repository := os.DirFS(Repository(t))
 	sum := sha256.New()
 	for _, top := range paths {
-		must(t, fs.WalkDir(repository, top, func(path string, entry fs.DirEntry, err error) error {
+		Must(t, fs.WalkDir(repository, top, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
 				return err

@@ -30,12 +30,12 @@ func DevcontainerEnvironment(t testing.TB) []string {
 
 	// The CLI downloads a manifest of banned features unless its copy is fresh.
 	me, err := user.Current()
-	must(t, err)
+	Must(t, err)
 	temp := shortTempDir(t)
 	manifest := filepath.Join(temp, "devcontainercli-"+me.Username, "control-manifest.json")
-	must(t, os.Mkdir(filepath.Dir(manifest), 0o755))
-	must(t, os.WriteFile(manifest, []byte(`{"disallowedFeatures":[],"featureAdvisories":[]}`), 0o644))
-	must(t, os.Chtimes(manifest, time.Time{}, time.Now().Add(24*time.Hour)))
+	Must(t, os.Mkdir(filepath.Dir(manifest), 0o755))
+	Must(t, os.WriteFile(manifest, []byte(`{"disallowedFeatures":[],"featureAdvisories":[]}`), 0o644))
+	Must(t, os.Chtimes(manifest, time.Time{}, time.Now().Add(24*time.Hour)))
 
 	return append(env, "TMPDIR="+temp, "PATH="+filepath.Dir(devcontainerCLI(t))+":"+os.Getenv("PATH"))
 }

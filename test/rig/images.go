@@ -146,3 +146,25 @@ func Compilers(t testing.TB, programs ...string) Image {
 }
 
 const printRelease = `. /etc/os-release && echo "$VERSION_CODENAME"`
+
+// Node returns the Debian image with Node, npm and a go command that can download modules.
+func Node(t testing.TB) Image {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		Lacks(t, "Linux programs to put in an image")
+	}
+	const dockerfile = "images/test/Dockerfile.node"
+	base := Debian(t)
+	name := "bulkhead-test-node:" + digest(t, dockerfile, "images/test/Dockerfile", "images/test/debian.sh")
+	defer Lock(t, "image-node")()
+	if !HasImage(name) {
+		const pack = `tar -cf tools.tar -C "$1" --transform 's,^,node/,S' --exclude='*.a' --exclude='lib*san.so*' bin/node bin/npm lib
+			tar -rhf tools.tar -C "$(go env GOROOT)" --transform 's,^,go/,' VERSION go.env bin/go
+			mkdir -p go/pkg/tool && tar -rf tools.tar go/pkg`
+		cmd := exec.Command("sh", "-ec", pack, "sh", filepath.Dir(filepath.Dir(Conda(t, "nodejs=22", "node"))))
+		cmd.Dir = t.TempDir()
+		Output(t, cmd)
+		Build(t, "--tag", name, "--build-arg", "BASE="+base.Name, "--file", filepath.Join(Repository(t), dockerfile), cmd.Dir)
+	}
+	return Image{Name: name}
+}

@@ -26,8 +26,8 @@ func Environment(t testing.TB) []string {
 func shortTempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "rig") //nolint:usetesting // t.TempDir puts the test's name in the path
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, os.RemoveAll(dir)) })
 	return dir
 }
 
@@ -89,7 +89,7 @@ func Background(t testing.TB, cmd *exec.Cmd) {
 		cmd.Stderr = log
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	must(t, cmd.Start())
+	Must(t, cmd.Start())
 	t.Cleanup(func() {
 		if cmd.ProcessState != nil {
 			return // The test has reaped it, so its pid may now be another's.

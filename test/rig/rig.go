@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -91,23 +90,11 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 	return strings.TrimSpace(result.Stdout)
 }
 
-// Tree makes a temporary folder that holds files, keyed by slash-separated path.
-func Tree(t testing.TB, files map[string]string) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(t, os.WriteFile(path, []byte(content), 0o644))
-	}
-	return dir
-}
-
 // FreeAddress returns a loopback address on which nothing listens.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	Must(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -115,11 +102,4 @@ func FreeAddress(t testing.TB) string {
 // withTimeout returns a context for one step of a test.
 func withTimeout(t testing.TB) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(t.Context(), Patience)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

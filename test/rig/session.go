@@ -2,7 +2,6 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,7 +62,7 @@ func HTTP(t testing.TB, url string) *Session {
 func logOnFailure(t testing.TB, cmd *exec.Cmd) *os.File {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() {
 		defer log.Close()
 		if text, _ := os.ReadFile(log.Name()); t.Failed() && len(text) > 0 {
@@ -139,24 +138,4 @@ func (s *Session) Refused(t testing.TB, tool string, args Args, wants ...string)
 	}
 	Contains(t, reply.String(), wants...)
 	return reply
-}
-
-// Contains fails the test for each of wants that text lacks.
-func Contains(t testing.TB, text string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is missing from:\n%s", want, text)
-		}
-	}
-}
-
-// JSON decodes text, such as a Reply's or what a program printed.
-func JSON[T any](t testing.TB, text string) T {
-	t.Helper()
-	var value T
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("decoding %T: %v in:\n%s", value, err, text)
-	}
-	return value
 }

@@ -91,7 +91,7 @@ func (d DevContainer) Terminal(args ...string) *exec.Cmd {
 func (c *Container) Forward(t testing.TB, port int) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	Must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var relays sync.WaitGroup
 	relays.Go(func() {

@@ -2,7 +2,6 @@ package coding_test
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,13 +14,6 @@ func expect(t *testing.T, s *rig.Session, tool string, args rig.Args, want strin
 	t.Helper()
 	if got := s.OK(t, tool, args).String(); got != want {
 		t.Errorf("%s %v gave:\n%s\nand should give:\n%s", tool, args, got, want)
-	}
-}
-
-func expectFile(t *testing.T, path, want string) {
-	t.Helper()
-	if got, err := os.ReadFile(path); err != nil || string(got) != want {
-		t.Errorf("%s holds %q (%v), and should hold %q", path, got, err, want)
 	}
 }
 
@@ -57,7 +49,7 @@ func TestPagesOfAReadAddUpToTheFile(t *testing.T) {
 			var number int
 			var part string
 			_, err := fmt.Sscan(line, &number, &part)
-			must(t, err)
+			rig.Must(t, err)
 			lines[number] += part
 		}
 		args["offset"], args["column"] = next[1], "0"+next[2]
@@ -77,10 +69,10 @@ func TestWritesAndEditsCanBeUndone(t *testing.T) {
 	expect(t, s, "file_edit", rig.Args{"file_path": "dos.txt", "old_string": "one\ntwo", "new_string": "one\n2"}, "Edited dos.txt (1 replacement)")
 	s.Refused(t, "file_edit", rig.Args{"file_path": "dos.txt", "old_string": "one", "new_string": "1"}, "old_string occurs 2 times", "replace_all")
 	expect(t, s, "file_edit", rig.Args{"file_path": "dos.txt", "old_string": "one", "new_string": "1", "replace_all": true}, "Edited dos.txt (2 replacements)")
-	expectFile(t, root+"/dos.txt", "1\r\n2\r\n1\r\n")
+	rig.Holds(t, root+"/dos.txt", "1\r\n2\r\n1\r\n")
 
 	undone := s.OK(t, "restore_checkpoint", rig.Args{"description": "Undo it"}).String() + s.OK(t, "list_checkpoints", nil).String()
-	expectFile(t, root+"/dos.txt", "one\r\n2\r\none\r\n")
+	rig.Holds(t, root+"/dos.txt", "one\r\n2\r\none\r\n")
 	if strings.Contains(undone, root) {
 		t.Errorf("undo shows an absolute path:\n%s", undone)
 	}

@@ -28,7 +28,7 @@ func coding(t *testing.T, root string, flags ...string) *rig.Session {
 func toolNames(t *testing.T, s *rig.Session) []string {
 	t.Helper()
 	list, err := s.ListTools(t.Context(), nil)
-	must(t, err)
+	rig.Must(t, err)
 	var names []string
 	for _, tool := range list.Tools {
 		names = append(names, tool.Name)
@@ -47,13 +47,6 @@ func expectDefaultTools(t *testing.T, s *rig.Session) {
 	t.Helper()
 	if got := toolNames(t, s); !slices.Contains(got, "read_multiple_files") || slices.Contains(got, "file_read") {
 		t.Errorf("a connection that asked for no set got %v", got)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -103,15 +96,15 @@ func TestOneHTTPServerServesBothSets(t *testing.T) {
 func post(t *testing.T, url, body string, header http.Header) (session, reply string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
-	must(t, err)
+	rig.Must(t, err)
 	req.Header = header.Clone()
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	response, err := http.DefaultClient.Do(req)
-	must(t, err)
+	rig.Must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(t, err)
+	rig.Must(t, err)
 	return response.Header.Get("Mcp-Session-Id"), response.Status + " " + string(text)
 }
 
@@ -155,7 +148,7 @@ func TestOneDaemonServesBothSets(t *testing.T) {
 	expectDefaultTools(t, rig.Stdio(t, bulkhead("connect")))
 
 	var access struct{ MCP string }
-	must(t, json.Unmarshal([]byte(rig.Output(t, bulkhead("url", "--tools=coding", "--json"))), &access))
+	rig.Must(t, json.Unmarshal([]byte(rig.Output(t, bulkhead("url", "--tools=coding", "--json"))), &access))
 	expectTools(t, rig.HTTP(t, access.MCP), fileTools+shellTools+undoTools)
 }
 

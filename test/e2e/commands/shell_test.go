@@ -109,9 +109,7 @@ func TestTwoCallsAtOnceEachKeepTheirOwnChanges(t *testing.T) {
 	c.Sh(t, "until [ -e /tmp/began ]; do sleep 0.05; done")
 	prints(t, s, "b=new; cd /tmp; g() { echo g; }", "")
 	c.Sh(t, ": >/tmp/go")
-	if err := <-slow; err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, <-slow)
 	prints(t, s, "echo $a $b $PWD; f; g", "new new /tmp\nf\ng\n")
 }
 

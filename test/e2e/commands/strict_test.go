@@ -11,9 +11,7 @@ const secret = "s3cr3t-9f8e7d6c5b4a"
 
 func lacksSecret(t *testing.T, text string) {
 	t.Helper()
-	if strings.Contains(text, secret[:8]) || strings.Contains(text, secret[len(secret)-8:]) {
-		t.Errorf("the secret shows in %s", text)
-	}
+	rig.Omits(t, text, secret[:8], secret[len(secret)-8:])
 }
 
 func TestStrictKeepsTheStoresOfSecretsFromEveryTool(t *testing.T) {

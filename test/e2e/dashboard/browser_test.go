@@ -92,18 +92,14 @@ func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, 2*rig.Patience)
 	defer cancel()
-	if err := chromedp.Do(ctx, steps...); err != nil {
-		p.t.Fatal(err)
-	}
+	rig.Must(p.t, chromedp.Do(ctx, steps...))
 }
 
 func evaluate[T any](p page, format string, args ...any) T {
 	p.t.Helper()
 	inFrame := func(params *runtime.EvaluateParams) { params.ContextID = p.frame }
 	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise, inFrame))
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	rig.Must(p.t, err)
 	return value
 }
 

@@ -107,9 +107,7 @@ func (p page) photograph(name string) {
 	if err == nil {
 		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644)
 	}
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	rig.Must(p.t, err)
 }
 
 // duringABuild gives the page once `make -j8` is well into files

@@ -63,8 +63,8 @@ func TestAPersonReviewsARunAndRevertsOneFile(t *testing.T) {
 	p.awaitText("#undo", "Revert cart.js", "1 of 2 files")
 	p.click("#undo-confirm")
 	p.awaitText("#changes .summary", "1 file changed in steps 3 to 5")
-	mustHold(t, filepath.Join(root, "cart.js"), "export function total(items) {\n  let sum = add(items, shipping);\n  return sum * rate;\n}\n")
-	mustHold(t, filepath.Join(root, deepFile), "class InvoiceRenderer {}\n")
+	rig.Holds(t, filepath.Join(root, "cart.js"), "export function total(items) {\n  let sum = add(items, shipping);\n  return sum * rate;\n}\n")
+	rig.Holds(t, filepath.Join(root, deepFile), "class InvoiceRenderer {}\n")
 
 	model.OK(t, "write_file", rig.Args{"path": "later", "content": "x"})
 	p.click("#refresh")
@@ -113,12 +113,12 @@ func TestAPersonUndoesOneStepAndThenTheRestOfAnother(t *testing.T) {
 	model.OK(t, "shell_exec", rig.Args{"command": "sed -i s/1/bad/ list"})
 	model.OK(t, "edit_file", edit("list", "5", "good"))
 	model.OK(t, "shell_exec", rig.Args{"command": "rm docs/*"})
-	save(t, filepath.Join(root, "docs/b.md"), "# Setup\nRun make test first.\nMy own line.\n")
+	rig.Write(t, filepath.Join(root, "docs/b.md"), "# Setup\nRun make test first.\nMy own line.\n")
 
 	p.click(`[aria-label="Undo step 1"]`)
 	p.click("#undo-confirm")
 	p.awaitText(`.row:has([aria-label="Undo step 1"]) .undone`, "undone")
-	mustHold(t, filepath.Join(root, "list"), "1\n2\n3\n4\ngood\n")
+	rig.Holds(t, filepath.Join(root, "list"), "1\n2\n3\n4\ngood\n")
 
 	p.click(`[aria-label="Undo step 3"]`)
 	p.awaitText("#undo-versions", "b.md", "As it is now", "Would come back")
@@ -128,8 +128,8 @@ func TestAPersonUndoesOneStepAndThenTheRestOfAnother(t *testing.T) {
 	p.inEachWidth("conflict", func() { p.mustShowWhole("#undo-confirm") })
 	p.click("#undo-confirm")
 	p.awaitText("#undo", "Not everything was undone", "left as they are", "docs/b.md")
-	mustHold(t, filepath.Join(root, "docs/a.md"), "a\n")
-	mustHold(t, filepath.Join(root, "docs/b.md"), "# Setup\nRun make test first.\nMy own line.\n")
+	rig.Holds(t, filepath.Join(root, "docs/a.md"), "a\n")
+	rig.Holds(t, filepath.Join(root, "docs/b.md"), "# Setup\nRun make test first.\nMy own line.\n")
 	p.awaitText(`.row:has([aria-label="Undo step 3"]) .undone`, "partly undone")
 }
 

@@ -20,9 +20,7 @@ import (
 func relay(t *testing.T, base string) *httputil.ReverseProxy {
 	t.Helper()
 	target, err := url.Parse(base)
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	return &httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
@@ -39,7 +37,7 @@ func (p page) mustRevertAnEdit(server rig.Server, root string) {
 	p.click("#changes .action")
 	p.click("#undo-confirm")
 	p.awaitText("#toast", "Reverted a.txt")
-	mustHold(p.t, filepath.Join(root, "a.txt"), "one\n")
+	rig.Holds(p.t, filepath.Join(root, "a.txt"), "one\n")
 	p.click("#view [value=activity]")
 }
 
@@ -106,13 +104,9 @@ func TestThePageWorksInAFrameAsVSCodeShowsIt(t *testing.T) {
 func (p page) inFrame() page {
 	p.t.Helper()
 	tree, err := chromedp.Call(p.ctx, cdppage.GetFrameTree, struct{}{})
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	rig.Must(p.t, err)
 	world, err := chromedp.Call(p.ctx, cdppage.CreateIsolatedWorld, cdppage.CreateIsolatedWorldParams{FrameID: tree.FrameTree.ChildFrames[0].Frame.ID})
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	rig.Must(p.t, err)
 	p.frame = world.ExecutionContextID
 	return p
 }

@@ -23,19 +23,13 @@ type response struct {
 func send(t *testing.T, method, url, body string, header http.Header) response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	request.Header, request.Close = header, true
 	answer, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(answer.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	return response{answer.StatusCode, answer.Header, string(text)}
 }
 
@@ -139,9 +133,7 @@ func TestABrowserThatStopsReadingHoldsUpNoCall(t *testing.T) {
 		model.Refused(t, "get_mode", rig.Args{"command": strings.Repeat("x", 16<<10)})
 	}
 	conn, err := net.Dial("tcp", strings.TrimPrefix(server.Base, "http://"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer conn.Close()
 	fmt.Fprintf(conn, "POST /t/%s/dashboard/state HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}", server.Token)
 	if _, err := conn.Read(make([]byte, 1)); err != nil {

@@ -109,9 +109,7 @@ func TestTheLogIsInertInATerminalAndOutlivesATornLine(t *testing.T) {
 	a := newAgent(t, t.TempDir())
 	rig.Contains(t, rig.Run(t, a.command("log")).Stderr, "Nothing has been logged")
 	a.run("url") // makes the state directory
-	if err := os.WriteFile(filepath.Join(a.state, "audit.jsonl"), []byte(`{"v":1,"ti`), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, os.WriteFile(filepath.Join(a.state, "audit.jsonl"), []byte(`{"v":1,"ti`), 0o600))
 	callUnknown(t, rig.Stdio(t, a.command("stdio")), name, rig.Args{"path": name})
 
 	for _, args := range [][]string{{"log"}, {"log", "--json"}} {
@@ -132,9 +130,7 @@ func TestFollowingPrintsNewCallsAndEndsWithItsReader(t *testing.T) {
 	a := newAgent(t, t.TempDir())
 	follow := a.command("log", "-f")
 	out, err := follow.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	rig.Background(t, follow)
 	stuck := time.AfterFunc(2*rig.Patience, func() { _ = follow.Process.Kill() })
 	defer stuck.Stop()

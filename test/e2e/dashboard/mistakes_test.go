@@ -22,13 +22,6 @@ func (p page) clickAt(at point, count int) {
 	p.do(chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(count)))
 }
 
-func save(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestNoRepeatedClickOverwritesThePersonsWork(t *testing.T) {
 	files := map[string]string{}
 	for i := range 12 {
@@ -40,7 +33,7 @@ func TestNoRepeatedClickOverwritesThePersonsWork(t *testing.T) {
 	model, p := rig.HTTP(t, server.MCP), visit(t, server.Dashboard)
 	p.do(chromedp.EmulateViewport(1280, 800))
 	model.OK(t, "shell_exec", rig.Args{"command": "rm *"})
-	save(t, mine, "mine\n")
+	rig.Write(t, mine, "mine\n")
 	p.click(newestRow + " .action")
 	p.awaitText("#undo-report", "Conflicts", "Would restore (11)")
 	p.awaitText("#undo-confirm", "Undo the rest")
@@ -59,11 +52,11 @@ func TestNoRepeatedClickOverwritesThePersonsWork(t *testing.T) {
 	if evaluate[bool](p, `document.querySelector("#undo-confirm").disabled`) {
 		t.Error("the button took the second click of a double click")
 	}
-	mustHold(t, mine, "mine\n")
+	rig.Holds(t, mine, "mine\n")
 
 	p.clickAt(button, 1)
 	p.awaitText("#toast", "Undid step 1")
-	mustHold(t, mine, "old\n")
+	rig.Holds(t, mine, "old\n")
 }
 
 func TestADoubleClickStopsOneJob(t *testing.T) {
@@ -91,7 +84,7 @@ func TestThePageSaysWhatAnUndoMayTakeOrLeave(t *testing.T) {
 	server := rig.Serve(t, root, "--shell")
 	model, p := rig.HTTP(t, server.MCP), visit(t, server.Dashboard)
 	job := rig.JSON[struct{ JobID string }](t, model.OK(t, "shell_exec", rig.Args{"command": "cat", "background": true}).Text)
-	save(t, filepath.Join(root, "notes"), "mine\n")
+	rig.Write(t, filepath.Join(root, "notes"), "mine\n")
 	model.OK(t, "job_stop", rig.Args{"jobId": job.JobID})
 	p.click("#timeline .action:not([hidden])")
 	p.awaitText("#undo-report", "may hold somebody else's edits", "notes")
@@ -128,9 +121,7 @@ func TestAModeThatAPersonSetOutlastsARestart(t *testing.T) {
 			restart := func() contract.Access {
 				stop()
 				server := agent.command(command, "--listen", address)
-				if err := server.Start(); err != nil {
-					t.Fatal(err)
-				}
+				rig.Must(t, server.Start())
 				stop = func() {
 					agent.run("stop")
 					_ = server.Process.Signal(os.Interrupt) // `start` has long exited.

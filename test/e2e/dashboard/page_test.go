@@ -19,13 +19,6 @@ func edit(path, from, to string) rig.Args {
 	return rig.Args{"path": path, "edits": []rig.Args{{"oldText": from, "newText": to}}}
 }
 
-func mustHold(t *testing.T, path, want string) {
-	t.Helper()
-	if got, err := os.ReadFile(path); string(got) != want {
-		t.Fatalf("%s holds %q, not %q (%v)", path, got, want, err)
-	}
-}
-
 func TestAPersonWatchesAJobAndStopsIt(t *testing.T) {
 	server := rig.Serve(t, t.TempDir(), "--shell")
 	model, p := rig.HTTP(t, server.MCP), visit(t, server.Dashboard)
@@ -73,32 +66,30 @@ func TestAPersonUndoesAnEditAfterSeeingWhatThatWouldDo(t *testing.T) {
 	p.awaitText("#undo-scope [aria-pressed=true]", "Only this step")
 	p.click("#undo-scope [value=later]")
 	p.awaitText("#undo", "and all later steps", "Would restore", "a.txt", "+two")
-	mustHold(t, a, "two\n")
+	rig.Holds(t, a, "two\n")
 
 	// A step that is made while the person reads is not undone unseen.
 	model.OK(t, "edit_file", edit("b.txt", "left", "right"))
 	p.click("#undo-confirm")
 	p.awaitText("#undo", "changed since the preview", "b.txt")
-	mustHold(t, b, "right\n")
+	rig.Holds(t, b, "right\n")
 
 	p.press("#undo-confirm")
 	p.awaitText("#toast", "Undid step 1")
-	mustHold(t, a, "one\n")
-	mustHold(t, b, "left\n")
+	rig.Holds(t, a, "one\n")
+	rig.Holds(t, b, "left\n")
 	p.awaitText(newestRow, "restore_checkpoint", "from the dashboard", "Undo")
 
 	// The person's own later work is overwritten only if they choose that.
-	if err := os.WriteFile(a, []byte("mine\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, os.WriteFile(a, []byte("mine\n"), 0o644))
 	p.press(newestRow + " .action")
 	p.awaitText("#undo-report", "Conflicts", "a.txt")
 	p.click("#undo-force")
 	p.awaitText("#undo-confirm", "Overwrite and undo")
-	mustHold(t, a, "mine\n")
+	rig.Holds(t, a, "mine\n")
 	p.click("#undo-confirm")
 	p.awaitText("#toast", "Undid step 3")
-	mustHold(t, a, "two\n")
+	rig.Holds(t, a, "two\n")
 }
 
 func TestPlanModeBindsEveryClientButLetsAPersonUndo(t *testing.T) {
@@ -117,7 +108,7 @@ func TestPlanModeBindsEveryClientButLetsAPersonUndo(t *testing.T) {
 	rig.Contains(t, post(t, server.Dashboard+"api/restore_checkpoint", "{}").body, "PLAN_MODE")
 	p.click("#undo-confirm")
 	p.awaitText("#toast", "Undid step 1")
-	mustHold(t, filepath.Join(root, "a"), "first")
+	rig.Holds(t, filepath.Join(root, "a"), "first")
 	model.Refused(t, "write_file", write, "PLAN_MODE")
 
 	model.OK(t, "set_mode", rig.Args{"mode": "mcpAct"})

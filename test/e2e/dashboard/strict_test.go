@@ -42,8 +42,8 @@ func TestWithStrictThePageNeedsItsKeyAndShowsNoHiddenValue(t *testing.T) {
 	}
 	rig.HTTP(t, server.MCP).OK(t, "shell_exec", rig.Args{"command": "tee copy <source"})
 	// No call follows, so the page's own requests must notice the value.
-	save(t, filepath.Join(root, ".env"), "API_KEY="+secret+"\n")
-	save(t, filepath.Join(root, "copy"), "mine "+secret+"\n")
+	rig.Write(t, filepath.Join(root, ".env"), "API_KEY="+secret+"\n")
+	rig.Write(t, filepath.Join(root, "copy"), "mine "+secret+"\n")
 
 	p := visit(t, server.Dashboard)
 	p.click("#view [value=changes]")

@@ -72,7 +72,7 @@ func TestARowOfTheGuardNamesTheCause(t *testing.T) {
 	a := newAgent(t, t.TempDir(), "BULKHEAD_LISTEN="+rig.FreeAddress(t))
 	t.Cleanup(func() { a.run("stop") })
 	a.run("start")
-	save(t, filepath.Join(a.state, "audit.jsonl"), fmt.Sprintf(`{"v":1,"time":"2020-01-02T03:04:05Z","workspace":%q,`+
+	rig.Write(t, filepath.Join(a.state, "audit.jsonl"), fmt.Sprintf(`{"v":1,"time":"2020-01-02T03:04:05Z","workspace":%q,`+
 		`"guard":{"action":"ended","process":"sleep","cause":"indexer","usedBytes":8,"limitBytes":9}}`+"\n", a.root))
 	p := visit(t, rig.JSON[contract.Access](t, a.run("url", "--json")).Dashboard)
 	p.awaitText(newestRow, "1 ended: sleep, to make room for indexer")
@@ -93,7 +93,7 @@ func TestRowsAreGroupedByPromptAndATurnIsUndone(t *testing.T) {
 		if path := filepath.Join(root, turn[1]); turn[1] != "" {
 			call := fmt.Sprintf(`"tool_name": "Write", "tool_use_id": "1", "tool_input": {"file_path": %q, "content": "new"}`, path)
 			hook("PreToolUse", call)
-			save(t, path, "new\n")
+			rig.Write(t, path, "new\n")
 			hook("PostToolUse", call)
 		}
 	}
@@ -115,6 +115,6 @@ func TestRowsAreGroupedByPromptAndATurnIsUndone(t *testing.T) {
 	p.click("#undo-confirm")
 	p.awaitText("#timeline .undone", "undone")
 	for name, want := range map[string]string{"a": "new\n", "b": "old\n", "c": "old\n"} {
-		mustHold(t, filepath.Join(root, name), want)
+		rig.Holds(t, filepath.Join(root, name), want)
 	}
 }

@@ -28,24 +28,17 @@ type config struct {
 	Features            map[string]json.RawMessage `json:"features"`
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // project makes a folder called name that anyone may write to, with the feature
 // and a devcontainer.json that gives it options.
 func project(t *testing.T, name string, c config, options json.RawMessage) string {
 	t.Helper()
 	folder := filepath.Join(t.TempDir(), name)
-	check(t, os.CopyFS(filepath.Join(folder, ".devcontainer/bulkhead"), os.DirFS(rig.Feature(t))))
-	check(t, os.Chmod(folder, 0o777))
+	rig.Must(t, os.CopyFS(filepath.Join(folder, ".devcontainer/bulkhead"), os.DirFS(rig.Feature(t))))
+	rig.Must(t, os.Chmod(folder, 0o777))
 	c.Features = map[string]json.RawMessage{"./bulkhead": options}
 	text, err := json.Marshal(c)
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(folder, ".devcontainer/devcontainer.json"), text, 0o644))
+	rig.Must(t, err)
+	rig.Must(t, os.WriteFile(filepath.Join(folder, ".devcontainer/devcontainer.json"), text, 0o644))
 	return folder
 }
 
@@ -55,7 +48,7 @@ func scenario(t *testing.T, entry, name string) rig.DevContainer {
 	t.Helper()
 	scripts := filepath.Join(rig.Repository(t), "devcontainer-feature/test/bulkhead")
 	text, err := os.ReadFile(filepath.Join(scripts, "scenarios.json"))
-	check(t, err)
+	rig.Must(t, err)
 	c := rig.JSON[map[string]config](t, string(text))[entry]
 	if strings.HasPrefix(c.Image, "busybox:") {
 		c.Image = rig.BusyBox(t).Name
@@ -65,7 +58,7 @@ func scenario(t *testing.T, entry, name string) rig.DevContainer {
 	c.RunArgs = []string{"--network=none", "--memory=512m", "--pull=never"}
 
 	folder := project(t, name, c, c.Features["bulkhead"])
-	check(t, os.CopyFS(filepath.Join(folder, "checks"), os.DirFS(scripts)))
+	rig.Must(t, os.CopyFS(filepath.Join(folder, "checks"), os.DirFS(scripts)))
 	dev := rig.Up(t, folder)
 	rig.Output(t, dev.Terminal("checks/"+entry+".sh"))
 	return dev

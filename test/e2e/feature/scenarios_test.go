@@ -85,7 +85,7 @@ func TestCommandsGetRemoteEnvAndWhatPostCreateCommandInstalled(t *testing.T) {
 func TestEveryOptionReachesTheAgent(t *testing.T) {
 	t.Parallel()
 	dev := scenario(t, "options", "options")
-	check(t, os.WriteFile(filepath.Join(dev.Workspace, "top secret.txt"), []byte("swordfish"), 0o644))
+	rig.Must(t, os.WriteFile(filepath.Join(dev.Workspace, "top secret.txt"), []byte("swordfish"), 0o644))
 	base, access := forwarded(t, dev, 4010)
 	session := rig.HTTP(t, access.MCP)
 
@@ -123,7 +123,7 @@ func TestComposeProjectGetsTheAgent(t *testing.T) {
 	folder := project(t, "compose"+strconv.Itoa(os.Getpid()),
 		config{ComposeFile: "compose.yml", Service: "app", WorkspaceFolder: inside, RemoteUser: "dev"}, json.RawMessage("{}"))
 	service := fmt.Sprintf("services: {app: {image: %q, command: sleep 3600, network_mode: none, volumes: [%q]}}", rig.BusyBox(t).Name, "..:"+inside)
-	check(t, os.WriteFile(filepath.Join(folder, ".devcontainer/compose.yml"), []byte(service), 0o644))
+	rig.Must(t, os.WriteFile(filepath.Join(folder, ".devcontainer/compose.yml"), []byte(service), 0o644))
 
 	dev := rig.Up(t, folder, "--docker-compose-path", compose, "--skip-post-attach")
 

@@ -16,7 +16,7 @@ import (
 func listing(t *testing.T, dir string) string {
 	t.Helper()
 	var lines []string
-	must(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+	rig.Must(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 		if rel, below := strings.CutPrefix(name, dir+"/"); below && entry.Type().IsRegular() {
 			content, err := os.ReadFile(name)
 			lines = append(lines, rel+"="+string(content))
@@ -44,7 +44,7 @@ func TestAFilesWholeLife(t *testing.T) {
 	edits := rig.Args{"path": "a b/é.txt", "edits": []rig.Args{{"old_string": "two", "new_string": "$$5 $& $1"}}, "dryRun": true}
 	diff := "--- a/a b/é.txt\t\n+++ b/a b/é.txt\t\n@@ -1,2 +1,2 @@\n one\n-two\n+$$5 $& $1\n"
 	same(t, s.OK(t, "edit_file", edits).Text, diff)
-	holds(t, root+"/a b/é.txt", "one\ntwo\n")
+	rig.Holds(t, root+"/a b/é.txt", "one\ntwo\n")
 	delete(edits, "dryRun")
 	same(t, s.OK(t, "edit_file", edits).Text, diff)
 	s.OK(t, "create_directory", rig.Args{"path": "p", "children": []string{"src", "docs/api"}})
@@ -78,7 +78,7 @@ func TestRefusedCallsChangeNothing(t *testing.T) {
 	})
 	outside := rig.Tree(t, tree{"f": "KEY=4"})
 	for link, target := range map[string]string{"settings": ".env", "meta": ".git", "out": outside, "alias": "g"} {
-		must(t, os.Symlink(target, root+"/"+link))
+		rig.Must(t, os.Symlink(target, root+"/"+link))
 	}
 	s := rig.Local(t, root, "--max-file-size", "1KiB", "--recursive-delete", "--hide", "private/notes", "--protect", "{conf,next}/prod.yml", "--state-dir", root+"/var/state")
 	visible := func() string {
@@ -146,7 +146,7 @@ func TestRefusedCallsChangeNothing(t *testing.T) {
 func TestHiddenFileTravelsWithItsDirectoryAndStaysHidden(t *testing.T) {
 	s, root := serve(t, tree{"api/.env": "KEY=1"})
 	s.OK(t, "move_file", move("api", "service", false))
-	holds(t, root+"/service/.env", "KEY=1")
+	rig.Holds(t, root+"/service/.env", "KEY=1")
 	s.Refused(t, "read_multiple_files", paths("service/.env"), "HIDDEN")
 }
 
@@ -162,7 +162,7 @@ func TestFlagsLiftTheDefaults(t *testing.T) {
 	s.OK(t, "write_file", write(".vscode/settings.json", "{}"))
 	s.Refused(t, "read_multiple_files", paths(".env.local"), "HIDDEN")
 	s.Refused(t, "write_file", write(".git/config", ""), "PROTECTED")
-	holds(t, root+"/.env", "KEY=2")
+	rig.Holds(t, root+"/.env", "KEY=2")
 }
 
 func TestAllowedExtensionsHoldForEveryTool(t *testing.T) {
@@ -179,8 +179,8 @@ func TestAllowedExtensionsHoldForEveryTool(t *testing.T) {
 
 func TestRecursiveDeleteNeedsTheFlagAndFollowsNoLink(t *testing.T) {
 	s, root := serve(t, tree{"d/e/f": "", "kept/f": "safe"})
-	must(t, os.Symlink("../kept", root+"/d/link"))
-	must(t, os.Symlink("kept", root+"/link"))
+	rig.Must(t, os.Symlink("../kept", root+"/d/link"))
+	rig.Must(t, os.Symlink("kept", root+"/link"))
 	s.Refused(t, "delete_multiple_files", recursively("d"), "--recursive-delete")
 	rig.Local(t, root, "--recursive-delete").OK(t, "delete_multiple_files", recursively("d", "link/"))
 	same(t, listing(t, root), "kept kept/f=safe")

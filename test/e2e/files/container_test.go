@@ -25,22 +25,22 @@ func TestHugeInputsAreServedInA128MiBContainerUnder64MiB(t *testing.T) {
 	// The files are made from outside, so that only the agent is under the limit.
 	root := rig.Tree(t, tree{"line.json": strings.Repeat("0123456789", 2<<20) + "needle\n", "source.txt": numbered("line %d of a file just within the limit\n", 1, 230_000)})
 	log, err := os.Create(root + "/big.log")
-	must(t, err)
+	rig.Must(t, err)
 	block := strings.Repeat("12:00:00 INFO a request was served, and nothing was wrong there\n", 1<<14)
 	for range 1024 {
 		_, err = log.WriteString(block)
-		must(t, err)
+		rig.Must(t, err)
 	}
 	_, err = log.WriteString(numbered("12:00:01 FATAL needle %d\n", 1, 10))
-	must(t, err)
-	must(t, log.Close())
-	must(t, os.Mkdir(root+"/wide", 0o755))
+	rig.Must(t, err)
+	rig.Must(t, log.Close())
+	rig.Must(t, os.Mkdir(root+"/wide", 0o755))
 	for i := range 100_000 {
 		name := root + "/wide/f" + strconv.Itoa(100_000+i)
 		if i%1000 == 0 {
-			must(t, os.WriteFile(name, nil, 0o644))
+			rig.Must(t, os.WriteFile(name, nil, 0o644))
 		} else { // A link is an entry that costs no inode.
-			must(t, os.Link(root+"/wide/f"+strconv.Itoa(100_000+i-i%1000), name))
+			rig.Must(t, os.Link(root+"/wide/f"+strconv.Itoa(100_000+i-i%1000), name))
 		}
 	}
 
@@ -75,9 +75,9 @@ func TestHugeInputsAreServedInA128MiBContainerUnder64MiB(t *testing.T) {
 func TestEditKeepsModeOwnerLinksAndMounts(t *testing.T) {
 	t.Parallel()
 	mounted := rig.Tree(t, tree{"f": "old\n"}) + "/f"
-	must(t, os.Chmod(mounted, 0o666))
+	rig.Must(t, os.Chmod(mounted, 0o666))
 	for _, user := range []string{"0:0", "1000:1000"} {
-		must(t, os.WriteFile(mounted, []byte("old\n"), 0))
+		rig.Must(t, os.WriteFile(mounted, []byte("old\n"), 0))
 		c := rig.Start(t, rig.Spec{Image: rig.BusyBox(t), User: user, Flags: []string{"--tmpfs", "/data:mode=777", "-v", mounted + ":/data/mounted"}})
 		asRoot(t, c, `cd /data; mkdir closed; for f in script linked target theirs closed/f; do echo old >$f; chown 1000:1000 $f; done
 			chmod 755 script; ln linked twin; ln -s target soft; chown 2000:3000 theirs; chmod 666 theirs; mknod zero c 1 5`)
@@ -90,7 +90,7 @@ func TestEditKeepsModeOwnerLinksAndMounts(t *testing.T) {
 		s.Refused(t, "read_multiple_files", paths("/data/zero"), "WRONG_FILE_TYPE")
 		same(t, output(t, c, describe), before)
 		same(t, output(t, c, `cd /data; cat script twin target theirs closed/f; ls /tmp/state/rescue/v1`), "newer newer newer newer newer")
-		holds(t, mounted, "newer\n")
+		rig.Holds(t, mounted, "newer\n")
 	}
 }
 

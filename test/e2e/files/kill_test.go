@@ -25,7 +25,7 @@ func killMidWrite(t *testing.T, root, state, syscalls, path string) {
 func TestAWriteThatIsKilledBeforeItsRenameLeavesTheOldContent(t *testing.T) {
 	root := rig.Tree(t, tree{"f": "old content"})
 	killMidWrite(t, root, t.TempDir(), "/^renameat", root)
-	holds(t, root+"/f", "old content")
+	rig.Holds(t, root+"/f", "old content")
 	if left := listing(t, root); !strings.Contains(left, ".tmp=new") {
 		t.Errorf("the kill did not come during the write: %s", left)
 	}
@@ -33,13 +33,13 @@ func TestAWriteThatIsKilledBeforeItsRenameLeavesTheOldContent(t *testing.T) {
 
 func TestAWriteInPlaceThatIsKilledLeavesACopyAndSaysSo(t *testing.T) {
 	root, state := rig.Tree(t, tree{"f": "old content"}), t.TempDir()
-	must(t, os.Link(root+"/f", root+"/twin"))
+	rig.Must(t, os.Link(root+"/f", root+"/twin"))
 	killMidWrite(t, root, state, "ftruncate", root+"/f")
-	holds(t, root+"/f", "new content")
+	rig.Holds(t, root+"/f", "new content")
 	saved, _ := filepath.Glob(state + "/rescue/v1/*/content")
 	if len(saved) != 1 {
 		t.Fatalf("the file is damaged, and %d copies were saved", len(saved))
 	}
-	holds(t, saved[0], "old content")
+	rig.Holds(t, saved[0], "old content")
 	rig.Contains(t, rig.Run(t, rig.Command(t, root, "stdio", "--state-dir", state)).Stderr, "interrupted", saved[0])
 }

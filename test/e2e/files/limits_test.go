@@ -56,7 +56,7 @@ func (c costlyCall) message(id int) string {
 
 func smallContainer(t *testing.T) *rig.Container {
 	var picture bytes.Buffer
-	must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4))))
+	rig.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4))))
 	root := rig.Tree(t, tree{"big": "a\n", "shot.png": picture.String() + strings.Repeat("\x00", 3_700_000)})
 	return rig.Start(t, rig.Spec{Image: rig.BusyBox(t), Memory: "256m", Workspace: root})
 }
@@ -73,16 +73,16 @@ func TestNoRequestOverStdioTakesTheAgentTo128MiB(t *testing.T) {
 	c := smallContainer(t)
 	agent := c.Command("bulkhead", "stdio")
 	in, err := agent.StdinPipe()
-	must(t, err)
+	rig.Must(t, err)
 	out, err := agent.StdoutPipe()
-	must(t, err)
+	rig.Must(t, err)
 	rig.Background(t, agent)
 	replies := bufio.NewReader(out)
 	exchange := func(request, want string) {
 		_, err := io.WriteString(in, request+"\n")
-		must(t, err)
+		rig.Must(t, err)
 		reply, err := replies.ReadString('\n')
-		if must(t, err); !strings.Contains(reply, want) {
+		if rig.Must(t, err); !strings.Contains(reply, want) {
 			t.Errorf("%.100s was answered with %.400s", request, reply)
 		}
 		checkPeak(t, c, want)

@@ -88,9 +88,9 @@ func TestOptimizerNeverAdvisesHidingTrackedSource(t *testing.T) {
 	}
 	a := optimize(t, s, rig.Args{})
 	same(t, a.paths(false), ".git/ bin/__pycache__/ build/ run [1].log")
-	must(t, os.WriteFile(root+"/.git/info/exclude", []byte(strings.Join(a.Globs, "\n")), 0o644))
+	rig.Must(t, os.WriteFile(root+"/.git/info/exclude", []byte(strings.Join(a.Globs, "\n")), 0o644))
 	same(t, git(t, root, "ls-files", "--cached", "--ignored", "--exclude-standard")+git(t, root, "status", "--porcelain"), "")
-	must(t, os.Remove(root+"/.git/info/exclude"))
+	rig.Must(t, os.Remove(root+"/.git/info/exclude"))
 
 	// The repository's top may be above the root, or its index elsewhere.
 	same(t, optimize(t, rig.Local(t, root+"/tools"), rig.Args{}).paths(false), "")

@@ -33,25 +33,11 @@ func serve(t *testing.T, files tree, flags ...string) (s *rig.Session, root stri
 	return rig.Local(t, root, flags...), root
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func same(t *testing.T, got, want string) {
 	t.Helper()
 	if got != want {
 		t.Errorf("got  %.2000q\nwant %.2000q", got, want)
 	}
-}
-
-func holds(t *testing.T, name, want string) {
-	t.Helper()
-	content, err := os.ReadFile(name)
-	must(t, err)
-	same(t, string(content), want)
 }
 
 func paths(names ...string) rig.Args { return rig.Args{"paths": names} }
@@ -122,7 +108,7 @@ func TestFilesShareTheReplyWithoutCrowdingEachOtherOut(t *testing.T) {
 
 func TestImagesAreShownAndOtherBinariesDescribed(t *testing.T) {
 	var picture bytes.Buffer
-	must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4))))
+	rig.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4))))
 	s, _ := serve(t, tree{"shot": picture.String(), "big.png": picture.String() + strings.Repeat("\x00", 4<<20), "a.out": "\x7fELF\x00\x01", "fake.png": "text"})
 	reply := s.OK(t, "read_multiple_files", paths("shot", "big.png", "a.out", "fake.png"))
 	rig.Contains(t, reply.Text, "not shown. One image may", "a.out:\n[A binary file", "fake.png:\ntext")
@@ -148,13 +134,13 @@ func TestFilesAsPeopleSaveThemReadSearchAndEditLikeCleanOnes(t *testing.T) {
 	} {
 		for endings, newline := range map[string]string{"LF": "\n", "CRLF": "\r\n"} {
 			lines := func(s string) string { return strings.ReplaceAll(s, "\n", newline) }
-			must(t, os.WriteFile(root+"/f", []byte(encode(lines("héllo\nwörld 😀\nlast"))), 0o644))
+			rig.Must(t, os.WriteFile(root+"/f", []byte(encode(lines("héllo\nwörld 😀\nlast"))), 0o644))
 			same(t, s.OK(t, "read_multiple_files", paths("f")).String(), "f:\n"+lines("héllo\nwörld 😀\nlast"))
 			same(t, s.OK(t, "search_content", rig.Args{"pattern": "^HÉLLO$|😀$|last", "ignoreCase": true}).String(), "f:1:héllo\nf:2:wörld 😀\nf:3:last")
 			rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "f"}).Text, "encoding: "+encoding+"\nlineEndings: "+endings)
 			s.OK(t, "edit_file", replace("f", "héllo\nwörld", "a\nb\nc"))
 			s.OK(t, "write_file", rig.Args{"path": "f", "content": "\nmore", "mode": "append"})
-			holds(t, root+"/f", encode(lines("a\nb\nc 😀\nlast\nmore")))
+			rig.Holds(t, root+"/f", encode(lines("a\nb\nc 😀\nlast\nmore")))
 		}
 	}
 }
@@ -164,7 +150,7 @@ func TestAnotherEncodingIsShownWithANoticeAndKeptByAnEdit(t *testing.T) {
 	rig.Contains(t, s.OK(t, "read_multiple_files", paths("f")).String(), "caf\uFFFD", "not all UTF-8")
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "f"}).Text, "not UTF-8")
 	rig.Contains(t, s.OK(t, "edit_file", replace("f", "1", "2")).String(), "+a = 2", "not all UTF-8")
-	holds(t, root+"/f", "a = 2\ncaf\xe9\n")
+	rig.Holds(t, root+"/f", "a = 2\ncaf\xe9\n")
 }
 
 func TestFileInfoNamesUnusualLineEndings(t *testing.T) {
@@ -188,10 +174,10 @@ func TestLoneCRsAreNamedWithAFixThatWorks(t *testing.T) {
 
 func TestPipesAndSocketsAreRefusedOrSkipped(t *testing.T) {
 	s, root := serve(t, tree{"f": "text\n"})
-	must(t, syscall.Mkfifo(root+"/pipe", 0o644))
+	rig.Must(t, syscall.Mkfifo(root+"/pipe", 0o644))
 	t.Chdir(root) // A socket's path must be short.
 	listener, err := net.Listen("unix", "socket")
-	must(t, err)
+	rig.Must(t, err)
 	defer listener.Close()
 	for _, name := range []string{"pipe", "socket"} {
 		s.Refused(t, "read_multiple_files", paths(name, name+"/below"), "WRONG_FILE_TYPE")
@@ -208,9 +194,9 @@ func TestPipesAndSocketsAreRefusedOrSkipped(t *testing.T) {
 func TestFileInfoDescribesALinksTargetOnlyInsideTheRoots(t *testing.T) {
 	s, root := serve(t, tree{"f": "12345"})
 	outside := rig.Tree(t, tree{"other": "1234567"})
-	must(t, os.Chmod(root+"/f", 0o640))
-	must(t, os.Symlink(root+"/f", root+"/in"))
-	must(t, os.Symlink(outside+"/other", root+"/out"))
+	rig.Must(t, os.Chmod(root+"/f", 0o640))
+	rig.Must(t, os.Symlink(root+"/f", root+"/in"))
+	rig.Must(t, os.Symlink(outside+"/other", root+"/out"))
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "in"}).Text, "size: 5\ncreated: ", "isFile: true\npermissions: 640", "linkTarget: "+root+"/f")
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "out"}).Text, "isFile: false", "linkTarget: (out of reach)")
 	rig.Contains(t, s.OK(t, "get_file_info", rig.Args{"path": "."}).Text, "isDirectory: true")
@@ -222,7 +208,7 @@ func TestAWriteDoesNotStoreReplacementCharactersOverOtherBytes(t *testing.T) {
 	for _, tool := range []string{"write_file", "write"} {
 		s.Refused(t, tool, write("latin1", "caf\uFFFD\n"), "not UTF-8", "edit_file")
 	}
-	holds(t, root+"/latin1", latin1)
+	rig.Holds(t, root+"/latin1", latin1)
 	s.OK(t, "write_file", write("latin1", "café\n"))
 	s.OK(t, "write_file", write("utf8", "\uFFFD\uFFFD\n"))
 }
@@ -241,7 +227,7 @@ func TestOnlyImagesThatAModelsAPITakesAreSent(t *testing.T) {
 	} {
 		for name, size := range map[string]image.Point{"fits.": {8000, 10}, "tall.": {10, 9000}, "wide.": {8001, 1}} {
 			var picture bytes.Buffer
-			must(t, encode(&picture, image.NewGray(image.Rectangle{Max: size})))
+			rig.Must(t, encode(&picture, image.NewGray(image.Rectangle{Max: size})))
 			files[name+format] = picture.String()
 		}
 		files["cut."+format] = files["fits."+format][:len(files["fits."+format])*2/3]

@@ -75,8 +75,8 @@ type node struct {
 
 func TestTreeMarksEveryDirectoryThatItDoesNotShow(t *testing.T) {
 	s, root := serve(t, tree{".gitignore": "gen\n", "gen/x": "", "src/a.go": "", "src/deep/b.go": ""})
-	must(t, os.Mkdir(root+"/empty", 0o755))
-	must(t, os.Symlink("src", root+"/link"))
+	rig.Must(t, os.Mkdir(root+"/empty", 0o755))
+	rig.Must(t, os.Symlink("src", root+"/link"))
 	same(t, s.OK(t, "directory_tree", rig.Args{"path": "."}).String(), `[{"name":".gitignore","type":"file"},{"name":"empty","type":"directory","children":[]},`+
 		`{"name":"gen","type":"directory","truncated":"ignored"},{"name":"link","type":"directory","truncated":"symlink"},`+
 		`{"name":"src","type":"directory","children":[{"name":"a.go","type":"file"},{"name":"deep","type":"directory","truncated":"depth limit"}]}]`)
@@ -121,10 +121,10 @@ func TestCutListsContinueWithNothingLostOrRepeated(t *testing.T) {
 func TestIgnoredFolderIsNeverOpened(t *testing.T) {
 	s, root := serve(t, tree{".gitignore": "deps/\n", "deps/f": "word"})
 	watch, err := syscall.InotifyInit1(syscall.IN_NONBLOCK | syscall.IN_CLOEXEC)
-	must(t, err)
-	t.Cleanup(func() { must(t, syscall.Close(watch)) })
+	rig.Must(t, err)
+	t.Cleanup(func() { rig.Must(t, syscall.Close(watch)) })
 	_, err = syscall.InotifyAddWatch(watch, root+"/deps", syscall.IN_OPEN)
-	must(t, err)
+	rig.Must(t, err)
 	opened := func() bool {
 		_, err := syscall.Read(watch, make([]byte, 4096))
 		return !errors.Is(err, syscall.EAGAIN)

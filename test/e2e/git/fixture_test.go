@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -85,9 +84,5 @@ func (b fixture) remote() (url string) {
 
 func lacks(t *testing.T, reply rig.Reply, unwanted ...string) {
 	t.Helper()
-	for _, text := range unwanted {
-		if strings.Contains(reply.String(), text) {
-			t.Errorf("%q shows in:\n%s", text, reply)
-		}
-	}
+	rig.Omits(t, reply.String(), unwanted...)
 }

@@ -16,9 +16,7 @@ import (
 func listed(t *testing.T, s *rig.Session) string {
 	t.Helper()
 	list, err := s.ListTools(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	var names []string
 	for _, tool := range list.Tools {
 		names = append(names, tool.Name)
@@ -138,9 +136,7 @@ func TestDevoutsSettingsResourcesAndPrompts(t *testing.T) {
 
 	read := func(s *rig.Session, uri string) string {
 		result, err := s.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: uri})
-		if err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, err)
 		return result.Contents[0].Text
 	}
 	for _, scheme := range []string{"devout", "bulkhead"} {

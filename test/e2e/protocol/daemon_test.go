@@ -112,9 +112,7 @@ func TestAKilledAgentComesBackInItsModeWithoutItsStrays(t *testing.T) {
 
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		before := d.status().PID
-		if err := syscall.Kill(before, signal); err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, syscall.Kill(before, signal))
 		rig.Until(t, "the agent to end", func() bool { return !alive(before) })
 		if after := d.status(); !after.Running || after.Mode != "mcpPlan" || alive(stray) {
 			t.Errorf("after %s: %+v, stray alive: %t", signal, after, alive(stray))
@@ -144,14 +142,10 @@ func TestRotatingTheTokenRetiresTheOldURLAtOnce(t *testing.T) {
 func post(t *testing.T, url, body string) (int, string) {
 	t.Helper()
 	response, err := http.Post(url, "application/json", strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	return response.StatusCode, string(text)
 }
 
@@ -169,9 +163,7 @@ func TestADaemonThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
 
 func TestConnectWorksWhenThePortIsTaken(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer taken.Close()
 	d := newDaemon(t, t.TempDir())
 	rig.Stdio(t, d.command("connect", "--listen", taken.Addr().String())).OK(t, "get_mode", nil)
@@ -185,9 +177,7 @@ func TestTheSocketNeedsTheToken(t *testing.T) {
 	t.Chdir(d.state)
 	for _, hello := range []string{`{"token":"guess"}`, `{}`} {
 		conn, err := net.Dial("unix", "daemon.sock")
-		if err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, err)
 		_, err = io.WriteString(conn, hello+"\n"+`{"jsonrpc":"2.0","id":1,"method":"ping"}`+"\n")
 		answer, readErr := io.ReadAll(conn)
 		if err := errors.Join(err, readErr, conn.Close()); err != nil || strings.Contains(string(answer), "jsonrpc") || !strings.Contains(string(answer), "the token is wrong") {
@@ -240,9 +230,7 @@ func TestOnlyPlanModeOutlastsTheSupervisor(t *testing.T) {
 		d := newDaemon(t, t.TempDir())
 		d.run("start", "--mode", configured)
 		rig.Stdio(t, d.command("connect")).OK(t, "set_mode", rig.Args{"mode": chosen})
-		if err := syscall.Kill(pidIn(t, filepath.Join(d.state, "daemon.lock")), syscall.SIGTERM); err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, syscall.Kill(pidIn(t, filepath.Join(d.state, "daemon.lock")), syscall.SIGTERM))
 		rig.Until(t, "the daemon to end", func() bool { return rig.Run(t, d.command("status")).Code == contract.ExitNotRunning })
 		d.run("start", "--mode", configured)
 		if mode := d.status().Mode; mode != "mcpPlan" {

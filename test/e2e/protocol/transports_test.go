@@ -87,9 +87,7 @@ func alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
 
 func TestAPortInUseIsOneLineWithTheFix(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer taken.Close()
 	for _, command := range []string{"serve", "start"} {
 		got := rig.Run(t, rig.Command(t, t.TempDir(), command, "--listen", taken.Addr().String()))
@@ -102,9 +100,7 @@ func TestAPortInUseIsOneLineWithTheFix(t *testing.T) {
 
 func TestServeKeepsTheTokenOutOfItsLog(t *testing.T) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	defer log.Close()
 	address := rig.FreeAddress(t)
 	serve := rig.Command(t, t.TempDir(), "serve", "--listen", address, "--log-level=debug")

@@ -16,7 +16,7 @@ import (
 func offline(t *testing.T, folder string) {
 	t.Helper()
 	path := filepath.Join(folder, ".devcontainer/devcontainer.json")
-	config := read(t, path)
+	config := rig.Read(t, path)
 	for opening, added := range map[string]string{
 		`"build": {`:   fmt.Sprintf(`"args": {"GO_IMAGE": %q, "BASE_IMAGE": %[1]q}, "options": ["--network=none"],`, rig.Golang(t).Name),
 		`"runArgs": [`: `"--network=none",`,
@@ -27,7 +27,7 @@ func offline(t *testing.T, folder string) {
 		}
 		config = strings.Replace(config, opening, opening+added, 1)
 	}
-	check(t, os.WriteFile(path, []byte(config), 0o644))
+	rig.Must(t, os.WriteFile(path, []byte(config), 0o644))
 }
 
 func TestFreshCloneReopensInAGoWorkspaceWithTheAgent(t *testing.T) {
@@ -56,7 +56,7 @@ func TestFreshCloneReopensInAGoWorkspaceWithTheAgent(t *testing.T) {
 			Command string
 			Args    []string
 		}
-	}](t, read(t, folder, ".mcp.json")).MCPServers["bulkhead"]
+	}](t, rig.Read(t, folder, ".mcp.json")).MCPServers["bulkhead"]
 	claude := rig.Stdio(t, dev.Terminal(append([]string{server.Command}, server.Args...)...))
 	rig.Contains(t, claude.OK(t, "read_multiple_files", rig.Args{"paths": []string{"go.mod"}}).Text, "module bulkhead")
 }

@@ -26,16 +26,16 @@ func TestInstallHasStaticAgentsForBothArchitecturesAndOutlivesItsClone(t *testin
 
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		agent, err := elf.Open(filepath.Join(prefix, "lib/bulkhead/feature/bin/bulkhead-linux-"+arch))
-		check(t, err)
+		rig.Must(t, err)
 		dynamic := slices.ContainsFunc(agent.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 		if agent.Machine != machine || dynamic {
 			t.Errorf("the %s agent is for %v, dynamic: %t", arch, agent.Machine, dynamic)
 		}
-		check(t, agent.Close())
+		rig.Must(t, agent.Close())
 	}
 	rig.Output(t, exec.Command("diff", "-r", "-x", "bin", "-I", `"version"`,
 		filepath.Join(folder, "devcontainer-feature/src/bulkhead"), filepath.Join(prefix, "lib/bulkhead/feature")))
-	check(t, os.RemoveAll(folder))
+	rig.Must(t, os.RemoveAll(folder))
 	worksFrom(t, prefix)
 }
 

@@ -13,13 +13,6 @@ import (
 	"bulkhead/test/rig"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // clone copies what a clone would hold once the present changes were committed.
 func clone(t *testing.T) string {
 	t.Helper()
@@ -33,20 +26,13 @@ func clone(t *testing.T) string {
 		if os.IsNotExist(err) {
 			continue
 		}
-		check(t, err)
+		rig.Must(t, err)
 		content, err := os.ReadFile(filepath.Join(repository, name))
-		check(t, err)
-		check(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755))
-		check(t, os.WriteFile(filepath.Join(folder, name), content, info.Mode()))
+		rig.Must(t, err)
+		rig.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755))
+		rig.Must(t, os.WriteFile(filepath.Join(folder, name), content, info.Mode()))
 	}
 	return folder
-}
-
-func read(t *testing.T, path ...string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
-	return string(content)
 }
 
 // building returns variables with which make, under a scratch HOME, keeps Go's

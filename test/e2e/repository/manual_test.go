@@ -24,12 +24,12 @@ func pages(t *testing.T) map[string]string {
 	t.Helper()
 	repository := rig.Repository(t)
 	names, err := fs.Glob(os.DirFS(repository), "docs/*.md")
-	check(t, err)
+	rig.Must(t, err)
 	deeper, err := fs.Glob(os.DirFS(repository), "docs/*/*.md")
-	check(t, err)
+	rig.Must(t, err)
 	texts := map[string]string{}
 	for _, name := range slices.Concat(names, deeper, []string{"README.md", "devcontainer-feature/src/bulkhead/README.md"}) {
-		texts[name] = read(t, repository, name)
+		texts[name] = rig.Read(t, repository, name)
 	}
 	return texts
 }

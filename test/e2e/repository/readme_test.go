@@ -45,7 +45,7 @@ func TestTheManualsSetUpCommandsDoWhatItSays(t *testing.T) {
 		"hostctl doctor": n.checks, "cd ~/src/app": n.moves, "hostctl up": n.bringsUp, "hostctl init": n.initialises,
 	}
 	for _, page := range []string{"README.md", "docs/reference/clients.md", "docs/guides/dev-container.md"} {
-		for line := range strings.Lines(manual.Code(read(t, n.clone, page), manual.Host)) {
+		for line := range strings.Lines(manual.Code(rig.Read(t, n.clone, page), manual.Host)) {
 			line, _, _ = strings.Cut(line, " #")
 			words := strings.Fields(line)
 			name := strings.Join(words[:min(2, len(words))], " ")
@@ -73,9 +73,9 @@ func (n *newcomer) runs(t *testing.T, line string) {
 	})
 	t.Run("with DIR and FLAGS", func(t *testing.T) {
 		dir := filepath.Join(n.home, `Bo's "own" files`)
-		check(t, os.Mkdir(dir, 0o755))
+		rig.Must(t, os.Mkdir(dir, 0o755))
 		n.serves(t, line+` DIR="~/Bo's \"own\" files" FLAGS=--shell`).OK(t, "shell_exec", rig.Args{"command": "echo hello >note"})
-		rig.Contains(t, read(t, dir, "note"), "hello")
+		rig.Contains(t, rig.Read(t, dir, "note"), "hello")
 	})
 }
 
@@ -83,7 +83,7 @@ func (n *newcomer) runs(t *testing.T, line string) {
 func (n *newcomer) serves(t *testing.T, line string) *rig.Session {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	check(t, err)
+	rig.Must(t, err)
 	defer log.Close()
 	run := n.types("exec " + line)
 	run.Stdout = log
@@ -92,13 +92,13 @@ func (n *newcomer) serves(t *testing.T, line string) *rig.Session {
 	var url []string
 	claude := regexp.MustCompile(`claude mcp add .*--transport http .*?(http://[\w.:/-]+/mcp)`)
 	rig.Until(t, "the line that connects Claude", func() bool {
-		url = claude.FindStringSubmatch(read(t, log.Name()))
+		url = claude.FindStringSubmatch(rig.Read(t, log.Name()))
 		return url != nil
 	})
 	// The agent is not on PATH yet, and the line for other clients has to work all the same.
 	other := regexp.MustCompile(`For other clients: (.*?)\|`).FindStringSubmatch
-	rig.Until(t, "the line for other clients", func() bool { return other(read(t, log.Name())) != nil })
-	rig.Contains(t, rig.Output(t, n.types(other(read(t, log.Name()))[1])), url[1])
+	rig.Until(t, "the line for other clients", func() bool { return other(rig.Read(t, log.Name())) != nil })
+	rig.Contains(t, rig.Output(t, n.types(other(rig.Read(t, log.Name()))[1])), url[1])
 	return rig.HTTP(t, url[1])
 }
 
@@ -156,7 +156,7 @@ func (n *newcomer) initialises(t *testing.T, line string) {
 	env := append(rig.Offline(t), "HOSTCTL_IMAGE="+rig.BusyBox(t).Name)
 	rig.Output(t, n.types(line, env...))
 	// The editor would also forward the port.
-	rig.Contains(t, read(t, n.dir, ".devcontainer/devcontainer.json"), `"forwardPorts": [3001]`, "--memory=")
+	rig.Contains(t, rig.Read(t, n.dir, ".devcontainer/devcontainer.json"), `"forwardPorts": [3001]`, "--memory=")
 
 	dev := rig.Up(t, n.dir)
 

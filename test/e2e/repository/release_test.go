@@ -46,13 +46,13 @@ func release(t *testing.T, namespace string) string {
 	rig.Apt(t, "zip", "zip")
 	folder, attached := clone(t), filepath.Join(t.TempDir(), "release")
 	env := slices.Concat(rig.DevcontainerEnvironment(t), building(t), []string{"version=" + version, "registry=" + namespace})
-	for _, step := range regexp.MustCompile(`run: (make .*)`).FindAllStringSubmatch(read(t, folder, ".github/workflows/release.yml"), -1) {
+	for _, step := range regexp.MustCompile(`run: (make .*)`).FindAllStringSubmatch(rig.Read(t, folder, ".github/workflows/release.yml"), -1) {
 		cmd := exec.Command("sh", "-uc", step[1])
 		cmd.Dir, cmd.Env = folder, env
 		rig.Output(t, cmd)
 	}
-	check(t, os.Rename(filepath.Join(folder, "dist/release"), attached))
-	check(t, os.RemoveAll(folder))
+	rig.Must(t, os.Rename(filepath.Join(folder, "dist/release"), attached))
+	rig.Must(t, os.RemoveAll(folder))
 	return attached
 }
 
@@ -72,14 +72,14 @@ func TestTheReleaseWorkflowShipsArchivesAndAFeatureThatWork(t *testing.T) {
 	})
 	t.Run("Windows gets a zip with the same layout", func(t *testing.T) {
 		archive, err := zip.OpenReader(filepath.Join(attached, windows+".zip"))
-		check(t, err)
+		rig.Must(t, err)
 		defer archive.Close()
 		for _, name := range []string{
 			"bin/hostctl.exe", "completions/hostctl.powershell", "README.md",
 			"lib/bulkhead/feature/install.sh", "lib/bulkhead/feature/bin/bulkhead-linux-" + runtime.GOARCH,
 		} {
 			_, err := fs.Stat(archive, windows+"/"+name)
-			check(t, err)
+			rig.Must(t, err)
 		}
 	})
 	t.Run("an archive works wherever it is unpacked", func(t *testing.T) {
@@ -93,7 +93,7 @@ func TestTheReleaseWorkflowShipsArchivesAndAFeatureThatWork(t *testing.T) {
 		setup := exec.Command(filepath.Join(prefix, "bin/hostctl"), "init", project)
 		setup.Env = rig.Offline(t)
 		rig.Output(t, setup)
-		rig.Contains(t, read(t, project, ".devcontainer.json"), `"`+namespace+"/bulkhead:"+version+`"`)
+		rig.Contains(t, rig.Read(t, project, ".devcontainer.json"), `"`+namespace+"/bulkhead:"+version+`"`)
 		if _, err := os.Stat(filepath.Join(project, ".devcontainer")); err == nil {
 			t.Error("the feature was also copied in")
 		}

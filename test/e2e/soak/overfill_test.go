@@ -20,9 +20,7 @@ func overfillCallQueue(t *testing.T, a *agent) {
 	var connections []connection
 	for _, via := range transports {
 		conn, err := via.open(ctx, a)
-		if err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, err)
 		defer conn.close()
 		connections = append(connections, conn)
 	}
@@ -66,9 +64,7 @@ func TestLargeWritesAtOnceTakeTurnsAndAllLand(t *testing.T) {
 	var writes errgroup.Group
 	for i := range 6 * len(transports) {
 		conn, err := transports[i%len(transports)].open(ctx, a)
-		if err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, err)
 		defer conn.close()
 		path := fmt.Sprint("large", i)
 		writes.Go(func() error {

@@ -27,16 +27,12 @@ func TestUnderLoadNothingIsLostKilledOrLeftBehind(t *testing.T) {
 	load := &load{agent: a}
 	// One session on each transport starts whatever the agent starts on first use.
 	for _, via := range transports {
-		if err := load.runSession(t.Context(), via, rand.New(rand.NewPCG(*seed, 0)), closeCleanly); err != nil {
-			t.Fatal(err)
-		}
+		rig.Must(t, load.runSession(t.Context(), via, rand.New(rand.NewPCG(*seed, 0)), closeCleanly))
 	}
 	// The first command that prints something opens the file of results.
 	first := rig.HTTP(t, a.MCP)
 	first.OK(t, "shell_exec", rig.Args{"command": "echo first", "timeout": rig.Patience.Milliseconds()})
-	if err := first.Close(); err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, first.Close())
 	before := a.settledFootprint(t)
 	before.memory = startMemory
 

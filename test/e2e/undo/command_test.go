@@ -25,7 +25,7 @@ func TestUndoWorksWithNoAgentRunning(t *testing.T) {
 	w.undoFails(nil, 1, "there are no checkpoints for "+w.root)
 	s, start := w.agent(), w.picture()
 	shell(t, s, "echo new | tee src/a src/b .env")
-	must(t, s.Close())
+	rig.Must(t, s.Close())
 
 	rig.Contains(t, w.undo("--list"), "ID", "shell_exec", "echo new | tee src/a src/b .env (changed 3 files: 3 modified)")
 	rig.Contains(t, w.undo("1", "--diff"), "--- src/a\n+++ src/a\n", "-KEY=1\n+new\n")
@@ -55,10 +55,10 @@ func TestADiffIsInertOnATerminalAndExactInAPipe(t *testing.T) {
 
 	cmd := w.command("undo", "--diff")
 	terminal, err := pty.Start(cmd)
-	must(t, err)
+	rig.Must(t, err)
 	defer terminal.Close()
 	shown, _ := io.ReadAll(terminal) // It ends in EIO when the command has gone.
-	must(t, cmd.Wait())
+	rig.Must(t, cmd.Wait())
 	rig.Contains(t, string(shown), "+\tseen"+`\u001b[8m\u000dhidden`)
 }
 
@@ -124,7 +124,7 @@ func TestTheLogLinksEachCallToItsCheckpoint(t *testing.T) {
 	write(t, s, "a", "1")
 	shell(t, s, "rm a")
 	s.OK(t, "restore_checkpoint", nil)
-	must(t, s.Close())
+	rig.Must(t, s.Close())
 	w.undo()
 	rig.Contains(t, rig.Output(t, w.command("log")), "checkpoint 1", "checkpoint 2", "checkpoint 3", "checkpoint 4")
 }

@@ -34,7 +34,7 @@ func TestWithTheStoresDiskFullCallsRunAndSayThatTheyCannotBeUndone(t *testing.T)
 	holds(t, c, "cd /work; cat a b c d", "0minewrittenrun")
 
 	free()
-	must(t, s.Close())
+	rig.Must(t, s.Close())
 	s = c.Stdio(t, "--root=/work", "--shell", "--state-dir=/small/state")
 	rig.Contains(t, shell(t, s, "rm *"), "Changed 4 files (4 deleted); restore_checkpoint")
 	s.OK(t, "restore_checkpoint", nil)

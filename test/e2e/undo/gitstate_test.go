@@ -94,8 +94,8 @@ func TestADeletedRepositoryComesBack(t *testing.T) {
 		w.sh("git gc -q; git worktree add -q linked other; mkdir nested; cd nested; " + history)
 		if otherMount {
 			state, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // It must be on another file system.
-			must(t, err)
-			t.Cleanup(func() { must(t, os.RemoveAll(state)) })
+			rig.Must(t, err)
+			t.Cleanup(func() { rig.Must(t, os.RemoveAll(state)) })
 			w.env = append(w.env, "BULKHEAD_STATE_DIR="+state)
 		}
 		before := map[string]string{".": "", "linked": "", "nested": ""}

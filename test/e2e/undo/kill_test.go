@@ -39,8 +39,8 @@ func newVictim(t *testing.T) *victim {
 func (v *victim) rewrite(round int) {
 	for i := range 24 {
 		name := filepath.Join(v.root, "tree", fmt.Sprint(i%4), fmt.Sprint(i))
-		must(v.t, os.MkdirAll(filepath.Dir(name), 0o755))
-		must(v.t, os.WriteFile(name, []byte(strings.Repeat(fmt.Sprintln("file", i, "round", round), 1+i*i*4)), 0o644))
+		rig.Must(v.t, os.MkdirAll(filepath.Dir(name), 0o755))
+		rig.Must(v.t, os.WriteFile(name, []byte(strings.Repeat(fmt.Sprintln("file", i, "round", round), 1+i*i*4)), 0o644))
 	}
 }
 
@@ -54,7 +54,7 @@ func (v *victim) strike(prepare func(*rig.Session) (tool string, args rig.Args))
 	killed := make(chan error)
 	time.AfterFunc(time.Duration(v.random.Int64N(int64(v.usual))), func() { killed <- cmd.Process.Kill() })
 	reply, err := s.Try(v.t.Context(), tool, args)
-	must(v.t, <-killed)
+	rig.Must(v.t, <-killed)
 	_ = s.Close() // It reports the kill.
 	switch inTime = err != nil; {
 	case inTime && v.overshot:
@@ -78,7 +78,7 @@ func (v *victim) killOrphans() (found int) {
 		var pid int
 		if dir, _ := os.Readlink(link); dir == v.root {
 			_, err := fmt.Sscanf(link, "/proc/%d/cwd", &pid)
-			must(v.t, err)
+			rig.Must(v.t, err)
 			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended by itself.
 			found++
 		}
@@ -96,7 +96,7 @@ func TestAKillInASnapshotLosesNothing(t *testing.T) {
 			// The first command waits for the login shell, where a kill would be wasted.
 			shell(t, s, fmt.Sprintf("echo %d > round", round))
 			last, err := strconv.Atoi(checkpoints(t, s)[0].ID)
-			must(t, err)
+			rig.Must(t, err)
 			v.rewrite(round)
 			before, id = v.picture(), strconv.Itoa(last+1)
 			return "shell_exec", script("exec sed -i s/file/changed/ tree/[012]/*")

@@ -150,7 +150,7 @@ func TestAJobThatEndsWithItsAgentIsRecorded(t *testing.T) {
 		_, err := os.Lstat(w.root + "/a")
 		return err != nil
 	})
-	must(t, s.Close())
+	rig.Must(t, s.Close())
 	if list := w.undo("--list"); !strings.Contains(list, "(deleted a)") || strings.Contains(list, "interrupted") {
 		t.Errorf("the list is:\n%s", list)
 	}

@@ -56,7 +56,7 @@ type picture map[string]string
 func (w workspace) picture() picture {
 	w.t.Helper()
 	seen := picture{}
-	must(w.t, filepath.WalkDir(w.root, func(name string, entry fs.DirEntry, err error) error {
+	rig.Must(w.t, filepath.WalkDir(w.root, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == w.root {
 			return err
 		}
@@ -118,11 +118,4 @@ func shell(t *testing.T, s *rig.Session, line string) string {
 func write(t *testing.T, s *rig.Session, path, content string) rig.Reply {
 	t.Helper()
 	return s.OK(t, "write_file", rig.Args{"path": path, "content": content})
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -37,13 +37,9 @@ func TestOnlyAChangeThatCanRunAProgramNeedsApproval(t *testing.T) {
 		{"below/.claude/settings.json", `{"apiKeyHelper": "x"}`, true},
 	} {
 		project, approvals := t.TempDir(), Approvals(filepath.Join(t.TempDir(), "approved"))
-		write := func(name, content string) {
-			rootstest.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(project, name)), 0o755))
-			rootstest.Must(t, os.WriteFile(filepath.Join(project, name), []byte(content), 0o644))
-		}
-		write(".claude/settings.json", settings)
+		rootstest.Tree{".claude/settings.json": settings}.Write(t, project)
 		rootstest.Must(t, approvals.approveFirstUse(project))
-		write(change.name, change.content)
+		rootstest.Tree{change.name: change.content}.Write(t, project)
 		rootstest.Must(t, approvals.approveFirstUse(project))
 		if err := approvals.Check(claudeCode(), project+"/below"); (fault.CodeOf(err) == Unapproved) != change.needs {
 			t.Errorf("%s with %q gave %v", change.name, change.content, err)

@@ -7,14 +7,8 @@ import (
 	"testing"
 
 	"bulkhead/agent/internal/app/statedir"
+	"bulkhead/agent/internal/fs/roots/rootstest"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestTheDirectoryIsTheNamedOneThenTheVolumesThenXDGs(t *testing.T) {
 	volume := t.TempDir()
@@ -34,13 +28,13 @@ func TestTheDirectoryIsTheNamedOneThenTheVolumesThenXDGs(t *testing.T) {
 
 func TestPrepareMakesItPrivateAndRefusesANewerFormat(t *testing.T) {
 	dir := statedir.Dir(filepath.Join(t.TempDir(), "state"))
-	must(t, os.Mkdir(string(dir), 0o755))
-	must(t, dir.Prepare())
-	must(t, dir.Prepare())
+	rootstest.Must(t, os.Mkdir(string(dir), 0o755))
+	rootstest.Must(t, dir.Prepare())
+	rootstest.Must(t, dir.Prepare())
 	if info, err := os.Stat(string(dir)); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("%v, %v", info, err)
 	}
-	must(t, os.WriteFile(dir.Join("version"), []byte("2\n"), 0o600))
+	rootstest.Must(t, os.WriteFile(dir.Join("version"), []byte("2\n"), 0o600))
 	if err := dir.Prepare(); err == nil || !strings.Contains(err.Error(), `format "2"`) {
 		t.Errorf("error = %v", err)
 	}
@@ -49,12 +43,12 @@ func TestPrepareMakesItPrivateAndRefusesANewerFormat(t *testing.T) {
 func TestASavedModeHoldsUntilTheConfigurationChanges(t *testing.T) {
 	dir := statedir.Dir(t.TempDir())
 	file := dir.DaemonMode()
-	must(t, file.Save(statedir.SavedMode{Configured: "mcpPlan", Current: "mcpAct"}))
+	rootstest.Must(t, file.Save(statedir.SavedMode{Configured: "mcpPlan", Current: "mcpAct"}))
 	if same, changed := file.Load("mcpPlan").Current, file.Load("other").Current; same != "mcpAct" || changed != "other" {
 		t.Errorf("modes = %s, %s", same, changed)
 	}
-	must(t, file.RemoveUnlessSetByPerson())
-	must(t, file.RemoveUnlessSetByPerson())
+	rootstest.Must(t, file.RemoveUnlessSetByPerson())
+	rootstest.Must(t, file.RemoveUnlessSetByPerson())
 	if got := file.Load("mcpPlan").Current; got != "mcpPlan" {
 		t.Errorf("mode = %s", got)
 	}
@@ -65,13 +59,13 @@ func TestAHandoverFollowsNoLinkAndTakesNoOtherDirectory(t *testing.T) {
 		t.Skip("changing a file's owner needs root")
 	}
 	volume, outside := t.TempDir(), t.TempDir()
-	must(t, os.WriteFile(outside+"/file", nil, 0o600))
+	rootstest.Must(t, os.WriteFile(outside+"/file", nil, 0o600))
 	dir, _ := statedir.Shared(volume)
-	must(t, dir.Prepare())
-	must(t, os.Symlink(outside, dir.Join("link")))
-	must(t, os.Symlink(outside, volume+"/planted"))
+	rootstest.Must(t, dir.Prepare())
+	rootstest.Must(t, os.Symlink(outside, dir.Join("link")))
+	rootstest.Must(t, os.Symlink(outside, volume+"/planted"))
 
-	must(t, dir.ChownAll(1234, 1234))
+	rootstest.Must(t, dir.ChownAll(1234, 1234))
 	for _, other := range []string{volume + "/planted", outside} {
 		if statedir.Dir(other).ChownAll(1234, 1234) == nil {
 			t.Errorf("%s was handed over", other)
@@ -89,7 +83,7 @@ func TestAHandoverFollowsNoLinkAndTakesNoOtherDirectory(t *testing.T) {
 
 func TestAFolderOfOtherFilesIsNotTakenOver(t *testing.T) {
 	dir := statedir.Dir(t.TempDir())
-	must(t, os.WriteFile(dir.Join("notes.txt"), nil, 0o644))
+	rootstest.Must(t, os.WriteFile(dir.Join("notes.txt"), nil, 0o644))
 	if err := dir.Prepare(); err == nil || !strings.Contains(err.Error(), "holds other files") {
 		t.Errorf("error = %v", err)
 	}

@@ -11,35 +11,18 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"bulkhead/agent/internal/fs/roots"
+	"bulkhead/agent/internal/fs/roots/rootstest"
 	"bulkhead/internal/fault"
 )
-
-func write(t *testing.T, dir string, files map[string]string) {
-	t.Helper()
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-}
 
 // workspace returns a masker for a new folder that has the files, and a function that changes them.
 func workspace(t *testing.T, files map[string]string) (*Masker, func(map[string]string)) {
 	t.Helper()
-	dir := t.TempDir()
-	set, err := roots.Open([]string{dir}, roots.Policy{Hide: []string{"secrets.*"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = set.Close() })
+	w := rootstest.New(t, roots.Policy{Hide: []string{"secrets.*"}}, nil)
 	masker := &Masker{}
-	hidden := NewHiddenFiles(set, masker)
+	hidden := NewHiddenFiles(w.Set, masker)
 	change := func(files map[string]string) {
-		write(t, dir, files)
+		rootstest.Tree(files).Write(t, w.Dir)
 		hidden.Refresh(t.Context())
 	}
 	change(files)
@@ -174,11 +157,11 @@ func TestOnlyVariablesThatHoldSecretsAreWithheld(t *testing.T) {
 func TestStoresAreFoundWhereverTheyLead(t *testing.T) {
 	top, _ := filepath.EvalSymlinks(t.TempDir())
 	home := top + "/h[o]me"
-	write(t, top, map[string]string{"dotfiles/aws/credentials": "", "a.yaml": "", "b.yaml": ""})
-	write(t, home, map[string]string{
+	rootstest.Tree{"dotfiles/aws/credentials": "", "a.yaml": "", "b.yaml": ""}.Write(t, top)
+	rootstest.Tree{
 		".ssh/id": "", ".ssh/known_hosts": "", ".kube/config": "", ".gitconfig": "", ".zsh_history": "",
 		".npmrc": "registry=http://mirror.invalid\n# _authToken=", ".yarnrc.yml": "\uFEFFnpmAuthToken: x",
-	})
+	}.Write(t, home)
 	if err := os.Symlink(top+"/dotfiles/aws", home+"/.aws"); err != nil {
 		t.Fatal(err)
 	}

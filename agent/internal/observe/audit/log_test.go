@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"bulkhead/agent/internal/fs/roots/rootstest"
 	"bulkhead/agent/internal/proc/memguard"
 	"bulkhead/agent/internal/proc/resources"
 )
@@ -33,24 +34,17 @@ func record(log *Log, tools ...string) {
 func toolsFrom(t *testing.T, dir string, from Cursor) (tools []string, next Cursor, skipped int) {
 	t.Helper()
 	next, skipped, err := Read(dir, from, func(entry Entry, _ []byte) { tools = append(tools, entry.Tool) })
-	must(t, err)
+	rootstest.Must(t, err)
 	return tools, next, skipped
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func appendRaw(t *testing.T, dir, text string) {
 	t.Helper()
 	file, err := os.OpenFile(filepath.Join(dir, entryFiles.current), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	must(t, err)
+	rootstest.Must(t, err)
 	defer file.Close()
 	_, err = file.WriteString(text)
-	must(t, err)
+	rootstest.Must(t, err)
 }
 
 func TestTheFormatOfALineIsFixed(t *testing.T) {
@@ -119,7 +113,7 @@ func TestAFollowerMissesNothingAcrossRotations(t *testing.T) {
 	}
 	for n := range len(kept) + 2 {
 		from, err := Tail(dir, n)
-		must(t, err)
+		rootstest.Must(t, err)
 		if tools, _, _ := toolsFrom(t, dir, from); !slices.Equal(tools, kept[max(0, len(kept)-n):]) {
 			t.Errorf("the last %d are %q", n, tools)
 		}
@@ -164,9 +158,9 @@ func TestALogThatCannotBeWrittenSaysSoOnceAndRecovers(t *testing.T) {
 		t.Errorf("the trouble is %v, and the warnings: %s", log.WriteError(), &warnings)
 	}
 
-	must(t, os.Mkdir(dir, 0o700))
+	rootstest.Must(t, os.Mkdir(dir, 0o700))
 	record(log, "deleted")
-	must(t, os.Remove(filepath.Join(dir, entryFiles.current)))
+	rootstest.Must(t, os.Remove(filepath.Join(dir, entryFiles.current)))
 	record(log, "kept")
 	if tools, _, _ := toolsFrom(t, dir, Cursor{}); log.WriteError() != nil || !slices.Equal(tools, []string{"kept"}) {
 		t.Errorf("read %q, with trouble %v", tools, log.WriteError())
