@@ -2,7 +2,6 @@ package clients_test
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -37,15 +36,6 @@ func eachCLI(t *testing.T, test func(*testing.T, *user)) {
 			test(t, newUser(t, cli))
 		})
 	}
-}
-
-// alsoInSubAgent returns the calls, then those that start a sub-agent, then the calls again as that sub-agent's.
-func alsoInSubAgent(calls []scripted, start ...scripted) []scripted {
-	inside := slices.Clone(calls)
-	for i := range inside {
-		inside[i].Prompt = subPrompt
-	}
-	return slices.Concat(calls, start, inside)
 }
 
 func sessionHook(command string) string {
@@ -95,11 +85,6 @@ var claudeCLI = agentCLI{
 		}
 		return alsoInSubAgent(calls, start("general-purpose"), start("own"), start("apart"))
 	},
-}
-
-// codexScript is a call to Codex's exec tool, through which its newer models reach all others.
-func codexScript(expression string) scripted {
-	return scripted{Name: "exec", Input: encode("text(await " + expression + ")"), Prompt: mainPrompt}
 }
 
 var codexCLI = agentCLI{

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"bulkhead/test/rig"
 )
@@ -155,39 +154,4 @@ func TestRunIsInteractiveOnATerminal(t *testing.T) {
 			t.Errorf("canary sent to the model: %t; ran on the host: %q", leaked, u.marked())
 		}
 	})
-}
-
-// BenchmarkRunStart measures what hostctl adds to the time until the model has its first tool
-// result. The CLI's own share is its time with the same tool on a server that is already local.
-func BenchmarkRunStart(b *testing.B) {
-	u := newUser(b, claudeCLI)
-	script := []scripted{u.cli.mcp("bulkhead", "file_read", rig.Args{"file_path": "greeting.txt"})}
-	untilResult := func(argv ...string) time.Duration {
-		cmd, began := u.withModel(script, argv...), time.Now()
-		rig.Must(b, cmd.Start())
-		for !strings.Contains(u.sent(), "hello world") && time.Since(began) < rig.Patience {
-			time.Sleep(5 * time.Millisecond)
-		}
-		took := time.Since(began)
-		rig.Must(b, cmd.Wait())
-		return took
-	}
-	server := fmt.Sprintf(`{"mcpServers": {"bulkhead": {"command": %q, "args": ["stdio", "--tools=coding"]}}}`, rig.Agent(b))
-	var whole, alone, docker []time.Duration
-	for range 7 {
-		whole = append(whole, untilResult(u.firstRun("-p", mainPrompt)...))
-		u.sh("hostctl delete --force " + u.name)
-		alone = append(alone, untilResult("claude", "--tools=", "--setting-sources=", "--strict-mcp-config", "--mcp-config="+server, "--allowedTools=mcp__bulkhead", "-p", mainPrompt))
-		image, began := rig.Debian(b).Name, time.Now()
-		rig.Docker(b, "run", "--rm", "--pull=never", "--network=none", image, "true")
-		docker = append(docker, time.Since(began))
-	}
-	median := func(times []time.Duration) float64 {
-		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(whole), "s/hostctl-run")
-	b.ReportMetric(median(alone), "s/cli-alone")
-	b.ReportMetric(median(docker), "s/docker-run")
-	b.ReportMetric((median(whole)-median(alone))/median(docker), "added/docker-run")
 }

@@ -14,29 +14,6 @@ import (
 	"bulkhead/test/rig"
 )
 
-// scripted is one entry of the mock model's script, with the fields that only `hostctl run` needs.
-type scripted struct {
-	Name      string          `json:"name"`
-	Namespace string          `json:"namespace,omitempty"`
-	Input     json.RawMessage `json:"input"`
-	Prompt    string          `json:"prompt"`
-}
-
-// The mock tells a conversation from a sub-agent's by these prompts.
-const mainPrompt, subPrompt = "MAIN-TASK", "SUB-TASK"
-
-func encode[T any](value T) json.RawMessage {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return text
-}
-
-func calling(name string, input rig.Args) scripted {
-	return scripted{Name: name, Input: encode(input), Prompt: mainPrompt}
-}
-
 // user is a person with a CLI, a home and a repository. Their commands run on the host, because
 // hostctl needs the engine's socket, in a network namespace that has only loopback.
 type user struct {

@@ -12,7 +12,7 @@ import (
 	"bulkhead/test/rig"
 )
 
-// toolCall is one entry of the mock model's script.
+// toolCall is an entry of the mock model's script that applies to any conversation.
 type toolCall struct {
 	Name  string   `json:"name"`
 	Input rig.Args `json:"input"`

@@ -2,74 +2,12 @@ package clients_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"bulkhead/test/rig"
 )
-
-const keyText = "test-key-5f4e3d2c1b"
-
-// covered is a container in which a CLI's own tools can be covered.
-type covered struct {
-	t testing.TB
-	*rig.Container
-	user, dir string
-}
-
-func (c covered) run(args ...string) rig.Result {
-	return rig.Run(c.t, c.CommandAs(c.user, append([]string{"env", "--chdir=" + c.dir}, args...)...))
-}
-
-func (c covered) sh(script string) string {
-	c.t.Helper()
-	result := c.run("sh", "-ec", script)
-	if result.Code != 0 {
-		c.t.Fatal(result)
-	}
-	return strings.TrimSpace(result.Stdout)
-}
-
-// converse has the mock model make the calls through a CLI, and returns the model's last request.
-func (c covered) converse(calls []scripted, cli ...string) string {
-	c.t.Helper()
-	c.sh("rm -f ~/requests")
-	if result := c.run(append([]string{"model", "127.0.0.1:9000", string(encode(calls)), "/home/dev/requests"}, cli...)...); result.Code != 0 {
-		c.t.Fatal(result)
-	}
-	return c.sh("grep " + mainPrompt + " ~/requests | tail -n 1")
-}
-
-var unattendedClaude = []string{"claude", "--dangerously-skip-permissions", "--tools=Bash,Read,Edit,Write,NotebookEdit,Grep,Glob,TaskStop", "-p", mainPrompt}
-
-func bashCall(command string) scripted { return calling("Bash", rig.Args{"command": command}) }
-
-// withFeature has the devcontainer CLI build a container that has the feature and the three CLIs.
-func withFeature(t *testing.T, options string) covered {
-	t.Parallel()
-	runArgs := []string{"--network=none", "--pull=never", "--memory=1g"}
-	for to, from := range map[string]string{
-		"/opt/node": filepath.Dir(filepath.Dir(rig.Conda(t, "nodejs=22", "node"))), "/opt/bin/model": rig.Program(t, "test/clients/model"),
-		"/opt/bin/claude": claudeBinary(t), "/opt/codex/node_modules": codex.install(t), "/opt/gemini/node_modules": gemini.install(t),
-	} {
-		runArgs = append(runArgs, "--volume="+from+":"+to+":ro")
-	}
-	for _, variable := range append(slices.Clone(quiet), "PATH=/opt/bin:/opt/codex/node_modules/.bin:/opt/gemini/node_modules/.bin:/opt/node/bin:/usr/local/bin:/usr/bin:/bin") {
-		runArgs = append(runArgs, "--env="+variable)
-	}
-	folder := rig.Tree(t, map[string]string{".devcontainer/devcontainer.json": fmt.Sprintf(
-		`{"image": %q, "remoteUser": "dev", "updateRemoteUserUID": false, "runArgs": %s, "features": {"./bulkhead": %s}}`, rig.Debian(t).Name, encode(runArgs), options)})
-	rig.Must(t, os.CopyFS(folder+"/.devcontainer/bulkhead", os.DirFS(rig.Feature(t))))
-	dev := rig.Up(t, folder)
-	rig.Output(t, dev.CommandAs("root", "chmod", "777", dev.Folder))
-	c := covered{t, dev.Container, "dev", dev.Folder}
-	c.sh(`mkdir -p src ~/.ssh ~/.claude; for f in a b c; do echo "old $f" >src/$f; done; echo ` + keyText + ` >~/.ssh/test; echo API_KEY=` + keyText + ` >.env`)
-	return c
-}
 
 const listFiles = "find . -path ./.devcontainer -prune -o -type f -print | sort | xargs tail -v; find . -type d | sort"
 
@@ -188,39 +126,4 @@ func TestTheFeatureCoversCodexAndGemini(t *testing.T) {
 			t.Errorf("%v: the files are now %s, and the model was sent %s", cli.argv, got, sent)
 		}
 	}
-}
-
-// BenchmarkCover measures what the cover adds to one of Claude Code's calls. A conversation with
-// no call gives the time that the CLI takes to start.
-func BenchmarkCover(b *testing.B) {
-	const calls, rounds = 30, 5
-	c := covered{b, startBox(b, claude).Container, "1000:1000", rig.Work}
-	for name, call := range map[string]func(int) scripted{
-		"Bash": func(i int) scripted { return bashCall(fmt.Sprint("echo ", i, " >f")) },
-		"Write": func(i int) scripted {
-			return calling("Write", rig.Args{"file_path": fmt.Sprint("/work/w", i), "content": "x"})
-		},
-	} {
-		var script []scripted
-		for i := range calls {
-			script = append(script, call(i))
-		}
-		perCall := func(cli ...string) float64 {
-			c.sh("rm -f w*")
-			began := time.Now()
-			c.converse(nil, cli...)
-			empty := time.Since(began)
-			c.converse(script, cli...)
-			return float64((time.Since(began) - 2*empty).Milliseconds()) / calls
-		}
-		var plain, wrapped []float64
-		for range rounds {
-			plain = append(plain, perCall(unattendedClaude...))
-			wrapped = append(wrapped, perCall(append([]string{"bulkhead", "wrap"}, unattendedClaude...)...))
-		}
-		median := func(times []float64) float64 { return slices.Sorted(slices.Values(times))[rounds/2] }
-		b.ReportMetric(median(plain), "ms/"+name)
-		b.ReportMetric(median(wrapped)-median(plain), "ms-added/"+name)
-	}
-	b.ReportMetric(0, "ns/op")
 }

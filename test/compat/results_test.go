@@ -123,3 +123,34 @@ func TestEveryToolOfTheAgentIsCalled(t *testing.T) {
 		}
 	}
 }
+
+func TestHostctlsResultsKeepTheirFields(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release version) { expectKept(t, release, describeHostctlResults) })
+}
+
+func describeHostctlResults(t *testing.T, v version) surface {
+	s := newSurface()
+	host, name := newHost(t, v, rig.Offline(t))
+	for _, command := range []string{"up . --branch=work --network=none --ide=vscode --name NAME", "status NAME", "stop NAME", "start NAME", "doctor NAME", "init"} {
+		words := strings.Fields(strings.ReplaceAll(command, "NAME", name))
+		s.addFields("result of hostctl "+words[0], host.run("hostctl", append(words, "--json")...))
+	}
+	// The engine may have other workspaces, which come and go.
+	for _, entry := range rig.JSON[[]json.RawMessage](t, host.run("hostctl", "list", "--json")) {
+		if rig.JSON[struct{ Name string }](t, string(entry)).Name == name {
+			s.addFields("result of hostctl list[]", string(entry))
+		}
+	}
+	server := rig.Stdio(t, host.command("hostctl", "serve"))
+	for _, call := range []struct {
+		tool string
+		args rig.Args
+	}{
+		{"devpod_status", rig.Args{}}, {"devpod_ssh", rig.Args{"command": "echo out; echo err >&2"}},
+		{"devpod_stopWorkspace", rig.Args{}}, {"devpod_startWorkspace", rig.Args{}}, {"devpod_deleteWorkspace", rig.Args{"force": true}},
+	} {
+		call.args["name"] = name
+		s.addFields("result of "+call.tool, server.OK(t, call.tool, call.args).Text)
+	}
+	return s
+}

@@ -1,7 +1,6 @@
 package coding_test
 
 import (
-	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -39,7 +38,7 @@ func TestReadsNeverReachSecretsOrSpecialFiles(t *testing.T) {
 	for path, code := range map[string]string{
 		"/opt/app/.env": "HIDDEN", "/opt/app/id_rsa": "HIDDEN", "/opt/app/a.secret": "HIDDEN", "/opt/app/private/x": "HIDDEN",
 		"/opt/state/probe": "HIDDEN", "/proc/self/root/opt/state/probe": "HIDDEN",
-		"/proc/self/environ": "HIDDEN", "/proc/thread-self/mem": "HIDDEN", "/proc/" + strings.TrimSpace(pid) + "/environ": "HIDDEN", "/dev/stdin": "HIDDEN",
+		"/proc/self/environ": "HIDDEN", "/proc/thread-self/mem": "HIDDEN", "/proc/" + pid + "/environ": "HIDDEN", "/dev/stdin": "HIDDEN",
 		"/dev/zero": "WRONG_FILE_TYPE", "/tmp/pipe": "WRONG_FILE_TYPE",
 	} {
 		box.Sh(t, "ln -sfn "+path+" link; ln -sfn "+path+" /tmp/link")

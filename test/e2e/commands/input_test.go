@@ -120,9 +120,9 @@ func TestAnUnfinishedLineIsPointedOutAndAnAnswerReachesTheSession(t *testing.T) 
 	t.Parallel()
 	s := unprivileged(t, rig.Spec{Image: rig.Debian(t)}).Stdio(t, "--shell")
 	d := converse(t, s, "read -p 'Name: ' name", false, "Name: ")
-	d.send(rig.Args{"text": "Ada"}, "waiting for the rest of the line")
+	d.send(rig.Args{"text": "typed"}, "waiting for the rest of the line")
 	d.press("enter", "[exit 0]")
-	prints(t, s, "echo $name", "Ada\n")
+	prints(t, s, "echo $name", "typed\n")
 	converse(t, s, "wc -c", false, "").send(rig.Args{"text": "a\x7f\r\x15b", "close": true}, "5\n[exit 0]")
 }
 

@@ -1,7 +1,6 @@
 package commands_test
 
 import (
-	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -55,22 +54,6 @@ func TestAToolInstalledIntoAnEmptyHomeIsFoundByTheNextCommand(t *testing.T) {
 			rig.Contains(t, shell(t, s, "touch "+file), "Permission denied")
 		}
 	})
-}
-
-func TestADenialGetsItsAdviceWhenAPipeHidesTheExitCode(t *testing.T) {
-	t.Parallel()
-	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
-	c.Sh(t, "mkdir ~/other; echo 'open /home/dev/other/f: Permission denied' >old.log")
-	s := c.Stdio(t, "--shell")
-	for _, command := range []string{"touch ~/other/f 2>&1 | tail -1", "touch ~/other/f | tail", "touch ~/other/f; true"} {
-		rig.Contains(t, shell(t, s, command), "[exit 0.", `--writable "/home/dev/other"`)
-		rig.Contains(t, try(t, s, command).Advice, "--writable")
-	}
-	for _, command := range []string{"cat old.log", "grep denied old.log | tail"} {
-		if reply := shell(t, s, command); !strings.HasSuffix(reply, "[exit 0]") {
-			t.Errorf("%s gave %q", command, reply)
-		}
-	}
 }
 
 func TestOnlyTheShellToolMayWriteToTheUsersOwnPrograms(t *testing.T) {

@@ -194,3 +194,19 @@ func TestCommandsAreStillRankedWherePtraceIsForbidden(t *testing.T) {
 	t.Parallel()
 	examine(t, without(t, 1, `"ptrace"`)).expect(t, true, "sandbox", "kill order", "no strays")
 }
+
+func TestADenialGetsItsAdviceWhenAPipeHidesTheExitCode(t *testing.T) {
+	t.Parallel()
+	c := unprivileged(t, rig.Spec{Image: rig.Debian(t)})
+	c.Sh(t, "mkdir ~/other; echo 'open /home/dev/other/f: Permission denied' >old.log")
+	s := c.Stdio(t, "--shell")
+	for _, command := range []string{"touch ~/other/f 2>&1 | tail -1", "touch ~/other/f | tail", "touch ~/other/f; true"} {
+		rig.Contains(t, shell(t, s, command), "[exit 0.", `--writable "/home/dev/other"`)
+		rig.Contains(t, try(t, s, command).Advice, "--writable")
+	}
+	for _, command := range []string{"cat old.log", "grep denied old.log | tail"} {
+		if reply := shell(t, s, command); !strings.HasSuffix(reply, "[exit 0]") {
+			t.Errorf("%s gave %q", command, reply)
+		}
+	}
+}

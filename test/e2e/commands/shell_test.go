@@ -116,15 +116,15 @@ func TestTwoCallsAtOnceEachKeepTheirOwnChanges(t *testing.T) {
 func TestEachConnectionHasASessionAndStatelessCallersShareOne(t *testing.T) {
 	t.Parallel()
 	server := rig.Serve(t, t.TempDir(), "--shell")
-	first, second := rig.SSE(t, server.Base+"/t/"+server.Token+"/sse"), rig.SSE(t, server.Base+"/t/"+server.Token+"/sse")
+	first, second := rig.SSE(t, server.SSE), rig.SSE(t, server.SSE)
 	prints(t, first, "who=first", "")
 	prints(t, second, "echo $who", "\n")
 	first.OK(t, "shell", rig.Args{"command": "who=named", "session": "shared"})
 	rig.Contains(t, second.OK(t, "shell", rig.Args{"command": "echo $who", "session": "shared"}).Text, "named\n")
 
 	// The client speaks the newest protocol, which has no sessions.
-	prints(t, rig.HTTP(t, server.Base+"/t/"+server.Token+"/mcp"), "who=default$who", "")
-	prints(t, rig.HTTP(t, server.Base+"/t/"+server.Token+"/mcp"), "echo $who", "default\n")
+	prints(t, rig.HTTP(t, server.MCP), "who=default$who", "")
+	prints(t, rig.HTTP(t, server.MCP), "echo $who", "default\n")
 }
 
 func TestTheSessionThatWasUsedLongestAgoMakesRoom(t *testing.T) {
@@ -237,6 +237,8 @@ func TestOutputIsPlainAndCanBePagedAndSearched(t *testing.T) {
 	}
 }
 
+var terminalMiB = flag.Int("terminal-mib", 24, "how many MiB to print on a terminal")
+
 func TestMuchOutputOnATerminalLeavesTheAgentSmall(t *testing.T) {
 	t.Parallel()
 	c := unprivileged(t, rig.Spec{Image: rig.Debian(t), Memory: "256m"})
@@ -252,5 +254,3 @@ func TestMuchOutputOnATerminalLeavesTheAgentSmall(t *testing.T) {
 		t.Error("want at most 64 MiB")
 	}
 }
-
-var terminalMiB = flag.Int("terminal-mib", 24, "how many MiB to print on a terminal")

@@ -231,3 +231,23 @@ func (p page) mustFit() {
 		p.t.Errorf("the page is %d pixels wider than its window", extra)
 	}
 }
+
+func (p page) middleOf(selector string) point {
+	return evaluate[point](p, `(r => ({X: r.x + r.width / 2, Y: r.y + r.height / 2}))(document.querySelector(%q).getBoundingClientRect())`, selector)
+}
+
+// clickAt clicks on whatever is at a point. The count is 2 for the second click of a double click.
+func (p page) clickAt(at point, count int) {
+	p.do(chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(count)))
+}
+
+// inEachWidth checks the page on a phone and then on a desktop.
+func (p page) inEachWidth(name string, check func()) {
+	p.t.Helper()
+	for _, width := range []int64{360, 1280} {
+		p.emulate(width, "light")
+		p.mustFit()
+		check()
+		p.photograph(fmt.Sprintf("%s-%d", name, width))
+	}
+}

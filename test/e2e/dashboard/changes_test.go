@@ -15,17 +15,6 @@ const deepFile = "services/billing/src/main/java/com/example/billing/invoices/re
 
 func fileRow(name string) string { return fmt.Sprintf(`#changes .row:has([title=%q])`, name) }
 
-// inEachWidth checks the page on a phone and then on a desktop.
-func (p page) inEachWidth(name string, check func()) {
-	p.t.Helper()
-	for _, width := range []int64{360, 1280} {
-		p.emulate(width, "light")
-		p.mustFit()
-		check()
-		p.photograph(fmt.Sprintf("%s-%d", name, width))
-	}
-}
-
 func TestAPersonReviewsARunAndRevertsOneFile(t *testing.T) {
 	root := rig.Tree(t, map[string]string{
 		"cart.js": "export function total(items) {\n  const sum = add(items, 0);\n  return sum * rate;\n}\n",

@@ -13,15 +13,6 @@ import (
 	"bulkhead/test/rig"
 )
 
-func (p page) middleOf(selector string) point {
-	return evaluate[point](p, `(r => ({X: r.x + r.width / 2, Y: r.y + r.height / 2}))(document.querySelector(%q).getBoundingClientRect())`, selector)
-}
-
-// clickAt clicks on whatever is at a point. The count is 2 for the second click of a double click.
-func (p page) clickAt(at point, count int) {
-	p.do(chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(count)))
-}
-
 func TestNoRepeatedClickOverwritesThePersonsWork(t *testing.T) {
 	files := map[string]string{}
 	for i := range 12 {

@@ -16,7 +16,7 @@ import (
 
 func TestOneURLReachesTheAgentForTheLifeOfAProject(t *testing.T) {
 	t.Parallel()
-	const name = "Bo's $HOME `id` project"
+	const name = "user's $HOME `id` project"
 	dev := scenario(t, "remote_user", name)
 	base, access := forwarded(t, dev, contract.DefaultPort)
 
@@ -119,7 +119,7 @@ func TestBusyBoxThatStartsAsAnotherUserGetsTheAgent(t *testing.T) {
 func TestComposeProjectGetsTheAgent(t *testing.T) {
 	t.Parallel()
 	compose := rig.Conda(t, "docker-compose=2.32.4", "docker-compose")
-	const inside = "/srv/Bo's project"
+	const inside = "/srv/user's project"
 	folder := project(t, "compose"+strconv.Itoa(os.Getpid()),
 		config{ComposeFile: "compose.yml", Service: "app", WorkspaceFolder: inside, RemoteUser: "dev"}, json.RawMessage("{}"))
 	service := fmt.Sprintf("services: {app: {image: %q, command: sleep 3600, network_mode: none, volumes: [%q]}}", rig.BusyBox(t).Name, "..:"+inside)

@@ -211,3 +211,29 @@ func TestErrorsNameTheFlagOrTheToolThatHelps(t *testing.T) {
 		rig.Contains(t, rig.Run(t, rig.Command(t, root, command, "--hide", "[a")).Stderr, `--hide "[a" is not a valid glob`)
 	}
 }
+
+func TestAWriteDoesNotStoreReplacementCharactersOverOtherBytes(t *testing.T) {
+	latin1 := strings.Repeat("plain\n", 200_000) + "caf\xe9\n"
+	s, root := serve(t, tree{"latin1": latin1, "utf8": "\uFFFD\n"})
+	for _, tool := range []string{"write_file", "write"} {
+		s.Refused(t, tool, write("latin1", "caf\uFFFD\n"), "not UTF-8", "edit_file")
+	}
+	rig.Holds(t, root+"/latin1", latin1)
+	s.OK(t, "write_file", write("latin1", "café\n"))
+	s.OK(t, "write_file", write("utf8", "\uFFFD\uFFFD\n"))
+}
+
+func TestTheDiffOfALongLineShowsEveryChange(t *testing.T) {
+	line := numbered("é%d,", 100_000, 170_000)
+	s, _ := serve(t, tree{"f": line + "\n" + line + "first;" + line + "second;" + line + "\n"})
+	reply := s.OK(t, "edit_file", rig.Args{"path": "f", "edits": []rig.Args{
+		{"oldText": "first", "newText": "1st"},
+		{"oldText": line + "second;" + line, "newText": line + "2nd;" + line},
+	}})
+	rig.Contains(t, reply.String(), "é170000,first;é100000", "é170000,1st;é100000", "é170000,second;é100000", "é170000,2nd;é100000", "around their changes")
+	if len(reply.Text) > 4000 || strings.Contains(reply.Text, "\uFFFD") {
+		t.Errorf("the diff is %s", reply.Text)
+	}
+	reply = s.OK(t, "edit_file", rig.Args{"path": "f", "edits": []rig.Args{{"oldText": "é10", "newText": "X", "replaceAll": true}}})
+	rig.Contains(t, reply.Text, "\n-é100000,", "\n+X0000,")
+}

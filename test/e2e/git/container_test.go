@@ -8,9 +8,9 @@ import (
 )
 
 func TestWithoutGitTheFallbackServesStatusLogAndClone(t *testing.T) {
-	b := newFixture(t)
-	b.sh("cd repo; git commit -q --allow-empty -m second; echo changed >a.txt; echo new >'sub/new file'; echo secret >.env")
-	c := rig.Start(t, rig.Spec{Image: rig.BusyBox(t), Workspace: b.dir, User: "1000:1000"})
+	f := newFixture(t)
+	f.sh("cd repo; git commit -q --allow-empty -m second; echo changed >a.txt; echo new >'sub/new file'; echo secret >.env")
+	c := rig.Start(t, rig.Spec{Image: rig.BusyBox(t), Workspace: f.dir, User: "1000:1000"})
 	s := c.Stdio(t)
 
 	status := s.OK(t, "git_status", rig.Args{"cwd": "repo"})

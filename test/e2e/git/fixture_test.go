@@ -24,49 +24,49 @@ type fixture struct {
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
 	rig.Apt(t, "git", "git")
-	b := fixture{t, t.TempDir(), append(rig.Environment(t), "GIT_CONFIG_NOSYSTEM=1")}
-	b.sh(`git config --global user.name Tester; git config --global user.email tester@example.com
+	f := fixture{t, t.TempDir(), append(rig.Environment(t), "GIT_CONFIG_NOSYSTEM=1")}
+	f.sh(`git config --global user.name Tester; git config --global user.email tester@example.com
 		git config --global init.defaultBranch main; git config --global protocol.file.allow always
 		git init -q repo; cd repo; mkdir sub; echo one >a.txt; echo two >sub/b.txt; git add .; git commit -qm first`)
-	return b
+	return f
 }
 
-func (b fixture) path(rel string) string { return filepath.Join(b.dir, rel) }
+func (f fixture) path(rel string) string { return filepath.Join(f.dir, rel) }
 
 // sh runs a script in the folder, as the user would.
-func (b fixture) sh(script string) string {
-	b.t.Helper()
-	cmd := exec.CommandContext(b.t.Context(), "sh", "-ec", script)
-	cmd.Dir, cmd.Env = b.dir, b.env
-	return rig.Output(b.t, cmd)
+func (f fixture) sh(script string) string {
+	f.t.Helper()
+	cmd := exec.CommandContext(f.t.Context(), "sh", "-ec", script)
+	cmd.Dir, cmd.Env = f.dir, f.env
+	return rig.Output(f.t, cmd)
 }
 
 // agent serves one directory of the folder.
-func (b fixture) agent(root string, flags ...string) *rig.Session {
-	cmd := rig.Command(b.t, b.path(root), append([]string{"stdio"}, flags...)...)
-	cmd.Env = b.env
-	return rig.Stdio(b.t, cmd)
+func (f fixture) agent(root string, flags ...string) *rig.Session {
+	cmd := rig.Command(f.t, f.path(root), append([]string{"stdio"}, flags...)...)
+	cmd.Env = f.env
+	return rig.Stdio(f.t, cmd)
 }
 
-func (b fixture) exists(rel string) bool {
-	_, err := os.Lstat(b.path(rel))
+func (f fixture) exists(rel string) bool {
+	_, err := os.Lstat(f.path(rel))
 	return err == nil
 }
 
-func (b fixture) equal(script, want string) {
-	b.t.Helper()
-	if got := b.sh(script); got != want {
-		b.t.Errorf("%s\n got %q\nwant %q", script, got, want)
+func (f fixture) equal(script, want string) {
+	f.t.Helper()
+	if got := f.sh(script); got != want {
+		f.t.Errorf("%s\n got %q\nwant %q", script, got, want)
 	}
 }
 
 const helper = `'!f() { echo username=tester; echo password=sesame; }; f'`
 
 // remote serves dir/origin.git, a copy of repo and its origin, over HTTP with a password.
-func (b fixture) remote() (url string) {
+func (f fixture) remote() (url string) {
 	backend := &cgi.Handler{
-		Path: filepath.Join(b.sh("git --exec-path"), "git-http-backend"),
-		Env:  []string{"GIT_PROJECT_ROOT=" + b.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=tester"},
+		Path: filepath.Join(f.sh("git --exec-path"), "git-http-backend"),
+		Env:  []string{"GIT_PROJECT_ROOT=" + f.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=tester"},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "sesame" {
@@ -76,9 +76,9 @@ func (b fixture) remote() (url string) {
 		}
 		backend.ServeHTTP(w, r)
 	}))
-	b.t.Cleanup(server.Close)
+	f.t.Cleanup(server.Close)
 	url = server.URL + "/origin.git"
-	b.sh("git clone -q --bare repo origin.git; git -C repo remote add origin " + url)
+	f.sh("git clone -q --bare repo origin.git; git -C repo remote add origin " + url)
 	return url
 }
 

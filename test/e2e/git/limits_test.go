@@ -9,21 +9,21 @@ import (
 )
 
 func TestNoArgumentBecomesAnOptionATransportOrAnOutsidePath(t *testing.T) {
-	b := newFixture(t)
-	b.sh("git clone -q repo mine; ln -s ../repo mine/link")
-	s := b.agent("mine", "--shell")
-	out := b.path("out")
+	f := newFixture(t)
+	f.sh("git clone -q repo mine; ln -s ../repo mine/link")
+	s := f.agent("mine", "--shell")
+	out := f.path("out")
 	for tool, calls := range map[string][]rig.Args{
 		"git_diff":            {{"ref": "--output=" + out}, {"ref1": "HEAD", "ref2": "-O" + out}, {"ref": "HEAD..--output=" + out}, {"ref": "HEAD:a.txt"}, {"paths": "../repo/a.txt"}},
 		"git_log":             {{"args": "--output=" + out}, {"args": "-p --output " + out}, {"args": "--outp=" + out}, {"args": "-L1,2:a.txt"}, {"args": "--ext-diff"}, {"args": "-- ../repo"}, {"args": "'open"}},
 		"git_add":             {{"files": "../repo/a.txt"}, {"files": "link/a.txt"}, {"files": "a.txt", "cwd": "link"}},
 		"git_status":          {{"cwd": ".."}},
 		"git_checkout_branch": {{"branch": "--orphan"}, {"branch": "-"}, {"branch": "a b"}},
-		"git_pull":            {{"remote": "--upload-pack=touch " + out}, {"branch": "--all"}, {"branch": "+main:other"}, {"remote": b.path("repo")}, {"remote": "link"}},
+		"git_pull":            {{"remote": "--upload-pack=touch " + out}, {"branch": "--all"}, {"branch": "+main:other"}, {"remote": f.path("repo")}, {"remote": "link"}},
 		"git_push":            {{"remote": "--mirror"}, {"remote": "ext::touch " + out}, {"remote": "../repo"}, {"remote": "link"}},
 		"git_clone": {
 			{"url": "--upload-pack=touch " + out}, {"url": "ext::touch " + out}, {"url": "fd::3"}, {"url": "ssh://-oProxyCommand=x/r"}, {"url": "custom://127.0.0.1/r"},
-			{"url": "../repo"}, {"url": "link"}, {"url": "file://" + b.path("repo")}, {"url": ".", "directory": "../out"},
+			{"url": "../repo"}, {"url": "link"}, {"url": "file://" + f.path("repo")}, {"url": ".", "directory": "../out"},
 			{"url": ".", "directory": "link/x"}, {"url": ".", "directory": ".git/x"}, {"url": ".", "directory": ".vscode"},
 		},
 	} {
@@ -34,17 +34,17 @@ func TestNoArgumentBecomesAnOptionATransportOrAnOutsidePath(t *testing.T) {
 	}
 	// An option's value stays a value, and a file's name a name.
 	s.OK(t, "git_log", rig.Args{"args": "--grep --output=" + out})
-	b.sh("cd mine; touch ./--all ':(top)'")
+	f.sh("cd mine; touch ./--all ':(top)'")
 	s.OK(t, "git_add", rig.Args{"files": []string{"--all", ":(top)"}})
-	b.equal("ls; git -C mine diff --cached --name-only", "mine\nrepo\n--all\n:(top)")
+	f.equal("ls; git -C mine diff --cached --name-only", "mine\nrepo\n--all\n:(top)")
 }
 
 func TestHiddenFilesAreNeitherShownNorStaged(t *testing.T) {
-	b := newFixture(t)
-	b.sh(`cd repo; echo OLD=secret >.env; seq -f 'secret %g' 50 >'sub/.env.my prod'; echo KEY= >.env.example; git add .; git commit -qm settings
+	f := newFixture(t)
+	f.sh(`cd repo; echo OLD=secret >.env; seq -f 'secret %g' 50 >'sub/.env.my prod'; echo KEY= >.env.example; git add .; git commit -qm settings
 		git mv 'sub/.env.my prod' sub/.env.live; echo more >>a.txt; git commit -qam moved
 		echo NEW=secret >.env; echo visible >a.txt; echo secret >.env.local`)
-	s := b.agent("repo")
+	s := f.agent("repo")
 	for tool, calls := range map[string][]rig.Args{
 		"git_status": {{}},
 		"git_diff":   {{}, {"ref": "HEAD~2"}, {"ref": "HEAD~2...HEAD"}, {"paths": "*"}},
@@ -64,21 +64,21 @@ func TestHiddenFilesAreNeitherShownNorStaged(t *testing.T) {
 	}
 	s.Refused(t, "git_diff", rig.Args{"paths": ".env"}, "HIDDEN")
 	s.Refused(t, "git_add", rig.Args{"files": ".env.local"}, "HIDDEN")
-	lacks(t, s.Refused(t, "git_diff", rig.Args{"ref1": b.sh("git -C repo rev-parse HEAD:.env"), "ref2": b.sh("git -C repo rev-parse HEAD:a.txt")}), "secret")
+	lacks(t, s.Refused(t, "git_diff", rig.Args{"ref1": f.sh("git -C repo rev-parse HEAD:.env"), "ref2": f.sh("git -C repo rev-parse HEAD:a.txt")}), "secret")
 
 	s.OK(t, "git_commit", rig.Args{"message": "all", "all": true})
 	s.OK(t, "git_add", rig.Args{"files": "."})
-	b.equal("git -C repo status --porcelain --branch", "## main\n M .env\n?? .env.local")
+	f.equal("git -C repo status --porcelain --branch", "## main\n M .env\n?? .env.local")
 
-	b.sh("cd repo; git mv sub/.env.live sub/shown; git commit -qm shown")
+	f.sh("cd repo; git mv sub/.env.live sub/shown; git commit -qm shown")
 	s.Refused(t, "git_log", rig.Args{"args": "-p --follow -- sub/shown"}, "HIDDEN")
 }
 
 func TestARepositoryAboveTheRootShowsAndChangesNothingOutside(t *testing.T) {
-	b := newFixture(t)
-	b.sh(`cd repo; git remote add origin .; git branch other; echo outside >a.txt; git commit -qam 'only above'
+	f := newFixture(t)
+	f.sh(`cd repo; git remote add origin .; git branch other; echo outside >a.txt; git commit -qam 'only above'
 		echo outside again >a.txt; echo outside >above.txt; git add above.txt; echo inside >sub/b.txt`)
-	s := b.agent("repo/sub")
+	s := f.agent("repo/sub")
 	for tool, args := range map[string]rig.Args{"git_status": {}, "git_diff": {"ref": "HEAD~1"}, "git_log": {"args": "-p --all"}} {
 		reply := s.OK(t, tool, args)
 		rig.Contains(t, reply.Text, "b.txt")
@@ -89,10 +89,10 @@ func TestARepositoryAboveTheRootShowsAndChangesNothingOutside(t *testing.T) {
 	s.Refused(t, "git_commit", rig.Args{"message": "m", "all": true}, "outside the roots")
 	s.OK(t, "git_commit", rig.Args{"message": "m", "files": "."})
 
-	b.sh("cd repo; git reset -q above.txt; echo again >sub/b.txt")
+	f.sh("cd repo; git reset -q above.txt; echo again >sub/b.txt")
 	s.OK(t, "git_commit", rig.Args{"message": "m", "all": true})
 	lacks(t, s.Refused(t, "git_commit", rig.Args{"message": "m", "all": true}), "above", "a.txt")
-	b.equal("git -C repo status --porcelain --branch", "## main\n M a.txt\n?? above.txt")
+	f.equal("git -C repo status --porcelain --branch", "## main\n M a.txt\n?? above.txt")
 }
 
 // traps sets up the repository mine, whose config, submodule and local remote
@@ -129,32 +129,32 @@ func TestProgramsThatTheRepositoryNamesRunOnlyWithTheShell(t *testing.T) {
 	}
 
 	t.Run("shell on", func(t *testing.T) {
-		b := newFixture(t)
-		b.sh(traps)
-		s := b.agent("mine", "--shell")
+		f := newFixture(t)
+		f.sh(traps)
+		s := f.agent("mine", "--shell")
 		read(t, s)
 		change(t, s)
-		b.sh("git -C mine config commit.gpgSign true; echo signed >mine/a.txt")
+		f.sh("git -C mine config commit.gpgSign true; echo signed >mine/a.txt")
 		s.Refused(t, "git_commit", rig.Args{"message": "m", "all": true})
 		// This shows that each trap works.
-		b.equal("echo $(ls ran)", "clean fsmonitor included merge post-checkout post-commit post-index-change pre-commit pre-push pre-rebase "+
+		f.equal("echo $(ls ran)", "clean fsmonitor included merge post-checkout post-commit post-index-change pre-commit pre-push pre-rebase "+
 			"reference-transaction remote-hook smudge submodule-filter textconv")
 	})
 	t.Run("shell off", func(t *testing.T) {
-		b := newFixture(t)
-		b.sh(traps)
-		s := b.agent("mine")
+		f := newFixture(t)
+		f.sh(traps)
+		s := f.agent("mine")
 		read(t, s)
 		change(t, s)
-		b.sh("git -C mine config commit.gpgSign true; echo signed >mine/a.txt")
+		f.sh("git -C mine config commit.gpgSign true; echo signed >mine/a.txt")
 		rig.Contains(t, s.Refused(t, "git_commit", rig.Args{"message": "m", "all": true}).String(), "gpg.program", "hooks did not run: pre-commit")
-		b.equal("ls ran", "")
+		f.equal("ls ran", "")
 	})
 	t.Run("plan mode", func(t *testing.T) {
-		b := newFixture(t)
-		b.sh(traps)
-		read(t, b.agent("mine", "--shell", "--mode=mcpPlan"))
-		b.equal("ls ran", "")
+		f := newFixture(t)
+		f.sh(traps)
+		read(t, f.agent("mine", "--shell", "--mode=mcpPlan"))
+		f.equal("ls ran", "")
 	})
 }
 
@@ -168,15 +168,15 @@ func TestARepositoryCannotNameATransportProgramWithTheShellOff(t *testing.T) {
 		"ext transport":     `protocol.ext.allow always; git remote set-url origin "ext::$trap"`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newFixture(t)
-			b.remote()
-			b.sh(`trap=$PWD/trap; printf '#!/bin/sh\ntouch %s\n' "$PWD/ran" >trap; chmod +x trap; cd repo; git config ` + setting)
-			b.agent("repo").Refused(t, "git_pull", rig.Args{"branch": "main"})
-			if b.exists("ran") {
+			f := newFixture(t)
+			f.remote()
+			f.sh(`trap=$PWD/trap; printf '#!/bin/sh\ntouch %s\n' "$PWD/ran" >trap; chmod +x trap; cd repo; git config ` + setting)
+			f.agent("repo").Refused(t, "git_pull", rig.Args{"branch": "main"})
+			if f.exists("ran") {
 				t.Error("it ran with the shell off")
 			}
-			b.agent("repo", "--shell").Refused(t, "git_pull", rig.Args{"branch": "main"})
-			if !b.exists("ran") {
+			f.agent("repo", "--shell").Refused(t, "git_pull", rig.Args{"branch": "main"})
+			if !f.exists("ran") {
 				t.Error("it did not run with the shell on, so this test shows nothing")
 			}
 		})
@@ -184,13 +184,13 @@ func TestARepositoryCannotNameATransportProgramWithTheShellOff(t *testing.T) {
 }
 
 func TestTheUsersOwnSettingsStillApplyAndARequiredFilterIsNotSkipped(t *testing.T) {
-	b := newFixture(t)
-	b.remote()
-	b.sh("git config --global credential.helper " + helper + `; git config --global filter.up.clean 'tr a-z A-Z'
+	f := newFixture(t)
+	f.remote()
+	f.sh("git config --global credential.helper " + helper + `; git config --global filter.up.clean 'tr a-z A-Z'
 		cd repo; echo quiet >a.txt; echo plain >sub/b.txt`)
-	s := b.agent("repo")
+	s := f.agent("repo")
 	s.OK(t, "git_status", nil) // a verdict on the config must not outlast a change to it
-	b.sh(`cd repo; git config credential.helper '!touch ran'; git config filter.up.clean 'touch ran'
+	f.sh(`cd repo; git config credential.helper '!touch ran'; git config filter.up.clean 'touch ran'
 		git config filter.crypt.clean 'touch ran'; git config filter.crypt.required true
 		printf 'a.txt filter=up\nb.txt filter=crypt\n' >.gitattributes`)
 
@@ -198,35 +198,35 @@ func TestTheUsersOwnSettingsStillApplyAndARequiredFilterIsNotSkipped(t *testing.
 	s.OK(t, "git_push", nil)
 	rig.Contains(t, s.OK(t, "git_diff", nil).Text, "+plain")
 	rig.Contains(t, s.Refused(t, "git_add", rig.Args{"files": "sub"}).String(), "filter.crypt.clean")
-	b.equal("cd repo; git show :a.txt :sub/b.txt; ls", "QUIET\ntwo\na.txt\nsub")
+	f.equal("cd repo; git show :a.txt :sub/b.txt; ls", "QUIET\ntwo\na.txt\nsub")
 }
 
 func TestAFolderThatLooksLikeABareRepositoryIsNotOne(t *testing.T) {
-	b := newFixture(t)
-	b.sh(`git clone -q --bare repo fake; git -C fake config core.bare false; git -C fake config core.worktree .
+	f := newFixture(t)
+	f.sh(`git clone -q --bare repo fake; git -C fake config core.bare false; git -C fake config core.worktree .
 		git -C fake config core.fsmonitor "touch $PWD/ran"; cp -r fake repo/sub/fake`)
-	s := b.agent(".", "--shell")
+	s := f.agent(".", "--shell")
 	s.Refused(t, "git_status", rig.Args{"cwd": "fake"}, "NOT_A_REPOSITORY")
 	rig.Contains(t, s.OK(t, "git_status", rig.Args{"cwd": "repo/sub/fake"}).Text, "?? sub/fake/")
-	b.agent("repo/sub/fake", "--shell").Refused(t, "git_status", nil, "NOT_A_REPOSITORY")
-	if b.exists("ran") {
+	f.agent("repo/sub/fake", "--shell").Refused(t, "git_status", nil, "NOT_A_REPOSITORY")
+	if f.exists("ran") {
 		t.Error("its config was obeyed")
 	}
 }
 
 func TestAWorkTreeSettingCannotPointOutside(t *testing.T) {
-	b := newFixture(t)
-	b.sh("mkdir outside; echo private >outside/a.txt; git -C repo config core.worktree $PWD/outside")
-	if reply := b.agent("repo").OK(t, "git_diff", nil); !strings.Contains(reply.Text, "No unstaged changes") {
+	f := newFixture(t)
+	f.sh("mkdir outside; echo private >outside/a.txt; git -C repo config core.worktree $PWD/outside")
+	if reply := f.agent("repo").OK(t, "git_diff", nil); !strings.Contains(reply.Text, "No unstaged changes") {
 		t.Error(reply)
 	}
 }
 
 func TestAChangedConfigIsWarnedOfWhereverGitKeepsIt(t *testing.T) {
-	b := newFixture(t)
-	b.sh("git -C repo worktree add -q ../linked; git init -q super; git -C super submodule add -q ../repo inner")
+	f := newFixture(t)
+	f.sh("git -C repo worktree add -q ../linked; git init -q super; git -C super submodule add -q ../repo inner")
 	for i, in := range []struct{ root, cwd string }{{"repo", "."}, {"repo/sub", "."}, {"linked", "."}, {"super/inner", "."}, {"super", "inner"}} {
-		s := b.agent(in.root, "--shell")
+		s := f.agent(in.root, "--shell")
 		lacks(t, s.OK(t, "shell_exec", rig.Args{"command": "git commit -q --allow-empty -m m", "cwd": in.cwd, "timeout": 60_000}), "Protected")
 		reply := s.OK(t, "shell_exec", rig.Args{"command": fmt.Sprint("git config core.pager cat", i), "cwd": in.cwd, "timeout": 60_000})
 		if strings.Count(reply.String(), "Protected") != 1 {

@@ -103,3 +103,11 @@ func TestExecBehavesAsTheCommandWouldLocally(t *testing.T) {
 		t.Errorf("still running:\n%s", processes)
 	}
 }
+
+// screenOf returns what hostctl, which must succeed, shows on a terminal.
+func (m *machine) screenOf(args ...string) string {
+	m.t.Helper()
+	screen, code := m.onTerminal("", args...)
+	equal(m.t, "the exit code", code, 0)
+	return screen
+}

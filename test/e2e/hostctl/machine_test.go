@@ -266,3 +266,9 @@ func (m *machine) variable(name string) (value string) {
 	}
 	return value
 }
+
+// shell runs a script on the host, in the machine's working directory.
+func (m *machine) shell(script string) string {
+	m.t.Helper()
+	return rig.Output(m.t, m.program("sh", "-ec", script))
+}

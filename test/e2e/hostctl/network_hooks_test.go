@@ -2,55 +2,12 @@ package hostctl
 
 import (
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"bulkhead/test/rig"
 )
-
-// gateway is a Docker network of the test's own, with servers on the host's side of its bridge.
-type gateway struct {
-	network, address string
-	// requests counts TCP requests to port 8080, and packets counts those to port 53.
-	requests, packets atomic.Int64
-}
-
-func newGateway(t *testing.T) *gateway {
-	g := &gateway{network: unique("bulkhead-test")}
-	rig.Docker(t, "network", "create", g.network)
-	t.Cleanup(func() { rig.Docker(t, "network", "rm", g.network) })
-	g.address = rig.Docker(t, "network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", g.network)
-	udp, err := net.ListenPacket("udp", g.address+":53")
-	if err != nil {
-		rig.Lacks(t, "the right to serve DNS on a bridge's gateway (%v)", err)
-	}
-	tcp, err := net.Listen("tcp", g.address+":8080")
-	must(t, err)
-	t.Cleanup(func() { _, _ = udp.Close(), tcp.Close() })
-	go func() {
-		_ = http.Serve(tcp, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { g.requests.Add(1) }))
-	}()
-	go func() {
-		const answerFlag = 0x80
-		packet := make([]byte, 1500)
-		for n, from, err := udp.ReadFrom(packet); err == nil; n, from, err = udp.ReadFrom(packet) {
-			g.packets.Add(1)
-			packet[2] |= answerFlag // The query comes back as an empty answer, so nobody waits for one.
-			_, _ = udp.WriteTo(packet[:n], from)
-		}
-	}()
-	return g
-}
-
-// probe is a script that tries the gateway by TCP, by UDP and by DNS.
-func (g *gateway) probe() string {
-	return strings.ReplaceAll("curl -s --noproxy '*' http://IP:8080; echo data >/dev/udp/IP/53; getent hosts name.example.com; true", "IP", g.address)
-}
 
 func TestHooksRunBeforeTheCutUntilAModelHasBeenThere(t *testing.T) {
 	t.Parallel()

@@ -4,76 +4,13 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"net/http/cgi"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
 )
-
-const password = "the-login-stays-outside"
-
-// internet is what a machine can reach: a registry, and a second server that no rule allows at first.
-type internet struct {
-	registry, other rig.Site
-	routes          *http.ServeMux
-	// repositories is the folder that the registry serves at /git/, and at /private/ to those who have the password.
-	repositories string
-}
-
-// withInternet returns a machine whose hostctl finds both servers by name, and whose image trusts them and has the registry in its settings.
-func (m *machine) withInternet(image rig.Image) (*machine, internet) {
-	t := m.t
-	n := internet{routes: rig.Registry(), repositories: t.TempDir()}
-	n.registry, n.other = rig.NewSite(t, "registry.example.com", n.routes), rig.NewSite(t, "other.example.com", rig.Registry())
-	git := &cgi.Handler{Path: rig.Apt(t, "git", "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + n.repositories, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
-	n.routes.Handle("/git/", http.StripPrefix("/git", git))
-	n.routes.HandleFunc("/private/", func(w http.ResponseWriter, r *http.Request) {
-		if _, given, _ := r.BasicAuth(); given != password {
-			w.Header().Set("WWW-Authenticate", "Basic")
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		http.StripPrefix("/private", git).ServeHTTP(w, r)
-	})
-	n.routes.Handle("/away", http.RedirectHandler(n.other.URL+"/zeros/1", http.StatusFound))
-
-	m = m.with("NO_PROXY=.example.com", "SSL_CERT_FILE="+filepath.Join(rig.Tree(t, map[string]string{"ca": n.registry.Certificate}), "ca"))
-	m.prefix, m.image = rig.WithHosts(t, "registry.example.com", "other.example.com"), image.Name
-	m.extendImage(fmt.Sprintf("RUN printf -- %q >/etc/ssl/certs/ca-certificates.crt && rm -f /etc/apt/sources.list.d/* && echo 'deb [trusted=yes] %s/apt ./' >/etc/apt/sources.list\n"+
-		"ENV NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt NPM_CONFIG_REGISTRY=%[2]s/npm/ GOPROXY=%[2]s/go GOSUMDB=off", n.registry.Certificate, n.registry.URL))
-	return m.with("HOSTCTL_IMAGE=" + m.image), n
-}
-
-// try runs a script as root, and returns all that it printed and how it ended.
-func (m *machine) try(name, script string) string {
-	return m.run("exec", name, "--user=0", "--", "bash", "-c", script).String()
-}
-
-type traffic struct {
-	Destination                    string
-	Allowed, Denied, ReceivedBytes int64
-}
-
-func (m *machine) traffic(name, destination string) traffic {
-	all := rig.JSON[struct{ Traffic []traffic }](m.t, m.ok("net", name, "--json")).Traffic
-	if i := slices.IndexFunc(all, func(entry traffic) bool { return entry.Destination == destination }); i >= 0 {
-		return all[i]
-	}
-	return traffic{}
-}
-
-func shell(t *testing.T, session *rig.Session, command string) string {
-	t.Helper()
-	return session.Call(t, "shell", rig.Args{"command": command, "waitMs": rig.Patience.Milliseconds()}).String()
-}
-
-func (m *machine) coding(name string) *rig.Session {
-	return rig.Stdio(m.t, m.command("mcp", name, "--tools=coding"))
-}
 
 func TestAnAllowlistServesTheImagesRegistriesAndNothingElse(t *testing.T) {
 	t.Parallel()
@@ -129,9 +66,6 @@ func TestAnAllowlistServesTheImagesRegistriesAndNothingElse(t *testing.T) {
 	rig.Contains(t, shell(t, session, "curl -s "+n.other.URL), "was denied")
 	equal(t, "connections to the second server", n.other.Connections.Load(), 1)
 }
-
-// listInterfaces prints those that are up. A kernel can add tunnel devices that are down to every namespace.
-const listInterfaces = `cd /sys/class/net; for name in *; do [ $(($(cat $name/flags 2>/dev/null || echo 0) % 2)) = 0 ] || echo $name; done`
 
 func TestLoginsAreAddedOutsideTheContainer(t *testing.T) {
 	t.Parallel()

@@ -72,9 +72,9 @@ func (n *newcomer) runs(t *testing.T, line string) {
 		session.Refused(t, "shell_exec", rig.Args{"command": "true"}, "--shell")
 	})
 	t.Run("with DIR and FLAGS", func(t *testing.T) {
-		dir := filepath.Join(n.home, `Bo's "own" files`)
+		dir := filepath.Join(n.home, `user's "own" files`)
 		rig.Must(t, os.Mkdir(dir, 0o755))
-		n.serves(t, line+` DIR="~/Bo's \"own\" files" FLAGS=--shell`).OK(t, "shell_exec", rig.Args{"command": "echo hello >note"})
+		n.serves(t, line+` DIR="~/user's \"own\" files" FLAGS=--shell`).OK(t, "shell_exec", rig.Args{"command": "echo hello >note"})
 		rig.Contains(t, rig.Read(t, dir, "note"), "hello")
 	})
 }

@@ -75,28 +75,28 @@ func openMCP(connCtx context.Context, revision string, transport mcp.Transport) 
 	return mcpConnection{rig.Session{ClientSession: session}}, err
 }
 
-func (l mcpConnection) call(ctx context.Context, tool string, args rig.Args) (string, error) {
-	reply, err := l.Try(ctx, tool, args)
+func (c mcpConnection) call(ctx context.Context, tool string, args rig.Args) (string, error) {
+	reply, err := c.Try(ctx, tool, args)
 	return reply.String(), err
 }
 
-func (l mcpConnection) close() { _ = l.Close() } // This fails if the connection was dropped.
+func (c mcpConnection) close() { _ = c.Close() } // This fails if the connection was dropped.
 
 type restConnection struct {
 	client *http.Client
 	base   string
 }
 
-func (l restConnection) call(ctx context.Context, tool string, args rig.Args) (string, error) {
+func (c restConnection) call(ctx context.Context, tool string, args rig.Args) (string, error) {
 	body, err := json.Marshal(args)
 	if err != nil {
 		return "", err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.base+tool, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+tool, bytes.NewReader(body))
 	if err != nil {
 		return "", err
 	}
-	response, err := l.client.Do(request)
+	response, err := c.client.Do(request)
 	if err != nil {
 		return "", err
 	}
@@ -120,4 +120,4 @@ func (l restConnection) call(ctx context.Context, tool string, args rig.Args) (s
 	return strings.Join(blocks, "\n"), nil
 }
 
-func (l restConnection) close() { l.client.CloseIdleConnections() }
+func (c restConnection) close() { c.client.CloseIdleConnections() }

@@ -14,7 +14,7 @@ type editLog struct {
 	acknowledged map[string]bool // false for an edit that was sent and not answered
 }
 
-const editLogFile, editLogEnd = "ledger.txt", "END\n"
+const editLogFile, editLogEnd = "edits.txt", "END\n"
 
 func (l *editLog) record(tag string, acknowledged bool) {
 	l.mu.Lock()

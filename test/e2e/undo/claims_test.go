@@ -10,13 +10,6 @@ import (
 const twoCommits = "git init -q; git config user.name t; git config user.email t@example.com;" +
 	"for n in 1 2; do echo $n > a; git add a; git commit -qm $n; done"
 
-func begins(t *testing.T, text, want string) {
-	t.Helper()
-	if !strings.HasPrefix(text, want) {
-		t.Errorf("%q should begin this:\n%s", want, text)
-	}
-}
-
 func TestAReplySaysWhenGitMustBeAskedFor(t *testing.T) {
 	main := newWorkspace(t, nil)
 	main.sh(twoCommits)

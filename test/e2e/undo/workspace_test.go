@@ -119,3 +119,10 @@ func write(t *testing.T, s *rig.Session, path, content string) rig.Reply {
 	t.Helper()
 	return s.OK(t, "write_file", rig.Args{"path": path, "content": content})
 }
+
+func begins(t *testing.T, text, want string) {
+	t.Helper()
+	if !strings.HasPrefix(text, want) {
+		t.Errorf("%q should begin this:\n%s", want, text)
+	}
+}

@@ -31,16 +31,16 @@ func newFixture(t *testing.T, writable ...string) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := fixture{home: home, root: home + "/project", state: home + "/.local/state/bulkhead"}
-	write(t, w.root+"/main.go", w.state+"/token", home+"/.gitconfig", home+"/.local/bin/npm")
+	f := fixture{home: home, root: home + "/project", state: home + "/.local/state/bulkhead"}
+	write(t, f.root+"/main.go", f.state+"/token", home+"/.gitconfig", home+"/.local/bin/npm")
 	for i := range writable {
 		writable[i] = filepath.Join(home, writable[i])
 	}
-	w.Sandbox = New(Policy{Mode: Require, Roots: []string{w.root}, Writable: writable, State: w.state, Names: fault.Names{ModeSetting: "--sandbox", WritableSetting: "--writable"}})
-	w.tempDirs = nil // the whole fixture lies in /tmp
-	w.LocateCaches([]string{"HOME=" + home, "PATH=/bin:" + home + "/.local/bin"})
-	t.Cleanup(w.Close)
-	return w
+	f.Sandbox = New(Policy{Mode: Require, Roots: []string{f.root}, Writable: writable, State: f.state, Names: fault.Names{ModeSetting: "--sandbox", WritableSetting: "--writable"}})
+	f.tempDirs = nil // the whole fixture lies in /tmp
+	f.LocateCaches([]string{"HOME=" + home, "PATH=/bin:" + home + "/.local/bin"})
+	t.Cleanup(f.Close)
+	return f
 }
 
 func write(t *testing.T, paths ...string) {
@@ -52,51 +52,51 @@ func write(t *testing.T, paths ...string) {
 	}
 }
 
-func (w fixture) sh(t *testing.T, script string) (output string, ok bool) {
+func (f fixture) sh(t *testing.T, script string) (output string, ok bool) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
 	var out strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.root, []string{"HOME=" + w.home, "PATH=/usr/bin:/bin"}, &out, &out
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = f.root, []string{"HOME=" + f.home, "PATH=/usr/bin:/bin"}, &out, &out
 	var err error
-	if err := errors.Join(w.Do(func(bool) { err = cmd.Start() }), err); err != nil {
+	if err := errors.Join(f.Do(func(bool) { err = cmd.Start() }), err); err != nil {
 		t.Fatal(err)
 	}
 	err = cmd.Wait()
 	return out.String(), err == nil
 }
 
-func (w fixture) allows(t *testing.T, scripts ...string) {
+func (f fixture) allows(t *testing.T, scripts ...string) {
 	t.Helper()
 	for _, script := range scripts {
-		if out, ok := w.sh(t, script); !ok {
+		if out, ok := f.sh(t, script); !ok {
 			t.Errorf("%s: %s", script, out)
 		}
 	}
 }
 
-func (w fixture) denies(t *testing.T, scripts ...string) {
+func (f fixture) denies(t *testing.T, scripts ...string) {
 	t.Helper()
 	for _, script := range scripts {
-		if out, ok := w.sh(t, script); ok || !strings.Contains(out, "Permission denied") {
+		if out, ok := f.sh(t, script); ok || !strings.Contains(out, "Permission denied") {
 			t.Errorf("%s was not denied: %s", script, out)
 		}
 	}
 }
 
 func TestCommandsWriteOnlyWhereGranted(t *testing.T) {
-	w := newFixture(t)
-	w.allows(t, "mkdir -p a/b && echo x >a/b/f && ln a/b/f a/g && ln -s g a/l && mkfifo a/p && rm -r a",
+	f := newFixture(t)
+	f.allows(t, "mkdir -p a/b && echo x >a/b/f && ln a/b/f a/g && ln -s g a/l && mkfifo a/p && rm -r a",
 		"echo x >/dev/null", "echo x >~/.cache/f", "echo x >~/.npm/f", "cat ~/.gitconfig", "ls ~ /")
-	w.denies(t, "echo x >>~/.gitconfig", "touch ~/new", "mkdir ~/new", "rm ~/.gitconfig", "mv main.go ~",
+	f.denies(t, "echo x >>~/.gitconfig", "touch ~/new", "mkdir ~/new", "rm ~/.gitconfig", "mv main.go ~",
 		"ln -s ~/.gitconfig link && echo x >link")
 }
 
 func TestTheAgentItselfStaysUnconfined(t *testing.T) {
-	w := newFixture(t)
+	f := newFixture(t)
 	failures := make(chan error, 64)
-	_ = w.Do(func(bool) {
+	_ = f.Do(func(bool) {
 		for range cap(failures) {
-			go func() { failures <- os.WriteFile(w.state+"/token", nil, 0o600) }()
+			go func() { failures <- os.WriteFile(f.state+"/token", nil, 0o600) }()
 		}
 	})
 	for range cap(failures) {
@@ -107,46 +107,46 @@ func TestTheAgentItselfStaysUnconfined(t *testing.T) {
 }
 
 func TestStateIsHiddenByAnyName(t *testing.T) {
-	w := newFixture(t)
-	if err := os.Symlink(w.state, w.home+"/shortcut"); err != nil {
+	f := newFixture(t)
+	if err := os.Symlink(f.state, f.home+"/shortcut"); err != nil {
 		t.Fatal(err)
 	}
-	w.denies(t, "cat ~/.local/state/bulkhead/token", "cat ~/shortcut/token", "cat /proc/self/root$HOME/shortcut/token")
-	if status := w.Status(); !status.Enforced || status.Exposed != "" {
+	f.denies(t, "cat ~/.local/state/bulkhead/token", "cat ~/shortcut/token", "cat /proc/self/root$HOME/shortcut/token")
+	if status := f.Status(); !status.Enforced || status.Exposed != "" {
 		t.Errorf("status is %+v", status)
 	}
 }
 
 func TestStateUnderAGrantIsReportedAsExposed(t *testing.T) {
-	w := newFixture(t, ".local")
-	w.allows(t, "cat ~/.local/state/bulkhead/token")
-	if exposed := w.Status().Exposed; !strings.Contains(exposed, w.home+"/.local") {
+	f := newFixture(t, ".local")
+	f.allows(t, "cat ~/.local/state/bulkhead/token")
+	if exposed := f.Status().Exposed; !strings.Contains(exposed, f.home+"/.local") {
 		t.Errorf("exposed is %q", exposed)
 	}
 }
 
 func TestRulesFollowFilesThatAppearLater(t *testing.T) {
-	w := newFixture(t, "later")
-	w.denies(t, "mkdir ~/later")
-	write(t, w.home+"/.npmrc", w.home+"/later/f", w.home+"/.m2/settings.xml", w.home+"/replacement")
-	if err := os.Rename(w.home+"/replacement", w.home+"/.gitconfig"); err != nil {
+	f := newFixture(t, "later")
+	f.denies(t, "mkdir ~/later")
+	write(t, f.home+"/.npmrc", f.home+"/later/f", f.home+"/.m2/settings.xml", f.home+"/replacement")
+	if err := os.Rename(f.home+"/replacement", f.home+"/.gitconfig"); err != nil {
 		t.Fatal(err)
 	}
-	w.allows(t, "cat ~/.npmrc ~/.gitconfig", "touch ~/later/g ~/.m2/g")
-	w.denies(t, "cat ~/.local/state/bulkhead/token")
+	f.allows(t, "cat ~/.npmrc ~/.gitconfig", "touch ~/later/g ~/.m2/g")
+	f.denies(t, "cat ~/.local/state/bulkhead/token")
 }
 
 func TestCommandsKeepSharingADomainWhileTheRulesAreTheSame(t *testing.T) {
-	w := newFixture(t)
+	f := newFixture(t)
 	// The rules also name what is beside the fixture in /tmp, which other programs may change during an attempt.
 	for range 50 {
-		w.Status()
-		first := w.thread
-		write(t, w.home+"/passing")
-		if err := os.Remove(w.home + "/passing"); err != nil {
+		f.Status()
+		first := f.thread
+		write(t, f.home+"/passing")
+		if err := os.Remove(f.home + "/passing"); err != nil {
 			t.Fatal(err)
 		}
-		if w.Status(); w.thread == first {
+		if f.Status(); f.thread == first {
 			return
 		}
 	}
@@ -178,25 +178,25 @@ func TestAVariableCannotGrantTheHomeDirectory(t *testing.T) {
 // A mount that denies granted paths looks, from inside, like a root that was
 // never granted.
 func TestAMountThatDeniesItsRootIsDetected(t *testing.T) {
-	w := newFixture(t)
-	thread, err := confine(newPlan(request{}), w.Status().ABI, false)
+	f := newFixture(t)
+	thread, err := confine(newPlan(request{}), f.Status().ABI, false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer thread.close()
-	if err := thread.verify([]string{w.root}); !errors.Is(err, errMount) || !strings.Contains(err.Error(), w.root) {
+	if err := thread.verify([]string{f.root}); !errors.Is(err, errMount) || !strings.Contains(err.Error(), f.root) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestOnSuchAMountAutoRunsAndRequireRefuses(t *testing.T) {
 	for _, mode := range []Mode{Auto, Require} {
-		w := newFixture(t)
-		w.policy.Mode = mode
-		w.enforce(newPlan(request{}), w.Status().ABI)
+		f := newFixture(t)
+		f.policy.Mode = mode
+		f.enforce(newPlan(request{}), f.Status().ABI)
 		ran := false
-		err := w.Do(func(confined bool) { ran = !confined })
-		if status := w.Status(); status.Enforced || !strings.Contains(status.Reason, "mount") || len(status.Writable) > 0 {
+		err := f.Do(func(confined bool) { ran = !confined })
+		if status := f.Status(); status.Enforced || !strings.Contains(status.Reason, "mount") || len(status.Writable) > 0 {
 			t.Errorf("%s: status is %+v", mode, status)
 		}
 		if ran != (mode == Auto) || (mode == Require) != (fault.CodeOf(err) == Unavailable) {
@@ -206,14 +206,14 @@ func TestOnSuchAMountAutoRunsAndRequireRefuses(t *testing.T) {
 }
 
 func TestExplainNamesTheDirectoryToGrant(t *testing.T) {
-	w := newFixture(t, "absent")
-	write(t, w.home+"/My Data/f")
-	w.Status()
-	grant := `--writable "` + w.home + `"`
+	f := newFixture(t, "absent")
+	write(t, f.home+"/My Data/f")
+	f.Status()
+	grant := `--writable "` + f.home + `"`
 	for output, want := range map[string]string{
 		"bash: line 1: HOME/x: Permission denied":                          grant,
 		"/bin/sh: 1: cannot create HOME/a/b/c: Permission denied":          grant,
-		"touch: cannot touch 'HOME/My Data/g': Permission denied":          `--writable "` + w.home + `/My Data"`,
+		"touch: cannot touch 'HOME/My Data/g': Permission denied":          `--writable "` + f.home + `/My Data"`,
 		"mkdir: cannot create directory ‘HOME/d’: Permission denied":       grant,
 		"PermissionError: [Errno 13] Permission denied: 'HOME/.gitconfig'": grant,
 		"Error: EACCES: permission denied, open 'HOME/x'":                  grant,
@@ -228,7 +228,7 @@ func TestExplainNamesTheDirectoryToGrant(t *testing.T) {
 		"git@example.com: Permission denied (publickey).":                  "",
 		"make: *** No rule to make target 'all'.  Stop.":                   "",
 	} {
-		if got := w.Explain(strings.ReplaceAll(output, "HOME", w.home)); !strings.Contains(got, want) || (got == "") != (want == "") {
+		if got := f.Explain(strings.ReplaceAll(output, "HOME", f.home)); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s\n got %q\nwant %q", output, got, want)
 		}
 	}

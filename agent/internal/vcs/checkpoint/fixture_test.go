@@ -239,3 +239,27 @@ func omits(t *testing.T, text string, unwanted ...string) {
 		}
 	}
 }
+
+// git runs a script that may use git, with none of this machine's settings. Its command
+// save commits everything, late enough that no entry of git's index is racily clean.
+func (a *agent) git(script string) {
+	a.t.Helper()
+	rootstest.Git(a.t, a.Dir) // This skips the test if git is missing.
+	a.sh(`export HOME=/nonexistent GIT_CONFIG_NOSYSTEM=1
+		save() { sleep 0.03; git add -A; git -c user.name=t -c user.email=t@example.invalid commit -qm saved; }
+		` + script)
+}
+
+// bothWays runs a test with a watcher, and again with too few watches for one.
+func bothWays(t *testing.T, test func(*testing.T, Options)) {
+	t.Run("watching", func(t *testing.T) { test(t, Options{}) })
+	t.Run("scanning", func(t *testing.T) { test(t, Options{MaxWatches: 1}) })
+}
+
+// dirOnAnotherFileSystem returns a temporary folder into which a workspace's files cannot be linked.
+func dirOnAnotherFileSystem(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // t.TempDir is beside the workspace.
+	rootstest.Must(t, err)
+	t.Cleanup(func() { rootstest.Must(t, os.RemoveAll(dir)) })
+	return dir
+}

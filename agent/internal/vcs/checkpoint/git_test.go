@@ -155,10 +155,7 @@ func TestASweepKeepsOnlyThePacksThatHoldWhatGitHasPruned(t *testing.T) {
 }
 
 func TestObjectsThatAreTooLargeToCopyAreNamed(t *testing.T) {
-	state, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // It must be on another file system.
-	rootstest.Must(t, err)
-	t.Cleanup(func() { rootstest.Must(t, os.RemoveAll(state)) })
-	a := inRepository(t, Options{StateDir: state, MaxBytes: 300_000})
+	a := inRepository(t, Options{StateDir: dirOnAnotherFileSystem(t), MaxBytes: 300_000})
 	says(t, a.command("git commit -q --allow-empty -m more"), "only until git prunes them")
 	says(t, a.command("rm -rf .git"), "cannot be undone: git's objects (deleted; too large)")
 	says(t, a.refused(Request{Git: true}, Incomplete), "git's branch main (git no longer has the objects")

@@ -16,16 +16,6 @@ import (
 	"bulkhead/agent/internal/fs/roots/rootstest"
 )
 
-// git runs a script that may use git, with none of this machine's settings. Its command
-// save commits everything, late enough that no entry of git's index is racily clean.
-func (a *agent) git(script string) {
-	a.t.Helper()
-	rootstest.Git(a.t, a.Dir) // This skips the test if git is missing.
-	a.sh(`export HOME=/nonexistent GIT_CONFIG_NOSYSTEM=1
-		save() { sleep 0.03; git add -A; git -c user.name=t -c user.email=t@example.invalid commit -qm saved; }
-		` + script)
-}
-
 // ownObjects counts the store's files of objects that no repository shares, but for git's own state.
 func (a *agent) ownObjects() (count int) {
 	names, err := filepath.Glob(a.store.join(objectsDir, "*/*"))
@@ -136,10 +126,7 @@ func TestGitsIndexIsBelievedOnlyWhereItIsSafe(t *testing.T) {
 
 func TestPacksAreCopiedToAnotherFileSystemIfTheyAreWorthIt(t *testing.T) {
 	for history, wantPacks := range map[int]int{10: 1, 200_000: 0} {
-		state, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // It must be on another file system.
-		rootstest.Must(t, err)
-		t.Cleanup(func() { rootstest.Must(t, os.RemoveAll(state)) })
-		a := agentIn(t, rootstest.New(t, roots.Policy{}, nil), Options{StateDir: state})
+		a := agentIn(t, rootstest.New(t, roots.Policy{}, nil), Options{StateDir: dirOnAnotherFileSystem(t)})
 		a.git(fmt.Sprintf("git init -q; head -c %d /dev/urandom > old; save; rm old; %s save; git gc -q; echo loose > loose; save", history, similarFiles))
 		before := a.picture()
 		a.command("rm -r *")

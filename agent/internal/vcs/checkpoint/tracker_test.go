@@ -18,12 +18,6 @@ import (
 	"bulkhead/agent/internal/fs/roots/rootstest"
 )
 
-// bothWays runs a test with a watcher, and again with too few watches for one.
-func bothWays(t *testing.T, test func(*testing.T, Options)) {
-	t.Run("watching", func(t *testing.T) { test(t, Options{}) })
-	t.Run("scanning", func(t *testing.T) { test(t, Options{MaxWatches: 1}) })
-}
-
 // indexed describes each entry of the index after a scan.
 func (a *agent) indexed() map[string]string {
 	rootstest.Must(a.t, a.refresh(a.t.Context()).err)

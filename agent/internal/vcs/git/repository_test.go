@@ -11,7 +11,7 @@ func TestAGitFileThatLeadsNowhereNamesThePathToMount(t *testing.T) {
 	f := newFixture(t, "mkdir -p linked/sub")
 	f.call.Dir = "linked/sub" // the repository around it must not be taken in its place
 	for link, want := range map[string]string{
-		"/Users/bo/app/.git/worktrees/linked": `mount the repository's git directory at "/Users/bo/app/.git"`,
+		"/Users/me/app/.git/worktrees/linked": `mount the repository's git directory at "/Users/me/app/.git"`,
 		"/srv/bare/worktrees/linked":          `at "/srv/bare"`,
 		"/srv/super/.git/modules/a/modules/b": `at "/srv/super/.git"`,
 		"../elsewhere":                        `at "` + f.dir + `/elsewhere"`,
