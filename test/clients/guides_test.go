@@ -57,7 +57,11 @@ func TestTheReadmesRunPrintsWhatItShows(t *testing.T) {
 	// Names, hashes and times differ from run to run.
 	varying := regexp.MustCompile(`\bapp\b|` + u.name + `|run[-/]\w+|\b[0-9a-f]{7,}\b|\d+s\b`)
 	printed = varying.ReplaceAllString(printed, "")
-	for line := range strings.Lines(manual.Code(readme, "text")) {
+	shown := manual.Code(readme, "text")
+	if shown == "" {
+		t.Error("the README shows no output")
+	}
+	for line := range strings.Lines(shown) {
 		if line != "...\n" {
 			rig.Contains(t, printed, varying.ReplaceAllString(line, ""))
 		}

@@ -143,8 +143,11 @@ func TestTheHostsOwnProxyIsUsed(t *testing.T) {
 
 func TestAnAgentThatOpensTooManyStreamsIsDisconnected(t *testing.T) {
 	f := newFixture(t, httptest.NewServer(echo))
-	for range 3 * contract.MaxProxyConnections {
+	for opened := range 3 * contract.MaxProxyConnections {
 		if _, err := f.link.Open(); err != nil {
+			if opened < contract.MaxProxyConnections {
+				t.Errorf("it was disconnected after only %d streams: %v", opened, err)
+			}
 			return
 		}
 	}

@@ -22,10 +22,13 @@ func TestAListAsksABoundedNumberAtOnceAndDoesNotWaitForOneThatHangs(t *testing.T
 		backend := workspacetest.New("fake")
 		host := workspacetest.Host(t, backend)
 		host.Limits.Query = 30 * time.Second
-		var asked, most atomic.Int64
+		var asked atomic.Int64
+		var tooMany atomic.Bool
 		for i := range 200 {
 			backend.Add(workspace.Workspace{Name: fmt.Sprintf("w%03d", i)}).OnRun = func(context.Context, guest.Command) (int, error) {
-				most.Store(max(most.Load(), asked.Add(1)))
+				if asked.Add(1) > 24 {
+					tooMany.Store(true)
+				}
 				time.Sleep(time.Second)
 				asked.Add(-1)
 				return 0, nil
@@ -39,8 +42,8 @@ func TestAListAsksABoundedNumberAtOnceAndDoesNotWaitForOneThatHangs(t *testing.T
 		err := host.ListInParts(t.Context(), workspace.Console{Progress: io.Discard}, func(part []workspace.Report, waiting []string) {
 			parts, last = append(parts, fmt.Sprint(len(part), waiting, time.Since(began))), part[0]
 		})
-		if want := []string{"200 [hangs] 12s", "1 [] 30s"}; err != nil || !slices.Equal(parts, want) || most.Load() > 24 {
-			t.Errorf("got %q, %v, with %d at once; want %q", parts, err, most.Load(), want)
+		if want := []string{"200 [hangs] 12s", "1 [] 30s"}; err != nil || !slices.Equal(parts, want) || tooMany.Load() {
+			t.Errorf("got %q, %v, with too many at once: %t; want %q", parts, err, tooMany.Load(), want)
 		}
 		if !strings.Contains(last.Problem, "did not finish within 30s") {
 			t.Errorf("the one that hangs is listed as %+v", last)

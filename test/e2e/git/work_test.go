@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -101,12 +102,19 @@ func TestReadingDisturbsNoCommit(t *testing.T) {
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	defer stop()
+	var reading atomic.Bool
 	reader.Go(func() {
+		works := func(tool string) bool {
+			reply, err := s.Try(ctx, tool, nil)
+			return err == nil && !reply.IsError
+		}
 		for ctx.Err() == nil {
-			_, _ = s.Try(ctx, "git_diff", nil)
-			_, _ = s.Try(ctx, "git_status", nil)
+			if diff, status := works("git_diff"), works("git_status"); diff && status {
+				reading.Store(true)
+			}
 		}
 	})
+	rig.Until(t, "both tools to answer", reading.Load)
 	f.sh("cd repo; for i in $(seq 150); do touch -d @$i sub/b.txt; echo $i >a.txt; git commit -qam $i; done")
 }
 

@@ -109,9 +109,12 @@ func (a *agent) wantUndone(want ...Undone) {
 	a.t.Helper()
 	steps, err := a.List(a.t.Context())
 	rootstest.Must(a.t, err)
+	if len(steps) != len(want) {
+		a.t.Fatalf("%d steps are listed, want %d", len(steps), len(want))
+	}
 	for _, step := range steps {
-		if len(steps) != len(want) || step.Undone != want[step.ID-1] {
-			a.t.Fatalf("step %d of %d is %q, want %q", step.ID, len(steps), step.Undone, want)
+		if step.Undone != want[step.ID-1] {
+			a.t.Fatalf("step %d is %q, want %q", step.ID, step.Undone, want[step.ID-1])
 		}
 	}
 }

@@ -131,6 +131,7 @@ func TestPacksAreCopiedToAnotherFileSystemIfTheyAreWorthIt(t *testing.T) {
 		before := a.picture()
 		a.command("rm -r *")
 		packs, _ := filepath.Glob(a.store.join(objectsDir, "pack/*.pack"))
+		// If the workspace is on that file system too, all is linked and nothing is stored.
 		if len(packs) != wantPacks && a.ownObjects() > 0 {
 			t.Errorf("with a history of %d bytes, %d packs were copied", history, len(packs))
 		}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -34,10 +35,12 @@ func TestAnyPointGivesTheTreeOfThatTime(t *testing.T) {
 					changes, err := c.Changes(t.Context(), Point(strconv.Itoa(id)), nil)
 					rootstest.Must(t, err)
 					want := differences(after[id], c.picture())
+					var got []string
 					for _, file := range changes.Files {
-						if _, differs := want[strings.TrimPrefix(file.Path, c.Dir+"/")]; !differs || len(changes.Files) != len(want) {
-							t.Fatalf("since %d, %q is one of %d changes, want %v", id, file.Name, len(changes.Files), want)
-						}
+						got = append(got, strings.TrimPrefix(file.Path, c.Dir+"/"))
+					}
+					if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
+						t.Fatalf("since %d, the changes are %q, want %v", id, got, want)
 					}
 					c.undo(Request{To: Point(strconv.Itoa(id))})
 					c.wantPicture(after[id])
