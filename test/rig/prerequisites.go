@@ -89,7 +89,7 @@ func Conda(t testing.TB, pinned, program string) string {
 	t.Helper()
 	dir := Cached(t, toolFolder(pinned), func(dir string) {
 		if locate("micromamba") == "" {
-			Lacks(t, "micromamba, which installs %s", pinned)
+			Lacks(t, "micromamba (from https://mamba.readthedocs.io), which installs %s", pinned)
 		}
 		install(t, pinned, exec.Command("micromamba", "create", "--yes", "--quiet",
 			"--prefix", filepath.Join(dir, "env"), "--override-channels", "--channel", "conda-forge", pinned))

@@ -33,7 +33,7 @@ func onEachDevPod(t *testing.T, test func(t *testing.T, m *machine, isReal bool)
 	t.Run("real", func(t *testing.T) {
 		path, err := exec.LookPath("devpod")
 		if err != nil {
-			t.Skip("there is no devpod on PATH")
+			t.Skip("there is no devpod on PATH (install it from https://devpod.sh)")
 		}
 		t.Parallel()
 		test(t, withDevPod(t, path), true)

@@ -194,7 +194,7 @@ func TestTheFilesOfANewMountAreFound(t *testing.T) {
 			a := newAgent(t, layout{"deep/mount/": ""}, Options{})
 			a.settle()
 			if err := unix.Mount("none", a.Dir+"/deep/mount", kind, 0, ""); err != nil {
-				t.Skip("this user may not mount:", err)
+				t.Skipf("mounting needs root (%v)", err)
 			}
 			defer func() { rootstest.Must(t, unix.Unmount(a.Dir+"/deep/mount", unix.MNT_DETACH)) }()
 			a.sh("mkdir deep/mount/sub; echo old > deep/mount/sub/file")

@@ -83,7 +83,7 @@ func Read(t testing.TB, dir string) Tree {
 func Git(t testing.TB, dir string, args ...string) *exec.Cmd {
 	t.Helper()
 	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("git is not installed")
+		t.Skip("this machine lacks git (Debian package git)")
 	}
 	cmd := exec.CommandContext(t.Context(), "git", args...)
 	cmd.Dir = dir
