@@ -1,11 +1,9 @@
 package coding_test
 
 import (
-	"io"
 	"net/http"
 	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 
 	"bulkhead/test/rig"
@@ -31,20 +29,11 @@ func TestOneHTTPServerServesBothSets(t *testing.T) {
 	}
 }
 
-// post returns the response's session id, and its status and body.
-func post(t *testing.T, url, body string, header http.Header) (session, reply string) {
+func post(t *testing.T, url, body string, header http.Header) rig.Response {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
-	rig.Must(t, err)
-	req.Header = header.Clone()
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "application/json, text/event-stream")
-	response, err := http.DefaultClient.Do(req)
-	rig.Must(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	rig.Must(t, err)
-	return response.Header.Get("Mcp-Session-Id"), response.Status + " " + string(text)
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "application/json, text/event-stream")
+	return rig.Send(t, http.MethodPost, url, body, header)
 }
 
 func TestEveryRevisionCanAskForTheSet(t *testing.T) {
@@ -57,15 +46,17 @@ func TestEveryRevisionCanAskForTheSet(t *testing.T) {
 				header.Set("Mcp-Method", "tools/list")
 				params = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`
 			} else {
-				session, _ := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`, header)
-				header.Set("Mcp-Session-Id", session)
+				opened := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`, header)
+				header.Set("Mcp-Session-Id", opened.Header.Get("Mcp-Session-Id"))
 			}
-			_, list := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":2,"method":"tools/list","params":`+params+`}`, header)
-			rig.Contains(t, list, `"name":"`+want+`"`)
+			list := post(t, server.MCP+query, `{"jsonrpc":"2.0","id":2,"method":"tools/list","params":`+params+`}`, header)
+			rig.Contains(t, list.Body, `"name":"`+want+`"`)
 		}
 	}
-	_, text := post(t, server.MCP+"?tools=all", "{}", http.Header{})
-	rig.Contains(t, text, "400", "Ask for coding or default")
+	unknown := post(t, server.MCP+"?tools=all", "{}", http.Header{})
+	if rig.Contains(t, unknown.Body, "Ask for coding or default"); unknown.Status != http.StatusBadRequest {
+		t.Errorf("an unknown set gets the status %d", unknown.Status)
+	}
 }
 
 // daemonIn returns a function that makes commands which share one daemon, and stops it at the end.

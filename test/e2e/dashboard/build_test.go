@@ -53,7 +53,7 @@ func TestWhatTheGuardDidIsOnTheChartAndInTheLogAndTheMetrics(t *testing.T) {
 	p.awaitText("#timeline .message", "Memory was about to run out", "300")
 
 	rig.Contains(t, c.Sh(t, "bulkhead log"), "memory guard", "paused", "resumed", "in job-", "of 300.0 MiB in use")
-	if paused := metric(t, get(t, url+"metrics").body, `bulkhead_guard_actions_total{action="paused"}`); paused == 0 {
+	if paused := metric(t, rig.Get(t, url+"metrics").Body, `bulkhead_guard_actions_total{action="paused"}`); paused == 0 {
 		t.Error("the metrics count no pause")
 	}
 

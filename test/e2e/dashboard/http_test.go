@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os/exec"
@@ -13,35 +12,6 @@ import (
 	"bulkhead/test/bench"
 	"bulkhead/test/rig"
 )
-
-type response struct {
-	status int
-	header http.Header
-	body   string
-}
-
-func send(t *testing.T, method, url, body string, header http.Header) response {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	rig.Must(t, err)
-	request.Header, request.Close = header, true
-	answer, err := http.DefaultClient.Do(request)
-	rig.Must(t, err)
-	defer answer.Body.Close()
-	text, err := io.ReadAll(answer.Body)
-	rig.Must(t, err)
-	return response{answer.StatusCode, answer.Header, string(text)}
-}
-
-func get(t *testing.T, url string) response {
-	t.Helper()
-	return send(t, http.MethodGet, url, "", http.Header{})
-}
-
-func post(t *testing.T, url, body string) response {
-	t.Helper()
-	return send(t, http.MethodPost, url, body, http.Header{"Content-Type": {"application/json"}})
-}
 
 func metric(t *testing.T, scrape, series string) float64 {
 	t.Helper()
@@ -58,7 +28,7 @@ func TestMetricsPassPromtoolAndHoldNoNameThatAClientChose(t *testing.T) {
 	promtool := rig.Apt(t, "prometheus", "promtool")
 	server := rig.Serve(t, t.TempDir(), "--shell", "--memory-budget", "256m")
 	scrape := func() string {
-		body := send(t, http.MethodGet, server.Base+"/metrics", "", http.Header{"Authorization": {"Bearer " + server.Token}}).body
+		body := rig.Send(t, http.MethodGet, server.Base+"/metrics", "", http.Header{"Authorization": {"Bearer " + server.Token}}).Body
 		check := exec.Command(promtool, "check", "metrics")
 		check.Stdin = strings.NewReader(body)
 		rig.Output(t, check)
@@ -99,15 +69,15 @@ func TestEveryRouteNeedsTheTokenAndSetsAStrictPolicy(t *testing.T) {
 		"POST dashboard/search", "POST dashboard/result", "POST dashboard/changes", "POST dashboard/diff", "GET metrics"} {
 		method, path, _ := strings.Cut(route, " ")
 		const body = `{"tool":"set_mode","arguments":{"mode":"mcpAct"}}`
-		bare := send(t, method, server.Base+"/"+path, body, http.Header{})
-		foreign := send(t, method, server.Dashboard+path, body, http.Header{"Origin": {"http://other.invalid"}})
-		own := send(t, method, server.Dashboard+path, body, http.Header{"Origin": {server.Base}})
-		if bare.status != http.StatusUnauthorized || foreign.status != http.StatusForbidden || own.status != http.StatusOK {
-			t.Errorf("%s gave %d with no token, %d to another site and %d to the page", route, bare.status, foreign.status, own.status)
+		bare := rig.Send(t, method, server.Base+"/"+path, body, http.Header{})
+		foreign := rig.Send(t, method, server.Dashboard+path, body, http.Header{"Origin": {"http://other.invalid"}})
+		own := rig.Send(t, method, server.Dashboard+path, body, http.Header{"Origin": {server.Base}})
+		if bare.Status != http.StatusUnauthorized || foreign.Status != http.StatusForbidden || own.Status != http.StatusOK {
+			t.Errorf("%s gave %d with no token, %d to another site and %d to the page", route, bare.Status, foreign.Status, own.Status)
 		}
-		policy := own.header.Get("Content-Security-Policy")
-		if own.header.Get("Referrer-Policy") != "no-referrer" || own.header.Get("Set-Cookie") != "" || strings.Contains(policy, "unsafe") {
-			t.Errorf("%s has the headers %v", route, own.header)
+		policy := own.Header.Get("Content-Security-Policy")
+		if own.Header.Get("Referrer-Policy") != "no-referrer" || own.Header.Get("Set-Cookie") != "" || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the headers %v", route, own.Header)
 		}
 		if path != "metrics" {
 			rig.Contains(t, policy, "default-src 'none'", "script-src 'self';", "require-trusted-types-for 'script'", "frame-ancestors")
@@ -117,12 +87,12 @@ func TestEveryRouteNeedsTheTokenAndSetsAStrictPolicy(t *testing.T) {
 
 func TestTheButtonsObeyTheListOfTools(t *testing.T) {
 	url := rig.Serve(t, t.TempDir(), "--tools", "get_mode,write_file").Dashboard + "dashboard/call"
-	rig.Contains(t, post(t, url, `{"tool":"set_mode","arguments":{"mode":"mcpPlan"}}`).body, "TOOL_DISABLED")
-	rig.Contains(t, post(t, url, `{"tool":"write_file","arguments":{"path":"a","content":""}}`).body, "no button")
-	rig.Contains(t, post(t, url, `{"tool":`).body, "INVALID_ARGUMENT")
+	rig.Contains(t, rig.Post(t, url, `{"tool":"set_mode","arguments":{"mode":"mcpPlan"}}`).Body, "TOOL_DISABLED")
+	rig.Contains(t, rig.Post(t, url, `{"tool":"write_file","arguments":{"path":"a","content":""}}`).Body, "no button")
+	rig.Contains(t, rig.Post(t, url, `{"tool":`).Body, "INVALID_ARGUMENT")
 
 	url = rig.Serve(t, t.TempDir(), "--read-only").Dashboard + "dashboard/call"
-	rig.Contains(t, post(t, url, `{"tool":"restore_checkpoint","arguments":{}}`).body, "read-only")
+	rig.Contains(t, rig.Post(t, url, `{"tool":"restore_checkpoint","arguments":{}}`).Body, "read-only")
 }
 
 func TestABrowserThatStopsReadingHoldsUpNoCall(t *testing.T) {
@@ -140,7 +110,7 @@ func TestABrowserThatStopsReadingHoldsUpNoCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	model.OK(t, "write_file", rig.Args{"path": "a", "content": "a"})
-	rig.Contains(t, post(t, server.Dashboard+"dashboard/steps", "{}").body, "write_file")
+	rig.Contains(t, rig.Post(t, server.Dashboard+"dashboard/steps", "{}").Body, "write_file")
 }
 
 func TestWithNoPageOpenTheAgentStaysWithinItsIdleMemory(t *testing.T) {

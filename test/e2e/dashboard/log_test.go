@@ -69,8 +69,8 @@ func TestEveryCallIsLoggedWithNoContentAndNoCredential(t *testing.T) {
 	rig.HTTP(t, access.MCP).OK(t, "write_file", rig.Args{"path": "a.txt", "content": "private words"})
 	rig.SSE(t, access.SSE).Refused(t, "edit_file", edit("a.txt", "private sentences", "private"))
 	rig.Stdio(t, a.command("connect")).OK(t, "shell_exec", rig.Args{"command": "echo https://me:private@example.com " + access.Token + " >b.txt; exit 3", "timeout": 60_000})
-	post(t, access.Dashboard+"api/write_file", `{"path":"a.txt","contents":"private words"}`)
-	post(t, access.Dashboard+"dashboard/call", `{"tool":"set_mode","arguments":{"mode":"mcpPlan"}}`)
+	rig.Post(t, access.Dashboard+"api/write_file", `{"path":"a.txt","contents":"private words"}`)
+	rig.Post(t, access.Dashboard+"dashboard/call", `{"tool":"set_mode","arguments":{"mode":"mcpPlan"}}`)
 	callUnknown(t, rig.Stdio(t, a.command("stdio")), "no_such_tool", rig.Args{})
 
 	var got []string

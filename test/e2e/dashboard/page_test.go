@@ -105,7 +105,7 @@ func TestPlanModeBindsEveryClientButLetsAPersonUndo(t *testing.T) {
 	p.awaitText(newestRow, "write_file", "plan mode")
 	p.click("#timeline .action:not([hidden])")
 	model.Refused(t, "restore_checkpoint", nil, "PLAN_MODE")
-	rig.Contains(t, post(t, server.Dashboard+"api/restore_checkpoint", "{}").body, "PLAN_MODE")
+	rig.Contains(t, rig.Post(t, server.Dashboard+"api/restore_checkpoint", "{}").Body, "PLAN_MODE")
 	p.click("#undo-confirm")
 	p.awaitText("#toast", "Undid step 1")
 	rig.Holds(t, filepath.Join(root, "a"), "first")

@@ -14,13 +14,13 @@ func TestWithStrictOnlyAPersonLiftsTheirPlanMode(t *testing.T) {
 	model := rig.HTTP(t, server.MCP)
 	page, query, _ := strings.Cut(server.Dashboard, "?")
 	press := func(query, mode string) string {
-		return post(t, page+"dashboard/call?"+query, `{"tool":"set_mode","arguments":{"mode":"`+mode+`"}}`).body
+		return rig.Post(t, page+"dashboard/call?"+query, `{"tool":"set_mode","arguments":{"mode":"`+mode+`"}}`).Body
 	}
 	held := func() {
 		t.Helper()
 		model.OK(t, "set_mode", rig.Args{"mode": "mcpPlan"})
 		model.Refused(t, "set_mode", rig.Args{"mode": "mcpAct"}, "only a person")
-		rig.Contains(t, post(t, page+"api/set_mode", `{"mode":"mcpAct"}`).body, "only a person")
+		rig.Contains(t, rig.Post(t, page+"api/set_mode", `{"mode":"mcpAct"}`).Body, "only a person")
 		rig.Contains(t, press("", "mcpAct")+press("key="+server.Token, "mcpAct"), "needs a key")
 		model.Refused(t, "write_file", rig.Args{"path": "a", "content": ""}, "PLAN_MODE")
 	}
@@ -38,7 +38,7 @@ func TestWithStrictThePageNeedsItsKeyAndShowsNoHiddenValue(t *testing.T) {
 	server := rig.Serve(t, root, "--strict", "--shell")
 	page, query, _ := strings.Cut(server.Dashboard, "?")
 	for _, route := range []string{"steps", "search", "result", "changes", "diff", "conflicts", "versions"} {
-		rig.Contains(t, post(t, page+"dashboard/"+route, "{}").body, "needs a key")
+		rig.Contains(t, rig.Post(t, page+"dashboard/"+route, "{}").Body, "needs a key")
 	}
 	rig.HTTP(t, server.MCP).OK(t, "shell_exec", rig.Args{"command": "tee copy <source"})
 	// No call follows, so the page's own requests must notice the value.

@@ -53,7 +53,7 @@ func TestTheDiffOfAnEditOutlastsHundredsOfLaterSteps(t *testing.T) {
 	server := rig.Serve(t, rig.Tree(t, map[string]string{"needle.go": "one\n"}))
 	model := rig.HTTP(t, server.MCP)
 	model.OK(t, "edit_file", edit("needle.go", "one", "two"))
-	for i := 0; !strings.Contains(post(t, server.Dashboard+"dashboard/changes", `{"step":2}`).body, "merged"); i++ {
+	for i := 0; !strings.Contains(rig.Post(t, server.Dashboard+"dashboard/changes", `{"step":2}`).Body, "merged"); i++ {
 		if i == 100 {
 			t.Fatal("no steps were merged")
 		}

@@ -1,7 +1,7 @@
 package migration_test
 
 import (
-	"io"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -36,17 +36,11 @@ func TestAibdsCommandLinesWork(t *testing.T) {
 	rig.Contains(t, rig.Run(t, rig.Command(t, one, "sevre")).Stderr, "serve")
 }
 
+// request returns the status and the body of the response.
 func request(t *testing.T, method, url, token, body string) string {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	rig.Must(t, err)
-	req.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(req)
-	rig.Must(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	rig.Must(t, err)
-	return response.Status + " " + string(text)
+	response := rig.Send(t, method, url, body, http.Header{"Authorization": {"Bearer " + token}})
+	return fmt.Sprint(response.Status, " ", http.StatusText(response.Status), " ", response.Body)
 }
 
 func TestAibdsPortsShareOneModeAndOneHistory(t *testing.T) {

@@ -133,20 +133,10 @@ func TestRotatingTheTokenRetiresTheOldURLAtOnce(t *testing.T) {
 	old := d.access()
 	fresh := d.access("--rotate")
 	rig.HTTP(t, fresh.MCP).OK(t, "get_mode", nil)
-	if status, body := post(t, old.MCP, "{}"); status != http.StatusBadRequest || !strings.Contains(body, "bulkhead url") {
-		t.Errorf("the old URL gives %d %s", status, body)
+	if got := rig.Post(t, old.MCP, "{}"); got.Status != http.StatusBadRequest || !strings.Contains(got.Body, "bulkhead url") {
+		t.Errorf("the old URL gives %d %s", got.Status, got.Body)
 	}
 	rig.Contains(t, d.run("url", "--base", "https://box.example/"), "claude mcp add --transport http bulkhead https://box.example/t/"+fresh.Token+"/mcp")
-}
-
-func post(t *testing.T, url, body string) (int, string) {
-	t.Helper()
-	response, err := http.Post(url, "application/json", strings.NewReader(body))
-	rig.Must(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	rig.Must(t, err)
-	return response.StatusCode, string(text)
 }
 
 func TestADaemonThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
