@@ -57,10 +57,10 @@ func (s *sampler) sample(watches []*Watch, now time.Duration, contended bool) []
 	interval := min(100*s.listCost, 500*time.Millisecond)
 	lastPID := s.proc.LastPID()
 	switch {
-	case contended:
-		interval = min(10*s.listCost, 20*time.Millisecond)
 	case lastPID != 0 && s.lastPID == [2]int{lastPID, lastPID}: // Two listings must agree, because one can miss a fork in progress.
 		interval = 2 * time.Second
+	case contended:
+		interval = min(10*s.listCost, 20*time.Millisecond)
 	}
 	unlisted := func(w *Watch) bool {
 		return !slices.ContainsFunc(s.listing, func(l listedCommand) bool { return l.id == w.id })

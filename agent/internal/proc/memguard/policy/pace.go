@@ -12,6 +12,10 @@ const (
 	// firstWorkerPercent is the share of the room that is kept for the top-ranked worker until
 	// its program's size is known. The other workers share the rest.
 	firstWorkerPercent = 70
+	// firstWorkerExcess is the percentage by which the top-ranked worker may outgrow all earlier
+	// workers of its program. A Rust compiler takes that much more once its siblings have finished
+	// and it may start more threads.
+	firstWorkerExcess = 40
 	// maxPausedWorkers is the number of paused workers at which the process that starts them
 	// is paused too. Each holds a few megabytes, and a bare `make -j` starts hundreds.
 	maxPausedWorkers = 8
@@ -34,8 +38,8 @@ func (now *History) pace(s Sample, margins Margins, workers []*worker) Decision 
 			held += w.Size
 		}
 	}
-	slices.SortFunc(growing, func(estimate, b *worker) int {
-		return cmp.Or(cmp.Compare(b.Size, estimate.Size), cmp.Compare(estimate.PID, b.PID))
+	slices.SortFunc(growing, func(a, b *worker) int {
+		return cmp.Or(cmp.Compare(b.Size, a.Size), cmp.Compare(a.PID, b.PID))
 	})
 
 	spare := s.Memory.Headroom() - margins.Reserve
@@ -106,7 +110,7 @@ func (now *History) pauseByRank(s Sample, margins Margins, growing []*worker, sp
 
 		expected := worstCase(w)
 		if known && rank == 0 {
-			expected = max(withMargin(estimate.typical), min(withMargin(estimate.largest), expected))
+			expected = max(withMargin(estimate.typical), min(estimate.largest+estimate.largest*firstWorkerExcess/100, expected))
 		} else if known {
 			expected = withMargin(estimate.typical)
 		}

@@ -43,6 +43,7 @@ func TestWorkersThatDoNotFitTogetherAllFinish(t *testing.T) {
 		"eight that grow fast":        container(10, parallel(8, task{name: "w", peak: 300, grow: 200 * ms})),
 		"a bare make -j":              container(10, makeJobs(200, slices.Repeat([]task{{name: "cc", peak: 100, grow: 100 * ms}}, 40)...)),
 		"small files, then large":     container(10, makeJobs(8, slices.Concat(slices.Repeat([]task{compiler(50)}, 8), slices.Repeat([]task{compiler(200)}, 8))...)),
+		"larger than the first":       container(80, makeJobs(8, slices.Concat([]task{compiler(200)}, slices.Repeat([]task{{name: "cc", peak: 280, grow: 2200 * ms}}, 7))...)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if w.run(t); w.overLimit || w.pauses == 0 || slices.ContainsFunc(w.builds, func(b *build) bool { return b.ended }) {
