@@ -18,9 +18,13 @@ func (r usageRecord) advice(names fault.Names) string {
 	add := func(format string, args ...any) { sentences = append(sentences, names.Sprintf(format, args...)) }
 	limit := describeLimit(r.memory, names)
 	switch {
-	case len(r.outsiders) > 0:
-		return names.Sprintf("The memory guard stopped this idle command to make room, with %s. It was not the cause: processes that Bulkhead did not start "+
-			"were growing, and the largest were %s. Start it again once they have finished.", describeHeadroom(r.memory, names), describeProcesses(r.outsiders))
+	case r.killedIdle:
+		cause := "memory was being taken outside all commands, as by a tmpfs or by processes that cannot be seen from here"
+		if len(r.outsiders) > 0 {
+			cause = "processes that Bulkhead did not start were growing, and the largest were " + describeProcesses(r.outsiders)
+		}
+		return names.Sprintf("The memory guard stopped this idle command to make room, with %s. It was not the cause: %s. Start it again once there is room.",
+			describeHeadroom(r.memory, names), cause)
 	case r.endedBy == ByGuard:
 		add("The memory guard stopped this command before it ran out of memory, with %s.", describeHeadroom(r.memory, names))
 	case r.endedBy == ByKernel:

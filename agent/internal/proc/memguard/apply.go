@@ -20,9 +20,9 @@ type pausedProcess struct {
 	onExit  *resumeOnExit
 }
 
-// markPaused marks in a sample which commands may be paused, what earlier runs have shown of them,
+// annotate adds to a sample which commands may be paused, what earlier runs have shown of them,
 // and which processes the guard has paused.
-func (g *Guard) markPaused(sample policy.Sample) {
+func (g *Guard) annotate(sample policy.Sample) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for i := range sample.Commands {
@@ -67,7 +67,7 @@ func (g *Guard) apply(decision policy.Decision, sample policy.Sample, history *p
 		if decision.Demote {
 			g.demoteRunning(w, c)
 		}
-		g.setSpared(w, c, slices.Contains(decision.Spare, c.ID))
+		g.setExempt(w, c, slices.Contains(decision.Exempt, c.ID))
 	}
 	g.resume(func(id procfs.ID, p pausedProcess) bool {
 		return p.watch == victim || !slices.Contains(decision.Pause, id)
@@ -93,7 +93,7 @@ func (g *Guard) updateRecords(sample policy.Sample, history *policy.History) {
 			g.noteHeapOption(r, sample.Memory)
 			r.noteKills(kills, sample.At)
 			r.followLargest(c, sample.At)
-			r.isLargest = totalSize(c) == largest && !w.spared
+			r.isLargest = totalSize(c) == largest && !w.exempt
 			if r.paused > 0 || w.pausedCount > 0 {
 				r.estimates = history.Estimates(c.Line)
 			}

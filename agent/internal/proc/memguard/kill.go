@@ -1,7 +1,7 @@
 package memguard
 
 import (
-	"slices"
+	"os"
 	"syscall"
 	"time"
 
@@ -37,14 +37,10 @@ func (g *Guard) recordKill(w *Watch, c policy.Command, sample policy.Sample, tmp
 		return
 	}
 	r.addSample(c, sample.Memory, true)
-	r.endedBy, r.tmpfsPath = ByGuard, tmpfs
+	r.endedBy, r.tmpfsPath, r.killedIdle = ByGuard, tmpfs, idle
 	event := Event{Time: time.Now(), Action: Ended, Command: w.command.Name, Process: r.largestEver, Memory: sample.Memory}
 	if idle {
-		r.outsiders = largest(slices.DeleteFunc(g.Largest(100), func(other ProcessMemory) bool {
-			return slices.ContainsFunc(sample.Commands, func(c policy.Command) bool {
-				return slices.ContainsFunc(c.Processes, func(p policy.Process) bool { return p.PID == other.PID })
-			})
-		}), 2)
+		r.outsiders = g.largestOutside(sample.Commands)
 		event.Cause = describeProcesses(r.outsiders)
 	}
 	g.options.Observe(event)
@@ -63,5 +59,20 @@ func (g *Guard) awaitExit(terminating []procfs.ID) {
 		} else {
 			g.sleep(time.Millisecond)
 		}
+	}
+}
+
+// setExempt takes away, or gives back, what makes a command the kernel's first choice to kill.
+func (g *Guard) setExempt(w *Watch, c policy.Command, exempt bool) {
+	if exempt == w.exempt {
+		return
+	}
+	w.exempt = exempt
+	score := "1000"
+	if exempt {
+		score = "0"
+	}
+	for _, p := range c.Processes {
+		_ = os.WriteFile(g.procPath(p.PID, "oom_score_adj"), []byte(score), 0) // The container may have a higher minimum.
 	}
 }

@@ -3,6 +3,7 @@ package memguard
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -27,6 +28,17 @@ func (g *Guard) Largest(n int) []ProcessMemory {
 		}
 	}
 	return largest(processes, n)
+}
+
+// largestOutside returns the two largest processes that are neither the guard's own nor a command's.
+func (g *Guard) largestOutside(commands []policy.Command) []ProcessMemory {
+	ours := map[int]bool{os.Getpid(): true}
+	for _, c := range commands {
+		for _, p := range c.Processes {
+			ours[p.PID] = true
+		}
+	}
+	return largest(slices.DeleteFunc(g.Largest(len(ours)+2), func(p ProcessMemory) bool { return ours[p.PID] }), 2)
 }
 
 func largest(processes []ProcessMemory, n int) []ProcessMemory {

@@ -92,7 +92,7 @@ func (l *loopState) tick() (resources.Memory, bool) {
 	if urgent {
 		l.sampler.markTmpfsWriters(sample)
 	}
-	g.markPaused(sample)
+	g.annotate(sample)
 
 	var decision policy.Decision
 	decision, l.history = policy.Decide(l.history, sample)

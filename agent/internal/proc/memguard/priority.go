@@ -40,7 +40,7 @@ func demote(which, who int) {
 // demoteRunning lowers the priority of a command that started with the usual one. Each thread has its own.
 func (g *Guard) demoteRunning(w *Watch, c policy.Command) {
 	for _, p := range c.Processes {
-		if w.demoted == nil || w.demoted[p.ID] {
+		if w.command.Sizing.Demote || w.demoted[p.ID] {
 			continue
 		}
 		w.demoted[p.ID] = true
@@ -50,21 +50,6 @@ func (g *Guard) demoteRunning(w *Watch, c policy.Command) {
 				demote(unix.PRIO_PROCESS, id)
 			}
 		}
-	}
-}
-
-// setSpared takes away, or gives back, what makes a command the kernel's first choice to kill.
-func (g *Guard) setSpared(w *Watch, c policy.Command, spared bool) {
-	if spared == w.spared {
-		return
-	}
-	w.spared = spared
-	score := "1000"
-	if spared {
-		score = "0"
-	}
-	for _, p := range c.Processes {
-		_ = os.WriteFile(g.procPath(p.PID, "oom_score_adj"), []byte(score), 0) // The container may have a higher minimum.
 	}
 }
 

@@ -28,8 +28,10 @@ type usageRecord struct {
 	// hasHeapOption means that inspectedPID, its largest process, was started with a heap size.
 	hasHeapOption bool
 	inspectedPID  int
-	// outsiders are the largest other processes, if it was killed while idle for their sake.
-	outsiders []ProcessMemory
+	// killedIdle means that it was killed only to make room. outsiders are then the largest
+	// processes that are no command's, if any can be seen.
+	killedIdle bool
+	outsiders  []ProcessMemory
 
 	kills      int64         // the kernel's count of OOM kills, when it was last read
 	killSeenAt time.Duration // when that count last rose, or 0

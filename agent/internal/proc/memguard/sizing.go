@@ -161,7 +161,7 @@ func (s Sizing) learn(r usageRecord) (known knowledge, smaller bool) {
 	if r.endedBy == "" && !r.failed && known.Outlived(r.peak, cpus) {
 		known.Need = policy.Need{}
 	}
-	if r.endedBy == "" || r.tmpfsPath != "" || len(r.outsiders) > 0 {
+	if r.endedBy == "" || r.tmpfsPath != "" || r.killedIdle {
 		return known, false
 	}
 	stop := policy.Stop{

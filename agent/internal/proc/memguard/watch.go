@@ -66,16 +66,16 @@ type Watch struct {
 	pacingResumesAt time.Duration // the guard's uptime before which nothing is paused
 	pausedCount     int           // how many of its processes are paused
 	pausedSince     time.Duration
-	demoted         map[procfs.ID]bool // nil if it started at a lower priority
-	spared          bool
+	demoted         map[procfs.ID]bool // the processes whose priority was lowered after they started
+	exempt          bool               // whether the kernel has been told not to prefer it
 	record          usageRecord
 }
 
 // Watch puts a command under the guard until Finish.
 func (g *Guard) Watch(command Command) *Watch {
-	w := &Watch{guard: g, command: command, began: g.uptime(), record: usageRecord{line: command.Line, sizes: command.Sizing.describe()}}
-	if !command.Sizing.Demote {
-		w.demoted = map[procfs.ID]bool{}
+	w := &Watch{
+		guard: g, command: command, began: g.uptime(), demoted: map[procfs.ID]bool{},
+		record: usageRecord{line: command.Line, sizes: command.Sizing.describe()},
 	}
 	w.record.kills, _ = g.options.Meter.KernelKills()
 	g.mu.Lock()

@@ -47,12 +47,12 @@ type processHistory struct {
 type commandHistory struct {
 	size   int64
 	growth float64 // bytes gained lately
-	spared bool    // whether it is left alone until memory is no longer short
+	exempt bool    // whether it is left alone until memory is no longer short
 }
 
 // update returns the history with a new size folded in.
 func (h commandHistory) update(size int64, elapsed time.Duration) commandHistory {
-	return commandHistory{size, max(0, h.growth*decay(elapsed, time.Second)+float64(size-h.size)), h.spared}
+	return commandHistory{size, max(0, h.growth*decay(elapsed, time.Second)+float64(size-h.size)), h.exempt}
 }
 
 // program identifies a kind of worker by its command line and its process name.
@@ -213,15 +213,16 @@ func (h processHistory) update(w *worker, at, elapsed time.Duration, seen bool) 
 	}
 	// A garbage-collected heap that returns to its earlier size does not count as growing,
 	// unless it had shrunk to less than half.
+	shrunk := 2*w.Size < h.grownSize
 	h.grownSize = min(h.grownSize, 2*w.Size)
 
 	// Compilers stop growing between phases, so a worker that is still computing needs longer
-	// to count as steady.
+	// to count as steady. One that has given most of its memory back is about to exit.
 	settleTime := max(minSettleTime, 3*h.longestPlateau)
 	if h.busy(at) {
 		settleTime = max(settleTime, h.growingFor/2)
 	}
-	h.steady = h.stableFor > 0 && h.steady || h.stableFor >= min(settleTime, maxSettleTime)
+	h.steady = shrunk || h.stableFor > 0 && h.steady || h.stableFor >= min(settleTime, maxSettleTime)
 	return h
 }
 

@@ -44,7 +44,7 @@ func (now *History) chooseVictim(s Sample, margins Margins, workers []*worker) i
 		switch {
 		case c.WritesTmpfs:
 			score += float64(s.Memory.Shared)
-		case history.spared:
+		case history.exempt:
 			continue
 		case history.size < margins.SlowKill:
 			continue // Killing it would free almost nothing.
@@ -65,22 +65,22 @@ func (now *History) chooseVictim(s Sample, margins Margins, workers []*worker) i
 // the rest, for a kill to count as saving the container.
 const worthwhileRelief = 30 * time.Second
 
-// findIdle returns the Idle and Spare of a Decision.
-func (now *History) findIdle(s Sample, margins Margins, workers []*worker) (idle, spare []int) {
+// findIdle returns the Idle and Exempt of a Decision.
+func (now *History) findIdle(s Sample, margins Margins, workers []*worker) (idle, exempt []int) {
 	for i := range s.Commands {
 		c := &s.Commands[i]
 		history := now.commands[c.ID]
 		busy := slices.ContainsFunc(workers, func(w *worker) bool { return w.command == c && (w.Paused || w.history.busy(s.At)) })
 		// Growth decays in a second, so it is also a rate.
 		isIdle := !busy && !c.Peer && !c.WritesTmpfs && s.Memory.Headroom()+s.Memory.Swap < margins.Warn &&
-			(history.spared || now.outside.growth > 4*history.growth+mib/4)
-		history.spared = isIdle && (history.spared || float64(history.size) < now.outside.growth*worthwhileRelief.Seconds())
+			(history.exempt || now.outside.growth > 4*history.growth+mib/4)
+		history.exempt = isIdle && (history.exempt || float64(history.size) < now.outside.growth*worthwhileRelief.Seconds())
 		if now.commands[c.ID] = history; isIdle {
 			idle = append(idle, c.ID)
 		}
-		if history.spared {
-			spare = append(spare, c.ID)
+		if history.exempt {
+			exempt = append(exempt, c.ID)
 		}
 	}
-	return idle, spare
+	return idle, exempt
 }

@@ -60,9 +60,9 @@ type Decision struct {
 	// Kill is the ID of a command to kill, or 0.
 	Kill int
 	// Idle lists the commands that do nothing while something outside all commands takes the
-	// memory. Spare lists those of them that would not make room for long. They are not killed,
+	// memory. Exempt lists those of them that would not make room for long. They are not killed,
 	// and the kernel should not prefer them to the true cause.
-	Idle, Spare []int
+	Idle, Exempt []int
 	// Demote means that commands must give way to the guard from now on.
 	Demote bool
 	// Contended means that several workers are growing, so some may soon have to be paused.
@@ -76,7 +76,7 @@ func Decide(past History, s Sample) (Decision, History) {
 	now, workers := advance(past, s, margins)
 	decision := now.pace(s, margins, workers)
 	decision.Demote = AtRisk(s.Memory) || decision.Contended || len(decision.Pause) > 0
-	decision.Idle, decision.Spare = now.findIdle(s, margins, workers)
+	decision.Idle, decision.Exempt = now.findIdle(s, margins, workers)
 	decision.Kill = now.chooseVictim(s, margins, workers)
 	if decision.Kill != 0 {
 		now.noteKill(s, decision.Kill)

@@ -230,3 +230,22 @@ func TestMemoryThatIsStillBeingFreedCostsNoSecondCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkerThatHasFreedItsMemoryIsNotPaused(t *testing.T) {
+	var history policy.History
+	var decision policy.Decision
+	for i, first := range []int64{200, 220, 11} {
+		command := policy.Command{ID: 1, Pace: true}
+		for pid, size := range []int64{first, 60 + int64(i)*10, 50, 40} {
+			p := procfs.Process{ID: procfs.ID{PID: pid + 1}, State: procfs.Running, CPU: time.Duration(i) * 20 * ms}
+			command.Processes = append(command.Processes, policy.Process{Process: p, Size: size * mib})
+		}
+		decision, history = policy.Decide(history, policy.Sample{
+			At: time.Duration(i+1) * 20 * ms, Memory: resources.Memory{Limit: 512 * mib, Used: (250 + first) * mib}, CPUs: 2,
+			Commands: []policy.Command{command},
+		})
+	}
+	if len(decision.Pause) == 0 || slices.Contains(decision.Pause, procfs.ID{PID: 1}) {
+		t.Errorf("paused %v", decision.Pause)
+	}
+}

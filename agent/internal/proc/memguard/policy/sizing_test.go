@@ -89,7 +89,7 @@ func TestAnIdleCommandIsEndedForAnOutsiderOnlyIfThatLasts(t *testing.T) {
 			w.advance()
 			decision, w.history = policy.Decide(w.history, w.sample())
 		}
-		if killed := decision.Kill != 0; killed != wantKill || len(decision.Idle) != 1 || killed == (len(decision.Spare) == 1) {
+		if killed := decision.Kill != 0; killed != wantKill || len(decision.Idle) != 1 || killed == (len(decision.Exempt) == 1) {
 			t.Errorf("at %d MiB a second: %+v", mibPerSecond, decision)
 		}
 	}
