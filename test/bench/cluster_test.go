@@ -15,10 +15,11 @@ import (
 // devpodDelay is how long the real DevPod takes to run a command in a workspace.
 const devpodDelay = "1s"
 
-// BenchmarkHostctlList lists running clones on the stand-in for DevPod and a cluster. They are copies
-// of one workspace that share its pod, so each is asked all that a real one is.
+// BenchmarkHostctlList lists running clones on the stand-in for DevPod and a cluster. Most are copies
+// that share the pod of their original, so each is asked all that a real one is. There are several
+// originals because Docker starts one command at a time in a container.
 func BenchmarkHostctlList(b *testing.B) {
-	const many = 200
+	const originals, many = 8, 200
 	standIn, dir := rig.Program(b, "test/e2e/hostctl/standin"), b.TempDir()
 	must(b, os.Symlink(standIn, filepath.Join(dir, "kubectl")))
 	must(b, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil,
@@ -37,15 +38,22 @@ func BenchmarkHostctlList(b *testing.B) {
 	}
 
 	sh(`git init -q project; cd project; echo here >note.txt; git add .; git -c user.name=Bench -c user.email=bench@example.test commit -qm Begin`)
-	rig.Output(b, hostctl("one", "create", dir+"/project", "--branch=work", "--name=first", "--provider=kubernetes"))
-	b.Cleanup(func() { rig.Output(b, hostctl("one", "delete", "first", "--force")) })
-	sh(fmt.Sprintf(`cp -a one many; records=many/contexts/default/workspaces
-		for i in $(seq 2 %d); do
-			for clone in data/clones/first*; do cp -a "$clone" "data/clones/copy-$i${clone#*/first}"; done
-			cp -a $records/first $records/copy-$i
-			sed -i "s|\"first\"|\"copy-$i\"|; s|clones/first|clones/copy-$i|" $records/copy-$i/workspace.json
-		done`, many))
-	rig.Output(b, hostctl("one", "exec", "first", "--", "sh", "-ec", fmt.Sprintf("for i in $(seq 2 %d); do ln -s first /workspaces/copy-$i; done", many)))
+	for i := range originals {
+		name := fmt.Sprint("pod", i)
+		rig.Output(b, hostctl("many", "create", dir+"/project", "--branch="+name, "--name="+name, "--provider=kubernetes"))
+		b.Cleanup(func() { rig.Output(b, hostctl("many", "delete", name, "--force")) })
+		if i == 0 {
+			sh("cp -a many one")
+		}
+		eachCopy := fmt.Sprintf(`name=%s; for copy in $(seq -f "copy%%g-of-%d" 2 %d); do`, name, i, many/originals)
+		sh(eachCopy + `
+			records=many/contexts/default/workspaces
+			for clone in data/clones/$name*; do cp -a "$clone" "data/clones/$copy${clone#*/$name}"; done
+			cp -a $records/$name $records/$copy
+			sed -i "s|\"$name\"|\"$copy\"|; s|clones/$name|clones/$copy|" $records/$copy/workspace.json
+		done`)
+		rig.Output(b, hostctl("many", "exec", name, "--", "sh", "-ec", eachCopy+" ln -s $name /workspaces/$copy; done"))
+	}
 	env = append(env, "STANDIN_DELAY="+devpodDelay)
 
 	listing := func(home string, want int) Contender {

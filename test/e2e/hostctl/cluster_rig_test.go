@@ -48,7 +48,7 @@ func onEachCluster(t *testing.T, test func(t *testing.T, c *cluster)) {
 	t.Run("real", func(t *testing.T) {
 		devpod, err := exec.LookPath("devpod")
 		if err != nil || os.Getenv("BULKHEAD_TEST_KUBECONFIG") == "" {
-			t.Skip("this needs devpod on PATH, and a cluster in BULKHEAD_TEST_KUBECONFIG")
+			t.Skip("this needs devpod from https://devpod.sh on PATH, and the cluster that test/rig/cluster/up.sh starts")
 		}
 		oneAtATime.Lock()
 		t.Cleanup(oneAtATime.Unlock)
