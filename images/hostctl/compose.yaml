@@ -1,4 +1,12 @@
-# Serves the devpod_* tools on this machine's port 8080. See docs/reference/workspaces.md.
+# Serves the devpod_* tools on this machine's port 8080. From the top of the repository:
+#
+#   GOOS=linux make install PREFIX=images/hostctl/stage
+#   export BULKHEAD_TOKEN=$(openssl rand -hex 24) HOSTCTL_UID=$(id -u) DOCKER_GID=$(stat -c %g /var/run/docker.sock)
+#   export HOSTCTL_DATA_DIR=$HOME/hostctl-data && mkdir -p "$HOSTCTL_DATA_DIR"
+#   docker compose -f images/hostctl/compose.yaml up -d --build
+#
+# Mount any --allow-source folder at the same path as on the host. The image downloads DevPod
+# unless stage/bin/devpod exists. That download and the default base image are untested.
 services:
   hostctl:
     image: bulkhead-hostctl

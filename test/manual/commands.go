@@ -24,7 +24,7 @@ func visible(cmd *cobra.Command) []*cobra.Command {
 }
 
 // Commands describes a program's commands in Markdown. Each flag is described once.
-// The flags in settings are only linked to, because the page has a table of them.
+// The flags in settings are left out, because the page has a table of them.
 func Commands(root *cobra.Command, settings *pflag.FlagSet) string {
 	var page strings.Builder
 	described := map[string]bool{}
@@ -36,15 +36,12 @@ func Commands(root *cobra.Command, settings *pflag.FlagSet) string {
 			}
 			continue
 		}
-		fmt.Fprintf(&page, "\n## %s\n\n`%s`\n\n%s.\n", cmd.CommandPath(), cmd.Parent().CommandPath()+" "+cmd.Use, escape(cmd.Short))
+		fmt.Fprintf(&page, "\n## `%s %s`\n\n%s.\n", cmd.Parent().CommandPath(), cmd.Use, escape(cmd.Short))
 		var own, repeated []string
-		hasSettings := false
 		cmd.NonInheritedFlags().VisitAll(func(flag *pflag.Flag) {
 			line := describe(flag)
 			switch setting := settings.Lookup(flag.Name); {
-			case flag.Hidden:
-			case setting != nil && setting.Usage == flag.Usage:
-				hasSettings = true
+			case flag.Hidden, setting != nil && setting.Usage == flag.Usage:
 			case described[line]:
 				repeated = append(repeated, "`--"+flag.Name+"`")
 			default:
@@ -53,9 +50,6 @@ func Commands(root *cobra.Command, settings *pflag.FlagSet) string {
 		})
 		if len(repeated) > 0 {
 			own = append(own, "- As above: "+strings.Join(repeated, ", ")+"\n")
-		}
-		if hasSettings {
-			own = append(own, "- The [settings](#settings) that apply\n")
 		}
 		if len(own) > 0 {
 			page.WriteString("\n" + strings.Join(own, ""))

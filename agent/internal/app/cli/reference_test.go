@@ -40,10 +40,20 @@ func TestTheToolReferenceIsCurrent(t *testing.T) {
 	onlyInCoding := func(tool mcpserver.Tool) bool {
 		return tool.Unlisted && slices.ContainsFunc(coding, func(c mcpserver.Tool) bool { return c.Name == tool.Name && c.Listed() })
 	}
+	var older strings.Builder
+	for _, tool := range all {
+		if tool.Unlisted && !onlyInCoding(tool) {
+			var names []string
+			for _, arg := range tool.Arguments() {
+				names = append(names, arg.Name)
+			}
+			fmt.Fprintf(&older, "- `%s(%s)`\n", tool.Name, strings.Join(names, ", "))
+		}
+	}
 	manual.CheckGenerated(t, "../../../../docs/reference/tools.md", manual.Marker,
 		"\n## Listed in the coding set\n"+tools.Reference(all, onlyInCoding)+
 			"\n## Listed by default\n"+tools.Reference(all, mcpserver.Tool.Listed)+
-			"\n## Older names\n"+tools.Reference(all, func(tool mcpserver.Tool) bool { return tool.Unlisted && !onlyInCoding(tool) }))
+			"\n## Older names\n\nThese are [devout's tools](../guides/migration.md#devout).\n\n"+older.String())
 }
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {
