@@ -23,7 +23,8 @@ const (
 // prefixKey holds the "/t/TOKEN" that a request's path began with, if any.
 type prefixKey struct{}
 
-// accessCheck lets through only requests from an accepted origin that carry the token.
+// accessCheck lets through only requests from an accepted origin that carry the token. Loopback
+// needs the token too, because the tools lead to files and a shell.
 type accessCheck struct {
 	options HTTPOptions
 	next    http.Handler
@@ -62,7 +63,8 @@ func (c accessCheck) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // admitOrigin keeps web pages out, unless they are allowed or are this
-// server's own. It answers the request itself when it returns false.
+// server's own. Any page that the user opens could otherwise call a local port.
+// It answers the request itself when it returns false.
 func (c accessCheck) admitOrigin(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" || (origin == "http://"+r.Host && IsLoopback(r.Host)) {

@@ -9,7 +9,7 @@ import (
 )
 
 // RESTOptions configure the REST API, whose statuses and bodies are those that aibd's clients
-// expect.
+// expect. Its calls obey the mode, or plan mode would have a way round it.
 type RESTOptions struct {
 	// DataTools are the tools whose JSON result comes as {"type":"json","data":...}
 	// and not as text.

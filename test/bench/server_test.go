@@ -63,6 +63,7 @@ func BenchmarkStart(b *testing.B) {
 	})...)
 }
 
+// BenchmarkIdleMemory measures `bulkhead stdio`. The daemon adds a supervisor process.
 func BenchmarkIdleMemory(b *testing.B) {
 	root := b.TempDir()
 	for _, memory := range []struct{ title, field string }{{"Resident", "VmRSS"}, {"Private", "RssAnon"}} {

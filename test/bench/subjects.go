@@ -13,7 +13,8 @@ import (
 )
 
 // peer returns another project's server from npm, in dir, with no network.
-// One of them would otherwise download a browser.
+// One of them would otherwise download a browser. Starting under unshare counts towards a peer's
+// start-up time.
 func peer(t testing.TB, pinned, program, dir string, env ...string) *exec.Cmd {
 	t.Helper()
 	offline := []string{"--net"}

@@ -24,6 +24,8 @@ func (c *container) networkOwner(ctx context.Context) (docker.Details, error) {
 
 // checkIsolable refuses containers that could get past an allowlist. They must share one
 // network, which can then be reduced to loopback, and must have no way to the host or its rules.
+// An internal network would not do, because a container on one still reaches the host at the
+// bridge's gateway.
 func checkIsolable(ctx context.Context, engine *docker.Engine, owner docker.Details, services []docker.Container, rulesDir string) error {
 	if !slices.ContainsFunc(services, func(c docker.Container) bool { return c.ID == owner.ID }) {
 		return workspace.CannotIsolate("it uses the network of the container "+owner.Name, "Give it a network of its own")

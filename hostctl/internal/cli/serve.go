@@ -76,7 +76,8 @@ func (a *app) serve(ctx context.Context, host *workspace.Host, flags serveFlags)
 	}
 }
 
-// serveHTTP serves both HTTP transports, whichever was named.
+// serveHTTP serves both HTTP transports, whichever was named. They always need a token, because
+// the server controls Docker, and so the host.
 func (a *app) serveHTTP(ctx context.Context, server *mcpserver.Server, flags serveFlags, log *slog.Logger) error {
 	options := mcpserver.HTTPOptions{AllowOrigins: flags.origins, Wrap: tools.SessionInQuery}
 	where := "BULKHEAD_TOKEN"

@@ -155,6 +155,7 @@ func (s Store) cloneInto(ctx context.Context, folder string, origin Origin, prog
 			Next("Check the URL, and that `git clone` works on it here without a prompt.")
 	}
 	clone := s.Git.at(folder)
+	// A local origin is a path that the container lacks, so the workspace cannot push to it.
 	if err := clone.run(ctx, "remote", "set-url", "--", "origin", origin.URL); err != nil {
 		return err
 	}

@@ -1,5 +1,6 @@
 // Package devpod runs the devpod command, either the original or its maintained fork. It
-// relies only on their JSON and exit codes, because their messages differ.
+// relies only on their JSON and exit codes, because their messages differ. The fork has not been
+// run.
 package devpod
 
 import (

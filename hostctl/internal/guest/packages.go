@@ -44,7 +44,8 @@ func CheckPackageNames(names []string) error {
 	return nil
 }
 
-// InstallPackages installs packages as root, with the image's own package manager.
+// InstallPackages installs packages as root, with the image's own package manager. They last only
+// as long as the container.
 func (g Guest) InstallPackages(ctx context.Context, names []string, output io.Writer) error {
 	if err := CheckPackageNames(names); err != nil {
 		return err

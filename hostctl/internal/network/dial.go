@@ -52,7 +52,8 @@ func isPublic(address netip.Addr) bool {
 	return address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-// addresses resolves a host, and returns those of its addresses that the verdict allows.
+// addresses resolves a host, and returns those of its addresses that the verdict allows. A name is
+// resolved only after a rule has allowed it.
 func (d Dialer) addresses(ctx context.Context, host string, v verdict) ([]netip.Addr, error) {
 	found, err := d.Resolve(ctx, "ip", host)
 	if err != nil {

@@ -48,7 +48,9 @@ type session struct {
 }
 
 // Serve answers the connections that the agent passes over link, until the link fails or ctx ends.
-// It calls ready once the agent is using the link, and closes the link at the end.
+// It calls ready once the agent is using the link, and closes the link at the end. The connections
+// are yamux streams over one exec. A download is bound by the processors, so a window of 2 MiB in
+// place of the default 256 KiB hardly helps.
 func (p Proxy) Serve(ctx context.Context, link io.ReadWriteCloser, ready func()) {
 	config := yamux.DefaultConfig()
 	config.LogOutput = io.Discard

@@ -102,6 +102,7 @@ func (r Request) parseSource() (clone.Source, error) {
 	if err != nil || !r.Confined || source.Folder == "" {
 		return source, err
 	}
+	// A workspace mounts its folder, so a client may name only one that the user has allowed.
 	if !slices.ContainsFunc(r.Allowed, func(allowed string) bool { return clone.IsWithin(source.Folder, allowed) }) {
 		return source, fault.New(fault.Denied, "this server may not make a workspace from the folder %q", r.Source).
 			Next("Give a git URL, or ask the user to start `hostctl serve` with --allow-source.")

@@ -49,7 +49,8 @@ func becomeDaemonUser(settings config.Settings) (statedir.Dir, error) {
 }
 
 // becomeWorkspaceUser prepares a new daemon's directory, and drops from root
-// to the user that it is to run as.
+// to the user that it is to run as. A process that is not root stays its own user, whatever the
+// settings say.
 func becomeWorkspaceUser(settings config.Settings) (statedir.Dir, error) {
 	dir, shared := sharedStateDir(settings)
 	var user daemon.User

@@ -15,7 +15,8 @@ import (
 )
 
 // ignores are the ignore files at the top of a workspace. They are independent: an exception
-// in one does not undo what another ignores.
+// in one does not undo what another ignores. Each is read by its own rules, negation included, so
+// that a finding agrees with git and Docker.
 type ignores struct {
 	gitStyle []*gitignore.Rules
 	docker   *dockerRules

@@ -95,7 +95,8 @@ func (s *scan) file(e *walk.Entry, rel string, size int64) *Finding {
 }
 
 // untracked reports whether git tracks nothing at or below abs. If the index cannot be read, a
-// path whose name is ambiguous counts as tracked.
+// path whose name is ambiguous counts as tracked. A split, sparse or SHA-256 index cannot be read,
+// and nor can one over maxIndex.
 func (s *scan) untracked(abs string, ambiguous bool) bool {
 	isTracked, known := s.tracked.has(abs)
 	if !known && ambiguous {

@@ -66,6 +66,8 @@ func occurrences(s, old string, all bool) (starts []int) {
 	return starts
 }
 
+// ambiguous refuses text that matches more than once, because changing the wrong match would lose
+// work silently.
 func ambiguous(s string, starts []int, subject fault.Term) error {
 	lines := make([]string, 0, maxListed)
 	line, counted := 1, 0

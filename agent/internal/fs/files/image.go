@@ -14,7 +14,8 @@ import (
 )
 
 // maxImageSide is the most pixels on a side that model APIs take. They refuse a
-// whole conversation for one image that is too large or that they cannot decode.
+// whole conversation for one image that is too large or that they cannot decode. Anthropic's API
+// lowers this to 2,000 once a conversation has over 20 images, which the agent cannot see.
 const maxImageSide = 8000
 
 type imageFormat struct {

@@ -21,7 +21,8 @@ type Moved struct {
 
 // Move renames a file, a directory or a link itself, also across roots and
 // mounts, and makes the destination's parents. With overwrite it replaces a
-// file, but never a directory.
+// file, but never a directory. Without it, an existing destination is refused, because replacing
+// that would lose work silently.
 func (w *Workspace) Move(ctx context.Context, source, destination string, overwrite bool) (m Moved, err error) {
 	if m.From, err = w.roots.ResolveEntry(source); err != nil {
 		return m, err

@@ -84,7 +84,8 @@ func IsTemporary(name string) bool {
 		strings.HasPrefix(name, temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
 }
 
-// byRename writes a new file beside the old one, if any, and swaps it in.
+// byRename writes a new file beside the old one, if any, and swaps it in. It does not sync, so
+// what a power cut leaves depends on the file system.
 func (r replacement) byRename(dir roots.Dir, old *unix.Stat_t) (err error) {
 	temporary, mode := TemporaryName(), uint32(0o600)
 	if old == nil && r.perm == nil {

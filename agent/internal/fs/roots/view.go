@@ -87,7 +87,8 @@ func (s *Set) Show(abs string) string {
 // InWorkspace reports whether p lies in the set's own directories, and not in what Widen added.
 func (p Path) InWorkspace() bool { return p.Root.access == workspace }
 
-// inKernel reports whether p is one of the kernel's own files, or was reached through one.
+// inKernel reports whether p is one of the kernel's own files, or was reached through one. File
+// tools must not reach those, because /proc has the agent's memory.
 func (p Path) inKernel() bool {
 	kernel := p.Root.set.rules.kernel
 	return withinAny(kernel, p.Abs) || slices.ContainsFunc(p.links, func(link string) bool { return withinAny(kernel, link) })

@@ -15,7 +15,8 @@ import (
 // maxGlobSize bounds the globs of one argument together.
 const maxGlobSize = 64 << 10
 
-// NameQuery asks for the files and directories below Path by their names.
+// NameQuery asks for the files and directories below Path by their names. What git ignores is
+// skipped by default, because node_modules would fill the reply.
 type NameQuery struct {
 	Path string
 	// Pattern is a part of the name, or of the path if it has a slash. If it has glob syntax,

@@ -13,7 +13,8 @@ const (
 	sampleInterval = 250 * time.Millisecond
 	// maxSamples is a quarter of an hour, in 115 KB.
 	maxSamples = 3600
-	// sampleAfterPoll is how long sampling continues after a page last polled.
+	// sampleAfterPoll is how long sampling continues after a page last polled. With no page open
+	// and no command running nothing is sampled, so the chart has gaps.
 	sampleAfterPoll = 3 * time.Second
 )
 

@@ -57,7 +57,8 @@ var tracedPath = regexp.MustCompile(`'(/[^':\n]+)'|[ =:'](/[^\s:'"]+)`)
 
 // findInputs lists the shell's startup files, and each path that the trace shows
 // the profile to have used. That covers a file that it sources, and a test such
-// as `[ -d ~/.local/bin ]`, whichever version manager wrote them.
+// as `[ -d ~/.local/bin ]`, whichever version manager wrote them. Fish is not traced, so only its
+// startup files are listed.
 func findInputs(result profile, opts Options) inputs {
 	home := Lookup(result.env, "HOME")
 	paths := append(startupFiles(home, result.env), opts.SavedFile, passwdFile)

@@ -6,7 +6,7 @@
 // It needs no privilege, signals only the processes of the commands that it is asked to watch,
 // leaves none of them paused even if it is killed, and uses no processor time while no command
 // runs. Package policy makes the decisions. This package takes the samples that they are based
-// on, and carries them out.
+// on, and carries them out. It sets no limit such as RLIMIT_AS on a command.
 package memguard
 
 import (
@@ -29,7 +29,8 @@ const (
 // Options configure a Guard. Only Meter is required.
 type Options struct {
 	Meter *resources.Meter
-	// Budget is a ceiling in bytes for all commands together, or 0.
+	// Budget is a ceiling in bytes for all commands together, or 0. It does not count tmpfs files
+	// that no process maps.
 	Budget int64
 	// Pace lets the guard pause workers so that they take turns. Each command must allow it
 	// too.

@@ -176,7 +176,8 @@ func (s *Sandbox) stopThread() {
 
 // refresh rebuilds the rules when the files that they name have changed.
 // Landlock binds a rule to an inode, so a cache that appeared or a
-// ~/.gitconfig that was replaced would otherwise stay out of reach.
+// ~/.gitconfig that was replaced would otherwise stay out of reach. In strict mode, later commands
+// then cannot signal an older job or connect to its Unix socket.
 func (s *Sandbox) refresh() {
 	if s.policy.Mode == Off {
 		s.status = Status{Reason: s.policy.Names.Sprintf("%s is off", ModeSetting)}

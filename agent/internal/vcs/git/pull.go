@@ -14,7 +14,7 @@ import (
 )
 
 // Pull rebases the current branch on a remote's branch, or on its upstream if
-// branch is empty. A rebase that does not finish is aborted.
+// branch is empty. A rebase that does not finish is aborted, because no tool could finish it.
 func (c *Client) Pull(ctx context.Context, call Call, remote, branch string) (Output, error) {
 	source := []string{"--", remote}
 	if branch != "" {

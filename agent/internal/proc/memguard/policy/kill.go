@@ -9,7 +9,8 @@ import (
 const reactionTime = 50 * time.Millisecond
 
 // chooseVictim returns the ID of the command to kill, or 0. A command is killed only when the
-// headroom is nearly gone, usage is still rising, and pausing has not helped.
+// headroom is nearly gone, usage is still rising, and pausing has not helped. Usable swap counts
+// as headroom here, as it does for holding a new command.
 func (now *History) chooseVictim(s Sample, margins Margins, workers []*worker) int {
 	headroom := s.Memory.Headroom() + s.Memory.Swap
 	growthRate := now.peakRate
