@@ -31,10 +31,10 @@ type Client struct {
 func Dial(t testing.TB, cmd *exec.Cmd) *Client {
 	t.Helper()
 	stdin, err := cmd.StdinPipe()
-	must(t, err)
+	rig.Must(t, err)
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	rig.Must(t, err)
+	rig.Must(t, cmd.Start())
 	client := &Client{PID: cmd.Process.Pid, t: t, requests: json.NewEncoder(stdin), replies: json.NewDecoder(stdout)}
 	client.Close = sync.OnceFunc(func() {
 		_ = stdin.Close()
@@ -45,7 +45,7 @@ func Dial(t testing.TB, cmd *exec.Cmd) *Client {
 
 	client.request("initialize", json.RawMessage(
 		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bulkhead-bench","version":"1"}}`))
-	must(t, client.requests.Encode(message{Version: "2.0", Method: "notifications/initialized"}))
+	rig.Must(t, client.requests.Encode(message{Version: "2.0", Method: "notifications/initialized"}))
 	return client
 }
 
@@ -65,14 +65,14 @@ type result struct {
 
 func (c *Client) request(method string, params any) result {
 	c.lastID++
-	must(c.t, c.requests.Encode(message{"2.0", c.lastID, method, params}))
+	rig.Must(c.t, c.requests.Encode(message{"2.0", c.lastID, method, params}))
 	for {
 		var reply struct {
 			ID     int
 			Result result
 			Error  json.RawMessage
 		}
-		must(c.t, c.replies.Decode(&reply))
+		rig.Must(c.t, c.replies.Decode(&reply))
 		if reply.Error != nil || reply.Result.IsError {
 			c.t.Fatalf("%s %v failed: %s%v", method, params, reply.Error, reply.Result.Content)
 		}
@@ -101,10 +101,10 @@ func (c *Client) Call(tool string, args rig.Args) string {
 func Memory(t testing.TB, pid int, field string) float64 {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(t, err)
+	rig.Must(t, err)
 	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
 	var kiB float64
 	_, err = fmt.Sscan(rest, &kiB)
-	must(t, err)
+	rig.Must(t, err)
 	return kiB / 1024
 }

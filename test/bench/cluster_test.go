@@ -21,8 +21,8 @@ const devpodDelay = "1s"
 func BenchmarkHostctlList(b *testing.B) {
 	const originals, many = 8, 200
 	standIn, dir := rig.Program(b, "test/e2e/hostctl/standin"), b.TempDir()
-	must(b, os.Symlink(standIn, filepath.Join(dir, "kubectl")))
-	must(b, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil,
+	rig.Must(b, os.Symlink(standIn, filepath.Join(dir, "kubectl")))
+	rig.Must(b, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil,
 		`{"current-context": "bench", "contexts": [{"name": "bench"}], "clusters": [{"cluster": {"server": %q}}], "users": [{}]}`, dir), 0o600))
 	env := append(rig.Offline(b), "HOSTCTL_DEVPOD="+standIn, "HOSTCTL_KUBECTL="+dir+"/kubectl", "KUBECONFIG="+dir+"/config",
 		"HOSTCTL_DATA_DIR="+dir+"/data", "HOSTCTL_IMAGE="+rig.Debian(b).Name, "HOSTCTL_TIMEOUT="+rig.Patience.String())
@@ -64,7 +64,7 @@ func BenchmarkHostctlList(b *testing.B) {
 				Work     *json.RawMessage
 			}
 			listed, complete := rig.Output(b, hostctl(home, "list", "--json")), 0
-			must(b, json.Unmarshal([]byte(listed), &reports))
+			rig.Must(b, json.Unmarshal([]byte(listed), &reports))
 			for _, report := range reports {
 				if report.Provider == "kubernetes" && report.Agent != nil && report.Agent.Running && report.Work != nil {
 					complete++

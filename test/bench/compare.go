@@ -12,6 +12,8 @@ import (
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"bulkhead/test/rig"
 )
 
 // Unit is what a Contender's samples are in.
@@ -55,7 +57,7 @@ func Time(step func()) float64 {
 // prints a table. Ratios are the first contender over each of the others.
 func Compare(b *testing.B, title string, unit Unit, rounds int, contenders ...Contender) {
 	b.Helper()
-	must(b, report(os.Stdout, title, unit, contenders, interleave(rounds, contenders)))
+	rig.Must(b, report(os.Stdout, title, unit, contenders, interleave(rounds, contenders)))
 	b.ReportMetric(0, "ns/op") // The time of a whole comparison means nothing.
 }
 
@@ -94,11 +96,4 @@ func quantile(samples []float64, q float64) float64 {
 	low := int(position)
 	high := min(low+1, len(sorted)-1)
 	return sorted[low] + (position-float64(low))*(sorted[high]-sorted[low])
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

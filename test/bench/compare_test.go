@@ -3,6 +3,8 @@ package bench
 import (
 	"strings"
 	"testing"
+
+	"bulkhead/test/rig"
 )
 
 func TestContendersTakeTurnsAndWarmUpIsDropped(t *testing.T) {
@@ -18,7 +20,7 @@ func TestContendersTakeTurnsAndWarmUpIsDropped(t *testing.T) {
 	contenders := []Contender{replay("a", 999, 3, 1, 2), replay("b", 999, 8, 4, 100)}
 
 	var table strings.Builder
-	must(t, report(&table, "Title", Milliseconds, contenders, interleave(3, contenders)))
+	rig.Must(t, report(&table, "Title", Milliseconds, contenders, interleave(3, contenders)))
 
 	if order != "abbaabba" {
 		t.Errorf("order was %s", order)

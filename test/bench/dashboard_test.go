@@ -29,9 +29,9 @@ func BenchmarkDashboardChanges(b *testing.B) {
 			}
 			for ours = 0; ours == 0 || ours < part.Total; ours += len(part.Files) {
 				reply, err := http.Post(server.Dashboard+"dashboard/changes", "application/json", strings.NewReader(fmt.Sprintf(`{"from":%d}`, ours)))
-				must(b, err)
-				must(b, json.NewDecoder(reply.Body).Decode(&part))
-				must(b, reply.Body.Close())
+				rig.Must(b, err)
+				rig.Must(b, json.NewDecoder(reply.Body).Decode(&part))
+				rig.Must(b, reply.Body.Close())
 				if len(part.Files) == 0 {
 					b.Fatal("no file is listed")
 				}

@@ -97,7 +97,7 @@ func BenchmarkGuardCPU(b *testing.B) {
 		session.OK(b, "shell_exec", rig.Args{"command": command, "background": true})
 		nanoseconds := func() float64 {
 			n, err := strconv.ParseFloat(c.Sh(b, `n=0; for f in /proc/$(pgrep -ox bulkhead)/task/*/schedstat; do read ran _ <$f; n=$((n+ran)); done; echo $n`), 64)
-			must(b, err)
+			rig.Must(b, err)
 			return n
 		}
 		return Contender{name, func() float64 {

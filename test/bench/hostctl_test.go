@@ -112,39 +112,28 @@ func largeRepository(b *testing.B) string {
 	return fill.Dir
 }
 
-// idleCLI passes for Claude Code, and only says that it has started. So the time is hostctl's alone.
-const idleCLI = `#!/bin/sh
-case $1 in
---version) echo 999.0.0 ;;
---help) printf '  %s \n' --tools --setting-sources --settings --strict-mcp-config --mcp-config --allowedTools \
-  --permission-mode --append-system-prompt --no-chrome --print ;;
-*) echo started ;;
-esac
-`
-
 func BenchmarkHostctlLargeRepository(b *testing.B) {
-	e, repository, bin := newDockerFixture(b), largeRepository(b), b.TempDir()
-	must(b, os.WriteFile(filepath.Join(bin, "claude"), []byte(idleCLI), 0o755))
-	e.env = append(e.env, "PATH="+bin+":"+os.Getenv("PATH"))
+	e, repository := newDockerFixture(b), largeRepository(b)
+	e.env = append(e.env, "PATH="+rig.PathWithFakeClaude(b, "echo started"))
 	Compare(b, "From a repository of 100,000 files to the start of the CLI", Milliseconds, 5,
 		Contender{"hostctl run", func() float64 {
 			defer e.run("delete", e.name)
 			run := e.command("run", "claude", repository, "-p", "Nothing", "--name", e.name, "--image", e.image, "--network=none")
 			stdout, err := run.StdoutPipe()
-			must(b, err)
+			rig.Must(b, err)
 			defer func() {
 				_, err := io.Copy(io.Discard, stdout)
-				must(b, errors.Join(err, run.Wait()))
+				rig.Must(b, errors.Join(err, run.Wait()))
 			}()
 			return Time(func() {
-				must(b, run.Start())
+				rig.Must(b, run.Start())
 				_, err := fmt.Fscanf(stdout, "started\n")
-				must(b, err)
+				rig.Must(b, err)
 			})
 		}},
 		Contender{"git clone", func() float64 {
-			clone := filepath.Join(bin, "clone")
-			defer func() { must(b, os.RemoveAll(clone)) }()
+			clone := filepath.Join(b.TempDir(), "clone")
+			defer func() { rig.Must(b, os.RemoveAll(clone)) }()
 			return Time(func() { rig.Output(b, exec.Command("git", "clone", "--quiet", repository, clone)) })
 		}})
 }

@@ -62,7 +62,7 @@ func GoTree(t testing.TB, copies int) string {
 	return filepath.Join(rig.Cached(t, fmt.Sprintf("trees/%s-x%d", runtime.Version(), copies), func(dir string) {
 		tree := filepath.Join(dir, "tree")
 		for i := range copies {
-			must(t, os.CopyFS(filepath.Join(tree, fmt.Sprint(i)), os.DirFS(src)))
+			rig.Must(t, os.CopyFS(filepath.Join(tree, fmt.Sprint(i)), os.DirFS(src)))
 		}
 		for _, args := range [][]string{
 			{"init", "--quiet"},

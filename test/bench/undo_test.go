@@ -18,7 +18,7 @@ func agentWithSnapshot(b *testing.B, root string) *Client {
 	probe := filepath.Join(root, "checkpoint-probe")
 	for range 30 {
 		client.Call("shell_exec", rig.Args{"command": "touch checkpoint-probe"})
-		must(b, os.Remove(probe))
+		rig.Must(b, os.Remove(probe))
 		if strings.Contains(client.Call("list_checkpoints", nil), "created checkpoint-probe") {
 			return client
 		}
@@ -65,7 +65,7 @@ func BenchmarkCheckpointOfACommand(b *testing.B) {
 			Compare(b, fmt.Sprintf("What a checkpoint adds to a command that %s, in %d of Go's tree", command[0], copies), Milliseconds, 21,
 				Contender{"checkpoint", func() float64 { return with.Sample() - without.Sample() }}, gitStatus(b, root))
 		}
-		must(b, os.Remove(filepath.Join(root, "0/net/http/checkpoint-probe")))
+		rig.Must(b, os.Remove(filepath.Join(root, "0/net/http/checkpoint-probe")))
 	})
 }
 
@@ -92,11 +92,11 @@ func BenchmarkCheckpointFirstSnapshot(b *testing.B) {
 func BenchmarkCheckpointOfAnEdit(b *testing.B) {
 	edits := func(name, root string, client *Client) Contender {
 		file, err := os.CreateTemp(root, "checkpoint-probe")
-		must(b, err)
-		b.Cleanup(func() { must(b, os.Remove(file.Name())) })
+		rig.Must(b, err)
+		b.Cleanup(func() { rig.Must(b, os.Remove(file.Name())) })
 		_, err = file.WriteString(strings.Repeat("a line that no edit touches, some forty bytes\n", 90) + "count 0;\n")
-		must(b, err)
-		must(b, file.Close())
+		rig.Must(b, err)
+		rig.Must(b, file.Close())
 		n := 0
 		return Timed(name, 50, func() {
 			n++
@@ -139,7 +139,7 @@ func BenchmarkCheckpointMemory(b *testing.B) {
 
 func watches(b *testing.B, pid int) (count int) {
 	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
-	must(b, err)
+	rig.Must(b, err)
 	for _, file := range files {
 		info, _ := os.ReadFile(file) // It may have been closed.
 		count += strings.Count(string(info), "inotify wd:")

@@ -192,21 +192,10 @@ func TestWhatAClusterCannotEnforceIsRefusedByName(t *testing.T) {
 	})
 }
 
-// workingCLI passes for Claude Code. It writes one file in the workspace.
-const workingCLI = `#!/bin/sh
-case $1 in
---version) echo 999.0.0; exit ;;
---help) printf '  %s \n' --tools --setting-sources --settings --strict-mcp-config --mcp-config --allowedTools \
-  --permission-mode --append-system-prompt --no-chrome --print; exit ;;
-esac
-"$HOSTCTL" exec "$WORKSPACE" -- sh -c 'echo done >result.txt'
-`
-
 func TestARunOnAClusterNeedsLeaveToGoWithoutAnAllowlist(t *testing.T) {
 	onEachCluster(t, func(t *testing.T, c *cluster) {
-		source, name, bin := c.source(), unique("run"), t.TempDir()
-		must(t, os.WriteFile(filepath.Join(bin, "claude"), []byte(workingCLI), 0o755))
-		c.machine = c.with("PATH="+bin+":"+os.Getenv("PATH"), "HOSTCTL="+rig.Hostctl(t), "WORKSPACE="+name)
+		source, name := c.source(), unique("run")
+		c.machine = c.with("PATH=" + rig.PathWithFakeClaude(t, rig.Hostctl(t)+" exec "+name+" -- sh -c 'echo done >result.txt'"))
 		run := c.on("run", "claude", source, "-p", "Work", "--name="+name, "--memory=300m")
 		c.fails(refused, "--network bridge", run...)
 		c.fails(refused, "--in-place", append(run, "--network=bridge", "--in-place")...)

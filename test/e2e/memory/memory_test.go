@@ -115,19 +115,13 @@ func checkNoKernelKills(t *testing.T, c *rig.Container) {
 func startBystander(t *testing.T, c *rig.Container, size string) {
 	t.Helper()
 	pid := c.Sh(t, "load -mib "+size+" -hold 1h -ready /tmp/ready >/dev/null 2>&1 & echo $!")
-	awaitReady(t, c)
+	loads.AwaitReady(t, c)
 	t.Cleanup(func() {
 		if state := c.Sh(t, "ps -o state= -p "+pid+" || true"); state != "S" {
 			t.Errorf("the bystander's state is %q", state)
 		}
 		checkNoKernelKills(t, c)
 	})
-}
-
-// awaitReady waits until a `load -ready /tmp/ready` has grown to its size.
-func awaitReady(t *testing.T, c *rig.Container) {
-	t.Helper()
-	rig.Wait(t, "the load to reach its size", func() error { return c.Command("test", "-e", "/tmp/ready").Run() })
 }
 
 // countStopped counts the container's stopped processes.

@@ -60,7 +60,7 @@ func TestAnIdleJobIsLeftAloneBesideARunawayThatIsNotACommand(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
 	job := a.exec(t, rig.Args{"command": "load -mib 100 -hold 1h -ready /tmp/ready", "background": true})
-	awaitReady(t, c)
+	loads.AwaitReady(t, c)
 	if runaway := rig.Run(t, c.Command("load", "-mib", "2048", "-over", "8s")); runaway.Code != 137 {
 		t.Fatal(runaway)
 	}

@@ -26,7 +26,7 @@ func TestTheRunawayIsStoppedAndNotTheJobBesideIt(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
 	job := a.exec(t, rig.Args{"command": "load -mib 300 -hold 1h -ready /tmp/ready", "background": true})
-	awaitReady(t, c)
+	loads.AwaitReady(t, c)
 	c.Sh(t, "cp /usr/local/bin/load /tmp/hog")
 	a.mustBeStopped(t, "/tmp/hog -shared -mib 2048 -over 10s; echo went on", `"hog"`)
 	if left := c.Sh(t, "ps -o comm= -C load,hog"); left != "load" {
@@ -104,7 +104,7 @@ func TestAKernelKillIsReportedAndFallsOnTheCommand(t *testing.T) {
 	t.Parallel()
 	c, a := start(t)
 	c.Sh(t, "load -mib 300 -hold 1h -ready /tmp/ready >/dev/null 2>&1 &")
-	awaitReady(t, c)
+	loads.AwaitReady(t, c)
 	rig.Background(t, bash(c, `until [ -e /tmp/started ]; do sleep 0.05; done; agent=$(pgrep -ox bulkhead)
 		kill -STOP $agent; touch /tmp/go; until [ -e /tmp/over ]; do sleep 0.05; done; kill -CONT $agent`))
 	r := a.run(t, "touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.05; done; load -mib 2048; code=$?; touch /tmp/over; exit $code")
@@ -119,7 +119,7 @@ func TestInspectReportsTheContainerAndNotTheHost(t *testing.T) {
 	c := loads.Container(t, rig.BusyBox(t), "300m", nil, "--cpus=0.5", "--pids-limit=200")
 	a := agent{c.Stdio(t)}
 	c.Sh(t, "load -mib 100 -work 1h -ready /tmp/ready >/dev/null 2>&1 &")
-	awaitReady(t, c)
+	loads.AwaitReady(t, c)
 	got := a.inspect(t)
 	if m := got.Memory; m.Limit != "300.0 MiB" || m.LimitBytes != 300*mib || m.UsageBytes < 100*mib || m.Available > 200*mib || m.Kills == nil ||
 		got.CPU.Quota != 0.5 || got.Pids.Limit != 200 || got.Pids.Current < 3 || got.Largest[0].Name != "load" || got.Alert.Code != "NEAR_OOM_THRESHOLD" {

@@ -27,6 +27,12 @@ func Container(t testing.TB, image rig.Image, memory string, files map[string]st
 	})
 }
 
+// AwaitReady waits until a load that was given `-ready /tmp/ready` has reached its size.
+func AwaitReady(t testing.TB, c *rig.Container) {
+	t.Helper()
+	rig.Wait(t, "the load to reach its size", func() error { return c.Command("test", "-e", "/tmp/ready").Run() })
+}
+
 // Workers is a script that runs n copies of a command at once, and fails if any does.
 func Workers(n int, command string) string {
 	return fmt.Sprintf(`pids=; for i in $(seq %d); do %s & pids="$pids $!"; done; failed=0; for p in $pids; do wait $p || failed=$?; done; exit $failed`, n, command)

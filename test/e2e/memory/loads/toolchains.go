@@ -32,7 +32,7 @@ func (o Oversized) Container(t testing.TB) *rig.Container {
 	image, flags := o.tools(t)
 	c := Container(t, image, o.memory, o.files, flags...)
 	c.Sh(t, fmt.Sprintf("load -mib %d -hold 1h -ready /tmp/ready >/dev/null 2>&1 &", o.bystanderMiB))
-	rig.Wait(t, "the bystander to reach its size", func() error { return c.Command("test", "-e", "/tmp/ready").Run() })
+	AwaitReady(t, c)
 	return c
 }
 
