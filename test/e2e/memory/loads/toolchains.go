@@ -146,10 +146,12 @@ func SlowBuilds() []Build {
 	for name, content := range cPlusPlus(4) {
 		recursive["a/"+name], recursive["b/"+name] = content, content
 	}
+	const cargo = "rm -rf target; cargo build --quiet --offline -j%d"
 	const scripts = `printf '%%s\n' a b c d | xargs -P %d -n 1 npm run --silent --no-update-notifier`
 	return []Build{
 		{"recursive make", "450m", "make -j", 3, "make -B -s -j%d", []string{"make", "g++"}, recursive},
-		{"cargo", "450m", "cargo -j", 2, "rm -rf target; cargo build --quiet --offline -j%d", []string{"cargo", "gcc"}, rustWorkspace(8)},
+		{"cargo", "450m", "cargo -j", 3, cargo, []string{"cargo", "gcc"}, rustWorkspace(8, 150)},
+		{"cargo with large crates", "450m", "cargo -j", 2, cargo, []string{"cargo", "gcc"}, rustWorkspace(8, 500)},
 		{"npm scripts", "450m", "", 1, scripts, []string{"node", "npm"}, map[string]string{
 			"package.json": `{"scripts": {"a": "node work.js", "b": "node work.js", "c": "node work.js", "d": "node work.js"}}`,
 			"work.js": `const parts = [], hash = require("node:crypto").createHash("sha512");
@@ -159,10 +161,10 @@ for (let i = 0; i < 150; i++) for (let n = 0, part = parts[i] = Buffer.alloc(1 <
 }
 
 // rustWorkspace has n crates that depend on nothing, so that they all compile at once.
-func rustWorkspace(n int) map[string]string {
+func rustWorkspace(n, functions int) map[string]string {
 	files := map[string]string{"Cargo.toml": "[workspace]\nresolver = \"2\"\nmembers = [\"c*\"]\n"}
 	var source strings.Builder
-	for f := range 500 {
+	for f := range functions {
 		fmt.Fprintf(&source, "pub fn f%[1]d(v: &[u64]) -> Vec<u64> { v.iter().filter(|n| **n > %[1]d).map(|n| n * %[1]d).collect() }\n", f+2)
 	}
 	for i := range n {

@@ -81,6 +81,12 @@ func (now *History) pauseByRank(s Sample, margins Margins, growing []*worker, sp
 	worstCase := func(w *worker) int64 { return max(room*firstWorkerPercent/100, w.Size+w.Size/4) }
 	// worstCaseSpare is what would be spare if every estimate were wrong.
 	worstCaseSpare := spare - (worstCase(growing[0]) - growing[0].Size)
+	// cannotAllFit means that the estimates show that some workers must wait in any case.
+	var expectedTotal int64
+	for _, w := range growing {
+		expectedTotal += now.programs[w.history.program].typical
+	}
+	cannotAllFit := expectedTotal > room
 	anySpare, computing := spare > 0, 0
 
 	for rank, w := range growing {
@@ -98,7 +104,7 @@ func (now *History) pauseByRank(s Sample, margins Margins, growing []*worker, sp
 			// A small command, such as `git status`, does not queue behind a build.
 		case spare <= needed:
 			w.pause = true
-		case computing >= s.CPUs && worstCaseSpare <= needed && !nearlyFull && len(growing) > s.CPUs+1:
+		case computing >= s.CPUs && (cannotAllFit || worstCaseSpare <= needed) && !nearlyFull && len(growing) > s.CPUs+1:
 			// With every processor busy, running one more worker risks memory and gains no
 			// speed. The exception is the last worker, which would otherwise run alone at the
 			// end.

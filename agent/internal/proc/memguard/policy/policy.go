@@ -163,8 +163,10 @@ func (s *Stability) Observe(m resources.Memory, at time.Duration) time.Duration 
 // Contended.
 func SampleDue(m, last resources.Memory, age time.Duration, contended bool) bool {
 	maxAge := 200 * time.Millisecond
-	if contended || m.Headroom() < MarginsFor(m).Reserve {
+	if m.Headroom() < MarginsFor(m).Reserve {
 		maxAge = 25 * time.Millisecond
+	} else if contended {
+		maxAge = 50 * time.Millisecond
 	}
 	return age >= maxAge || max(m.Used-last.Used, last.Used-m.Used) >= max(mib, m.Headroom()/16)
 }
